@@ -6,6 +6,7 @@ package servererr
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,6 +98,15 @@ func (e Error) IsReadOnly() bool {
 	return e.Is("25006", "1792", "1836") || e.Is("1290") && strings.Contains(strings.ReplaceAll(e.text("Message"), "_", "-"), "read-only")
 }
 
+// IsBadParameter reports whether PostgreSQL could not read a parameter as the type that
+// the statement was prepared with. In every language, the context names the parameter.
+func (e Error) IsBadParameter() bool {
+	return !e.MySQL && strings.HasPrefix(e.Code, "22") && namesParameter.MatchString(e.Context())
+}
+
+// A function's context has the text of its statement, but also a line for the function.
+var namesParameter = regexp.MustCompile(`^[^\n"]*\$\d+[^\n]*$`)
+
 // UniqueKey returns the table and the key that a unique violation names.
 func (e Error) UniqueKey() (table, constraint string) {
 	if !e.MySQL {
@@ -104,18 +114,34 @@ func (e Error) UniqueKey() (table, constraint string) {
 	}
 	// Only the message has them: Duplicate entry 'x' for key 'table.key'.
 	// MariaDB leaves the table out.
-	const lead = " for key '"
-	message := e.text("Message")
-	at := strings.LastIndex(message, lead)
-	if at < 0 {
-		return "", ""
-	}
-	name := strings.TrimSuffix(message[at+len(lead):], "'")
+	name := keyName(e.text("Message"))
 	if table, constraint, qualified := strings.Cut(name, "."); qualified {
 		return table, constraint
 	}
 	return "", name
 }
+
+// keyName relies on every translation quoting the value first and the key last.
+// Only in English can it tell where a name with a quote in it begins.
+func keyName(message string) string {
+	end := strings.LastIndex(message, "'")
+	if strings.Count(message, "'") < 4 {
+		return ""
+	}
+	lead := "'"
+	if strings.HasPrefix(message, "Duplicate entry '") {
+		lead = " for key '"
+	}
+	start := strings.LastIndex(message[:end], lead)
+	if start < 0 {
+		return ""
+	}
+	return message[start+len(lead) : end]
+}
+
+// Context returns what PostgreSQL was doing when it failed, such as the function that it
+// was in. It is empty outside a statement's own work, and for a pooler's errors.
+func (e Error) Context() string { return e.text("Where") }
 
 // text returns the first of the named fields that the driver's error has.
 func (e Error) text(names ...string) string {
