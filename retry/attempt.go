@@ -24,6 +24,7 @@ func (r *Runner) attempt(ctx context.Context, n int, o options, stale []txn.Stal
 	if err != nil {
 		return nil, err
 	}
+	attempt.Uncached = o.uncached
 	err = attempt.Run(func(ctx context.Context, scope *txn.Scope) error {
 		if err := r.begin(ctx, scope); err != nil {
 			return err

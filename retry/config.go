@@ -41,6 +41,15 @@ type Config struct {
 	// Begin runs first in every attempt, for SET LOCAL and row-level security.
 	// Once it is set, every repository call runs in a transaction.
 	Begin func(ctx context.Context, tx *Tx) error
+
+	// Partition names what a call's context makes it see: the schema, database or
+	// role that Begin or a hook of the pool picks. Calls share a queue, a row, a
+	// transaction or a prepared statement only within one partition.
+	//
+	// A shared transaction runs Begin and the pool's hooks with the context of one
+	// of its calls, so the name must cover all that they set, an audit user too.
+	// With Begin and no Partition, calls never combine. Idempotency keys are not partitioned.
+	Partition func(ctx context.Context) string
 }
 
 const (

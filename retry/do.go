@@ -32,7 +32,7 @@ func (r *Runner) Do(ctx context.Context, fn func(ctx context.Context, tx *Tx) er
 		return join(ctx, outer, o, fn)
 	}
 
-	if observer := r.config.Observer; observer != nil {
+	if observer := r.pool().Observer; observer != nil {
 		ctx = observer.Start(ctx)
 	}
 	watch := r.pool().Watch(ctx, observe.Event{Kind: observe.Transaction})
@@ -52,6 +52,11 @@ func (r *Runner) repeat(ctx context.Context, o options, watch *txn.Watch, fn cal
 		watch.Count(n, 0)
 		attempting := r.pool().Watch(ctx, observe.Event{Kind: observe.Attempt, Attempts: n})
 		attempt, err := r.attempt(ctx, n, o, stale, fn)
+		if errors.Is(err, txn.ErrOutdated) && !errors.Is(err, sqlock.ErrCommitUnknown) && !o.uncached {
+			// The cache is sqlock's own affair, so its failure costs the caller no attempt.
+			o.uncached = true
+			attempt, err = r.attempt(ctx, n, o, stale, fn)
+		}
 		switch attempting.EndIn(attempt, err); {
 		case err == nil || !o.retries(err) || sameStaleVersion(previous, err):
 			return attempt, err

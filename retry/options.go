@@ -27,6 +27,8 @@ type options struct {
 	route       txn.Route
 	// callersVersion stops a StaleError from being retried.
 	callersVersion bool
+	// uncached is set once a cached statement has failed the call.
+	uncached bool
 }
 
 func (r *Runner) options(list []Option) (options, error) {

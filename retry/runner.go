@@ -39,11 +39,17 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := txn.NewPool(ctx, db, !config.NoPreparedStatements)
+	pool, err := txn.NewPool(ctx, db, txn.Config{
+		AlwaysBegin:   config.Begin != nil,
+		Ledger:        config.Ledger,
+		SettleTimeout: config.SettleTimeout,
+		Prepare:       !config.NoPreparedStatements,
+		Partition:     config.Partition,
+		Observer:      txn.Shield(config.Observer),
+	})
 	if err != nil {
 		return nil, err
 	}
-	pool.AlwaysBegin, pool.Ledger, pool.Observer = config.Begin != nil, config.Ledger, config.Observer
 	return &Runner{poolHandle: handle.Wrap(pool), config: config}, nil
 }
 

@@ -40,6 +40,10 @@ func (b binding) transact(ctx context.Context, opts []retry.Option, fn txn.Func)
 		ctx = scope.Context(ctx)
 	}
 	return b.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
-		return handle.Unwrap[txn.Scope](tx).Call(ctx, fn)
+		own := handle.Unwrap[txn.Scope](tx)
+		if scope == nil {
+			own.Attempt().Private = true
+		}
+		return own.Call(ctx, fn)
 	}, opts...)
 }

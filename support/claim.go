@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -34,16 +35,26 @@ func (r Repository[R, K]) Claim(ctx context.Context, n, limit int, params ...any
 		opts = append(opts, retry.Isolation(sql.LevelReadCommitted))
 	}
 	return result(&rows, r.run(ctx, "Claim", opts, func(ctx context.Context, scope *txn.Scope) (err error) {
-		switch {
-		case len(c.Set) == 0:
-			rows, err = r.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)))
-		case c.postgres:
-			rows, err = r.returning(ctx, scope, c.pickAndUpdate())
-		default:
-			rows, err = r.claimInSteps(ctx, scope, c)
-		}
+		rows, err = r.claim(ctx, scope, c)
 		return err
 	}))
+}
+
+func (r Repository[R, K]) claim(ctx context.Context, scope *txn.Scope, c claim) ([]R, error) {
+	if len(c.Set) == 0 {
+		return r.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)))
+	}
+	if !c.postgres {
+		return r.claimInSteps(ctx, scope, c)
+	}
+	known, err := c.triggers(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	if known.absent {
+		return r.returning(ctx, scope, c.pickAndUpdate())
+	}
+	return r.claimInSteps(ctx, scope, c)
 }
 
 // pick completes a SELECT that locks the rows to claim. It passes over those
@@ -112,36 +123,40 @@ func (c claim) pickAndUpdate() *statement {
 	return query.write(" RETURNING ", c.list, ", sqlock_place) SELECT ", c.list, " FROM sqlock_claimed ORDER BY sqlock_place")
 }
 
+// claimInSteps sees each row before and after, so it notices a trigger that skips or undoes a claim.
 func (r Repository[R, K]) claimInSteps(ctx context.Context, scope *txn.Scope, c claim) ([]R, error) {
-	var keys [][]any
-	query := c.pick(c.statement("SELECT ").join(", ", names(c.key)))
-	err := scope.Read(ctx, query.String(), query.args, func(rows *sql.Rows) error {
-		for rows.Next() {
-			fields := r.table.KeyFields(new(K))
-			if err := rows.Scan(fields...); err != nil {
-				return err
-			}
-			key, err := values(c.key, fields)
-			if err != nil {
-				return err
-			}
-			keys = append(keys, key)
-		}
-		return nil
-	})
-	if err != nil || len(keys) == 0 {
+	picked, err := r.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)))
+	if err != nil || len(picked) == 0 {
 		return nil, err
+	}
+	keys := make([][]any, len(picked))
+	for i := range picked {
+		key, err := r.key(r.table.KeyOf(&picked[i]))
+		if err != nil {
+			return nil, err
+		}
+		keys[i] = key.values
 	}
 	update := c.updateKeys(keys)
 	if _, err := scope.ExecContext(ctx, update.String(), update.args...); err != nil {
 		return nil, err
 	}
-	return r.readBackMany(ctx, scope, keys)
+	claimed, err := r.readBackMany(ctx, scope, keys)
+	if err != nil || c.version == nil {
+		return claimed, err
+	}
+	version := func(row *R) any { return r.table.Fields(row)[c.version.index] }
+	for i := range claimed {
+		if reflect.DeepEqual(version(&picked[i]), version(&claimed[i])) {
+			return nil, c.skipped(scope)
+		}
+	}
+	return claimed, nil
 }
 
 func (c claim) updateKeys(keys [][]any) *statement {
 	table, assignments := c.table+c.through(c.layout.KeyIndex), c.assignments()
-	if !c.Entangled {
+	if !c.Entangled || c.postgres {
 		query := c.set(c.statement("UPDATE ", c.keepRange(keys), table), assignments).write(" WHERE ")
 		c.keyIn(query, keys)
 		return query

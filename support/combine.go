@@ -3,190 +3,288 @@ package support
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
+	"slices"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/handle"
 	"github.com/sqlock/sqlock/internal/hotrow"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/observe"
 	"github.com/sqlock/sqlock/retry"
 )
 
-// combines reports whether a call may share a write. One with options, or under
-// Config.Begin, needs a transaction of its own.
-func (r Repository[R, K]) combines(ctx context.Context, opts []retry.Option) bool {
-	return r.table.Combine && len(opts) == 0 && !r.pool().AlwaysBegin && r.joined(ctx) == nil
+// A job is what a batch needs of a call. Its functions hold users' code, so they run on the caller's goroutine.
+type job struct {
+	key rowKey
+	// edit returns what the call does to a row.
+	edit func(relay.Row) ([]change, error)
+	// keep makes a row the call's result.
+	keep func(relay.Row) error
 }
 
-// inTurn queues a call on its row. It returns a row or an error only if alone did not run.
-func (r Repository[R, K]) inTurn(ctx context.Context, key rowKey, opts []retry.Option, edit func(*R) error, alone func(known *R) func() *R) (*R, error) {
-	if r.joined(ctx) != nil {
-		// The transaction may hold what the call ahead waits for, and the server could not see that.
-		alone(nil)
-		return nil, nil
+var (
+	// errAlone marks a call that has to run by itself.
+	errAlone = errors.New("sqlock: the call cannot be combined")
+	// errBatch rolls a batch back. Its calls then run by themselves.
+	errBatch = errors.New("sqlock: the calls cannot share a transaction")
+)
+
+// serve runs a batch in one transaction, and tells each call its outcome.
+func (t *openTable) serve(ctx context.Context, b binding, key rowKey, batch *hotrow.Batch[*job]) {
+	c := &combiner{openTable: t, key: key, batch: batch, refusals: map[*queuedCall]error{}}
+	watch := b.pool().Watch(ctx, observe.Event{Kind: observe.Batch, Table: t.name})
+	c.finish = func(err error) {
+		c.finish = func(error) {}
+		watch.Count(0, batch.Len())
+		watch.End(err)
+		batch.Finish(func(call *queuedCall, written bool) (bool, error) { return c.outcome(call, written, err) })
 	}
-	call := &hotrow.Call[R]{Alone: alone, MaxWait: r.pool().MaxQueueWait}
-	for _, option := range opts {
-		if hints := handle.Unwrap[txn.Hints](option); hints != nil && hints.LockTimeout > 0 {
-			call.Patience = hints.LockTimeout
-		}
-	}
-	if r.combines(ctx, opts) {
-		call.Edit = edit
-		call.Write = func(ctx context.Context, batch *hotrow.Batch[R]) { r.writeBatch(ctx, key, batch) }
-	}
-	watch := r.pool().Watch(ctx, observe.Event{Kind: observe.Queue, Table: r.table.Name})
-	if watch != nil {
-		call.Alone = func(known *R) func() *R {
-			if call.Queued() {
-				watch.End(nil)
-			}
-			return alone(known)
-		}
-	}
-	row, err := r.queues.Do(ctx, identity(key.values), call)
-	if errors.Is(err, hotrow.ErrWaited) {
-		err = fmt.Errorf("%w: %s: %w", sqlock.ErrLocked, r.plan.name, err)
-	}
-	if row != nil || err != nil {
-		watch.EndIn(nil, err)
-	}
-	return row, err
+	// This stands if users' code, such as Config.Begin, panics or exits.
+	err := error(&sqlock.CommitUnknownError{Cause: errors.New("the shared transaction was interrupted")})
+	defer func() { c.finish(err) }()
+	err = b.transact(ctx, []retry.Option{retry.MaxAttempts(1)}, b.pool().Watched(t.name, "Combine", c.run))
 }
 
-// writeBatch locks the row first. Calls can still withdraw during that wait, more
-// arrive, and the write cannot be stale.
-func (r Repository[R, K]) writeBatch(ctx context.Context, key rowKey, batch *hotrow.Batch[R]) {
-	var outcomes []hotrow.Outcome[R]
-	watch := r.pool().Watch(ctx, observe.Event{Kind: observe.Batch, Table: r.table.Name})
-	err := r.run(ctx, "Combine", []retry.Option{retry.MaxAttempts(1)}, func(ctx context.Context, scope *txn.Scope) error {
-		var base, stored R
-		if err := r.plan.read(ctx, scope, key.values, r.plan.writeLock, r.table.Fields(&base)); err != nil {
-			return err
-		}
-		var w write
-		for sealed := false; !sealed; sealed = batch.Seal(func(i int) bool { return outcomes[i].Row != nil }) {
-			var err error
-			if outcomes, w, err = r.editInOrder(key, batch, &base); err != nil {
-				return err
-			}
-		}
-		if w.calls == 0 {
-			return nil
-		}
-		if err := r.plan.update(ctx, scope, w, r.slot(&stored)); err != nil {
-			return err
-		}
-		r.shareStored(outcomes, &stored)
-		return nil
-	})
-	watch.Count(0, len(outcomes))
-	watch.End(err)
-	for i, outcome := range outcomes {
-		switch {
-		case outcome.Row != nil && errors.Is(err, sqlock.ErrCommitUnknown):
-			outcomes[i] = hotrow.Outcome[R]{Err: err}
-		case err != nil || errors.Is(outcome.Err, errAlone) || errors.Is(outcome.Err, sqlock.ErrStale) || errors.Is(outcome.Err, sqlock.ErrConflict):
-			// Even a refusal rested on a state that may never have been.
-			outcomes[i] = hotrow.Outcome[R]{}
-		}
-	}
-	batch.Finish(outcomes)
+// A combiner applies a batch's calls in order, to a row that it has locked.
+//
+// Calls whose result it can foresee are merged into one UPDATE. Any other call gets
+// an UPDATE of its own, so that the server refuses, rounds and triggers as it would alone.
+type combiner struct {
+	*openTable
+	key   rowKey
+	batch *hotrow.Batch[*job]
+
+	scope    *txn.Scope
+	triggers triggers
+	columns  shape
+	// stored is the row as the server has it.
+	stored relay.Row
+	// merged has the calls that stored lacks.
+	merged []edited
+	// bindAtOnce is set after a withdrawal has forced edits to be made again, so that no other can.
+	bindAtOnce bool
+	// closed is set once a call has to run alone. Those behind it then wait, to keep their order.
+	closed   bool
+	refusals map[*queuedCall]error
+	// mayCommit is set once COMMIT may have been sent.
+	mayCommit bool
+	// finish tells the calls their outcomes, the first time that it is called.
+	finish func(error)
 }
 
-// editInOrder gives each call its own copy of the row as the calls before it left
-// it, and returns the write that stores the last.
-func (r Repository[R, K]) editInOrder(key rowKey, batch *hotrow.Batch[R], row *R) (_ []hotrow.Outcome[R], w write, err error) {
-	p := r.plan
-	first, err := r.values(row)
-	if err != nil {
-		return nil, w, err
-	}
-	outcomes, before, accepted := make([]hotrow.Outcome[R], batch.Take()), first, 0
-	for i := range outcomes {
-		next := deepCopy(row)
-		present, err := batch.Edit(i, next)
-		if !present {
-			continue
-		}
-		var after []any
-		if err == nil {
-			after, err = r.accept(key, before, next)
-		}
-		if outcomes[i].Err = sqlock.Classify(err); err == nil {
-			outcomes[i].Row, row, before = next, next, after
-			accepted++
-		}
-	}
-	w = write{key: key, calls: accepted}
-	for i, c := range p.columns {
-		if c != p.version && !sameValue(first[i], before[i]) {
-			p.assign(&w, c, before[i])
-		}
-	}
-	return outcomes, w, nil
+// edited is what came of showing a row to a call.
+type edited struct {
+	call    *queuedCall
+	changes []change
+	// next is the row after the call, if foreseen is set.
+	next     relay.Row
+	foreseen bool
+	refusal  error
 }
 
-// accept checks one call's edit as its own write would, and raises the row's version.
-func (r Repository[R, K]) accept(key rowKey, before []any, row *R) (after []any, err error) {
-	p := r.plan
-	if after, err = r.values(row); err != nil {
-		return nil, err
+func (c *combiner) outcome(call *queuedCall, written bool, err error) (known bool, _ error) {
+	refusal, refused := c.refusals[call]
+	switch {
+	case err != nil: // Even a refusal rested on a state that may never have been.
+		return c.mayCommit && written && !refused && errors.Is(err, sqlock.ErrCommitUnknown), err
+	case refused:
+		return !errors.Is(refusal, errAlone) && !errors.Is(refusal, sqlock.ErrStale) && !errors.Is(refusal, sqlock.ErrConflict), refusal
 	}
-	for i, c := range p.columns {
-		if sameValue(before[i], after[i]) {
-			continue
-		}
-		if c.fixed != "" {
-			return nil, p.cannotChange(c)
-		}
-		if err := p.checkValue(c, after[i], key); err != nil {
-			return nil, err
-		}
-	}
-	if v := p.version; v != nil {
-		field := r.table.Fields(row)[v.index]
-		if err := p.addInMemory(v, field, 1, key); err != nil {
-			return nil, err
-		}
-		after[v.index], err = v.value(field)
-	}
-	return after, err
+	return written, nil
 }
 
-// addInMemory does to a field what plan.add does to its column.
-func (p *plan) addInMemory(c *column, field any, delta int64, key rowKey) error {
-	value, err := c.value(field)
-	n, isInt := value.(int64)
-	sum := n + delta
-	if err != nil || !isInt && value != nil || (sum > n) != (delta > 0) {
-		return errAlone
+// run locks the row first. Calls can still withdraw during that wait, more arrive, and no write can be stale.
+func (c *combiner) run(ctx context.Context, scope *txn.Scope) (err error) {
+	if c.batch.Len() > 0 {
+		return errBatch // The runner is trying again without its statement cache.
 	}
-	if err := p.checkValue(c, sum, key); err != nil {
+	c.scope = scope
+	if c.stored, err = c.fetch(ctx, scope, c.key.values, c.writeLock); err != nil {
 		return err
 	}
-	return setInteger(field, sum)
+	if c.triggers, err = c.plan.triggers(ctx, scope); err != nil {
+		return err
+	}
+	if c.triggers.deferrable {
+		return errBatch // At COMMIT it would see only the last call's row.
+	}
+	if c.columns, err = c.shape(ctx, scope); err != nil {
+		return err
+	}
+	if err := c.applyAll(ctx); err != nil {
+		return err
+	}
+	if !c.batch.Commit() {
+		return ctx.Err()
+	}
+	c.mayCommit = true
+	scope.Attempt().BeforeHooks(func(context.Context) { c.finish(nil) })
+	return nil
 }
 
-// shareStored gives the last accepted call the stored row, and the others its
-// values for the columns that the server sets.
-func (r Repository[R, K]) shareStored(outcomes []hotrow.Outcome[R], stored *R) {
-	last := true
-	for i := len(outcomes) - 1; i >= 0; i-- {
-		if outcomes[i].Row == nil {
-			continue
+func (c *combiner) applyAll(ctx context.Context) error {
+	// shown has the calls that have seen merged changes, and again those that must be shown another row.
+	var shown, again []*queuedCall
+	for {
+		var call *queuedCall
+		if len(again) > 0 {
+			call, again = again[0], again[1:]
+		} else if !c.closed {
+			call = c.batch.Next()
 		}
-		if last {
-			outcomes[i].Row, last = stored, false
-			continue
-		}
-		for j, c := range r.plan.columns {
-			if c.Generated || c.OnUpdate || c.OnWrite != "" {
-				from, to := r.table.Fields(stored)[j], r.table.Fields(outcomes[i].Row)[j]
-				reflect.ValueOf(to).Elem().Set(unshared(reflect.ValueOf(from).Elem()))
+		var own *edited
+		if call != nil {
+			shown = append(shown, call)
+			if own = c.apply(call); own == nil {
+				continue
 			}
 		}
+		if !c.bindMerged() {
+			c.merged, c.bindAtOnce = nil, true
+			shown, again = nil, append(shown, again...)
+			continue
+		}
+		shown = nil
+		if err := c.writeMerged(ctx); err != nil || call == nil {
+			return err
+		}
+		if err := c.writeOwn(ctx, own); err != nil {
+			return err
+		}
 	}
+}
+
+// apply shows the latest row to a call. It returns the result if the call needs an UPDATE of its own.
+func (c *combiner) apply(call *queuedCall) *edited {
+	row := c.stored
+	if len(c.merged) > 0 {
+		row = c.merged[len(c.merged)-1].next
+	}
+	delete(c.refusals, call)
+	e, mayMerge := &edited{call: call}, c.mayMerge()
+	if !c.batch.Run(call, func() { c.edit(e, row, mayMerge) }) {
+		return nil
+	}
+	switch {
+	case e.refusal != nil:
+		c.refusals[call] = sqlock.Classify(e.refusal)
+		c.closed = c.closed || errors.Is(e.refusal, errAlone)
+	case !e.foreseen:
+		return e
+	case !c.bindAtOnce || c.batch.Bind(call):
+		c.merged = append(c.merged, *e)
+	}
+	return nil
+}
+
+// mayMerge allows for triggers that the account cannot see, until one has shown itself.
+func (c *combiner) mayMerge() bool {
+	isChecked := func(column *column) bool {
+		return column.setByServer() && (c.columns[column.index].keyed || c.columns[column.index].checked)
+	}
+	return !c.triggers.present && !c.surprised.Load() && !slices.ContainsFunc(c.plan.columns, isChecked)
+}
+
+// edit runs on the call's goroutine.
+func (c *combiner) edit(e *edited, row relay.Row, mayMerge bool) {
+	j := e.call.Job
+	if e.changes, e.refusal = j.edit(row); e.refusal != nil {
+		return
+	}
+	if slices.ContainsFunc(e.changes, func(ch change) bool { return c.columns[ch.column.index].keyed }) {
+		e.refusal = errAlone
+		return
+	}
+	if mayMerge {
+		e.next, e.foreseen, e.refusal = c.foresee(c.columns, j.key, row, e.changes)
+	}
+	if e.foreseen && e.refusal == nil && j.keep(e.next) != nil {
+		e.refusal = errAlone
+	}
+}
+
+func (c *combiner) bindMerged() bool {
+	calls := make([]*queuedCall, len(c.merged))
+	for i, e := range c.merged {
+		calls[i] = e.call
+	}
+	return c.batch.Bind(calls...)
+}
+
+// writeMerged stores the last merged row, and checks that the server has it as the calls were shown it.
+func (c *combiner) writeMerged(ctx context.Context) error {
+	if len(c.merged) == 0 {
+		return nil
+	}
+	merged, want := c.merged, c.merged[len(c.merged)-1].next
+	w := write{key: c.key, calls: len(merged), held: &c.stored}
+	for i, column := range c.plan.columns {
+		if column != c.version && !sameCell(c.stored.Cells[i], want.Cells[i]) {
+			c.assign(&w, column, c.columns[i].storage.argument(want.Cells[i]))
+		}
+	}
+	stored, err := c.write(ctx, c.scope, w)
+	if errors.Is(err, errSkipped) {
+		c.surprised.Store(true)
+	}
+	if err != nil {
+		return err
+	}
+	serverChanged := false
+	for i, column := range c.plan.columns {
+		same := sameCell(want.Cells[i], stored.Cells[i])
+		if !same && !column.setByServer() {
+			c.surprised.Store(true)
+			return errBatch
+		}
+		serverChanged = serverChanged || !same
+	}
+	c.stored, c.merged = stored, nil
+	for i := 0; serverChanged && i < len(merged); i++ {
+		if err := c.keep(merged[i].call, c.withServersColumns(merged[i].next)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *combiner) withServersColumns(row relay.Row) relay.Row {
+	for i, column := range c.plan.columns {
+		if column.setByServer() {
+			row.Cells[i] = c.stored.Cells[i]
+		}
+	}
+	return row
+}
+
+// writeOwn gives one call the UPDATE that it would have alone.
+func (c *combiner) writeOwn(ctx context.Context, e *edited) error {
+	if !c.batch.Bind(e.call) {
+		return nil
+	}
+	stored, err := c.write(ctx, c.scope, c.with(write{key: e.call.Job.key, held: &c.stored}, e.changes))
+	if err != nil && !c.scope.Failed() {
+		c.refusals[e.call] = err
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.keep(e.call, stored); err != nil {
+		return err
+	}
+	c.stored = stored
+	if c.postgres && c.triggers.present { // RETURNING does not show what an AFTER trigger did.
+		c.stored, err = c.fetch(ctx, c.scope, c.key.values, c.writeLock)
+	}
+	return err
+}
+
+// keep gives a call its result before COMMIT. If it cannot take it, its write must not commit.
+func (c *combiner) keep(call *queuedCall, row relay.Row) error {
+	var err error
+	if !c.batch.Run(call, func() { err = call.Job.keep(row) }) {
+		return errBatch
+	}
+	return err
 }

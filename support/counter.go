@@ -1,13 +1,11 @@
 package support
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"math/big"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -19,48 +17,23 @@ func Add[N, R, K any](ctx context.Context, r Repository[R, K], key K, counter st
 		return value, err
 	}
 	c := r.plan.column(counter)
-	if !r.combines(ctx, opts) {
-		return addAlone[N](ctx, r, k, c, delta, opts)
-	}
-	var alone error
-	edit := func(row *R) error { return r.plan.addInMemory(c, r.table.Fields(row)[c.index], delta, k) }
-	combined, err := r.inTurn(ctx, k, opts, edit, func(*R) func() *R {
-		value, alone = addAlone[N](ctx, r, k, c, delta, opts)
-		return nil
-	})
-	if combined == nil {
-		return result(&value, cmp.Or(err, alone))
-	}
-	// The write has committed, and both steps worked on this value before it.
-	stored, _ := c.value(r.table.Fields(combined)[c.index])
-	value, _ = integer[N](c, stored)
-	return value, nil
-}
-
-func addAlone[N, R, K any](ctx context.Context, r Repository[R, K], key rowKey, c *column, delta int64, opts []retry.Option) (N, error) {
-	w := write{key: key}
-	r.plan.add(&w, c, delta)
-
+	changes := []change{{column: c, adds: true, delta: delta}}
 	// Only the counter is read, since sqlc's field for it may be narrower than the column.
-	var stored sql.Null[N]
-	out := func() []any {
-		fields := make([]any, len(r.plan.columns))
-		for i := range fields {
-			fields[i] = ignored{}
-		}
-		fields[c.index] = &stored
-		return fields
+	keep := func(row relay.Row) (err error) {
+		value, err = integer[N](c, row.Cells[c.index])
+		return err
 	}
-	return result(&stored.V, r.run(ctx, "Add", opts, func(ctx context.Context, scope *txn.Scope) error {
-		return r.plan.update(ctx, scope, w, out)
+	add := func(ctx context.Context, scope *txn.Scope) error {
+		return r.plan.update(ctx, scope, r.plan.with(write{key: k}, changes), keep)
+	}
+	if !r.open.combines(ctx, r.binding, opts) {
+		return result(&value, r.runWrite(ctx, "Add", k, opts, add))
+	}
+	j := &job{key: k, edit: func(relay.Row) ([]change, error) { return changes, nil }, keep: keep}
+	return result(&value, r.open.inTurn(ctx, r.binding, &r.open.queues.edits, k, opts, j, func(*turn) error {
+		return r.run(ctx, "Add", opts, add)
 	}))
 }
-
-// ignored takes a column that is not needed.
-type ignored struct{}
-
-func (ignored) Scan(any) error               { return nil }
-func (ignored) Value() (driver.Value, error) { return nil, nil }
 
 // A limit is a lowest or highest value, and the error for passing it.
 type limit struct {
@@ -107,6 +80,7 @@ func (p *plan) conditionFailed(c *column, key rowKey) error {
 // then never computes a sum that does not fit, which it might clamp in silence.
 func (p *plan) add(w *write, c *column, delta int64) {
 	w.set = append(w.set, p.plus(c, delta).following(c.quoted+" = "))
+	w.changes = append(w.changes, change{column: c, adds: true, delta: delta})
 	lowest, highest := c.typeRange()
 	for _, l := range p.limits(c, w.key) {
 		l.value.Sub(l.value, big.NewInt(delta))
@@ -117,7 +91,7 @@ func (p *plan) add(w *write, c *column, delta int64) {
 		case low && high:
 			holds = text("FALSE")
 		case l.value.IsInt64():
-			holds = bound(c.orZero()+l.operator(), l.value.Int64(), "")
+			holds = p.operand(c, l.value.Int64()).following(c.orZero() + l.operator())
 		default:
 			holds = bound(c.orZero()+l.operator(), l.value.Uint64(), "")
 		}

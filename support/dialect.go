@@ -15,8 +15,10 @@ type dialect struct {
 	// postgres also means that UPDATE can return rows.
 	postgres      bool
 	insertReturns bool
-	quoteMark     string
-	shareLock     string
+	// catalogFixesSnapshot is set if reading the catalog counts as a transaction's first read.
+	catalogFixesSnapshot bool
+	quoteMark            string
+	shareLock            string
 	// writeLock is the lock that an UPDATE takes anyway.
 	writeLock string
 }
@@ -25,7 +27,7 @@ func dialectOf(server sqlock.Dialect) dialect {
 	if server == sqlock.PostgreSQL {
 		return dialect{postgres: true, insertReturns: true, quoteMark: `"`, shareLock: " FOR SHARE", writeLock: " FOR NO KEY UPDATE"}
 	}
-	d := dialect{quoteMark: "`", shareLock: " FOR SHARE", writeLock: " FOR UPDATE"}
+	d := dialect{quoteMark: "`", shareLock: " FOR SHARE", writeLock: " FOR UPDATE", catalogFixesSnapshot: server == sqlock.MySQL}
 	if server == sqlock.MariaDB {
 		d.shareLock, d.insertReturns = " LOCK IN SHARE MODE", true
 	}
@@ -66,6 +68,15 @@ func (d dialect) operand(c *column, value any) expr {
 	}
 	if c.isInteger() && d.postgres {
 		return bound("", value, "::bigint") // A value too wide for the column is no error, just not equal.
+	}
+	return bound("", value, "")
+}
+
+// stored returns value as something to store in c. PostgreSQL would otherwise give an integer
+// the type that the column had when the statement was prepared, which a migration can widen.
+func (d dialect) stored(c *column, value any) expr {
+	if c.isInteger() && d.postgres {
+		return d.operand(c, value)
 	}
 	return bound("", value, "")
 }

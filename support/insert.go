@@ -2,10 +2,10 @@ package support
 
 import (
 	"context"
-	"database/sql"
 	"reflect"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -131,7 +131,7 @@ func (p *plan) insertStatement(rows []newRow) *statement {
 			case value == absent{}:
 				cells[j] = text("DEFAULT")
 			default:
-				cells[j] = bound("", value, "")
+				cells[j] = p.stored(c, value)
 			}
 		}
 		if i > 0 {
@@ -170,15 +170,11 @@ func (r Repository[R, K]) returning(ctx context.Context, scope *txn.Scope, write
 
 // query returns all the rows of a statement.
 func (r Repository[R, K]) query(ctx context.Context, scope *txn.Scope, query *statement) (all []R, err error) {
-	err = scope.Read(ctx, query.String(), query.args, func(rows *sql.Rows) error {
-		for rows.Next() {
-			var row R
-			if err := rows.Scan(r.plan.targets(r.table.Fields(&row))...); err != nil {
-				return err
-			}
-			all = append(all, row)
-		}
-		return nil
+	err = scope.Read(ctx, query.String(), query.args, relay.All, func(cells relay.Row) error {
+		var row R
+		err := r.into(&row)(cells)
+		all = append(all, row)
+		return err
 	})
-	return all, err
+	return result(&all, err)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -22,6 +23,48 @@ func (r Repository[R, K]) insertAndReadBack(ctx context.Context, scope *txn.Scop
 			return nil, err
 		}
 	}
+	mayMove, err := p.keyMayMove(ctx, scope, given)
+	if err != nil {
+		return nil, err
+	}
+	if !mayMove {
+		return r.insertWithKeys(ctx, scope, rows)
+	}
+	var stored []R
+	for _, row := range rows {
+		inserted, err := r.insertUnderOwnKey(ctx, scope, row)
+		if err != nil {
+			if len(stored) > 0 {
+				scope.Fail(err)
+			}
+			return nil, err
+		}
+		stored = append(stored, inserted...)
+	}
+	return stored, nil
+}
+
+// insertUnderOwnKey looks at the key first. If that is taken and the INSERT
+// still succeeds, a trigger has moved the new row, and the one under the key is another.
+func (r Repository[R, K]) insertUnderOwnKey(ctx context.Context, scope *txn.Scope, row newRow) ([]R, error) {
+	p, taken := r.plan, false
+	if p.numberedPart(row) < 0 {
+		query := p.statement("SELECT 1 FROM ", p.table, " WHERE ").join(" AND ", p.hasKey(p.keyOf(row.values))).write(p.writeLock)
+		var err error
+		if _, taken, err = first(ctx, scope, query); err != nil {
+			return nil, err
+		}
+	}
+	stored, err := r.insertWithKeys(ctx, scope, []newRow{row})
+	if err == nil && taken {
+		err = p.moved()
+		scope.Fail(err)
+	}
+	return result(&stored, err)
+}
+
+func (r Repository[R, K]) insertWithKeys(ctx context.Context, scope *txn.Scope, rows []newRow) ([]R, error) {
+	p := r.plan
 	query := p.insertStatement(rows)
 	inserted, err := scope.ExecContext(ctx, query.String(), query.args...)
 	if err != nil {
@@ -42,15 +85,27 @@ func (r Repository[R, K]) chooseKeys(ctx context.Context, scope *txn.Scope, c *c
 		return nil
 	}
 	query := "SELECT " + c.KeyDefault + strings.Repeat(" UNION ALL SELECT "+c.KeyDefault, len(rows)-1)
-	return scope.Read(ctx, query, nil, func(chosen *sql.Rows) (err error) {
-		for i := 0; err == nil && chosen.Next(); i++ {
-			field := r.table.Fields(new(R))[c.index]
-			if err = chosen.Scan(c.target(field)); err == nil {
-				rows[i].values[c.index], err = c.value(field)
-			}
+	return scope.Read(ctx, query, nil, len(rows), func(chosen relay.Row) (err error) {
+		field := r.table.Fields(new(R))[c.index]
+		if err = chosen.Scan(c.target(field)); err == nil {
+			rows[0].values[c.index], err = c.value(field)
 		}
+		rows = rows[1:]
 		return err
 	})
+}
+
+// keyMayMove reports whether a trigger may store these rows under other keys than sqlock gives them.
+// Where the account cannot see triggers, a key left to a constant default is the sign of one.
+func (p *plan) keyMayMove(ctx context.Context, scope *txn.Scope, rows []newRow) (bool, error) {
+	known, err := p.triggers(ctx, scope)
+	if err != nil || known.absent || known.mayMoveKey {
+		return known.mayMoveKey, err
+	}
+	return slices.ContainsFunc(p.key, func(c *column) bool {
+		isConstant := c.KeyDefault != "" && !strings.Contains(c.KeyDefault, "(")
+		return isConstant && slices.ContainsFunc(rows, func(row newRow) bool { return row.values[c.index] == absent{} })
+	}), nil
 }
 
 // numberedPart returns the part of a row's key that AUTO_INCREMENT will fill, or -1.
@@ -71,13 +126,13 @@ func (p *plan) insertedKeys(ctx context.Context, scope *txn.Scope, rows []newRow
 	if part < 0 {
 		return keys, nil
 	}
-	first, err := inserted.LastInsertId()
+	lowest, err := inserted.LastInsertId()
 	var step uint64
 	if err == nil && len(rows) > 1 {
 		_, err = scope.Scan(ctx, "SELECT @@auto_increment_increment", nil, &step)
 	}
 	for i := range keys {
-		keys[i][part] = uint64(first) + uint64(i)*step
+		keys[i][part] = uint64(lowest) + uint64(i)*step
 	}
 	return keys, err
 }

@@ -2,13 +2,14 @@ package support
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/pessimistic"
 )
@@ -57,22 +58,56 @@ func (r Repository[R, K]) readMany(ctx context.Context, scope *txn.Scope, keys [
 		byKey[identity(key.values)] = row
 	}
 
+	if err := r.findOtherSpellings(ctx, scope, keys, lock, byKey); err != nil {
+		return nil, err
+	}
 	rows := make([]R, 0, len(keys))
 	for _, key := range keys {
 		row, ok := byKey[identity(key)]
-		if !ok {
-			// The server may take another spelling for the same key, such as other letter case.
-			err := p.read(ctx, scope, key, lock, r.table.Fields(&row))
-			if skipMissing && errors.Is(err, sqlock.ErrNotFound) {
-				continue
-			}
-			if err != nil {
-				return nil, err
-			}
+		if ok {
+			rows = append(rows, row)
+		} else if !skipMissing {
+			return nil, p.notFound()
 		}
-		rows = append(rows, row)
 	}
 	return rows, nil
+}
+
+// findOtherSpellings adds the rows that the server takes to have one of the keys, though Go does not,
+// as with other letter case. Each query finds one more spelling of every row.
+func (r Repository[R, K]) findOtherSpellings(ctx context.Context, scope *txn.Scope, keys [][]any, lock string, byKey map[string]R) error {
+	p := r.plan
+	for {
+		missing := slices.DeleteFunc(slices.Clone(keys), func(key []any) bool {
+			_, found := byKey[identity(key)]
+			return found || p.hasOneSpelling(key)
+		})
+		if len(missing) == 0 {
+			return nil
+		}
+		known, query := len(byKey), p.selectMatches(missing, lock)
+		err := scope.Read(ctx, query.String(), query.args, relay.All, func(cells relay.Row) error {
+			var row R
+			var place int
+			if err := cells.Scan(append(p.targets(r.table.Fields(&row)), &place)...); err != nil {
+				return err
+			}
+			byKey[identity(missing[place])] = row
+			return nil
+		})
+		if err != nil || len(byKey) == known {
+			return err
+		}
+	}
+}
+
+func (p *plan) hasOneSpelling(key []any) bool {
+	for i, c := range p.key {
+		if _, isNumber := key[i].(int64); !isNumber || !c.isInteger() {
+			return false
+		}
+	}
+	return true
 }
 
 // readBackMany reads rows that this call has written.
@@ -94,6 +129,8 @@ func identity(key []any) string {
 		switch part := part.(type) {
 		case string, []byte:
 			text = fmt.Appendf(text, "%q,", part)
+		case int64:
+			text = append(strconv.AppendInt(text, part, 10), ',')
 		case time.Time:
 			text = fmt.Appendf(text, "%v,", part.UTC())
 		default:
@@ -108,7 +145,20 @@ func (p *plan) selectRows(keys [][]any, lock string) *statement {
 	if len(keys) == 1 {
 		return p.selectRow(keys[0], lock)
 	}
-	query := p.statement("SELECT ", p.keepRange(keys), p.list, " FROM ", p.table, p.through(p.layout.KeyIndex), " WHERE ")
+	return p.fromRows(p.statement("SELECT ", p.keepRange(keys), p.list), keys, lock)
+}
+
+// selectMatches is selectRows with a last column that says which of the keys a row has.
+func (p *plan) selectMatches(keys [][]any, lock string) *statement {
+	query := p.statement("SELECT ", p.keepRange(keys), p.list, ", CASE")
+	for i, key := range keys {
+		query.write(" WHEN ").join(" AND ", p.hasKey(key)).write(" THEN ", strconv.Itoa(i))
+	}
+	return p.fromRows(query.write(" END"), keys, lock)
+}
+
+func (p *plan) fromRows(query *statement, keys [][]any, lock string) *statement {
+	query.write(" FROM ", p.table, p.through(p.layout.KeyIndex), " WHERE ")
 	p.keyIn(query, keys)
 	for _, alive := range p.alive {
 		query.write(" AND ").add(alive)
@@ -152,5 +202,5 @@ func (p *plan) TableName() string { return p.name }
 func (p *plan) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) error {
 	keys = slices.CompactFunc(keys, func(a, b []any) bool { return slices.EqualFunc(a, b, sameValue) })
 	query := p.selectRows(keys[:min(len(keys), p.maxKeys())], p.writeLock)
-	return scope.Read(ctx, query.String(), query.args, func(*sql.Rows) error { return nil })
+	return scope.Read(ctx, query.String(), query.args, 1, func(relay.Row) error { return nil })
 }

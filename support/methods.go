@@ -63,8 +63,8 @@ func (r Repository[R, K]) Update(ctx context.Context, row R) (stored R, err erro
 			r.plan.assign(&w, c, given[i])
 		}
 	}
-	return result(&stored, r.runWithVersion(ctx, "Update", func(ctx context.Context, scope *txn.Scope) error {
-		return r.plan.update(ctx, scope, w, r.slot(&stored))
+	return result(&stored, r.runWithVersion(ctx, "Update", w.key, func(ctx context.Context, scope *txn.Scope) error {
+		return r.plan.update(ctx, scope, w, r.into(&stored))
 	}))
 }
 
@@ -74,8 +74,8 @@ func (r Repository[R, K]) Delete(ctx context.Context, row R) error {
 	if err != nil {
 		return err
 	}
-	return r.runWithVersion(ctx, "Delete", func(ctx context.Context, scope *txn.Scope) error {
-		return r.plan.delete(ctx, scope, w, r.slot(new(R)))
+	return r.runWithVersion(ctx, "Delete", w.key, func(ctx context.Context, scope *txn.Scope) error {
+		return r.plan.delete(ctx, scope, w)
 	})
 }
 

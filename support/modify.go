@@ -1,9 +1,9 @@
 package support
 
 import (
-	"cmp"
 	"context"
 
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -14,80 +14,79 @@ func (r Repository[R, K]) Modify(ctx context.Context, key K, change func(*R) err
 	if err != nil {
 		return stored, err
 	}
-	var alone error
-	combined, err := r.inTurn(ctx, k, opts, change, func(known *R) func() *R {
-		// Under Config.Begin, one caller's row may not be another's to see.
-		shares := r.plan.version != nil && !r.pool().AlwaysBegin
-		if !shares {
-			known = nil
-		}
-		if alone = r.modify(ctx, k, known, change, opts, &stored); alone != nil || !shares {
-			return nil
-		}
-		return func() *R { return deepCopy(&stored) }
-	})
-	if combined != nil {
-		return *combined, nil
-	}
-	return result(&stored, cmp.Or(err, alone))
+	j := r.editing(k, change, &stored)
+	return result(&stored, r.open.inTurn(ctx, r.binding, &r.open.queues.edits, k, opts, j, func(own *turn) error {
+		return r.run(ctx, "Modify", opts, r.plan.modify(j, own))
+	}))
 }
 
-// modify starts from the known row, if there is one. The version check makes that safe.
-func (r Repository[R, K]) modify(ctx context.Context, key rowKey, known *R, change func(*R) error, opts []retry.Option, stored *R) error {
-	lock := ""
-	if r.plan.version == nil {
-		lock = r.plan.writeLock
-	}
-	return r.run(ctx, "Modify", opts, func(ctx context.Context, scope *txn.Scope) error {
-		row := known
-		if row == nil {
-			row = new(R)
-			if err := r.plan.read(ctx, scope, key.values, lock, r.table.Fields(row)); err != nil {
-				return err
-			}
+// editing returns the job that lets callback edit a row. Each run gets a row scanned anew, so that
+// it shares no memory with another's. What the driver would be sent is compared, so a slice edited in place counts.
+func (r Repository[R, K]) editing(key rowKey, callback func(*R) error, stored *R) *job {
+	edit := func(cells relay.Row) ([]change, error) {
+		row := new(R)
+		if err := r.into(row)(cells); err != nil {
+			return nil, err
 		}
-		// If this runs again it is alone in its transaction, and can lock where it reads.
-		known, lock = nil, r.plan.writeLock
-		w, err := r.edit(key, row, change)
+		before, err := r.values(row)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return r.plan.update(ctx, scope, w, r.slot(stored))
-	})
+		if err := callback(row); err != nil {
+			return nil, err
+		}
+		after, err := r.values(row)
+		if err != nil {
+			return nil, err
+		}
+		return r.plan.changes(before, after)
+	}
+	return &job{key: key, edit: edit, keep: r.into(stored)}
 }
 
-// edit returns the write that stores what change does to row. It compares the
-// values that the driver would send, so it sees a slice edited in place.
-func (r Repository[R, K]) edit(key rowKey, row *R, change func(*R) error) (write, error) {
-	w := write{key: key}
-	before, err := r.values(row)
-	if err != nil {
-		return w, err
-	}
-	if err := change(row); err != nil {
-		return w, err
-	}
-	after, err := r.values(row)
-	if err != nil {
-		return w, err
-	}
-
-	p := r.plan
-	if p.version != nil {
-		version, err := p.versionIs(before[p.version.index])
-		if err != nil {
-			return w, err
-		}
-		w.checks = append(w.checks, version)
-	}
+func (p *plan) changes(before, after []any) (changes []change, _ error) {
 	for i, c := range p.columns {
 		switch {
 		case sameValue(before[i], after[i]):
 		case c.fixed != "":
-			return w, p.cannotChange(c)
+			return nil, p.cannotChange(c)
 		default:
-			p.assign(&w, c, after[i])
+			changes = append(changes, change{column: c, value: after[i]})
 		}
 	}
-	return w, nil
+	return changes, nil
+}
+
+// modify returns the function for each attempt of a call that runs alone. own is nil in the caller's transaction.
+func (p *plan) modify(j *job, own *turn) txn.Func {
+	locks := p.version == nil
+	return func(ctx context.Context, scope *txn.Scope) error {
+		w, lock := write{key: j.key}, ""
+		var row relay.Row
+		if locks {
+			w.held, lock = &row, p.writeLock
+		}
+		row, err := p.fetch(ctx, scope, j.key.values, lock)
+		if err != nil {
+			return err
+		}
+		// If this runs again it is alone in its transaction, and can lock where it reads.
+		locks = true
+		var changes []change
+		err = own.Callback(func() (err error) {
+			changes, err = j.edit(row)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if p.version != nil {
+			version, err := p.versionIs(row.Cells[p.version.index])
+			if err != nil {
+				return err
+			}
+			w.checks = []check{version}
+		}
+		return p.update(ctx, scope, p.with(w, changes), j.keep)
+	}
 }

@@ -17,8 +17,8 @@ func (r Repository[R, K]) Patch(ctx context.Context, key K, clauses []optlock.Cl
 	if err != nil {
 		return row, err
 	}
-	return result(&row, r.runWithVersion(ctx, "Patch", func(ctx context.Context, scope *txn.Scope) error {
-		return r.plan.update(ctx, scope, w, r.slot(&row))
+	return result(&row, r.runWithVersion(ctx, "Patch", w.key, func(ctx context.Context, scope *txn.Scope) error {
+		return r.plan.update(ctx, scope, w, r.into(&row))
 	}))
 }
 
@@ -28,8 +28,8 @@ func (r Repository[R, K]) DeleteByKey(ctx context.Context, key K, conditions []o
 	if err != nil {
 		return err
 	}
-	return r.runWithVersion(ctx, "DeleteByKey", func(ctx context.Context, scope *txn.Scope) error {
-		return r.plan.delete(ctx, scope, w, r.slot(new(R)))
+	return r.runWithVersion(ctx, "DeleteByKey", w.key, func(ctx context.Context, scope *txn.Scope) error {
+		return r.plan.delete(ctx, scope, w)
 	})
 }
 

@@ -23,6 +23,9 @@ type plan struct {
 	layout     *Layout
 	// list is every column, for SELECT and RETURNING.
 	list string
+
+	knownTriggers answers[triggers]
+	knownShapes   answers[shape]
 }
 
 type column struct {
@@ -37,6 +40,9 @@ type column struct {
 	// counter is set for a counter.
 	counter *Counter
 }
+
+// setByServer reports whether an UPDATE can change the column without being asked to.
+func (c *column) setByServer() bool { return c.Generated || c.OnUpdate || c.OnWrite != "" }
 
 func newPlan[R, K any](t *Table[R, K], server sqlock.Dialect) (*plan, error) {
 	d := dialectOf(server)

@@ -3,7 +3,6 @@ package support
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -33,7 +32,7 @@ func (r Repository[R, K]) Put(ctx context.Context, fields []any, clauses []optlo
 	if len(w.set) == 0 {
 		r.plan.overwrite(&w, row)
 	}
-	return result(&stored, r.runWithVersion(ctx, "Put", func(ctx context.Context, scope *txn.Scope) error {
+	return result(&stored, r.runWithVersion(ctx, "Put", w.key, func(ctx context.Context, scope *txn.Scope) error {
 		return r.put(ctx, scope, row, w, &stored)
 	}))
 }
@@ -53,11 +52,11 @@ func (p *plan) overwrite(w *write, row newRow) {
 
 func (r Repository[R, K]) put(ctx context.Context, scope *txn.Scope, row newRow, w write, stored *R) error {
 	p := r.plan
-	hasKey := !slices.ContainsFunc(row.key.values, func(value any) bool { return value == absent{} })
+	hasKey := row.key.isComplete()
 	exists, err := p.mayExist(ctx, scope, row.key.values, hasKey)
 	for round := 0; err == nil; round, exists = round+1, true {
 		if exists {
-			if err := p.update(ctx, scope, w, r.slot(stored)); !errors.Is(err, sqlock.ErrNotFound) {
+			if err := p.update(ctx, scope, w, r.into(stored)); !errors.Is(err, sqlock.ErrNotFound) {
 				return err
 			}
 		}
@@ -87,23 +86,37 @@ func (p *plan) mayExist(ctx context.Context, scope *txn.Scope, key []any, hasKey
 	return scope.Scan(ctx, query.String(), query.args, new(int))
 }
 
-// insertUnlessTaken returns no row if a unique key is taken.
+// insertUnlessTaken returns no row if a unique key is taken. A savepoint then undoes what triggers did.
 func (r Repository[R, K]) insertUnlessTaken(ctx context.Context, scope *txn.Scope, rows []newRow) (stored []R, err error) {
-	p := r.plan
-	if !p.postgres {
-		err = scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) (err error) {
-			stored, err = r.insertBatch(ctx, scope, rows)
-			return err
-		})
-		if errors.Is(err, sqlock.ErrExists) {
-			return nil, nil
+	insert := r.insertBatch
+	if r.plan.postgres {
+		insert = r.insertOrNothing
+		if known, err := r.plan.triggers(ctx, scope); err != nil {
+			return nil, err
+		} else if known.absent {
+			return insert(ctx, scope, rows)
 		}
-		if err != nil {
-			scope.Note(err)
-		}
-		return result(&stored, err)
 	}
-	// Unlike a savepoint, this gives a conflict if the row is newer than the snapshot.
+	taken := false
+	err = scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) (err error) {
+		stored, err = insert(ctx, scope, rows)
+		if taken = err == nil && len(stored) == 0; taken {
+			return sqlock.ErrExists
+		}
+		return err
+	})
+	if errors.Is(err, sqlock.ErrExists) && (taken || !r.plan.postgres) {
+		return nil, nil
+	}
+	if err != nil {
+		scope.Note(err)
+	}
+	return result(&stored, err)
+}
+
+// insertOrNothing is for PostgreSQL. Unlike a plain INSERT, it gives a conflict if the row is newer than the snapshot.
+func (r Repository[R, K]) insertOrNothing(ctx context.Context, scope *txn.Scope, rows []newRow) ([]R, error) {
+	p := r.plan
 	query := p.insertStatement(rows).write(" ON CONFLICT ")
 	if len(p.layout.Arbiter) > 0 {
 		var arbiter []*column

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/handle"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -69,15 +70,11 @@ func One[R any](ctx context.Context, on Queries, query Query[R]) (row R, err err
 func Many[R any](ctx context.Context, on Queries, query Query[R]) (all []R, err error) {
 	return result(&all, query.run(ctx, on, func(ctx context.Context, db txn.Statements, s Statement[R]) error {
 		all = []R{}
-		return db.Read(ctx, s.SQL, s.Args, func(rows *sql.Rows) error {
-			for rows.Next() {
-				var row R
-				if err := rows.Scan(s.targets(&row)...); err != nil {
-					return err
-				}
-				all = append(all, row)
-			}
-			return nil
+		return db.Read(ctx, s.SQL, s.Args, relay.All, func(cells relay.Row) error {
+			var row R
+			err := cells.Scan(s.targets(&row)...)
+			all = append(all, row)
+			return err
 		})
 	}))
 }

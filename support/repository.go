@@ -3,10 +3,11 @@ package support
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/hotrow"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -15,23 +16,41 @@ import (
 // generated methods that forward to it.
 type Repository[R, K any] struct {
 	binding
-	table  *Table[R, K]
-	plan   *plan
-	queues *hotrow.Queues[R]
+	table *Table[R, K]
+	plan  *plan
+	open  *openTable
 	// unusable is why there is no plan.
 	unusable error
 }
 
+// An openTable is what all stores on a runner share of one table.
+type openTable struct {
+	*plan
+	queues  *queues
+	combine bool
+	// surprised is set once a merged write has not been stored as foreseen, which a hidden trigger can cause.
+	surprised atomic.Bool
+}
+
+// Waiting counts the calls that are queued on the table's rows.
+func (t *openTable) Waiting() int { return t.queues.edits.Waiting() + t.queues.writes.Waiting() }
+
 // Open binds a table to the runner's dialect.
 func Open[R, K any](runner *retry.Runner, table *Table[R, K]) Repository[R, K] {
-	// All stores on a runner share each table's queues.
-	tables := &handle.Unwrap[txn.Pool](runner).Tables
-	opened, ok := tables.Load(table)
+	pool := handle.Unwrap[txn.Pool](runner)
+	r := Repository[R, K]{binding: binding{runner: runner}, table: table}
+	opened, ok := pool.Tables.Load(table)
 	if !ok {
 		plan, err := newPlan(table, runner.Dialect())
-		opened, _ = tables.LoadOrStore(table, Repository[R, K]{binding: binding{runner: runner}, table: table, plan: plan, queues: new(hotrow.Queues[R]), unusable: err})
+		if err != nil {
+			r.unusable = err
+			return r
+		}
+		opened, _ = pool.Tables.LoadOrStore(table, &openTable{plan: plan, queues: newQueues(pool), combine: table.Combine})
 	}
-	return opened.(Repository[R, K])
+	r.open = opened.(*openTable)
+	r.plan = r.open.plan
+	return r
 }
 
 // In returns the repository bound to a transaction.
@@ -65,14 +84,31 @@ var callersVersion = func() []retry.Option {
 
 // runWithVersion is run for a write whose version the caller chose. Another
 // attempt would send the same one, so in a transaction of its own it makes none.
-func (r Repository[R, K]) runWithVersion(ctx context.Context, operation string, fn txn.Func) error {
+func (r Repository[R, K]) runWithVersion(ctx context.Context, operation string, key rowKey, fn txn.Func) error {
 	if r.joined(ctx) != nil {
 		return r.run(ctx, operation, nil, fn)
 	}
-	return r.run(ctx, operation, callersVersion, fn)
+	return r.runWrite(ctx, operation, key, callersVersion, fn)
 }
 
-func (r Repository[R, K]) slot(row *R) slot { return func() []any { return r.table.Fields(row) } }
+// runWrite is run for a write of one row, which waits in the process if many others are waiting for that row.
+func (r Repository[R, K]) runWrite(ctx context.Context, operation string, key rowKey, opts []retry.Option, fn txn.Func) error {
+	if !key.isComplete() {
+		return r.run(ctx, operation, opts, fn)
+	}
+	return r.open.inTurn(ctx, r.binding, &r.open.queues.writes, key, opts, nil, func(*turn) error {
+		return r.run(ctx, operation, opts, fn)
+	})
+}
+
+// into returns a function that scans a row of the table into *row.
+func (r Repository[R, K]) into(row *R) func(relay.Row) error {
+	return func(cells relay.Row) error {
+		var zero R
+		*row = zero // A Scanner may reuse memory that an earlier result shares.
+		return cells.Scan(r.plan.targets(r.table.Fields(row))...)
+	}
+}
 
 func (r Repository[R, K]) key(key K) (rowKey, error) {
 	if r.unusable != nil {

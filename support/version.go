@@ -2,9 +2,11 @@ package support
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -15,14 +17,15 @@ func (p *plan) versionIs(value any) (check, error) {
 
 func (p *plan) compareVersion(operator string, value any) (check, error) {
 	expected, err := integer[int64](p.version, value)
+	var exactly *int64
+	if operator == " = " {
+		exactly = &expected
+	}
 	return check{
-		holds: p.operand(p.version, expected).following(p.version.orZero() + operator),
+		version: exactly,
+		holds:   p.operand(p.version, expected).following(p.version.orZero() + operator),
 		refuse: func(r refusal) error {
-			value, err := p.version.value(r.fields[p.version.index])
-			if err != nil {
-				return err
-			}
-			current, err := integer[int64](p.version, value)
+			current, err := integer[int64](p.version, r.row.Cells[p.version.index])
 			if err != nil {
 				return err
 			}
@@ -30,6 +33,13 @@ func (p *plan) compareVersion(operator string, value any) (check, error) {
 			return &sqlock.StaleError{Table: p.name, Key: r.key.typed, Expected: expected, Current: current}
 		},
 	}, err
+}
+
+// keptVersion reports whether a written row is still at the version that the write required.
+func (p *plan) keptVersion(w write, row relay.Row) bool {
+	return slices.ContainsFunc(w.checks, func(c check) bool {
+		return c.version != nil && sameCell(*c.version, row.Cells[p.version.index])
+	})
 }
 
 func (p *plan) nextVersion() expr {
@@ -45,6 +55,7 @@ func (p *plan) raiseVersion(w *write) {
 		next = p.plus(p.version, int64(w.calls)).following(p.version.quoted + " = ")
 	}
 	w.set = append(w.set, next)
+	w.changes = append(w.changes, change{column: p.version, adds: true, delta: int64(max(1, w.calls))})
 	w.checks = append(w.checks, check{
 		holds:  text(p.version.orZero() + " < " + strconv.FormatUint(highest, 10)),
 		refuse: func(refusal) error { return p.overflow(p.version) },

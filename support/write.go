@@ -3,9 +3,12 @@ package support
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/servererr"
 	"github.com/sqlock/sqlock/internal/txn"
 )
@@ -15,7 +18,11 @@ type write struct {
 	key    rowKey
 	set    []expr
 	checks []check
-	// calls is how many calls the write stands for, if they were combined.
+	// changes has the part of set whose effect can be told from the stored row.
+	changes []change
+	// held is the row as it is, if the transaction has locked and read it.
+	held *relay.Row
+	// calls is how many calls the write stands for, if they were merged.
 	calls int
 }
 
@@ -23,18 +30,16 @@ type write struct {
 type check struct {
 	holds  expr
 	refuse func(refusal) error
+	// version is the one that the row must be at, if that is the condition.
+	version *int64
 }
 
 // A refusal is the row that failed a check.
 type refusal struct {
 	scope *txn.Scope
 	key   rowKey
-	// fields point to the row's fields.
-	fields []any
+	row   relay.Row
 }
-
-// A slot returns pointers to the fields of the row that a call will return.
-type slot func() []any
 
 func (p *plan) assign(w *write, c *column, value any) {
 	if err := p.checkValue(c, value, w.key); err != nil {
@@ -43,7 +48,8 @@ func (p *plan) assign(w *write, c *column, value any) {
 		w.set = append(w.set, text(c.quoted+" = "+c.quoted))
 		return
 	}
-	w.set = append(w.set, bound(c.quoted+" = ", value, ""))
+	w.set = append(w.set, p.stored(c, value).following(c.quoted+" = "))
+	w.changes = append(w.changes, change{column: c, value: value})
 }
 
 func (p *plan) where(w write) []expr {
@@ -57,7 +63,7 @@ func (p *plan) where(w write) []expr {
 // complete adds what every UPDATE does. on_write goes first, because MySQL shows
 // each assignment the results of those before it.
 func (p *plan) complete(w write) write {
-	w.set, w.checks = slices.Concat(p.onWrite, w.set), slices.Clone(w.checks)
+	w.set, w.checks, w.changes = slices.Concat(p.onWrite, w.set), slices.Clone(w.checks), slices.Clone(w.changes)
 	if p.version != nil {
 		p.raiseVersion(&w)
 	}
@@ -68,30 +74,84 @@ func (p *plan) updateStatement(w write) *statement {
 	return p.statement("UPDATE ", p.table, " SET ").join(", ", w.set).write(" WHERE ").join(" AND ", p.where(w))
 }
 
-// update applies w and leaves the row, as it then is, in out.
-func (p *plan) update(ctx context.Context, scope *txn.Scope, w write, out slot) error {
-	if w = p.complete(w); len(w.set) == 0 {
-		return p.diagnose(ctx, scope, w, out)
+// update applies w, and gives keep the row as it then is.
+func (p *plan) update(ctx context.Context, scope *txn.Scope, w write, keep func(relay.Row) error) error {
+	row, err := p.write(ctx, scope, w)
+	if err != nil {
+		return err
 	}
+	// If keep fails or panics, the caller has no result, so the write must not commit.
+	err = errUnread
+	defer func() {
+		if err != nil {
+			scope.Fail(err)
+		}
+	}()
+	err = keep(row)
+	return err
+}
+
+var errUnread = errors.New("sqlock: a panic interrupted the reading of a written row")
+
+// write applies w, and returns the row as it then is.
+//
+// An UPDATE that counts no row may still have fired triggers, so it cannot simply be sent again, nor
+// its refusal believed. Unless the table is known to have none, the row is locked and checked first.
+func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (relay.Row, error) {
+	if w = p.complete(w); len(w.set) == 0 {
+		return p.lockAndCheck(ctx, scope, w)
+	}
+	known, err := p.triggers(ctx, scope)
+	if err != nil {
+		return relay.Row{}, err
+	}
+	// MySQL does not count a row that the write left as it was, which then looks like a refusal.
+	countTells := p.postgres || slices.ContainsFunc(w.changes, change.moves)
+	if known.absent && countTells {
+		row, written, err := p.sendUpdate(ctx, scope, w)
+		if written && err == nil && p.keptVersion(w, row) {
+			return relay.Row{}, p.skipped(scope) // A trigger is newer than the catalog's answer.
+		}
+		if written || err != nil {
+			return row, err
+		}
+	}
+	before, err := p.lockAndCheck(ctx, scope, w)
+	if err != nil {
+		return relay.Row{}, err
+	}
+	row, written, err := p.sendUpdate(ctx, scope, w)
+	if err != nil {
+		return relay.Row{}, err
+	}
+	if !written {
+		// A trigger that skipped the UPDATE may have changed the row in some other way.
+		if row, err = p.readBack(ctx, scope, w.key.values); err != nil {
+			return relay.Row{}, err
+		}
+	}
+	if !p.tookEffect(w, before, row, written) {
+		return relay.Row{}, p.skipped(scope)
+	}
+	return row, nil
+}
+
+// sendUpdate returns the written row.
+func (p *plan) sendUpdate(ctx context.Context, scope *txn.Scope, w write) (row relay.Row, written bool, err error) {
 	query := p.updateStatement(w)
 	if p.postgres {
 		query.write(" RETURNING ", p.list)
-		return p.apply(ctx, scope, w, out, func(bool) (bool, error) {
-			found, err := scope.Scan(ctx, query.String(), query.args, p.targets(out())...)
-			return found, failIfApplied(scope, err)
-		})
+		row, written, err = first(ctx, scope, query)
+		return row, written, failIfApplied(scope, err)
 	}
-	return p.apply(ctx, scope, w, out, func(locked bool) (bool, error) {
-		// MySQL does not count a row that the write left as it was.
-		changed, err := affectsRows(ctx, scope, query)
-		if err != nil || !changed && !locked {
-			return false, err
-		}
-		return true, p.readBack(ctx, scope, w.key.values, out)
-	})
+	if written, err = affectsRows(ctx, scope, query); !written || err != nil {
+		return row, false, p.noteIfOutdated(scope, w.key.values, err)
+	}
+	row, err = p.readBack(ctx, scope, w.key.values)
+	return row, true, err
 }
 
-func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write, out slot) error {
+func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write) error {
 	query := p.statement("DELETE FROM ", p.table, " WHERE ").join(" AND ", p.where(w))
 	if p.softDelete != nil {
 		_, mark := p.softDeletion()
@@ -99,19 +159,26 @@ func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write, out slot) 
 		w = p.complete(w)
 		query = p.updateStatement(w)
 	}
-	return p.apply(ctx, scope, w, out, func(bool) (bool, error) { return affectsRows(ctx, scope, query) })
-}
-
-// apply sends a write and, if it matched no row, finds out why. If the row has
-// changed again and now passes, it is locked by then and the write is repeated.
-func (p *plan) apply(ctx context.Context, scope *txn.Scope, w write, out slot, send func(locked bool) (bool, error)) error {
-	if done, err := send(false); done || err != nil {
-		return p.noteIfOutdated(scope, w.key.values, err)
-	}
-	if err := p.diagnose(ctx, scope, w, out); err != nil {
+	known, err := p.triggers(ctx, scope)
+	if err != nil {
 		return err
 	}
-	if done, err := send(true); done || err != nil {
+	if known.absent {
+		if deleted, err := affectsRows(ctx, scope, query); deleted || err != nil {
+			return p.noteIfOutdated(scope, w.key.values, err)
+		}
+	}
+	if _, err := p.lockAndCheck(ctx, scope, w); err != nil {
+		return err
+	}
+	deleted, err := affectsRows(ctx, scope, query)
+	if deleted && err == nil && !known.absent && p.softDelete != nil {
+		// A trigger may have taken the mark off again.
+		var alive bool
+		_, alive, err = first(ctx, scope, p.selectRow(w.key.values, p.writeLock))
+		deleted = !alive
+	}
+	if deleted || err != nil {
 		return err
 	}
 	return p.skipped(scope)
@@ -126,52 +193,58 @@ func failIfApplied(scope *txn.Scope, err error) error {
 	return err
 }
 
+var errSkipped = errors.New("a trigger, rule or policy skipped, undid or moved the write")
+
 func (p *plan) skipped(scope *txn.Scope) error {
-	err := fmt.Errorf("sqlock: %s: a trigger, rule or policy skipped or moved the write", p.name)
+	err := fmt.Errorf("sqlock: %s: %w", p.name, errSkipped)
 	scope.Fail(err) // The trigger may have written something else.
 	return err
 }
 
-// diagnose locks the row, reads it into out, and returns the error of the first
-// check that fails. A plain read would not do: under InnoDB's REPEATABLE READ it
-// shows the old version, even of a row that is gone.
-func (p *plan) diagnose(ctx context.Context, scope *txn.Scope, w write, out slot) error {
+// lockAndCheck locks the row and returns it, or the error of the first check that fails.
+// A plain read would not do: under InnoDB's REPEATABLE READ it shows the old version,
+// even of a row that is gone.
+func (p *plan) lockAndCheck(ctx context.Context, scope *txn.Scope, w write) (relay.Row, error) {
+	if w.held != nil && len(w.checks) == 0 {
+		return *w.held, nil
+	}
 	query := p.statement("SELECT ", p.list)
-	targets := p.targets(out())
-	holds := make([]sql.NullBool, len(w.checks))
-	for i, c := range w.checks {
+	for _, c := range w.checks {
 		query.write(", ").add(c.holds)
-		targets = append(targets, &holds[i])
 	}
 	query.write(" FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(w.key.values)).write(p.writeLock)
-
-	found, err := scope.Scan(ctx, query.String(), query.args, targets...)
+	all, found, err := first(ctx, scope, query)
 	if err != nil {
-		return err
+		return relay.Row{}, p.noteIfOutdated(scope, w.key.values, err)
 	}
 	if !found {
-		return p.notFound()
+		return relay.Row{}, p.notFound()
 	}
+	n := len(p.columns)
+	row := relay.Row{Columns: all.Columns[:n], Cells: all.Cells[:n]}
 	for i, c := range w.checks {
-		if !holds[i].Bool {
-			return c.refuse(refusal{scope: scope, key: w.key, fields: out()})
+		var holds sql.NullBool
+		if err := all.ScanCell(n+i, &holds); err != nil {
+			return relay.Row{}, err
+		}
+		if !holds.Bool {
+			return relay.Row{}, c.refuse(refusal{scope: scope, key: w.key, row: row})
 		}
 	}
-	return nil
+	return row, nil
 }
 
 // readBack stands in for RETURNING. It is a locking read so that it sees the
 // row as it is, not as the snapshot has it.
-func (p *plan) readBack(ctx context.Context, scope *txn.Scope, key []any, out slot) error {
-	query := p.selectRow(key, p.writeLock)
-	found, err := scope.Scan(ctx, query.String(), query.args, p.targets(out())...)
-	if err == nil && !found {
+func (p *plan) readBack(ctx context.Context, scope *txn.Scope, key []any) (relay.Row, error) {
+	row, err := p.fetch(ctx, scope, key, p.writeLock)
+	if errors.Is(err, sqlock.ErrNotFound) {
 		err = p.moved()
 	}
 	if err != nil {
 		scope.Fail(err)
 	}
-	return err
+	return row, err
 }
 
 func (p *plan) moved() error {
@@ -184,5 +257,5 @@ func affectsRows(ctx context.Context, scope *txn.Scope, query *statement) (bool,
 		return false, err
 	}
 	rows, err := result.RowsAffected()
-	return rows > 0, err
+	return rows > 0, failIfApplied(scope, err)
 }

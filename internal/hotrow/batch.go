@@ -12,151 +12,245 @@ const (
 	maxBatch = 1024
 )
 
-// An edit is a caller's answer. It is dropped if the caller panicked or left.
-type edit struct {
-	err     error
-	dropped bool
+// A batch's limits follow from the time that a turn has, which is 2 s unless a test changes it.
+
+// callback is how long a batch waits for one call's own code.
+func (l Limits) callback() time.Duration { return l.Turn / 8 }
+
+// intake is how long a batch goes on taking calls.
+func (l Limits) intake() time.Duration { return l.Turn / 20 }
+
+// life is how long a batch may wait for its row, and then how long it may hold it.
+func (l Limits) life() time.Duration { return 5 * l.Turn }
+
+// A Batch is the calls that share one transaction. It takes them from the queue one by one.
+type Batch[J any] struct {
+	queue *queue[J]
+	// ctx ends when the batch is abandoned.
+	ctx     context.Context
+	abandon context.CancelFunc
+	// expiry abandons the batch at the end of its life.
+	expiry *time.Timer
+	// horizon is the last call that had come when the batch began. It waits for the row only for those.
+	horizon uint64
+	calls   []*Call[J]
+	// firstTaken is when the first of calls was.
+	firstTaken time.Time
+	committing bool
+
+	// These belong to the worker's goroutine.
+	worked    chan bool
+	workLimit *time.Timer
 }
 
-// A Batch is the calls that share one write.
-type Batch[R any] struct {
-	queues *Queues[R]
-	queue  *queue[R]
-	calls  []*Call[R]
-	taken  bool
-}
-
-// An Outcome is what a call is to be told. With neither field set, it runs again alone.
-type Outcome[R any] struct {
-	Row *R
-	Err error
-}
-
-func (qs *Queues[R]) work(q *queue[R]) {
-	defer qs.next(q, nil)
-	for waited := false; ; {
-		qs.mu.Lock()
-		if len(q.waiting) == 0 && !waited {
-			arrived := make(chan struct{}, 1)
-			q.arrived, waited = arrived, true
-			qs.mu.Unlock()
-			pause := time.NewTimer(linger)
-			select {
-			case <-arrived:
-			case <-pause.C:
-			}
-			pause.Stop()
-			continue
-		}
-		if len(q.waiting) == 0 || q.waiting[0].Edit == nil {
-			qs.mu.Unlock()
-			return
-		}
-		first := q.waiting[0]
-		ctx, cancel := context.WithCancel(context.WithoutCancel(first.ctx))
-		q.abandon, waited = cancel, false
-		qs.mu.Unlock()
-		qs.write(ctx, q, first)
-		cancel()
+// work serves batches for as long as calls that can combine are next in the queue.
+func (t *Turn[J]) work() {
+	defer t.End()
+	for t.serveBatch() || t.awaitCall() && t.serveBatch() {
+		continue
 	}
 }
 
-func (qs *Queues[R]) write(ctx context.Context, q *queue[R], first *Call[R]) {
-	b := &Batch[R]{queues: qs, queue: q}
-	defer func() {
-		// A Valuer or a Scanner panicked. Alone, it will do so on its own caller's goroutine.
-		if recover() != nil {
-			b.Finish(nil)
-		}
-	}()
-	first.Write(ctx, b)
+// awaitCall reports whether a call came soon.
+func (t *Turn[J]) awaitCall() bool {
+	q, arrived := t.queue, make(chan struct{}, 1)
+	q.queues.mu.Lock()
+	empty := q.first() == nil
+	q.arrived = arrived
+	q.queues.mu.Unlock()
+	if !empty {
+		return true
+	}
+	pause := time.NewTimer(linger)
+	defer pause.Stop()
+	select {
+	case <-arrived:
+		return true
+	case <-pause.C:
+		return false
+	}
 }
 
-// Take fixes which calls are in the batch, and returns how many. The later it is
-// called, the more there are.
-func (b *Batch[R]) Take() int {
-	b.queues.mu.Lock()
-	defer b.queues.mu.Unlock()
-	if q := b.queue; !b.taken {
-		b.taken = true
-		q.waiting = slices.DeleteFunc(q.waiting, func(c *Call[R]) bool {
-			if c.Edit == nil || len(b.calls) == maxBatch {
-				return false
-			}
-			b.calls = append(b.calls, c)
+// serveBatch reports whether there was one to serve.
+func (t *Turn[J]) serveBatch() bool {
+	b, first := t.beginBatch()
+	if b == nil {
+		return false
+	}
+	defer b.abandon()
+	defer b.expiry.Stop()
+	// What panicked will do so again when its call runs alone, on its own caller's goroutine.
+	defer func() { _ = recover() }()
+	first.Serve(b.ctx, b)
+	return true
+}
+
+func (t *Turn[J]) beginBatch() (*Batch[J], *Call[J]) {
+	q := t.queue
+	q.queues.mu.Lock()
+	defer q.queues.mu.Unlock()
+	first := q.first()
+	// A worker that has been overtaken leaves the queue to the turn that did so.
+	overtaken := t.batch != nil && len(q.turns) > 1 && time.Since(t.began) >= q.limits.Turn
+	if first == nil || !first.combines || overtaken {
+		return nil, nil
+	}
+	b := &Batch[J]{queue: q, horizon: q.arrivals, worked: make(chan bool, 1)}
+	b.ctx, b.abandon = context.WithCancel(context.WithoutCancel(first.ctx))
+	b.expiry = time.AfterFunc(q.limits.life(), b.abandon)
+	t.batch, t.began = b, time.Now()
+	return b, first
+}
+
+// abandonUnwanted stops the batches that nobody waits for any more.
+func (q *queue[J]) abandonUnwanted() {
+	for _, turn := range q.turns {
+		if turn.batch != nil && !turn.batch.wanted() {
+			turn.batch.abandon()
+		}
+	}
+}
+
+func (b *Batch[J]) wanted() bool {
+	if len(b.calls) == 0 {
+		first := front[J](&b.queue.combinable)
+		return first != nil && first.number <= b.horizon
+	}
+	// The last to come is the likeliest to be there still.
+	for i := len(b.calls) - 1; i >= 0; i-- {
+		if c := b.calls[i]; b.has(c) && c.ctx.Err() == nil {
 			return true
-		})
+		}
 	}
-	b.calls = slices.DeleteFunc(b.calls, func(c *Call[R]) bool { return c.state == withdrawn })
+	return false
+}
+
+func (b *Batch[J]) has(c *Call[J]) bool {
+	return c.batch == b && (c.state == taken || c.state == bound)
+}
+
+// Next takes a call from the queue. It returns nil if there is none, or the batch is full.
+func (b *Batch[J]) Next() *Call[J] {
+	q := b.queue
+	q.queues.mu.Lock()
+	defer q.queues.mu.Unlock()
+	c := front[J](&q.combinable)
+	if c == nil || b.ctx.Err() != nil || len(b.calls) == maxBatch {
+		return nil
+	}
+	if len(b.calls) == 0 {
+		b.firstTaken = time.Now()
+		b.expiry.Reset(q.limits.life())
+	} else if time.Since(b.firstTaken) > q.limits.intake() {
+		return nil
+	}
+	c.leaveQueue(taken)
+	c.batch, b.calls = b, append(b.calls, c)
+	return c
+}
+
+// Len is how many calls the batch has taken.
+func (b *Batch[J]) Len() int {
+	b.queue.queues.mu.Lock()
+	defer b.queue.queues.mu.Unlock()
 	return len(b.calls)
 }
 
-// Edit has the ith call change row, and reports whether that call is still there.
-func (b *Batch[R]) Edit(i int, row *R) (present bool, refusal error) {
-	c := b.calls[i]
-	c.messages <- message[R]{kind: editRow, row: row}
-	answer := <-c.edited
-	return !answer.dropped, answer.err
-}
-
-// edit runs on the caller's goroutine, so that a panic reaches its own caller.
-func (qs *Queues[R]) edit(q *queue[R], c *Call[R], row *R) {
-	returned := false
-	defer func() {
-		if !returned {
-			qs.withdraw(q, c, true)
-		}
-	}()
-	err := c.Edit(row)
-	returned = true
-	c.edited <- edit{err: err}
-}
-
-// Seal binds the calls to the write. It fails if one whose edit counted has
-// withdrawn, and then the edits must be made again.
-func (b *Batch[R]) Seal(counted func(i int) bool) bool {
-	b.queues.mu.Lock()
-	defer b.queues.mu.Unlock()
-	for i, c := range b.calls {
-		if counted(i) && (c.state == withdrawn || c.ctx.Err() != nil) {
-			// Its caller may not have woken yet. Left waiting, it would be asked again.
-			if c.state == waiting {
-				b.dismiss(c, message[R]{kind: finished, err: c.ctx.Err()})
-				b.calls = slices.Delete(b.calls, i, i+1)
-			}
-			return false
-		}
+// Run has a call's own goroutine do work, and reports whether that returned. If not, the call
+// is out of the batch, work may still be running, and what it writes must not be read.
+func (b *Batch[J]) Run(c *Call[J], work func()) bool {
+	mu := &b.queue.queues.mu
+	mu.Lock()
+	present, cancelled := b.has(c) && (c.state == bound || c.ctx.Err() == nil), c.ctx.Done()
+	if c.state == bound {
+		cancelled = nil
 	}
-	for _, c := range b.calls {
-		if c.state == waiting {
-			c.state = bound
-		}
+	if present {
+		c.working = true
+		c.messages <- message[J]{work: work, worked: b.worked}
+	}
+	mu.Unlock()
+	if !present {
+		return false
+	}
+
+	limit := b.startWorkLimit()
+	defer b.stopWorkLimit()
+	select {
+	case returned := <-b.worked:
+		return returned
+	case <-cancelled:
+	case <-limit:
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	b.worked = make(chan bool, 1) // The old one may yet be told.
+	if b.has(c) {
+		c.dropFromBatch()
+	}
+	return false
+}
+
+func (b *Batch[J]) startWorkLimit() <-chan time.Time {
+	if b.workLimit == nil {
+		b.workLimit = time.NewTimer(b.queue.limits.callback())
+	} else {
+		b.workLimit.Reset(b.queue.limits.callback())
+	}
+	return b.workLimit.C
+}
+
+func (b *Batch[J]) stopWorkLimit() {
+	if !b.workLimit.Stop() {
+		b.workLimit = nil // It has gone off, and its channel may still say so.
+	}
+}
+
+// Bind makes calls part of the write, so that they can no longer withdraw. If one has already, it binds none.
+func (b *Batch[J]) Bind(calls ...*Call[J]) bool {
+	b.queue.queues.mu.Lock()
+	defer b.queue.queues.mu.Unlock()
+	gone := func(c *Call[J]) bool { return !b.has(c) || c.state == taken && c.ctx.Err() != nil }
+	if slices.ContainsFunc(calls, gone) {
+		return false
+	}
+	for _, c := range calls {
+		c.state = bound
 	}
 	return true
 }
 
-// Finish tells each call its outcome. Those that have none run again alone.
-func (b *Batch[R]) Finish(outcomes []Outcome[R]) {
-	if !b.taken {
-		b.Take()
-	}
-	b.queues.mu.Lock()
-	defer b.queues.mu.Unlock()
-	b.queue.abandon = nil
-	for i, c := range b.calls {
-		m := message[R]{kind: goAlone}
-		if i < len(outcomes) && (outcomes[i].Row != nil || outcomes[i].Err != nil) {
-			m = message[R]{kind: finished, row: outcomes[i].Row, err: outcomes[i].Err}
-		}
-		if c.state != withdrawn {
-			b.dismiss(c, m)
-		}
-	}
-	b.calls = nil
+// Commit must be called before COMMIT is sent, and reports whether it may be.
+func (b *Batch[J]) Commit() bool {
+	b.queue.queues.mu.Lock()
+	defer b.queue.queues.mu.Unlock()
+	b.committing = b.ctx.Err() == nil
+	return b.committing
 }
 
-func (b *Batch[R]) dismiss(c *Call[R], m message[R]) {
-	c.state = bound
-	b.queue.uncount(c)
-	c.messages <- m
+// Finish tells each call its outcome. One that has none waits for a turn of its own.
+func (b *Batch[J]) Finish(outcome func(c *Call[J], written bool) (known bool, err error)) {
+	q := b.queue
+	q.queues.mu.Lock()
+	defer q.queues.mu.Unlock()
+	// A batch that failed before it took a call would fail again. Alone, its calls meet that error themselves.
+	if len(b.calls) == 0 && b.ctx.Err() == nil {
+		for c := front[J](&q.combinable); c != nil && c.number <= b.horizon; c = front[J](&q.combinable) {
+			c.requeue()
+		}
+	}
+	for _, c := range b.calls {
+		if !b.has(c) {
+			continue
+		}
+		switch known, err := outcome(c, c.state == bound); {
+		case known:
+			c.finish(err)
+		case c.ctx.Err() != nil:
+			c.finish(c.ctx.Err())
+		default:
+			c.requeue()
+		}
+	}
+	q.abandonUnwanted()
 }

@@ -1,218 +1,232 @@
 // Package hotrow lines up one process's calls on a row, so that they take turns
-// or share a write instead of colliding on the server.
+// or share a transaction instead of colliding on the server.
+//
+// A call waits in its row's queue until it is given a [Turn], or a [Batch] serves it.
+// A batch has a turn too. One mutex for each table guards all of their state.
 package hotrow
 
 import (
-	"cmp"
+	"container/list"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 )
 
-// ErrWaited means that a call's own limit on waiting ran out.
-var ErrWaited = errors.New("timed out in the row's queue")
+// A Key names a row.
+type Key struct{ Partition, Row string }
 
-// Queues has a queue for each row of a table that has calls under way.
-type Queues[R any] struct {
+// Limits keep one row from using up the pool, and one call from holding up the row.
+type Limits struct {
+	// Width is how many turns run at once, not counting those that are overdue.
+	Width int
+	// AtServer is the most turns, overdue or not, that may be waiting for the server.
+	AtServer int
+	// Turn is the time after which a turn is overdue, and the next begins beside it.
+	Turn time.Duration
+}
+
+// Queues has a queue for each row of a table that has calls under way. J is what a batch needs of a call.
+type Queues[J any] struct {
+	// Limits is asked when a queue is first contended.
+	Limits func() Limits
+
 	mu   sync.Mutex
-	rows map[string]*queue[R]
+	rows map[Key]*queue[J]
 	// peak is the most rows that the map has held, since a map never shrinks.
 	peak int
 }
 
-type queue[R any] struct {
-	key     string
-	waiting []*Call[R]
-	// arrived wakes a worker that is waiting for calls.
+type queue[J any] struct {
+	queues *Queues[J]
+	key    Key
+	limits Limits
+	turns  []*Turn[J]
+	// single has the waiting calls that need a turn of their own, and combinable the others.
+	single, combinable list.List
+	// arrivals numbers the calls.
+	arrivals uint64
+	// overdue goes off when a turn that holds up the queue becomes overdue.
+	overdue *time.Timer
+	// arrived wakes a batch's worker that is waiting for calls.
 	arrived chan struct{}
-	// interested counts the calls that could combine and still want an outcome.
-	// When none does, abandon stops their write.
-	interested int
-	abandon    context.CancelFunc
 }
 
-// A Call is one caller's change to a row.
-type Call[R any] struct {
-	// Alone runs the call by itself. It may be given the row as the call before it
-	// left it, and returns a copy of the row for the call after it, or nil.
-	Alone func(known *R) (leave func() *R)
-	// Edit and Write are set if the call can combine. Edit runs on the caller's
-	// goroutine, and Write stores a whole batch.
-	Edit  func(*R) error
-	Write func(ctx context.Context, batch *Batch[R])
-	// MaxWait is how long the call queues before it goes to the server by itself,
-	// where a deadlock can be seen.
-	MaxWait time.Duration
-	// Patience, if it is set and shorter, ends the wait with ErrWaited.
-	Patience time.Duration
-
-	ctx      context.Context
-	messages chan message[R]
-	edited   chan edit
-	// The Queues' mutex guards the rest.
-	state state
-	// early is set if the call was waiting before the current turn began. A row
-	// from that turn was then current at some moment during this call.
-	early bool
-	// counted is set while the call is in its queue's interested.
-	counted bool
+// A Turn is the right to go to the server.
+type Turn[J any] struct {
+	queue *queue[J]
+	ctx   context.Context
+	began time.Time
+	// inCallback is set while the turn waits for its caller's own code.
+	inCallback bool
+	// unwatch, if set, stops the watch on ctx.
+	unwatch func() bool
+	// batch is the one that has the turn, if any.
+	batch *Batch[J]
 }
 
-type state int
-
-const (
-	waiting state = iota
-	// bound calls can no longer withdraw: they have the turn, or their write is sent.
-	bound
-	withdrawn
-)
-
-type message[R any] struct {
-	kind kind
-	row  *R
-	err  error
-}
-
-type kind int
-
-const (
-	takeTurn kind = iota
-	editRow
-	finished
-	goAlone
-)
-
-// Do runs a call in its turn. It returns a row or an error only if Alone did not run.
-func (qs *Queues[R]) Do(ctx context.Context, key string, c *Call[R]) (*R, error) {
-	q, first := qs.enter(ctx, key, c)
-	m := message[R]{kind: takeTurn}
-	if !first {
-		m = qs.wait(ctx, q, c)
-	}
-	switch m.kind {
-	case takeTurn:
-		qs.takeTurn(q, c, m.row)
-	case goAlone:
-		c.Alone(nil)
-	default:
-		return m.row, m.err
-	}
-	return nil, nil
-}
-
-// wait returns what the call is to do next.
-func (qs *Queues[R]) wait(ctx context.Context, q *queue[R], c *Call[R]) message[R] {
-	wait := min(c.MaxWait, cmp.Or(c.Patience, c.MaxWait))
-	limit := time.NewTimer(wait)
-	defer limit.Stop()
-	for cancelled := ctx.Done(); ; {
-		select {
-		case m := <-c.messages:
-			if m.kind != editRow {
-				return m
-			}
-			qs.edit(q, c, m.row)
-		case <-cancelled:
-			if cancelled = nil; qs.withdraw(q, c, true) {
-				return message[R]{kind: finished, err: ctx.Err()}
-			}
-		case <-limit.C:
-			if !qs.withdraw(q, c, false) {
-				continue
-			}
-			if wait < c.MaxWait {
-				return message[R]{kind: finished, err: ErrWaited}
-			}
-			return message[R]{kind: goAlone}
-		}
-	}
-}
-
-func (qs *Queues[R]) enter(ctx context.Context, key string, c *Call[R]) (q *queue[R], first bool) {
+// Enter waits until the call may go to the server, and returns its turn, which must then
+// be ended. If a batch serves the call, or it gives up, there is no turn, only the outcome.
+func (qs *Queues[J]) Enter(ctx context.Context, key Key, c *Call[J]) (*Turn[J], error) {
 	qs.mu.Lock()
-	defer qs.mu.Unlock()
-	if q = qs.rows[key]; q == nil {
-		if qs.rows == nil {
-			qs.rows = map[string]*queue[R]{}
-		}
-		q = &queue[R]{key: key}
-		qs.rows[key] = q
-		qs.peak = max(qs.peak, len(qs.rows))
-		return q, true
+	q := qs.rows[key]
+	if q == nil {
+		defer qs.mu.Unlock()
+		return qs.open(key).begin(ctx), nil
 	}
-	// There is room for an edit that the call withdraws from, and a result after it.
-	c.ctx, c.messages, c.edited = ctx, make(chan message[R], 2), make(chan edit, 2)
-	q.waiting = append(q.waiting, c)
-	if c.counted = c.Edit != nil; c.counted {
-		q.interested++
+	if q.limits.Width == 0 {
+		q.limits = qs.Limits()
 	}
-	select {
-	case q.arrived <- struct{}{}:
-	default:
-	}
-	return q, false
-}
-
-// withdraw reports whether the call left in time.
-func (qs *Queues[R]) withdraw(q *queue[R], c *Call[R], cancelled bool) bool {
-	qs.mu.Lock()
-	defer qs.mu.Unlock()
-	if c.state == waiting {
-		c.state = withdrawn
-		q.waiting = slices.DeleteFunc(q.waiting, func(other *Call[R]) bool { return other == c })
-		c.edited <- edit{dropped: true}
-	}
-	if (c.state == withdrawn || cancelled) && q.uncount(c) && q.abandon != nil {
-		q.abandon()
-	}
-	return c.state == withdrawn
-}
-
-// uncount reports whether c was the last call that was interested.
-func (q *queue[R]) uncount(c *Call[R]) bool {
-	if !c.counted {
-		return false
-	}
-	c.counted = false
-	q.interested--
-	return q.interested == 0
-}
-
-// Queued reports, to the call's own goroutine, whether it found others ahead of it.
-func (c *Call[R]) Queued() bool { return c.messages != nil }
-
-func (qs *Queues[R]) takeTurn(q *queue[R], c *Call[R], known *R) {
-	var leave func() *R
-	defer func() { qs.next(q, leave) }()
-	leave = c.Alone(known)
-}
-
-// next passes the turn on: to the first call, or to a worker if it can combine.
-func (qs *Queues[R]) next(q *queue[R], leave func() *R) {
-	qs.mu.Lock()
-	if len(q.waiting) == 0 {
-		if delete(qs.rows, q.key); len(qs.rows) == 0 && qs.peak > 1024 {
-			qs.rows, qs.peak = nil, 0
-		}
-		qs.mu.Unlock()
-		return
-	}
-	c := q.waiting[0]
-	if c.Edit != nil {
-		qs.mu.Unlock()
-		go qs.work(q)
-		return
-	}
-	c.state, q.waiting = bound, q.waiting[1:]
-	turn, early := message[R]{kind: takeTurn}, c.early
-	for i := len(q.waiting) - 1; i >= 0 && !q.waiting[i].early; i-- {
-		q.waiting[i].early = true
-	}
+	c.join(ctx, q)
 	qs.mu.Unlock()
-	defer func() { c.messages <- turn }()
-	if early && leave != nil {
-		turn.row = leave()
+	return c.wait()
+}
+
+// Waiting counts the calls that are in a queue.
+func (qs *Queues[J]) Waiting() (n int) {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	for _, q := range qs.rows {
+		n += q.single.Len() + q.combinable.Len()
 	}
+	return n
+}
+
+func (qs *Queues[J]) open(key Key) *queue[J] {
+	if qs.rows == nil {
+		qs.rows = map[Key]*queue[J]{}
+	}
+	q := &queue[J]{queues: qs, key: key}
+	qs.rows[key] = q
+	qs.peak = max(qs.peak, len(qs.rows))
+	return q
+}
+
+func (q *queue[J]) close() {
+	qs := q.queues
+	if q.overdue != nil {
+		q.overdue.Stop()
+	}
+	if qs.rows[q.key] == q {
+		delete(qs.rows, q.key)
+	}
+	if len(qs.rows) == 0 && qs.peak > 1024 {
+		qs.rows, qs.peak = nil, 0
+	}
+}
+
+func (q *queue[J]) begin(ctx context.Context) *Turn[J] {
+	turn := &Turn[J]{queue: q, ctx: ctx, began: time.Now()}
+	q.turns = append(q.turns, turn)
+	return turn
+}
+
+// End passes the turn on.
+func (t *Turn[J]) End() {
+	t.queue.queues.mu.Lock()
+	defer t.queue.queues.mu.Unlock()
+	t.end()
+}
+
+func (t *Turn[J]) end() {
+	if t.unwatch != nil {
+		t.unwatch()
+	}
+	q := t.queue
+	q.turns = slices.DeleteFunc(q.turns, func(other *Turn[J]) bool { return other == t })
+	q.advance()
+}
+
+// Callback runs the caller's own code. That may be waiting for a call in this very
+// queue, so once the turn is overdue it does not count against Limits.AtServer.
+// The turn may be nil.
+func (t *Turn[J]) Callback(run func() error) error {
+	if t == nil {
+		return run()
+	}
+	t.setInCallback(true)
+	defer t.setInCallback(false)
+	return run()
+}
+
+func (t *Turn[J]) setInCallback(in bool) {
+	t.queue.queues.mu.Lock()
+	defer t.queue.queues.mu.Unlock()
+	t.inCallback = in
+}
+
+// first returns the call that has waited longest, or nil.
+func (q *queue[J]) first() *Call[J] {
+	single, combinable := front[J](&q.single), front[J](&q.combinable)
+	if single == nil || combinable != nil && combinable.number < single.number {
+		return combinable
+	}
+	return single
+}
+
+func front[J any](calls *list.List) *Call[J] {
+	if calls.Len() == 0 {
+		return nil
+	}
+	return calls.Front().Value.(*Call[J])
+}
+
+// advance begins as many turns as the limits allow.
+func (q *queue[J]) advance() {
+	for c := q.first(); c != nil; c = q.first() {
+		if !q.hasRoom() {
+			q.watchTurns()
+			return
+		}
+		if c.combines {
+			go q.begin(context.Background()).work()
+		} else {
+			c.leaveQueue(over)
+			c.messages <- message[J]{turn: q.begin(c.ctx)}
+		}
+	}
+	if len(q.turns) == 0 {
+		q.close()
+	}
+}
+
+// hasRoom passes over a turn whose context has ended. Its transaction is rolled back, whatever its callback is doing.
+func (q *queue[J]) hasRoom() bool {
+	current, atServer := 0, 0
+	for _, turn := range q.turns {
+		isCurrent := time.Since(turn.began) < q.limits.Turn
+		if turn.ctx.Err() != nil {
+			continue
+		}
+		if isCurrent {
+			current++
+		}
+		if isCurrent || !turn.inCallback {
+			atServer++
+		}
+	}
+	return current < q.limits.Width && atServer < q.limits.AtServer
+}
+
+// watchTurns has the queue looked at again when a turn may have stopped holding it up.
+func (q *queue[J]) watchTurns() {
+	for _, turn := range q.turns {
+		if turn.unwatch == nil && turn.ctx.Done() != nil {
+			turn.unwatch = context.AfterFunc(turn.ctx, q.recheck)
+		}
+	}
+	if q.overdue == nil {
+		q.overdue = time.AfterFunc(q.limits.Turn/8, func() {
+			q.queues.mu.Lock()
+			defer q.queues.mu.Unlock()
+			q.overdue = nil
+			q.advance()
+		})
+	}
+}
+
+func (q *queue[J]) recheck() {
+	q.queues.mu.Lock()
+	defer q.queues.mu.Unlock()
+	q.advance()
 }

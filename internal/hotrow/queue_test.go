@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
-	"time"
 )
 
 func liveBytes() int64 {
@@ -23,12 +22,11 @@ func TestAMillionKeysLeaveNoMemoryBehind(t *testing.T) {
 	var touch func(int)
 	touch = func(more int) {
 		touched++
-		_, _ = queues.Do(context.Background(), strconv.Itoa(touched), &Call[int]{MaxWait: time.Hour, Alone: func(*int) func() *int {
-			if more > 0 {
-				touch(more - 1)
-			}
-			return nil
-		}})
+		turn, _ := queues.Enter(context.Background(), Key{Row: strconv.Itoa(touched)}, new(Call[int]))
+		defer turn.End()
+		if more > 0 {
+			touch(more - 1)
+		}
 	}
 	before := liveBytes()
 	for touched < keys {

@@ -26,51 +26,35 @@ func Rows(ctx context.Context, cursor *Cursor) (*sql.Rows, error) {
 	return rows, err
 }
 
-// A FirstRow is the first row of a result, or the lack of one, held in memory.
-type FirstRow struct {
-	columns []string
-	cells   []any
-}
-
-// Read takes the first row of rows. The caller closes them and checks Err.
-func (f *FirstRow) Read(rows *sql.Rows) (err error) {
-	if !rows.Next() {
-		return nil
-	}
-	if f.columns, err = rows.Columns(); err != nil {
-		return err
-	}
-	f.cells = make([]any, len(f.columns))
-	targets := make([]any, len(f.columns))
-	for i := range targets {
-		targets[i] = &f.cells[i]
-	}
-	return rows.Scan(targets...)
-}
-
-// Row returns a sql.Row that gives err or, if that is nil, the row. It holds no
-// connection, so it may be scanned late or never.
-func (f *FirstRow) Row(err error) *sql.Row {
-	db := sql.OpenDB(result{rows: f, err: err})
+// SQLRow returns a sql.Row that gives err or, if that is nil, the first of rows. It
+// holds no connection, so it may be scanned late or never.
+func SQLRow(rows []Row, err error) *sql.Row {
+	db := sql.OpenDB(result{rows: &heldRows{rows: rows}, err: err})
 	defer db.Close()
 	return db.QueryRowContext(context.Background(), "")
 }
 
-// Columns implements driver.Rows.
-func (f *FirstRow) Columns() []string { return f.columns }
+// heldRows is a result that is in memory.
+type heldRows struct {
+	rows []Row
+	next int
+}
 
-// Close implements driver.Rows.
-func (f *FirstRow) Close() error { return nil }
+func (h *heldRows) Close() error { return nil }
 
-// Next implements driver.Rows.
-func (f *FirstRow) Next(dest []driver.Value) error {
-	if f.cells == nil {
+func (h *heldRows) Columns() []string {
+	if len(h.rows) == 0 {
+		return nil
+	}
+	return h.rows[0].Columns
+}
+
+func (h *heldRows) Next(dest []driver.Value) error {
+	if h.next == len(h.rows) {
 		return io.EOF
 	}
-	for i, cell := range f.cells {
-		dest[i] = cell
-	}
-	f.cells = nil
+	copy(dest, h.rows[h.next].Cells)
+	h.next++
 	return nil
 }
 

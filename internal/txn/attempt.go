@@ -5,8 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/relay"
@@ -28,13 +30,21 @@ type Attempt struct {
 	// lease is nil for a transaction that the caller owns.
 	lease   *lease
 	session *session
-	// interrupt cancels the context that the driver holds for the transaction.
+	began   time.Time
+	// maxPacket and timeLimit are the session's.
+	maxPacket int
+	timeLimit time.Duration
+	// Uncached, if set before the attempt is run, has it send every statement as text.
+	Uncached bool
+	// Private is set if only one repository call runs in the attempt, and none of the caller's statements.
+	Private bool
+	// interrupt cancels the context that the driver holds for the transaction, if its socket cannot be cut.
 	interrupt context.CancelFunc
 	// unwatch stops the rollback that follows the end of ctx, and reports whether it was in time.
 	unwatch func() bool
 	closing sync.Once
-	// broken is set, under closing, if the connection could not roll back.
-	broken bool
+	// rolledBack is set under closing.
+	rolledBack rollbackResult
 	// Doubt is set if COMMIT was sent and not answered.
 	Doubt *sqlock.CommitUnknownError
 	// lostReply, if set, stands in for the reply to COMMIT.
@@ -49,13 +59,15 @@ type Attempt struct {
 	cursor *relay.Cursor
 	// lost is why nothing of this attempt may commit.
 	lost error
-	// demoted is set once the server has shown that it is not the primary.
-	demoted bool
+	// refusal is the first error that suggests that the server is not the primary.
+	refusal error
 	// changedSettings counts the session settings that are yet to be restored.
 	changedSettings int
 	stale           []StaleRow
 	// statements are those that the user prepared.
 	statements []*sql.Stmt
+	// last has what is to run just before COMMIT.
+	last map[any]Func
 }
 
 // A Route begins a transaction, on a server of its choice.
@@ -72,7 +84,6 @@ func (p *Pool) Run(ctx context.Context, options Options, fn Func) (*Attempt, err
 
 // Begin is the Route to the pool's own server. The attempt must then be run.
 func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
-	p.prepared.catchUp(ctx, p.DB)
 	a, err := p.begin(ctx, options)
 	switch {
 	case err == nil || ctx.Err() != nil || errors.Is(err, ErrDisconnected):
@@ -104,61 +115,85 @@ func (a *Attempt) Run(fn Func) error {
 		}
 	}()
 	err := fn(root.Context(ctx), root)
+	if err == nil {
+		err = a.runLast(root)
+	}
 	returned = true
 
 	if err = root.end(err); err == nil {
 		return a.commit()
 	}
-	broken := a.rollBack()
-	switch {
-	case a.wasDemoted():
+	switch result := a.rollBack(); {
+	case result == onReadOnlyServer:
 		return MatchContext(ctx, a.pool.demoted(ctx, err))
-	case broken && a.failedOnConnection(root):
+	case result == connectionBroken && ctx.Err() == nil && blamesConnection(root.firstFailure()):
 		return fmt.Errorf("%w: %w", ErrDisconnected, err)
 	}
 	return MatchContext(ctx, err)
 }
 
-func (a *Attempt) wasDemoted() bool {
+// RunLast has fn run after the callback, once for each key, if the attempt is about to commit.
+// In a caller's transaction it never runs.
+func (a *Attempt) RunLast(key any, fn Func) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.demoted
+	if a.last == nil {
+		a.last = map[any]Func{}
+	}
+	a.last[key] = fn
 }
 
-func (p *Pool) begin(ctx context.Context, options Options) (*Attempt, error) {
-	a := &Attempt{pool: p, ctx: ctx, options: options}
-	a.current = newScope(a, nil, false)
-
-	// The driver's context ends with the caller's only during BEGIN. Later it
-	// would race with our own rollback, and pgx would abandon a COMMIT in flight.
-	driverCtx := context.WithoutCancel(ctx)
-	a.interrupt = func() {}
-	if ctx.Done() != nil {
-		driverCtx, a.interrupt = context.WithCancel(driverCtx)
+func (a *Attempt) runLast(root *Scope) error {
+	a.mu.Lock()
+	last, idle := a.last, !a.busy && root.cause() == nil
+	a.last = nil
+	a.mu.Unlock()
+	if !idle {
+		return nil
 	}
-	stop := context.AfterFunc(ctx, a.interrupt)
-	defer stop()
+	for _, fn := range last {
+		if err := root.Call(a.ctx, fn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-	var err error
-	a.lease, err = p.lease(ctx, func(l *lease) (err error) {
-		a.tx, err = l.conn.BeginTx(driverCtx, &options)
-		return err
-	})
+func (a *Attempt) age() time.Duration { return time.Since(a.began) }
+
+func (p *Pool) begin(ctx context.Context, options Options) (*Attempt, error) {
+	a := &Attempt{pool: p, ctx: ctx, options: options, interrupt: func() {}}
+	a.current = newScope(a, nil, false)
+	l, err := p.lease(ctx, a.beginOn)
 	if err != nil {
 		a.interrupt()
 		return nil, err
 	}
-	a.session = a.lease.session
+	a.lease, a.session = l, l.session
+	a.maxPacket, a.timeLimit = l.session.maxPacket, l.session.timeLimit
 	// The callback may be blocked on something else, with rows locked.
 	a.unwatch = context.AfterFunc(ctx, func() {
 		a.Lose(ctx.Err())
+		defer time.AfterFunc(cancelGrace, l.cut).Stop()
 		a.closing.Do(a.closeByRollback)
 	})
 	return a, nil
 }
 
-// unwind rolls back after a panic. One inside a Valuer or a Scanner leaves a lock
-// of database/sql held for ever, and waiting on that would hide the panic.
+// beginOn lets the driver's context end with ctx only during BEGIN. Later it would
+// race with our own rollback, and pgx would abandon a COMMIT in flight.
+func (a *Attempt) beginOn(ctx context.Context, l *lease) (err error) {
+	if caller := ctx; caller.Done() != nil {
+		ctx, a.interrupt = context.WithCancel(context.WithoutCancel(caller))
+		defer context.AfterFunc(caller, a.interrupt)()
+	}
+	a.began = time.Now()
+	a.tx, err = l.conn.BeginTx(ctx, &a.options)
+	return err
+}
+
+// unwind rolls back after a panic. One inside the driver can leave a lock of
+// database/sql held for ever, and waiting on that would hide the panic.
 func (a *Attempt) unwind(root *Scope) {
 	done := make(chan struct{})
 	go func() {
@@ -166,17 +201,15 @@ func (a *Attempt) unwind(root *Scope) {
 		_ = root.end(errPanic)
 		a.rollBack()
 	}()
-	waitFor(done, replyGrace)
+	if !waitFor(done, replyGrace) {
+		a.lease.cut() // The server then rolls back by itself.
+	}
 }
 
-// failedOnConnection reports whether a statement failed, and not because it was
-// cancelled. With a connection that is broken, that is the reason.
-func (a *Attempt) failedOnConnection(root *Scope) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	cause := root.cause()
-	return cause != nil && a.ctx.Err() == nil && !errors.Is(cause, errOverlap) &&
-		!errors.Is(cause, errPanic) && !errors.Is(cause, context.Canceled) && !errors.Is(cause, context.DeadlineExceeded)
+func (s *Scope) firstFailure() error {
+	s.attempt.mu.Lock()
+	defer s.attempt.mu.Unlock()
+	return s.cause()
 }
 
 // Lose fails the whole attempt, unless something has already.
@@ -202,13 +235,36 @@ func (a *Attempt) lose(cause error) {
 	}
 }
 
+// BeforeHooks registers a hook ahead of the user's, which may never return.
+func (a *Attempt) BeforeHooks(hook func(context.Context)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	root := a.current
+	for root.parent != nil {
+		root = root.parent
+	}
+	root.hooks = slices.Insert(root.hooks, 0, hook)
+}
+
 // RunHooks calls, once, what was registered with AfterCommit.
 func (a *Attempt) RunHooks() {
 	a.mu.Lock()
 	hooks := a.current.hooks
 	a.current.hooks = nil
 	a.mu.Unlock()
-	for _, hook := range hooks {
-		hook(Detach(a.ctx))
+	runHooks(Detach(a.ctx), hooks)
+}
+
+// runHooks runs the later hooks even if an earlier one panics, since the transaction has committed.
+func runHooks(ctx context.Context, hooks []func(context.Context)) {
+	defer func() {
+		if len(hooks) > 0 {
+			runHooks(ctx, hooks)
+		}
+	}()
+	for len(hooks) > 0 {
+		hook := hooks[0]
+		hooks = hooks[1:]
+		hook(ctx)
 	}
 }

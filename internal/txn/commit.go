@@ -1,35 +1,42 @@
 package txn
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/servererr"
 )
 
-// replyGrace is how long COMMIT or ROLLBACK may go unanswered after the caller's
-// context has ended. A known outcome is worth a short wait.
-const replyGrace = 3 * time.Second
+// A commitResult is what became of a COMMIT. It is not known unless err is nil or refused is set.
+type commitResult struct {
+	err     error
+	refused bool
+	// demoted is set if it was refused by a server that is read-only.
+	demoted bool
+}
 
 func (a *Attempt) commit() error {
 	if !a.unwatch() || a.ctx.Err() != nil {
 		a.rollBack()
 		return a.ctx.Err()
 	}
-	var err error
-	if !a.await(func() { err = a.closeByCommit() }) {
+	result, inTime := await(a.ctx, a, a.closeByCommit)
+	switch {
+	case !inTime:
 		return a.unanswered(a.ctx.Err())
+	case result.err == nil && a.lostReply != nil:
+		return a.unanswered(a.lostReply)
+	case result.err == nil:
+		return nil
+	case !result.refused:
+		return a.unanswered(MatchContext(a.ctx, result.err))
+	case result.demoted:
+		return a.pool.demoted(a.ctx, result.err)
+	case wasIdleTooLong(result.err):
+		return fmt.Errorf("%w: %w", ErrDisconnected, result.err)
 	}
-	if err = cmp.Or(err, a.lostReply); err != nil && !refusedCommit(err) {
-		return a.unanswered(err)
-	}
-	if a.showsDemotion(err) {
-		return a.pool.demoted(a.ctx, err)
-	}
-	return sqlock.Classify(err)
+	return sqlock.Classify(result.err)
 }
 
 func (a *Attempt) unanswered(cause error) error {
@@ -40,73 +47,71 @@ func (a *Attempt) unanswered(cause error) error {
 	return a.Doubt
 }
 
-// refusedCommit reports whether err proves that the transaction did not commit.
-func refusedCommit(err error) bool {
-	server, ok := servererr.First(err)
-	switch {
-	case !ok:
-		return false
-	case server.MySQL:
-		// Conflicts, a wait for the commit lock, read_only, and an idle timeout.
-		return server.Is("1213", "1020", "3101", "1205", "1290", "4031")
-	}
-	// A deferred trigger can raise anything. These classes are the connection,
-	// the server's resources, an operator and a crash, which can follow a commit.
-	doubtful := []string{"08", "53", "57", "58", "XX"}
-	return len(server.Code) == 5 && server.Code != "40003" && !slices.Contains(doubtful, server.Code[:2])
-}
-
-// rollBack reports whether the connection turned out to be broken.
-func (a *Attempt) rollBack() (broken bool) {
-	a.unwatch()
-	return a.await(func() { a.closing.Do(a.closeByRollback) }) && a.broken
-}
-
-// await runs closing and reports whether it returned in time. lib/pq and the
-// MySQL driver cannot be interrupted in COMMIT or ROLLBACK.
-func (a *Attempt) await(closing func()) bool {
-	defer a.interrupt()
-	if a.ctx.Done() == nil {
-		closing()
-		return true
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		closing()
-	}()
-	select {
-	case <-done:
-		return true
-	case <-a.ctx.Done():
-		return waitFor(done, replyGrace)
-	}
-}
-
-// waitFor reports whether done was closed within the limit.
-func waitFor(done <-chan struct{}, limit time.Duration) bool {
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	select {
-	case <-done:
-		return true
-	case <-timer.C:
-		return false
-	}
-}
-
-func (a *Attempt) closeByCommit() error {
+func (a *Attempt) closeByCommit() commitResult {
+	l := a.lease
+	l.stopDirectUse()
+	stop := l.cutAfter(a.ctx, replyGrace)
 	err := a.tx.Commit()
-	// On MySQL a COMMIT that failed may have left the transaction open.
-	if err == nil || a.pool.endsTransaction(err) || a.pool.Dialect == sqlock.PostgreSQL && refusedCommit(err) && !isNetworkError(err) {
-		a.lease.release()
-	} else {
-		a.lease.discard()
+	stop()
+	if err == nil {
+		l.release()
+		return commitResult{}
 	}
-	return err
+	// On MySQL a COMMIT that failed may have left the transaction open.
+	alive := (a.pool.Dialect == sqlock.PostgreSQL || a.pool.endsTransaction(err)) && l.survived(err)
+	result := commitResult{err: err, refused: refusedCommit(err, alive)}
+	result.demoted = result.refused && a.suggestsDemotion(err) && l.confirmsDemotion(err)
+	switch {
+	case result.refused && alive && !result.demoted:
+		l.release()
+	case l.wasCut():
+		l.abandon()
+	default:
+		// A COMMIT that is still on its way gets its chance.
+		l.discard()
+		a.pool.endSessionLater(a.ctx, l.address, replyGrace)
+	}
+	return result
+}
+
+// A rollbackResult is what a rollback found out.
+type rollbackResult int
+
+const (
+	nothingAmiss rollbackResult = iota
+	connectionBroken
+	onReadOnlyServer
+)
+
+func (a *Attempt) rollBack() rollbackResult {
+	a.unwatch()
+	rollBack := func() rollbackResult {
+		a.closing.Do(a.closeByRollback)
+		return a.rolledBack
+	}
+	// The outcome is certain, so the caller waits only briefly, whatever its context.
+	ended, cancel := context.WithCancel(a.ctx)
+	cancel()
+	result, _ := await(ended, a, rollBack)
+	return result
+}
+
+// await runs COMMIT or ROLLBACK. If the socket cannot be cut, lib/pq and the MySQL driver cannot
+// be interrupted in those, so it leaves them behind once ctx has ended and the grace has passed.
+func await[T any](ctx context.Context, a *Attempt, closing func() T) (_ T, inTime bool) {
+	defer a.interrupt()
+	if a.session.Socket != nil || ctx.Done() == nil {
+		return closing(), true
+	}
+	giveUp := make(chan struct{})
+	defer afterGrace(ctx, replyGrace, func() { close(giveUp) })()
+	return aside(giveUp, closing, nil)
 }
 
 func (a *Attempt) closeByRollback() {
+	l := a.lease
+	defer time.AfterFunc(replyGrace, l.cut).Stop()
+	l.stopDirectUse()
 	// After ROLLBACK a pooler gives the session, with what is prepared on it, to another client.
 	a.mu.Lock()
 	statements, busy := a.statements, a.busy
@@ -114,16 +119,20 @@ func (a *Attempt) closeByRollback() {
 	for i := 0; i < len(statements) && !busy; i++ {
 		_ = statements[i].Close()
 	}
-	a.broken = a.tx.Rollback() != nil
+	broken := a.tx.Rollback() != nil
 	a.mu.Lock()
-	unfit := a.changedSettings > 0 || a.demoted
+	refusal, changedSettings := a.refusal, a.changedSettings
 	a.mu.Unlock()
 	switch {
-	case a.broken:
-		a.lease.abandon()
-	case unfit:
-		a.lease.discard()
+	case refusal != nil && (broken || l.confirmsDemotion(refusal)):
+		a.rolledBack = onReadOnlyServer
+		l.discard()
+	case broken:
+		a.rolledBack = connectionBroken
+		l.abandon()
+	case changedSettings > 0:
+		l.discard()
 	default:
-		a.lease.release()
+		l.release()
 	}
 }

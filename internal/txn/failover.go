@@ -30,9 +30,25 @@ func RefusedWrite(err error) bool {
 // refusedBegin reports whether a standby refused lib/pq's READ WRITE, or SERIALIZABLE.
 func refusedBegin(err error) bool { return servererr.Has(err, "0A000") || RefusedWrite(err) }
 
-// showsDemotion reports whether err means that the attempt is on the wrong server.
-func (a *Attempt) showsDemotion(err error) bool {
+// suggestsDemotion reports whether err may mean that the attempt is on the wrong server.
+func (a *Attempt) suggestsDemotion(err error) bool {
 	return a.lease != nil && (errors.Is(err, ErrDemoted) || !a.options.ReadOnly && RefusedWrite(err))
+}
+
+// confirmsDemotion follows a refused write, outside any transaction. The same errors come
+// from a transaction that made itself read-only, so it asks whether the session still refuses.
+func (l *lease) confirmsDemotion(refusal error) bool {
+	if !servererr.Has(refusal, "25006", "1792") {
+		return true
+	}
+	query := map[sqlock.Dialect]string{
+		sqlock.PostgreSQL: "SELECT current_setting('transaction_read_only')::bool",
+		sqlock.MySQL:      "SELECT @@transaction_read_only OR " + MySQLReadOnly,
+		sqlock.MariaDB:    "SELECT @@tx_read_only OR " + MySQLReadOnly,
+	}[l.pool.Dialect]
+	var readOnly bool
+	err := l.briefly(func(ctx context.Context) error { return l.conn.QueryRowContext(ctx, query).Scan(&readOnly) })
+	return err != nil || readOnly
 }
 
 // demoted empties the pool after a refusal, and returns the error to retry.
@@ -52,16 +68,18 @@ func (p *Pool) evict(ctx context.Context) {
 	p.closeIdle(ctx)
 }
 
-func (p *Pool) isWary() bool {
+// evictedSince reports whether there has been a recent eviction after that time.
+func (p *Pool) evictedSince(then time.Time) bool {
 	evicted := p.evicted.Load()
-	return evicted != nil && time.Since(*evicted) < waryFor
+	return evicted != nil && evicted.After(then) && time.Since(*evicted) < waryFor
 }
 
-// checkSinceEviction finds a connection that was in use without a lease, and so escaped.
+// checkSinceEviction finds a connection that escaped it: one that was in use without a lease, or idle in a pgxpool.
 func (l *lease) checkSinceEviction(ctx context.Context) error {
-	if l.session.checked == l.evictions || !l.pool.isWary() {
+	if !l.pool.evictedSince(l.session.seenPrimary) {
 		return nil
 	}
+	asked := time.Now()
 	var readOnly bool
 	if err := l.conn.QueryRowContext(ctx, ReadOnlySQL(l.pool.Dialect)).Scan(&readOnly); err != nil {
 		return err
@@ -69,7 +87,7 @@ func (l *lease) checkSinceEviction(ctx context.Context) error {
 	if readOnly {
 		return ErrDemoted
 	}
-	l.session.checked = l.evictions
+	l.session.seenPrimary = asked
 	return nil
 }
 
@@ -77,11 +95,11 @@ func (p *Pool) closeIdle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), evictLimit)
 	defer cancel()
 	for idle := p.DB.Stats().Idle; idle > 0; idle = min(idle-1, p.DB.Stats().Idle) {
-		conn, err := p.DB.Conn(ctx)
+		l, err := p.pin(ctx)
 		if err != nil {
 			return
 		}
-		(&lease{conn: conn}).discard()
+		l.discard()
 	}
 }
 

@@ -16,31 +16,36 @@ var errOverlap = errors.New("sqlock: overlapping use of one transaction: it serv
 	"so do not share it between goroutines, close rows before the next statement, and use an inner Do's own context inside it")
 
 // start admits one statement, whose outcome the call then records.
-func (s *Scope) start(ctx context.Context, query string) (call, error) {
+func (s *Scope) start(ctx context.Context, query string) (*call, error) {
 	a := s.attempt
 	a.mu.Lock()
 	s = s.innermost(ctx)
 	err := s.admit()
+	if err == nil && a.lease != nil && endsByHand(query, a.pool.Dialect) {
+		err = errManaged
+		a.lose(err)
+	}
 	a.busy = a.busy || err == nil
 	a.mu.Unlock()
 	if err != nil {
 		a.closeAdoptedIfLost()
-		return call{}, err
+		return nil, err
 	}
 
-	statementCtx, release := a.alsoEndingWithAttempt(ctx)
-	a.identifyAdopted(statementCtx)
+	statementCtx, release := a.bound(ctx)
+	a.describeAdopted(statementCtx)
 	endedTransaction := a.watchForImplicitCommit(statementCtx, query)
-	cached := s.cached(statementCtx, query)
-	return call{ctx: statementCtx, on: a.tx, cached: cached, galera: a.pool.galera, opened: a.opened, finish: func(err error) error {
-		// database/sql would keep it, and the connection, for ever if the connection broke.
-		if cached != nil && !errors.Is(err, errPanic) {
-			_ = cached.Close()
+	c := &call{ctx: statementCtx, pool: a.pool, on: a.tx, galera: a.pool.galera, opened: a.opened}
+	if s.runsOwnStatements() && !a.Uncached {
+		c.cache = a.lease
+	}
+	c.end = func(err error) error {
+		if err == nil {
+			err = a.note(statementCtx, query)
 		}
-		if err != nil && s.usesCache() {
-			err = a.pool.prepared.check(err, cached != nil)
+		if err != nil {
+			err = s.explain(ctx, c, query, err)
 		}
-		err = MatchContext(a.ctx, MatchContext(ctx, err))
 		release()
 		switch {
 		case errors.Is(err, errPanic):
@@ -49,7 +54,7 @@ func (s *Scope) start(ctx context.Context, query string) (call, error) {
 			err = outcome(err, errEndedByStatement)
 			a.Lose(err)
 		case err != nil && ctx.Err() != nil && a.ctx.Err() == nil:
-			a.killIfDropped(err)
+			a.closeIfDropped(err)
 		}
 		a.mu.Lock()
 		a.busy, a.cursor = false, nil
@@ -59,27 +64,39 @@ func (s *Scope) start(ctx context.Context, query string) (call, error) {
 		a.mu.Unlock()
 		a.closeAdoptedIfLost()
 		return err
-	}}, nil
+	}
+	return c, nil
 }
 
-// usesCache reports whether s runs sqlock's own statements, in a transaction that
-// can be retried if a prepared one is out of date. A caller's transaction cannot.
-func (s *Scope) usesCache() bool { return s.parent != nil && !s.savepoint && s.attempt.lease != nil }
-
-// cached returns the prepared form of a statement, if there is one.
-func (s *Scope) cached(ctx context.Context, query string) *sql.Stmt {
+// explain adds to a statement's error what is known of its cause.
+func (s *Scope) explain(ctx context.Context, c *call, query string, err error) error {
 	a := s.attempt
-	if !s.usesCache() {
+	if s.runsOwnStatements() && a.ctx.Err() == nil {
+		err = a.lease.blameCache(err, query, c.reused)
+	}
+	err = a.explainLoss(err, query, c.args)
+	return MatchContext(a.ctx, MatchContext(ctx, err))
+}
+
+// runsOwnStatements reports whether s runs sqlock's own statements, in a transaction that
+// can be retried if a prepared one is out of date. A caller's transaction cannot.
+func (s *Scope) runsOwnStatements() bool {
+	return s.parent != nil && !s.savepoint && s.attempt.lease != nil
+}
+
+// note keeps up with a statement that changed the session's settings.
+func (a *Attempt) note(ctx context.Context, query string) error {
+	if a.lease == nil || !startsWith(query, "USE", "SET") && !strings.Contains(query, "set_config") {
 		return nil
 	}
-	// On MySQL, text with no parameters takes one round trip as it is.
-	if a.pool.Dialect != sqlock.PostgreSQL && !strings.Contains(query, "?") {
+	a.lease.noteIfHeld(query)
+	if a.pool.Dialect != sqlock.PostgreSQL || !containsAny(query, "transaction_timeout") {
 		return nil
 	}
-	if stmt := a.pool.prepared.get(query); stmt != nil {
-		return a.tx.StmtContext(ctx, stmt)
-	}
-	return nil
+	var limit float64
+	err := a.tx.QueryRowContext(ctx, "SELECT "+timeLimitSQL).Scan(&limit)
+	a.timeLimit = seconds(limit)
+	return err
 }
 
 // innermost returns s, or the open scope inside s that ctx carries: the Tx of an
@@ -127,7 +144,10 @@ func (s *Scope) cause() error {
 // record notes a statement's failure.
 func (s *Scope) record(err error) {
 	a := s.attempt
-	if a.demoted = a.demoted || a.showsDemotion(err); a.demoted || a.pool.endsTransaction(err) {
+	if a.refusal == nil && a.suggestsDemotion(err) {
+		a.refusal = err
+	}
+	if a.refusal != nil || a.pool.endsTransaction(err) {
 		a.lose(err)
 	}
 	// What follows an ordinary error in a caller's own transaction is up to the caller.
@@ -135,6 +155,9 @@ func (s *Scope) record(err error) {
 		owner.failed = err
 	}
 }
+
+// Failed reports whether s can run no more statements.
+func (s *Scope) Failed() bool { return s.firstFailure() != nil }
 
 // Note counts err as a statement of s that failed.
 func (s *Scope) Note(err error) {
@@ -159,15 +182,23 @@ func (p *Pool) endsTransaction(err error) bool {
 	return errors.Is(sqlock.Classify(err), sqlock.ErrConflict) || p.timeoutRollsBack && servererr.Has(err, "1205")
 }
 
-// alsoEndingWithAttempt lets the end of the attempt's context interrupt a
-// statement that was given another.
-func (a *Attempt) alsoEndingWithAttempt(ctx context.Context) (_ context.Context, release func()) {
-	if a.ctx.Done() == nil || a.ctx.Done() == ctx.Done() {
-		return ctx, func() {}
+// bound returns the context for a statement that was given ctx. It ends with the
+// attempt's too, and a connection that stays silent after that is cut.
+func (a *Attempt) bound(ctx context.Context) (_ context.Context, release func()) {
+	if a.ctx.Done() == ctx.Done() {
+		return ctx, func() {} // The attempt's own watch covers it.
+	}
+	stopCut := func() {}
+	if a.lease != nil {
+		stopCut = a.lease.cutAfter(ctx, cancelGrace)
+	}
+	if a.ctx.Done() == nil {
+		return ctx, stopCut
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(a.ctx, cancel)
 	return ctx, func() {
+		stopCut()
 		stop()
 		cancel()
 	}

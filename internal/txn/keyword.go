@@ -11,8 +11,8 @@ import (
 	"github.com/sqlock/sqlock/internal/servererr"
 )
 
-// startsWith reports whether a statement's first word is one of these.
-func startsWith(query string, keywords ...string) bool {
+// firstWord returns a statement's first word, and what follows it.
+func firstWord(query string) (word, rest string) {
 	for {
 		switch query = strings.TrimLeft(query, " \t\r\n("); {
 		case strings.HasPrefix(query, "--"), strings.HasPrefix(query, "#"):
@@ -22,15 +22,25 @@ func startsWith(query string, keywords ...string) bool {
 		case strings.HasPrefix(query, "/*"):
 			_, query, _ = strings.Cut(query, "*/")
 		default:
-			word := query[:len(query)-len(strings.TrimLeftFunc(query, unicode.IsLetter))]
-			return slices.ContainsFunc(keywords, func(keyword string) bool { return strings.EqualFold(word, keyword) })
+			rest = strings.TrimLeftFunc(query, unicode.IsLetter)
+			return query[:len(query)-len(rest)], rest
 		}
 	}
 }
 
-// MayWrite goes by the first word, so it misses a SELECT that calls a function that writes.
-func MayWrite(query string) bool {
-	return !startsWith(query, "SELECT", "SHOW", "VALUES", "TABLE", "EXPLAIN")
+// startsWith reports whether a statement's first word is one of these.
+func startsWith(query string, keywords ...string) bool {
+	word, _ := firstWord(query)
+	return slices.ContainsFunc(keywords, func(keyword string) bool { return strings.EqualFold(word, keyword) })
+}
+
+// endsByHand reports whether a statement is a COMMIT or a ROLLBACK of the whole transaction,
+// after which the runner's own would succeed and mean nothing.
+func endsByHand(query string, dialect sqlock.Dialect) bool {
+	if startsWith(query, "ROLLBACK") {
+		return !slices.Contains(strings.Fields(strings.ToUpper(query)), "TO")
+	}
+	return startsWith(query, "COMMIT") || dialect == sqlock.PostgreSQL && startsWith(query, "END", "ABORT")
 }
 
 var errEndedByStatement = &sqlock.CommitUnknownError{Cause: errors.New(

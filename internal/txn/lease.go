@@ -6,9 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sqlock/sqlock"
@@ -20,40 +19,132 @@ const trustIdleFor = time.Second
 
 // A lease is a connection pinned for one transaction or statement.
 type lease struct {
-	pool    *Pool
+	pool *Pool
+	// ctx is the caller's, which the pool's hooks have seen.
+	ctx     context.Context
 	conn    *sql.Conn
 	session *session
+	// address is a copy of the session's, which lasts after the connection is given up.
+	address address
+	// driverConn is the driver's own side of conn.
+	driverConn any
+	// partition is what Config.Partition said of ctx, once a cached statement has needed it.
+	partition *string
 	// evictions is the pool's count when the connection was taken.
 	evictions uint64
+	// commitMode, if set, is what restores the session's settings.
+	commitMode string
+
+	// direct is held while a cached statement runs, which database/sql does not know of.
+	direct sync.Mutex
+	// closing is set, under direct, before the transaction or the lease ends.
+	closing bool
+
+	socketMu sync.Mutex
+	socket   socketState
 }
 
-// lease pins a connection on which first succeeds. Connections that died in the
-// pool are passed over, so first must be safe to repeat.
-func (p *Pool) lease(ctx context.Context, first func(*lease) error) (*lease, error) {
-	for spare := -1; ; spare-- {
-		conn, err := p.DB.Conn(ctx)
+// lease pins a connection on which first, if set, succeeds. Connections that died in
+// the pool are passed over, so first must be safe to repeat, and must wait for no lock.
+func (p *Pool) lease(ctx context.Context, first func(context.Context, *lease) error) (*lease, error) {
+	for spare := -1; ; {
+		l, err := p.pin(ctx)
 		if err != nil {
 			return nil, connectError(ctx, err)
 		}
-		l := &lease{pool: p, conn: conn, evictions: p.evictions.Load()}
 		// If every connection leads to a read-only server, that will do for a read.
-		if l.session, err = p.sessionOf(ctx, conn); err == nil && spare != 0 {
-			err = l.checkSinceEviction(ctx)
-		}
-		if err == nil {
-			err = first(l)
-		}
-		if err == nil {
+		if err = l.ready(spare != 0, first); err == nil {
 			return l, nil
 		}
+		// A pool inside the driver, such as a pgxpool, has idle connections that Stats does not count.
+		outdated := errors.Is(err, ErrDemoted) && l.session.Native != nil && p.evictedSince(l.session.opened)
 		l.discard()
+		if l.wasCut() {
+			p.endSession(ctx, l.address)
+		}
 		if spare < 0 {
 			spare = p.DB.Stats().Idle + 1
 		}
 		if spare == 0 || ctx.Err() != nil || !isNetworkError(err) && !errors.Is(err, ErrDemoted) {
 			return nil, MatchContext(ctx, err)
 		}
+		if !outdated {
+			spare--
+		}
 	}
+}
+
+// pin takes a connection from the pool.
+func (p *Pool) pin(ctx context.Context) (*lease, error) {
+	conn, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &lease{pool: p, ctx: ctx, conn: conn, evictions: p.evictions.Load()}
+	if err := conn.Raw(func(driverConn any) error { l.driverConn = driverConn; return nil }); err != nil {
+		return nil, err
+	}
+	l.session = sessionOf(l.driverConn)
+	l.address = l.session.address
+	return l, nil
+}
+
+// connect gives up when ctx ends, which lib/pq does not do while it greets a silent server.
+func (p *Pool) connect(ctx context.Context) (*sql.Conn, error) {
+	type opened struct {
+		conn *sql.Conn
+		err  error
+	}
+	open := func() opened {
+		conn, err := p.DB.Conn(ctx)
+		return opened{conn, err}
+	}
+	if p.driver.HeedsContext() {
+		got := open()
+		return got.conn, got.err
+	}
+	got, inTime := aside(ctx.Done(), open, func(late opened) {
+		if late.err == nil {
+			_ = late.conn.Close()
+		}
+	})
+	if !inTime {
+		return nil, ctx.Err()
+	}
+	return got.conn, got.err
+}
+
+// ready runs what precedes the use of a connection. It is all quick, so it may finish
+// after the caller's context has ended, which saves a healthy connection.
+func (l *lease) ready(needsPrimary bool, first func(context.Context, *lease) error) error {
+	ctx, p := l.ctx, l.pool
+	if l.session.Socket != nil {
+		defer l.cutAfter(ctx, quickGrace)()
+		ctx = context.WithoutCancel(ctx)
+	}
+	if !l.session.described && p.Dialect != "" {
+		if err := p.describe(ctx, l.conn, l.session); err != nil {
+			return err
+		}
+		l.address = l.session.address
+	}
+	if err := l.endOrphans(ctx); err != nil {
+		return err
+	}
+	if needsPrimary {
+		if err := l.checkSinceEviction(ctx); err != nil {
+			return err
+		}
+	}
+	if l.commitMode = l.session.commitMode; l.commitMode != "" {
+		if _, err := l.conn.ExecContext(ctx, usualCommitMode); err != nil {
+			return err
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return first(ctx, l)
 }
 
 // connectError marks a failure to connect as one to retry, unless a server refused
@@ -67,16 +158,33 @@ func connectError(ctx context.Context, err error) error {
 
 // pingIfIdle finds a dead connection before a statement that cannot be repeated
 // is sent on it. The MySQL driver checks by itself, and lib/pq does not.
-func (l *lease) pingIfIdle(ctx context.Context) error {
+func pingIfIdle(ctx context.Context, l *lease) error {
 	if l.pool.Dialect != sqlock.PostgreSQL || time.Since(l.session.released) < trustIdleFor {
 		return nil
 	}
 	return l.conn.PingContext(ctx)
 }
 
+// stopDirectUse waits for a cached statement that is running, and refuses later ones.
+func (l *lease) stopDirectUse() {
+	l.direct.Lock()
+	defer l.direct.Unlock()
+	l.closing = true
+}
+
+// noteIfHeld tells the session of a statement, unless a rollback has given the session to another caller.
+func (l *lease) noteIfHeld(query string) {
+	l.direct.Lock()
+	defer l.direct.Unlock()
+	if !l.closing {
+		l.session.note(query)
+	}
+}
+
 // release returns a healthy connection to the pool.
 func (l *lease) release() {
-	if l.evictions != l.pool.evictions.Load() {
+	fit := l.evictions == l.pool.evictions.Load() && l.restoreCommitMode()
+	if !fit || !l.giveBackSocket() {
 		l.discard()
 		return
 	}
@@ -84,29 +192,43 @@ func (l *lease) release() {
 	_ = l.conn.Close()
 }
 
+func (l *lease) restoreCommitMode() bool {
+	if l.commitMode == "" {
+		return true
+	}
+	return l.briefly(func(ctx context.Context) error {
+		_, err := l.conn.ExecContext(ctx, l.commitMode)
+		return err
+	}) == nil
+}
+
 // discard closes the connection.
 func (l *lease) discard() {
-	_ = l.conn.Raw(func(any) error { return driver.ErrBadConn })
-	_ = l.conn.Close()
-}
-
-// abandon closes a connection on which a statement may still be running.
-func (l *lease) abandon() {
-	l.discard()
-	l.pool.kill(l.session)
-}
-
-// isNetworkError reports whether err says that the server was not reached or
-// has gone away.
-func isNetworkError(err error) bool {
-	if server, ok := servererr.First(err); ok {
-		// The server is starting, stopping, ending this session or, with 1047, outside its cluster.
-		return server.Is("57P01", "57P02", "57P03", "57P05", "1053", "1927", "4031", "1047") ||
-			!server.MySQL && strings.HasPrefix(server.Code, "08")
+	held := false
+	_ = l.conn.Raw(func(any) error { held = true; return nil })
+	if !held {
+		return // database/sql has closed it, or given it back to a pgxpool, where it may be in use again.
 	}
-	var network *net.OpError
-	return errors.Is(err, driver.ErrBadConn) || errors.As(err, &network) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		// The sentinels of go-sql-driver/mysql and pgx, which are not imported.
-		strings.HasSuffix(err.Error(), "invalid connection") || strings.HasSuffix(err.Error(), "conn closed")
+	// A driver may want to say goodbye, or wait for the server to.
+	defer l.closeSocket()
+	defer time.AfterFunc(quickGrace, l.closeSocket).Stop()
+	_ = l.conn.Raw(func(any) error {
+		if native := l.session.Native; native != nil {
+			_ = native.Close(context.Background()) // Or a pgxpool would keep it.
+		}
+		return driver.ErrBadConn
+	})
+}
+
+// abandon closes a connection whose session may still be at work, or hold locks, and has that session ended.
+func (l *lease) abandon() {
+	if l.pool.Dialect == sqlock.PostgreSQL && !l.wasCut() {
+		l.discard()
+		l.pool.endSessionLater(l.ctx, l.address, cancelGrace) // The driver has sent a cancel request.
+		return
+	}
+	// Whoever gets the connection's place in the pool must find the orphan.
+	await := l.pool.endSession(l.ctx, l.address)
+	l.discard()
+	await()
 }

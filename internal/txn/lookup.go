@@ -3,45 +3,63 @@ package txn
 import (
 	"context"
 	"database/sql"
+	"errors"
 )
 
-// Lookup reads one row outside any transaction.
+// Lookup reads one row outside any transaction, with a statement of sqlock's own that writes nothing.
 func (p *Pool) Lookup(ctx context.Context, query string, args []any, targets ...any) error {
-	if evictions := p.evictions.Load(); !p.isWary() {
-		err := p.lookUpOnPool(ctx, query, args, targets...)
-		if p.evictions.Load() == evictions {
-			return err
-		}
-		p.closeIdle(ctx) // Ours may be on the old primary.
-	}
-	found, err := p.Scan(ctx, query, args, targets...)
-	if err == nil && !found {
-		return sql.ErrNoRows
-	}
-	return err
+	return p.lookUp(ctx, query, args, true, targets)
 }
 
-// lookUpOnPool leaves the connection to database/sql, since a read is safe to repeat.
-func (p *Pool) lookUpOnPool(ctx context.Context, query string, args []any, targets ...any) (err error) {
-	p.prepared.catchUp(ctx, p.DB)
-	// After a migration, each connection of pgx may fail once.
+// ask is Lookup for a question that is not worth a place in the cache.
+func (p *Pool) ask(ctx context.Context, query string, targets ...any) error {
+	return p.lookUp(ctx, query, nil, false, targets)
+}
+
+// lookUp passes over connections that died in the pool, or whose statement is out of date.
+func (p *Pool) lookUp(ctx context.Context, query string, args []any, cache bool, targets []any) error {
 	for spare := -1; ; spare-- {
-		stmt := p.prepared.get(query)
-		if stmt != nil {
-			err = stmt.QueryRowContext(ctx, args...).Scan(targets...)
-		} else {
-			err = p.DB.QueryRowContext(ctx, query, args...).Scan(targets...)
+		read := &reading{pool: p, cache: cache}
+		found, err := Statements{read}.Scan(ctx, query, args, targets...)
+		if err == nil && !found {
+			return sql.ErrNoRows
 		}
-		if err == nil || ctx.Err() != nil || spare == 0 {
-			return MatchContext(ctx, err)
-		}
-		if p.prepared.blamed(err, stmt != nil) {
-			p.prepared.awaitFlush(ctx)
-		} else if stmt == nil || p.prepared.get(query) == stmt { // Or else it was closed under us.
+		outdated := errors.Is(err, ErrOutdated)
+		if !outdated && !read.broken || ctx.Err() != nil || spare == 0 {
 			return err
 		}
+		cache = cache && !outdated
 		if spare < 0 {
 			spare = p.DB.Stats().OpenConnections + 2
 		}
 	}
+}
+
+// A reading is one try at a Lookup.
+type reading struct {
+	pool  *Pool
+	cache bool
+	// broken is set if the connection failed during the statement.
+	broken bool
+}
+
+func (r *reading) start(ctx context.Context, query string) (*call, error) {
+	l, err := r.pool.lease(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	stop := l.cutAfter(ctx, cancelGrace)
+	c := &call{ctx: ctx, pool: r.pool, on: l.conn}
+	if r.cache {
+		c.cache = l
+	}
+	c.end = func(err error) error {
+		stop()
+		if err != nil {
+			err = l.blameCache(err, query, c.reused)
+		}
+		r.broken = !l.endAlone(err)
+		return MatchContext(ctx, err)
+	}
+	return c, nil
 }

@@ -5,91 +5,152 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/servererr"
 )
+
+// An orphan is a session whose connection sqlock has closed, and which the server may not
+// know to end. InnoDB does not notice while the session waits for a lock, and no server
+// notices through a silent network. Until it is ended, it keeps its locks.
+//
+// Whoever next takes a connection to that server ends its orphans first. So however many
+// callers give up, the server has at most one orphan for each place in the pool.
+type orphan struct {
+	address
+	since time.Time
+	// ended is called once the server has been asked.
+	ended context.CancelFunc
+}
 
 const (
-	// killWait is how long the caller waits for KILL. If the pool has no free
-	// connection by then, it goes on in the background until killLimit.
-	killWait  = 250 * time.Millisecond
-	killLimit = 5 * time.Second
-	killPoll  = 5 * time.Millisecond
+	// orphanWait is how long the caller who left an orphan waits for its end.
+	orphanWait = 250 * time.Millisecond
+	// orphanSearch is how long a connection is sought for that alone, in case no other call comes.
+	orphanSearch = 5 * time.Second
+	// An orphan is forgotten if no connection leads to its server in this time, or if there are too many.
+	orphanLife = 5 * time.Minute
+	maxOrphans = 1024
 )
 
-// serverIdentity is an expression that differs between servers and between runs
-// of one server, since each of those numbers its sessions from 1. The high bits
-// of UUID_SHORT are the server's id and the time when it started.
-func (p *Pool) serverIdentity() string {
-	const common = "@@hostname, @@port, @@datadir, UUID_SHORT() >> 24"
-	if p.Dialect == sqlock.MySQL {
-		return "CONCAT_WS(' ', @@server_uuid, " + common + ")"
-	}
-	return "CONCAT_WS(' ', " + common + ")"
+// An address tells one session from all others. Its texts are hexadecimal.
+type address struct {
+	// server differs between servers and between runs of one server, since each numbers its own sessions.
+	server string
+	id     int64
+	// started is needed on PostgreSQL, where ids are used again.
+	started string
 }
 
-// kill ends a session whose connection was closed in mid-statement. InnoDB would
-// not notice, and would keep its locks until the wait timed out. PostgreSQL's
-// drivers send a cancel request themselves.
-func (p *Pool) kill(s *session) {
-	if p.Dialect == sqlock.PostgreSQL {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), killLimit)
-	go func(target session) {
-		defer cancel()
-		_ = p.killUntilGone(ctx, target) // Best effort: the lock wait timeout ends it too.
-	}(*s)
-	waitFor(ctx.Done(), killWait)
+type orphans struct {
+	mu   sync.Mutex
+	list []orphan
 }
 
-func (p *Pool) killUntilGone(ctx context.Context, target session) error {
-	// One connection for the proof and the KILL: another might reach another server.
-	conn, err := p.DB.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (o *orphans) add(added ...orphan) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.list = append(o.list, added...)
+	o.list = o.list[max(0, len(o.list)-maxOrphans):]
+}
 
-	find := func(list string, server, command *string) error {
-		return conn.QueryRowContext(ctx, fmt.Sprintf("SELECT %s, COMMAND FROM %s WHERE ID = %d", p.serverIdentity(), list, target.id)).Scan(server, command)
-	}
-	for pause := killPoll; ; pause = min(2*pause, killWait) {
-		var server, command string
-		err := find("information_schema.PROCESSLIST", &server, &command)
-		if servererr.Has(err, "3854") { // MySQL 9 cannot fill that list while a statement has binary values.
-			err = find("performance_schema.processlist", &server, &command)
+// take removes the orphans of a server, and returns them.
+func (o *orphans) take(server string) (taken []orphan) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.list = slices.DeleteFunc(o.list, func(one orphan) bool {
+		if one.server == server {
+			taken = append(taken, one)
 		}
-		if err != nil || server != target.server {
+		return one.server == server || time.Since(one.since) > orphanLife
+	})
+	return taken
+}
+
+// endSession has a session ended. The function that it returns waits briefly for that.
+func (p *Pool) endSession(caller context.Context, target address) (await func()) {
+	if target.id == 0 {
+		return func() {}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), orphanSearch)
+	p.orphans.add(orphan{address: target, since: time.Now(), ended: cancel})
+	go func() {
+		defer cancel()
+		defer func() { _ = recover() }() // A pool's hook may panic, and there is no caller to tell.
+		if l, err := p.pin(ctx); err == nil {
+			l.endOrphansOnly()
+		}
+	}()
+	return func() { waitFor(ctx.Done(), orphanWait) }
+}
+
+// endSessionLater gives a session time to end by itself.
+func (p *Pool) endSessionLater(caller context.Context, target address, delay time.Duration) {
+	if target.id != 0 {
+		time.AfterFunc(delay, func() { p.endSession(caller, target) })
+	}
+}
+
+func (l *lease) endOrphansOnly() {
+	if l.ready(false, nil) == nil {
+		l.release()
+	} else {
+		l.discard()
+	}
+}
+
+// endOrphans returns an error only if the connection has failed.
+func (l *lease) endOrphans(ctx context.Context) error {
+	p := l.pool
+	for taken := p.orphans.take(l.address.server); len(taken) > 0; taken = taken[1:] {
+		// The session may be gone already, or the account may not end it.
+		_, err := l.conn.ExecContext(ctx, p.endSQL(taken[0].address))
+		if err != nil && (isNetworkError(err) || ctx.Err() != nil) {
+			p.orphans.add(taken...)
 			return err
 		}
-		// An idle session sees the closed socket by itself.
-		if command == "Query" || command == "Execute" || command == "Prepare" {
-			if _, err := conn.ExecContext(ctx, fmt.Sprintf("KILL %d", target.id)); err != nil {
-				return err
-			}
-		}
-		time.Sleep(pause)
+		taken[0].ended()
 	}
+	return nil
 }
 
-// identifyAdopted learns which session a caller's transaction has, before the
+// endSQL proves whose session it is in the statement that ends it, so on the server that receives it.
+func (p *Pool) endSQL(target address) string {
+	if p.Dialect != sqlock.PostgreSQL {
+		return fmt.Sprintf("KILL IF(%s = '%s', %d, 0)", p.serverIdentity(), target.server, target.id)
+	}
+	// Only the role that logged in is sure to be allowed.
+	return fmt.Sprintf("SET LOCAL ROLE NONE; SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(%d) WHERE %s = '%s'",
+		target.id, postgresStart, target.started)
+}
+
+// serverIdentity is the expression for address.server on MySQL and MariaDB. The high
+// bits of UUID_SHORT are the server's id and the time when it started.
+func (p *Pool) serverIdentity() string {
+	parts := "@@hostname, @@port, @@datadir, UUID_SHORT() >> 24"
+	if p.Dialect == sqlock.MySQL {
+		parts += ", @@server_uuid"
+	}
+	return "HEX(CONVERT(CONCAT_WS(' ', " + parts + ") USING utf8mb4))"
+}
+
+// describeAdopted learns which session a caller's transaction has, before the
 // first statement that could be cancelled.
-func (a *Attempt) identifyAdopted(ctx context.Context) {
+func (a *Attempt) describeAdopted(ctx context.Context) {
 	if a.session != nil || a.pool.Dialect == sqlock.PostgreSQL || ctx.Done() == nil {
 		return
 	}
-	if s := new(session); a.pool.identify(ctx, a.tx, s) == nil {
+	if s := new(session); a.pool.describe(ctx, a.tx, s) == nil {
 		a.session = s
 	}
 }
 
-// killIfDropped follows a statement whose own context ended. The driver drops the
-// connection only if the statement had been sent.
-func (a *Attempt) killIfDropped(cause error) {
-	if a.session == nil || a.pool.Dialect == sqlock.PostgreSQL {
+// closeIfDropped follows a statement whose own context ended. The MySQL driver drops
+// the connection only if the statement had been sent.
+func (a *Attempt) closeIfDropped(cause error) {
+	if a.session == nil || a.pool.Dialect == sqlock.PostgreSQL && !a.lease.wasCut() {
 		return
 	}
 	// After a caller's own rollback, the session may be serving someone else.
@@ -101,6 +162,7 @@ func (a *Attempt) killIfDropped(cause error) {
 		a.closing.Do(a.closeByRollback)
 		return
 	}
+	await := a.pool.endSession(a.ctx, a.session.address)
 	_ = a.tx.Rollback() // It frees the place in the pool that KILL needs.
-	a.pool.kill(a.session)
+	await()
 }

@@ -17,32 +17,43 @@ import (
 	"time"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/driverconn"
 	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/observe"
 )
+
+// A Config is what a runner's settings mean to its pool.
+type Config struct {
+	// AlwaysBegin is set when even a single read needs a transaction.
+	AlwaysBegin bool
+	// Ledger is set when every transaction that can write carries a token.
+	Ledger        bool
+	SettleTimeout time.Duration
+	// Prepare allows the cache of prepared statements.
+	Prepare   bool
+	Partition func(context.Context) string
+	Observer  observe.Observer
+}
 
 // A Pool is a service's sql.DB and what is known of the server behind it.
 // Its statements run in the attempt that their context carries, if any.
 type Pool struct {
 	Statements
-	DB      *sql.DB
-	Dialect sqlock.Dialect
-	// AlwaysBegin is set when even a single read needs a transaction.
-	AlwaysBegin bool
-	// Ledger is set when every transaction that can write carries a token.
-	Ledger   bool
-	Observer observe.Observer
+	Config
+	DB       *sql.DB
+	Dialect  sqlock.Dialect
 	Injector atomic.Pointer[Injector]
 	// Tables has what package support keeps for each table.
 	Tables sync.Map
-	// MaxQueueWait bounds the wait in a row's queue.
+	// MaxQueueWait is how long one turn may hold up a row's queue. The queue's other limits follow from it.
 	MaxQueueWait time.Duration
 
+	driver driverconn.Driver
 	// timeoutRollsBack is InnoDB's innodb_rollback_on_timeout.
 	timeoutRollsBack bool
-	galera           bool
-	sessions         sessions
-	prepared         *prepared
+	galera, vitess   bool
+	cache            cachePolicy
+	orphans          orphans
 	hub              *relay.Hub
 	// key is the sql.DB that contexts carry this pool's scopes under: for a replica, the primary's.
 	key       *sql.DB
@@ -51,91 +62,62 @@ type Pool struct {
 }
 
 // NewPool asks the server behind db what it is.
-func NewPool(ctx context.Context, db *sql.DB, prepare bool) (*Pool, error) {
-	p := &Pool{DB: db, key: db, MaxQueueWait: 2 * time.Second, prepared: newPrepared(prepare)}
+func NewPool(ctx context.Context, db *sql.DB, config Config) (*Pool, error) {
+	p := &Pool{Config: config, DB: db, key: db, MaxQueueWait: 2 * time.Second}
 	p.Statements = Statements{p}
 	p.hub = relay.NewHub(p)
-
-	var version string
-	if err := db.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {
-		return nil, fmt.Errorf("sqlock: asking the server for its version: %w", MatchContext(ctx, err))
+	if config.Prepare {
+		p.cache.limit.Store(maxPrepared)
 	}
-	switch {
-	case strings.HasPrefix(version, "PostgreSQL"):
-		p.Dialect = sqlock.PostgreSQL
-		return p, p.prepared.requireOwnSession(ctx, db)
-	case strings.Contains(version, "MariaDB"):
-		var err error
-		if p.galera, err = isGalera(ctx, db); err != nil {
-			return nil, err
-		}
-		p.Dialect = sqlock.MariaDB
-	default:
-		p.Dialect = sqlock.MySQL
+	if err := p.recognize(ctx); err != nil {
+		return nil, err
 	}
-	// Even with every connection in use, the cache takes at most half of the server's statements.
-	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections"
-	var perConnection int
-	if err := db.QueryRowContext(ctx, settings).Scan(&p.timeoutRollsBack, &perConnection); err != nil {
-		return nil, fmt.Errorf("sqlock: server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, MatchContext(ctx, err))
-	}
-	p.prepared.limit = min(p.prepared.limit, perConnection)
 	return p, nil
 }
 
-// start runs a statement outside a transaction on a pinned connection, because
-// the pool repeats a statement whose connection closed, even after it has run.
-func (p *Pool) start(ctx context.Context, query string) (call, error) {
-	if scope := From(ctx, p.key); scope != nil {
-		return scope.start(ctx, query)
-	}
-	lease, err := p.lease(ctx, func(l *lease) error { return l.pingIfIdle(ctx) })
+func (p *Pool) recognize(ctx context.Context) error {
+	var version string
+	l, err := p.lease(ctx, func(ctx context.Context, l *lease) error {
+		return l.conn.QueryRowContext(ctx, "SELECT version()").Scan(&version)
+	})
 	if err != nil {
-		return call{}, err
+		return fmt.Errorf("sqlock: asking the server for its version: %w", err)
 	}
-	return call{ctx: ctx, on: lease.conn, finish: func(err error) error {
-		switch {
-		case errors.Is(err, errPanic):
-			go lease.abandon() // It may block, and must not hide the panic.
-		case RefusedWrite(err):
-			lease.discard()
-			p.evict(ctx)
-		case err == nil || ctx.Err() == nil && !isNetworkError(err):
-			lease.release()
-		default:
-			if lease.abandon(); ctx.Err() == nil && MayWrite(query) {
-				return &sqlock.CommitUnknownError{Cause: err}
-			}
+	p.driver = l.session.Driver
+	l.release()
+
+	switch {
+	case strings.HasPrefix(version, "PostgreSQL"):
+		p.Dialect = sqlock.PostgreSQL
+		return p.requireOwnSession(ctx)
+	case strings.Contains(version, "MariaDB"):
+		p.Dialect = sqlock.MariaDB
+		if p.galera, err = p.isGalera(ctx); err != nil {
+			return err
 		}
-		return MatchContext(ctx, err)
-	}}, nil
+	default:
+		p.Dialect, p.vitess = sqlock.MySQL, strings.Contains(version, "Vitess")
+	}
+	// Even with every connection in use, the cache takes at most half of the server's statements.
+	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections"
+	var perConnection int64
+	if err := p.ask(ctx, settings, &p.timeoutRollsBack, &perConnection); err != nil {
+		return fmt.Errorf("sqlock: server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
+	}
+	p.cache.limit.Store(min(p.cache.limit.Load(), perConnection))
+	return nil
 }
 
-// PrepareContext returns a statement of the attempt in ctx. Without one, the
-// statement joins the attempt in the context of each execution.
-func (p *Pool) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	if scope := From(ctx, p.key); scope != nil {
-		return scope.PrepareContext(ctx, query)
+// PartitionOf returns the name of what a call with ctx sees.
+func (p *Pool) PartitionOf(ctx context.Context) string {
+	if p.Partition == nil {
+		return ""
 	}
-	if err := p.checkStatement(ctx, query); err != nil {
-		return nil, MatchContext(ctx, err)
-	}
-	return p.hub.Prepare(ctx, query)
+	return p.Partition(ctx)
 }
 
-// checkStatement has the server prepare a statement and forget it. Without the
-// transaction, a pooler might send the two to different sessions.
-func (p *Pool) checkStatement(ctx context.Context, query string) error {
-	tx, err := p.DB.BeginTx(ctx, &Options{ReadOnly: p.Dialect == sqlock.PostgreSQL})
-	if err != nil {
-		return err
-	}
-	stmt, err := tx.PrepareContext(ctx, query)
-	if err == nil {
-		err = stmt.Close()
-	}
-	return errors.Join(err, tx.Rollback())
-}
+// KnowsPartitions reports whether calls in one partition see the same tables. Begin may show each its own.
+func (p *Pool) KnowsPartitions() bool { return p.Partition != nil || !p.AlwaysBegin }
 
 // MatchContext makes the error of a cancelled call match the context's. lib/pq
 // reports only that the server cancelled the statement.

@@ -2,16 +2,19 @@ package txn
 
 import (
 	"context"
-	"database/sql"
+	"errors"
 	"fmt"
-	"runtime"
-	"slices"
-	"sync"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/driverconn"
 	"github.com/sqlock/sqlock/internal/servererr"
 )
+
+// Each connection keeps sqlock's own statements prepared. A statement is prepared where it
+// first runs, so under the schema, database and role that its call has.
 
 const (
 	maxPrepared = 128
@@ -21,163 +24,136 @@ const (
 	keepPreparedFor = time.Minute
 )
 
-// prepared caches sqlock's own statements. database/sql prepares each on a
-// connection when it is first used there.
-type prepared struct {
-	allowed bool
+// ErrOutdated marks an attempt that failed because of a cached statement. The runner
+// makes another without the cache, and does not count it.
+var ErrOutdated = errors.New("a prepared statement is out of date")
 
-	mu     sync.Mutex
-	limit  int
-	byText map[string]*preparedStatement
-	// wanted has what ran unprepared. Preparing takes a connection from the pool,
-	// which a transaction must not wait for, so it is left to a later call.
-	wanted []string
-	// flushed is closed once the last flush has closed its statements.
-	flushed chan struct{}
+// cachePolicy is one pool's part in the caches of its connections.
+type cachePolicy struct {
+	// limit is how many statements a connection may keep. At 0 the cache is off.
+	limit atomic.Int64
+	// outdated is when a statement was last found to be out of date. All from before then may be.
+	outdated atomic.Pointer[time.Time]
 }
+
+type statementKey struct{ partition, lastUse, query string }
 
 type preparedStatement struct {
-	stmt *sql.Stmt
-	used time.Time
-}
-
-func newPrepared(allowed bool) *prepared {
-	c := &prepared{allowed: allowed, byText: map[string]*preparedStatement{}}
-	if allowed {
-		c.limit = maxPrepared
-	}
-	// A runner is never closed, and its pool may live on.
-	runtime.SetFinalizer(c, func(c *prepared) { c.flush(true) })
-	return c
+	stmt           directStatement
+	prepared, used time.Time
+	// suspect is set if this statement alone may be out of date.
+	suspect bool
 }
 
 // requireOwnSession turns the cache off unless the driver's start-up settings reached
-// PostgreSQL itself. Behind a pooler, lib/pq's statement "1" may be another
-// client's. pgx sends none of them, and has a cache of its own.
-func (c *prepared) requireOwnSession(ctx context.Context, db *sql.DB) error {
-	if c.limit == 0 {
+// PostgreSQL itself. Behind a pooler, lib/pq's statement "1" may be another client's.
+func (p *Pool) requireOwnSession(ctx context.Context) error {
+	if p.cache.limit.Load() == 0 || p.driver != driverconn.PQ {
 		return nil
 	}
 	const ask = "SELECT count(*) = 2 FROM pg_settings WHERE name IN ('client_encoding', 'DateStyle') AND source = 'client'"
 	var own bool
-	if err := db.QueryRowContext(ctx, ask).Scan(&own); err != nil {
-		return fmt.Errorf("sqlock: asking the server for its settings: %w", MatchContext(ctx, err))
+	if err := p.ask(ctx, ask, &own); err != nil {
+		return fmt.Errorf("sqlock: asking the server for its settings: %w", err)
 	}
 	if !own {
-		c.limit = 0
+		p.cache.limit.Store(0)
 	}
 	return nil
 }
 
-// get returns nil for a statement that is not cached yet.
-func (c *prepared) get(query string) *sql.Stmt {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if cached := c.byText[query]; cached != nil {
-		cached.used = time.Now()
-		return cached.stmt
-	}
-	if len(query) <= maxPreparedText && len(c.wanted) < c.limit && !slices.Contains(c.wanted, query) {
-		c.wanted = append(c.wanted, query)
-	}
-	return nil
-}
-
-// catchUp prepares what is wanted and has room. The caller holds no connection.
-func (c *prepared) catchUp(ctx context.Context, db *sql.DB) {
-	c.mu.Lock()
-	wanted := c.wanted
-	c.wanted = nil
-	c.mu.Unlock()
-	for _, query := range wanted {
-		if !c.makeRoom() {
-			return
-		}
-		stmt, err := db.PrepareContext(ctx, query)
-		if err != nil {
-			c.blamed(err, false)
-			return
-		}
-		if !c.add(query, stmt) {
-			_ = stmt.Close()
-		}
-	}
-}
-
-func (c *prepared) makeRoom() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for query, cached := range c.byText {
-		if len(c.byText) >= c.limit && time.Since(cached.used) > keepPreparedFor {
-			delete(c.byText, query)
-			go cached.stmt.Close()
-		}
-	}
-	return len(c.byText) < c.limit
-}
-
-func (c *prepared) add(query string, stmt *sql.Stmt) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byText[query] != nil || len(c.byText) >= c.limit {
+// mayCache reports whether a statement is worth keeping, and will mean the same to every call that finds it.
+func (l *lease) mayCache(query string) bool {
+	p, s := l.pool, l.session
+	if s.Socket == nil || len(query) > maxPreparedText {
 		return false
 	}
-	c.byText[query] = &preparedStatement{stmt: stmt, used: time.Now()}
-	return true
-}
-
-// flush empties the cache. Closing a statement waits for those who are using it,
-// so that goes on in the background.
-func (c *prepared) flush(forGood bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	old, earlier, flushed := c.byText, c.flushed, make(chan struct{})
-	if c.byText, c.flushed = map[string]*preparedStatement{}, flushed; forGood {
-		c.limit = 0
+	switch s.Driver {
+	case driverconn.PQ: // PostgreSQL looks up the names again when search_path has changed.
+		return true
+	case driverconn.MySQL:
+		// MySQL does not, and Begin or a wrapper may choose a database for each call.
+		databaseKnown := p.Partition != nil || !p.AlwaysBegin && !s.Wrapped
+		// Text with no parameters takes one round trip as it is.
+		return databaseKnown && strings.Contains(query, "?")
 	}
-	go func() {
-		defer close(flushed)
-		for _, cached := range old {
-			_ = cached.stmt.Close()
-		}
-		if earlier != nil {
-			<-earlier
-		}
-	}()
+	return false // pgx has a cache of its own.
 }
 
-// awaitFlush waits until what left the cache is closed.
-func (c *prepared) awaitFlush(ctx context.Context) {
-	c.mu.Lock()
-	flushed := c.flushed
-	c.mu.Unlock()
-	select {
-	case <-flushed:
-	case <-ctx.Done():
+func (l *lease) keyOf(query string) statementKey {
+	if l.partition == nil {
+		partition := l.pool.PartitionOf(l.ctx)
+		l.partition = &partition
+	}
+	return statementKey{*l.partition, l.session.lastUse, query}
+}
+
+// cached returns the prepared form of a statement, or nil if it is to be sent as text.
+// The caller has direct use of the connection.
+func (l *lease) cached(ctx context.Context, key statementKey) (_ directStatement, reused bool, _ error) {
+	s, now := l.session, time.Now()
+	limit, outdated := int(l.pool.cache.limit.Load()), l.pool.cache.outdated.Load()
+	isOutdated := func(kept *preparedStatement) bool {
+		return kept.suspect || outdated != nil && kept.prepared.Before(*outdated)
+	}
+	kept := s.statements[key]
+	if kept != nil && limit > 0 && !isOutdated(kept) {
+		kept.used = now
+		return kept.stmt, true, nil
+	}
+	full := len(s.statements) >= limit
+	for key, kept := range s.statements {
+		if isOutdated(kept) || full && now.Sub(kept.used) > keepPreparedFor {
+			s.forget(key)
+		}
+	}
+	if len(s.statements) >= limit {
+		return nil, false, nil
+	}
+	stmt, err := prepareDirectly(ctx, l.driverConn, key.query)
+	if stmt == nil {
+		return nil, false, err
+	}
+	if s.statements == nil {
+		s.statements = map[statementKey]*preparedStatement{}
+	}
+	s.statements[key] = &preparedStatement{stmt: stmt, prepared: now, used: now}
+	return stmt, false, nil
+}
+
+func (s *session) forget(key statementKey) {
+	_ = s.statements[key].stmt.Close()
+	delete(s.statements, key)
+}
+
+func (l *lease) suspect(key statementKey) {
+	l.direct.Lock()
+	defer l.direct.Unlock()
+	if !l.closing && l.session.statements[key] != nil {
+		l.session.statements[key].suspect = true
 	}
 }
 
-// blamed reports whether the error of one of sqlock's statements comes from this
-// cache or from pgx's. If so it empties this one; pgx looks after its own.
-func (c *prepared) blamed(err error, cached bool) bool {
-	server, ok := servererr.First(err)
+// blameCache turns the error of one of sqlock's statements into one that the runner retries,
+// if it may come from this cache or from pgx's. reused is set if an earlier call prepared the statement.
+func (l *lease) blameCache(err error, query string, reused bool) error {
+	server, _ := servererr.First(err)
+	cache, now := &l.pool.cache, time.Now()
 	switch {
-	case !ok:
-		return false
-	case server.Is("1461"), cached && server.Is("26000", "42P05", "1243"): // The server has too many, or a pooler lost it.
-		c.flush(true)
-	case server.IsStalePlan(), cached && server.Is("42804", "42883", "1615"): // A migration changed its types.
-		c.flush(false)
+	case server.Is("1461") && cache.limit.Load() > 0: // The server has too many.
+		cache.limit.Store(0)
+		cache.outdated.Store(&now)
+		l.pool.evictions.Add(1) // Closing the connections frees their statements.
+		l.pool.closeIdle(l.ctx)
+	case reused && server.Is("26000", "1243"), server.Is("42P05"): // A pooler lost it, or mixed it up.
+		cache.limit.Store(0)
+		cache.outdated.Store(&now)
+	case server.IsStalePlan(), reused && server.Is("42804", "42883", "1615"): // Its types have changed.
+		cache.outdated.Store(&now)
+	case reused && server.IsBadParameter(): // The value may be bad, or the column may have a wider type by now.
+		l.suspect(l.keyOf(query))
 	default:
-		return false
-	}
-	return true
-}
-
-// check turns an error for which a cache is to blame into one that the runner retries.
-func (c *prepared) check(err error, cached bool) error {
-	if !c.blamed(err, cached) {
 		return err
 	}
-	return fmt.Errorf("%w: a prepared statement is out of date: %w", sqlock.ErrConflict, err)
+	return fmt.Errorf("%w: %w: %w", sqlock.ErrConflict, ErrOutdated, err)
 }

@@ -9,11 +9,11 @@ import (
 
 // NewReplica returns a pool whose transactions p's repositories and statements join.
 func (p *Pool) NewReplica(ctx context.Context, db *sql.DB) (*Pool, error) {
-	replica, err := NewPool(ctx, db, p.prepared.allowed)
+	replica, err := NewPool(ctx, db, p.Config)
 	if err != nil {
 		return nil, err
 	}
-	replica.key, replica.hub, replica.Observer = p.key, p.hub, p.Observer
+	replica.key, replica.hub = p.key, p.hub
 	return replica, nil
 }
 

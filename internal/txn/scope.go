@@ -50,6 +50,9 @@ func (s *Scope) Attempt() *Attempt { return s.attempt }
 // Pool returns the pool that s runs on.
 func (s *Scope) Pool() *Pool { return s.attempt.pool }
 
+// Partition returns the name of what the transaction sees.
+func (s *Scope) Partition() string { return s.attempt.pool.PartitionOf(s.attempt.ctx) }
+
 // Current returns the attempt's context and its innermost open scope, for a
 // statement made on behalf of s. If s has ended, that is s.
 func (s *Scope) Current() (context.Context, *Scope) {

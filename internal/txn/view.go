@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-var errManaged = errors.New("sqlock: the runner ends this transaction: return from the callback instead of calling Commit or Rollback")
+var errManaged = errors.New("sqlock: the runner ends this transaction: return from the callback instead of committing or rolling back")
 
 // SQL returns a sql.Tx whose statements run in s, under the same guard.
 func (s *Scope) SQL() *sql.Tx {

@@ -19,6 +19,17 @@ func (e *Env) Await(what string, reached func() bool) {
 	if e.Dialect != sqlock.MariaDB {
 		pause = 5 * time.Millisecond
 	}
+	e.await(what, pause, reached)
+}
+
+// AwaitInProcess is Await for a state of the test's own process, which is cheap to look at.
+func (e *Env) AwaitInProcess(what string, reached func() bool) {
+	e.Helper()
+	e.await(what, 100*time.Microsecond, reached)
+}
+
+func (e *Env) await(what string, pause time.Duration, reached func() bool) {
+	e.Helper()
 	for deadline := time.Now().Add(20 * time.Second); !reached(); time.Sleep(pause) {
 		require.True(e, time.Now().Before(deadline), "gave up waiting until %s", what)
 	}
@@ -53,7 +64,8 @@ func (e *Env) checkNoTransaction() {
 
 // checkPool looks at each connection that is left in a pool.
 func (e *Env) checkPool(db *sql.DB, server scratch.Server) {
-	require.Zero(e, db.Stats().InUse, "connections in use")
+	// A connection may be ending a session that the test broke.
+	e.AwaitInProcess("no connection is in use", func() bool { return db.Stats().InUse == 0 })
 	fresh, err := e.Open(server)
 	e.Must(err)
 	defer fresh.Close()

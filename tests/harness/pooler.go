@@ -21,11 +21,13 @@ var PooledTargets = []Target{
 
 // orPooled lets SQLOCK_TEST_PGBOUNCER=true run any package's tests through the pooler.
 func orPooled(targets []Target) []Target {
-	if os.Getenv("SQLOCK_TEST_PGBOUNCER") == "true" {
+	if throughPooler() {
 		return PooledTargets
 	}
 	return targets
 }
+
+func throughPooler() bool { return os.Getenv("SQLOCK_TEST_PGBOUNCER") == "true" }
 
 // StartPgBouncer starts a pooler that lasts as long as the test, and returns the server as reached through it.
 func StartPgBouncer(t *testing.T, server scratch.Server, size int) scratch.Server {

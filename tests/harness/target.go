@@ -52,6 +52,11 @@ func Only(targets []Target, dialects ...sqlock.Dialect) []Target {
 	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !slices.Contains(dialects, t.Dialect) })
 }
 
+// OnDrivers returns the targets for some drivers.
+func OnDrivers(targets []Target, drivers ...string) []Target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !slices.Contains(drivers, t.Driver) })
+}
+
 // Open returns a pool on the target's driver.
 func (t Target) Open(server scratch.Server) (*sql.DB, error) {
 	if t.Wrapped {
@@ -100,6 +105,10 @@ func StartServer(t *testing.T, dialect sqlock.Dialect, args ...string) *servers.
 // Across runs test for each target, and then checks that no goroutine is left.
 func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 	t.Helper()
+	if len(targets) == 0 && throughPooler() {
+		t.Skip("the test is for servers that PgBouncer does not serve; make test runs it")
+	}
+	require.NotEmpty(t, targets, "the test has no target, so it would pass for nothing")
 	before := goleak.IgnoreCurrent()
 	var running sync.WaitGroup
 	for _, dialect := range scratch.Dialects {

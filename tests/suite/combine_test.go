@@ -43,16 +43,17 @@ func TestQueuedCallsAreAppliedInOrderAndStoredByOneWrite(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		newDocument(e)
 		release := occupy(e, e.Lab.Documents, documentKey)
-		first, titled := enqueue(e.Ctx, viewing(e, 5)), enqueue(e.Ctx, retitling(e, "a"))
-		overflowed := enqueue(e.Ctx, viewing(e, math.MaxInt32))
-		refused := enqueue(e.Ctx, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Title = text("dropped"); return errOwn }))
-		rekeyed := enqueue(e.Ctx, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.ID++; return nil }))
-		last := enqueue(e.Ctx, viewing(e, -2))
+		first := enqueue(e.Ctx, e, viewing(e, 4))
+		edited := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Views.Int32++; return nil }))
+		overflowed := enqueue(e.Ctx, e, viewing(e, math.MaxInt32))
+		refused := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Title = text("dropped"); return errOwn }))
+		rekeyed := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.ID++; return nil }))
+		last := enqueue(e.Ctx, e, viewing(e, -2))
 		release()
 
-		want := lab.Document{ID: 1, Tenant: 1, Title: text("a"), Views: sql.NullInt32{Int32: 5, Valid: true}, Edits: 1, Version: 3}
-		require.Equal(e, want, must(titled())(e))
-		require.Equal(e, []int32{5, 3}, []int32{must(first())(e), must(last())(e)})
+		want := lab.Document{ID: 1, Tenant: 1, Views: sql.NullInt32{Int32: 5, Valid: true}, Edits: 1, Version: 3}
+		require.Equal(e, want, must(edited())(e))
+		require.Equal(e, []int32{4, 3}, []int32{must(first())(e), must(last())(e)})
 		require.ErrorIs(e, errorOf(overflowed()), sqlock.ErrOverflow)
 		require.ErrorIs(e, errorOf(refused()), errOwn)
 		require.ErrorContains(e, errorOf(rekeyed()), "part of the key")
@@ -66,10 +67,10 @@ func TestCombinedCallsKeepACounterWithinItsBounds(t *testing.T) {
 		key := newStock(e, 3)
 		release := occupy(e, e.Shop.Stocks, key)
 		take := func(units int64) func() (int32, error) {
-			return enqueue(e.Ctx, func(ctx context.Context) (int32, error) { return e.Shop.Stocks.AddQuantity(ctx, key, -units) })
+			return enqueue(e.Ctx, e, func(ctx context.Context) (int32, error) { return e.Shop.Stocks.AddQuantity(ctx, key, -units) })
 		}
 		two, twoMore := take(2), take(2)
-		byModify := enqueue(e.Ctx, modifying(e.Shop.Stocks, key, func(s *shop.Stock) error { s.Quantity -= 2; return nil }))
+		byModify := enqueue(e.Ctx, e, modifying(e.Shop.Stocks, key, func(s *shop.Stock) error { s.Quantity -= 2; return nil }))
 		one := take(1)
 		release()
 		require.Equal(e, []int32{1, 0}, []int32{must(two())(e), must(one())(e)})
@@ -84,10 +85,10 @@ func TestEachCombinedCallEditsItsOwnDeepCopy(t *testing.T) {
 		must(e.Lab.Blobs.Insert(e.Ctx, lab.InsertBlobParams{ID: key, Body: []byte("....")}))(e)
 		release := occupy(e, e.Lab.Blobs, key)
 		mark := func(at int, err error) func() (lab.Blob, error) {
-			return enqueue(e.Ctx, modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[at] = 'x'; return err }))
+			return enqueue(e.Ctx, e, modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[at] = 'x'; return err }))
 		}
 		first, refused := mark(0, nil), mark(1, errOwn)
-		panicked := enqueue(e.Ctx, recovering(modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[2] = 'x'; panic(errOwn) })))
+		panicked := enqueue(e.Ctx, e, recovering(modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[2] = 'x'; panic(errOwn) })))
 		last := mark(3, nil)
 		release()
 		require.Equal(e, []string{"x...", "x..x"}, []string{string(must(first())(e).Body), string(must(last())(e).Body)})
@@ -102,8 +103,8 @@ func TestWhenTheCombinedWriteFailsEvenARefusedCallRunsAgainAlone(t *testing.T) {
 		newDocument(e)
 		must(e.Lab.Documents.Insert(e.Ctx, lab.InsertDocumentParams{ID: 2, Title: text("taken")}))(e)
 		release := occupy(e, e.Lab.Documents, documentKey)
-		innocent, guilty := enqueue(e.Ctx, viewing(e, 1)), enqueue(e.Ctx, retitling(e, "taken"))
-		misled := enqueue(e.Ctx, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error {
+		innocent, guilty := enqueue(e.Ctx, e, viewing(e, 1)), enqueue(e.Ctx, e, retitling(e, "taken"))
+		misled := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error {
 			if d.Title.Valid {
 				return errOwn
 			}
@@ -126,9 +127,9 @@ func TestCancellingWithdrawsACallUntilTheWriteIsSent(t *testing.T) {
 		late, cancelLate := context.WithCancel(e.Ctx)
 
 		release := occupy(e, accounts, 1)
-		withdrawn, sent := enqueue(early, modifying(accounts, 1, deposit(100))), enqueue(late, modifying(accounts, 1, deposit(1)))
+		withdrawn, sent := enqueue(early, e, modifying(accounts, 1, deposit(100))), enqueue(late, e, modifying(accounts, 1, deposit(1)))
 		var delivered atomic.Bool
-		refused := enqueue(e.Ctx, func(ctx context.Context) (lab.Account, error) {
+		refused := enqueue(e.Ctx, e, func(ctx context.Context) (lab.Account, error) {
 			defer delivered.Store(true)
 			return accounts.Modify(ctx, 1, func(*lab.Account) error { editing.pass(); return errOwn })
 		})
@@ -156,7 +157,7 @@ func TestABatchThatNobodyWantsStopsWaitingForTheRow(t *testing.T) {
 		accounts := combining(e)
 		release := occupy(e, accounts, 1)
 		ctx, cancel := context.WithCancel(e.Ctx)
-		wait := enqueue(ctx, modifying(accounts, 1, deposit(1)))
+		wait := enqueue(ctx, e, modifying(accounts, 1, deposit(1)))
 		holder := e.Hold(harness.Touch(1))
 		release()
 		e.AwaitWaiters(1)
@@ -176,7 +177,7 @@ func TestALostReplyToACombinedWriteIsUnknownOrSettledForEveryCall(t *testing.T) 
 			p, accounts := e.ThroughProxy(retry.Config{Ledger: outcome == nil}), combining(e)
 			p.Set(proxy.Once(proxy.IsCommit, proxy.CutAfter, nil))
 			before, release := account(e, 1).Balance, occupy(e, accounts, 1)
-			first, second := enqueue(e.Ctx, modifying(accounts, 1, deposit(1))), enqueue(e.Ctx, modifying(accounts, 1, deposit(1)))
+			first, second := enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1))), enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1)))
 			release()
 			require.Equal(e, 2, count([]error{errorOf(first()), errorOf(second())}, outcome))
 			require.Equal(e, before+2, account(e, 1).Balance)
@@ -193,7 +194,7 @@ func TestCallsWithAKeyOrUnderBeginNeverCombine(t *testing.T) {
 			release := occupy(e, e.Lab.Documents, documentKey)
 			var waits []func() (lab.Document, error)
 			for _, key := range []string{"a", "b", "c"} {
-				waits = append(waits, enqueue(e.Ctx, modifying(e.Lab.Documents, documentKey, func(*lab.Document) error { return nil }, opts(key)...)))
+				waits = append(waits, enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(*lab.Document) error { return nil }, opts(key)...)))
 			}
 			release()
 			for _, wait := range waits {
@@ -209,6 +210,12 @@ func TestCallsWithAKeyOrUnderBeginNeverCombine(t *testing.T) {
 	})
 }
 
+// withoutEdits drops the column that on_write sets, which counts UPDATEs and not calls.
+func withoutEdits(row lab.Document, err error) (lab.Document, error) {
+	row.Edits = 0
+	return row, err
+}
+
 func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 	seedRapid(t)
 	harness.Each(t, func(e *env) {
@@ -221,17 +228,16 @@ func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 				if delta := deltas.Draw(t, "delta"); rapid.Bool().Draw(t, "add") {
 					row, err := m.write(documentKey, addViews(delta))
 					calls = append(calls, func() func() {
-						wait := enqueue(e.Ctx, viewing(e, delta))
+						wait := enqueue(e.Ctx, e, viewing(e, delta))
 						return func() { agree(row.Views.Int32, err)(t)(wait()) }
 					})
 					continue
 				}
 				change := overwrite(inputs.Draw(t, "row"))
 				row, err := m.write(documentKey, change)
-				row.Edits = 1
 				calls = append(calls, func() func() {
-					wait := enqueue(e.Ctx, modifying(e.Lab.Documents, documentKey, change))
-					return func() { agree(row, err)(t)(wait()) }
+					wait := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, change))
+					return func() { agree(withoutEdits(row, err))(t)(withoutEdits(wait())) }
 				})
 			}
 			release := occupy(e, e.Lab.Documents, documentKey)
@@ -243,9 +249,7 @@ func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 			for _, check := range checks {
 				check()
 			}
-			want := m[1]
-			want.Edits = min(want.Edits, 1)
-			agree(want, nil)(t)(e.Lab.Documents.Get(e.Ctx, documentKey))
+			agree(withoutEdits(m[1], nil))(t)(withoutEdits(e.Lab.Documents.Get(e.Ctx, documentKey)))
 		})
 	})
 }

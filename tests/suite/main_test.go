@@ -21,6 +21,9 @@ var (
 	errOwn = errors.New("the callback's own error")
 
 	postgresTargets = harness.Only(harness.All, sqlock.PostgreSQL)
+	pqTargets       = harness.OnDrivers(harness.Plain, "postgres")
+	pgxTargets      = harness.OnDrivers(harness.Plain, "pgx")
+	innoDBTargets   = harness.Only(harness.Plain, sqlock.MySQL, sqlock.MariaDB)
 	mysqlTargets    = harness.Only(harness.All, sqlock.MySQL, sqlock.MariaDB)
 )
 

@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -20,7 +21,7 @@ import (
 )
 
 // ownStatements returns targets whose driver keeps no prepared statements of its own.
-func ownStatements() []harness.Target { return append(harness.Plain[:1:1], harness.Plain[2:]...) }
+func ownStatements() []harness.Target { return harness.OnDrivers(harness.Plain, "postgres", "mysql") }
 
 // preparedOn counts the statements of the pool's only connection.
 func preparedOn(e *env) int64 {
@@ -55,10 +56,15 @@ func TestEachCallTakesTheRoundTripsThatTheManualStates(t *testing.T) {
 			for range 3 {
 				e.Must(c.call())
 			}
-			before := p.Sends.Load()
-			e.Must(c.call())
+			// Once a second a write also asks the catalog.
+			fewest := int64(math.MaxInt64)
+			for range 3 {
+				before := p.Sends.Load()
+				e.Must(c.call())
+				fewest = min(fewest, p.Sends.Load()-before)
+			}
 			want := map[sqlock.Dialect]int64{sqlock.PostgreSQL: c.postgresql, sqlock.MySQL: c.mysql, sqlock.MariaDB: c.mariadb}[e.Dialect]
-			require.Equal(e, want, p.Sends.Load()-before, name)
+			require.Equal(e, want, fewest, name)
 		}
 	})
 }
@@ -83,7 +89,7 @@ func TestCachedStatementsSurviveAMigration(t *testing.T) {
 }
 
 func TestAStatementThatTheServerLostIsRunWithoutTheCache(t *testing.T) {
-	harness.On(t, harness.Plain[:1], func(e *env) {
+	harness.On(t, pqTargets, func(e *env) {
 		e.DB.SetMaxOpenConns(1)
 		e.Accounts(1)
 		for range 3 {
@@ -125,7 +131,7 @@ func TestTheStatementCacheIsBoundedAndCanBeTurnedOff(t *testing.T) {
 }
 
 func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
-	harness.OnOwnServers(t, harness.Plain[2:], nil, func(e *env) {
+	harness.OnOwnServers(t, harness.Only(harness.Plain, sqlock.MySQL, sqlock.MariaDB), nil, func(e *env) {
 		e.DB.SetMaxOpenConns(1)
 		e.Accounts(1)
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 1")
@@ -137,7 +143,7 @@ func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
 }
 
 func TestOnlyGeneratedSQLIsCached(t *testing.T) {
-	harness.On(t, harness.Plain[:1], func(e *env) {
+	harness.On(t, pqTargets, func(e *env) {
 		e.DB.SetMaxOpenConns(1)
 		for _, note := range []string{"a", "b", "c"} {
 			e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error { return e.Audit(ctx, tx, note) }))

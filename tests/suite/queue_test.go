@@ -18,26 +18,25 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 )
 
-// watched tells when a call starts to wait, since that is when it asks for Done.
-type watched struct {
-	context.Context
-	waiting func()
+// queued counts the calls that wait in the queues of the test's runner.
+func queued(e *env) (n int) {
+	handle.Unwrap[txn.Pool](e.Runner).Tables.Range(func(_, table any) bool {
+		n += table.(interface{ Waiting() int }).Waiting()
+		return true
+	})
+	return n
 }
 
-func (w watched) Done() <-chan struct{} {
-	w.waiting()
-	return w.Context.Done()
-}
-
-// enqueue returns once the call is waiting, so calls line up in a known order.
-func enqueue[T any](ctx context.Context, call func(context.Context) (T, error)) (wait func() (T, error)) {
+// enqueue returns once the call is in a row's queue, so calls line up in a known order.
+func enqueue[T any](ctx context.Context, e *env, call func(context.Context) (T, error)) (wait func() (T, error)) {
+	e.Helper()
 	var value T
-	waiting := make(chan struct{})
+	before := queued(e)
 	done := harness.Go(func() (err error) {
-		value, err = call(watched{ctx, sync.OnceFunc(func() { close(waiting) })})
+		value, err = call(ctx)
 		return err
 	})
-	<-waiting
+	e.AwaitInProcess("the call is queued", func() bool { return queued(e) > before })
 	return func() (T, error) {
 		err := done()
 		return value, err
@@ -88,7 +87,7 @@ func TestCallsOnARowTakeTurnsWithoutAConnectionOrARetry(t *testing.T) {
 		var waits []func() (lab.Account, error)
 		for range 40 {
 			// Another store on the runner shares the queue.
-			waits = append(waits, enqueue(e.Ctx, modifying(lab.New(e.Runner).Accounts, 1, func(a *lab.Account) error { runs.Add(1); return deposit(1)(a) })))
+			waits = append(waits, enqueue(e.Ctx, e, modifying(lab.New(e.Runner).Accounts, 1, func(a *lab.Account) error { runs.Add(1); return deposit(1)(a) })))
 		}
 		require.Equal(e, 1, e.DB.Stats().InUse)
 		must(e.Lab.Accounts.Modify(e.Ctx, 2, deposit(1)))(e)
@@ -104,8 +103,8 @@ func TestAQueuedCallSeesAWriteFromOutsideTheQueue(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		release, g := occupy(e, e.Lab.Accounts, 1), newGate()
-		first := enqueue(e.Ctx, modifying(e.Lab.Accounts, 1, deposit(1)))
-		second := enqueue(e.Ctx, modifying(e.Lab.Accounts, 1, func(a *lab.Account) error { g.pass(); return deposit(10)(a) }))
+		first := enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1)))
+		second := enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, func(a *lab.Account) error { g.pass(); return deposit(10)(a) }))
 		release()
 		<-g.reached
 		must(e.Lab.Accounts.AddBalance(e.Ctx, 1, 100))(e)
@@ -121,13 +120,28 @@ func TestAWaitInTheQueueEnds(t *testing.T) {
 		defer release()
 
 		ctx, cancel := context.WithCancel(e.Ctx)
-		cancelled := enqueue(ctx, modifying(e.Lab.Accounts, 1, deposit(100)))
+		cancelled := enqueue(ctx, e, modifying(e.Lab.Accounts, 1, deposit(100)))
 		cancel()
 		require.ErrorIs(e, errorOf(cancelled()), context.Canceled)
 		require.ErrorIs(e, errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(100), retry.LockTimeout(time.Millisecond))), sqlock.ErrLocked)
+	})
+}
 
-		handle.Unwrap[txn.Pool](e.Runner).MaxQueueWait = time.Millisecond
-		require.EqualValues(e, 1, must(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1)))(e).Balance, "past the bound it goes to the server")
+func TestACallbackThatWaitsForItsOwnRowIsOvertaken(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Accounts(1)
+		handle.Unwrap[txn.Pool](e.Runner).MaxQueueWait = 10 * time.Millisecond
+		// Each level waits for the next, and there are more levels than a row may have at the server.
+		var nest func(levels int) error
+		nest = func(levels int) error {
+			return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, func(*lab.Account) error {
+				if levels == 0 {
+					return errOwn
+				}
+				return nest(levels - 1)
+			}))
+		}
+		require.ErrorIs(e, nest(10), errOwn)
 	})
 }
 
@@ -147,8 +161,8 @@ func TestAPanicInItsTurnFreesTheQueue(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		release := occupy(e, e.Lab.Accounts, 1)
-		panicked := enqueue(e.Ctx, recovering(modifying(e.Lab.Accounts, 1, func(*lab.Account) error { panic(errOwn) })))
-		after := enqueue(e.Ctx, modifying(e.Lab.Accounts, 1, deposit(1)))
+		panicked := enqueue(e.Ctx, e, recovering(modifying(e.Lab.Accounts, 1, func(*lab.Account) error { panic(errOwn) })))
+		after := enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1)))
 		release()
 		require.Equal(e, errOwn, must(panicked())(e))
 		require.EqualValues(e, 1, must(after())(e).Balance)

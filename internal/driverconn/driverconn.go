@@ -1,0 +1,170 @@
+// Package driverconn finds out what database/sql does not tell about one of a
+// driver's connections: which driver made it, and which socket it uses.
+//
+// lib/pq cannot be interrupted while a server is silent, and go-sql-driver/mysql
+// cannot during COMMIT or ROLLBACK. Closing the socket is the only way to end such
+// a wait, and a net.Conn allows that from any goroutine. Neither driver exports its
+// socket, so it is read by reflection. Where that fails, the caller does without.
+package driverconn
+
+import (
+	"context"
+	"database/sql/driver"
+	"net"
+	"reflect"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+// A Driver is one of the drivers that this package knows.
+type Driver int
+
+// The drivers.
+const (
+	Unknown Driver = iota
+	PQ
+	PGX
+	MySQL
+)
+
+// maxWrappers is how many layers, such as otelsql, may lie around a connection.
+const maxWrappers = 8
+
+// Details describes a connection. All of it is zero for an unknown driver.
+type Details struct {
+	Driver Driver
+	// Wrapped is set if other code lies around the driver.
+	Wrapped bool
+	// Socket is nil if it was not found.
+	Socket net.Conn
+	// ProcessID is what PostgreSQL, or a pooler, announced at start-up.
+	ProcessID int64
+	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
+	Native interface{ Close(context.Context) error }
+}
+
+// Inspect looks at a connection that the caller has to itself.
+func Inspect(conn any) Details { return inspect(reflect.ValueOf(conn), 0) }
+
+func inspect(conn reflect.Value, depth int) Details {
+	fields := reflect.Indirect(conn)
+	if fields.Kind() != reflect.Struct || depth > maxWrappers {
+		return Details{}
+	}
+	details := Details{Wrapped: depth > 0}
+	switch path := fields.Type().PkgPath(); {
+	case path == "github.com/lib/pq":
+		details.Driver = PQ
+		details.Socket = socketIn(fields, "c")
+		details.ProcessID = integerIn(fields, "pid", "processID")
+	case path == "github.com/go-sql-driver/mysql":
+		details.Driver = MySQL
+		details.Socket = socketIn(fields, "netConn")
+	case strings.HasPrefix(path, "github.com/jackc/pgx/"):
+		details.Driver = PGX
+		details.readPGX(conn)
+	default:
+		return inspectWrapped(fields, depth)
+	}
+	return details
+}
+
+// inspectWrapped follows a wrapper's fields to the connection inside it. A wrapper
+// around several connections counts as unknown, since any of them may be in use.
+func inspectWrapped(wrapper reflect.Value, depth int) (found Details) {
+	if !wrapper.CanAddr() {
+		copied := reflect.New(wrapper.Type()).Elem()
+		copied.Set(wrapper)
+		wrapper = copied
+	}
+	for i := range wrapper.NumField() {
+		field := wrapper.Field(i)
+		if !field.Type().Implements(reflect.TypeFor[driver.Conn]()) {
+			continue
+		}
+		inner := inspect(reflect.ValueOf(valueOf(field)), depth+1)
+		if inner.Socket == nil {
+			continue
+		}
+		if found.Socket != nil {
+			return Details{}
+		}
+		found = inner
+	}
+	return found
+}
+
+// readPGX needs only exported methods. They are called by name so that pgx is not imported.
+func (d *Details) readPGX(conn reflect.Value) {
+	native := result(conn.MethodByName("Conn"))
+	if !native.IsValid() {
+		return
+	}
+	lowLevel := result(native.MethodByName("PgConn"))
+	if !lowLevel.IsValid() {
+		return
+	}
+	wire, ok := lowLevel.Interface().(interface {
+		Conn() net.Conn
+		PID() uint32
+	})
+	if ok {
+		d.Socket, d.ProcessID = withoutTLS(wire.Conn()), int64(wire.PID())
+		d.Native, _ = native.Interface().(interface{ Close(context.Context) error })
+	}
+}
+
+// result calls a method that has no parameters and one result, if that is what it is.
+func result(method reflect.Value) reflect.Value {
+	if !method.IsValid() || method.Type().NumIn() != 0 || method.Type().NumOut() != 1 {
+		return reflect.Value{}
+	}
+	return method.Call(nil)[0]
+}
+
+// valueOf reads an addressable field, even one that is not exported.
+func valueOf(field reflect.Value) any {
+	return reflect.NewAt(field.Type(), unsafe.Pointer(field.UnsafeAddr())).Elem().Interface()
+}
+
+func socketIn(fields reflect.Value, name string) net.Conn {
+	field := fields.FieldByName(name)
+	if !field.CanAddr() {
+		return nil
+	}
+	socket, _ := valueOf(field).(net.Conn)
+	return withoutTLS(socket)
+}
+
+func integerIn(fields reflect.Value, names ...string) int64 {
+	for _, name := range names {
+		if field := fields.FieldByName(name); field.CanInt() {
+			return field.Int()
+		}
+	}
+	return 0
+}
+
+// withoutTLS returns the socket under a tls.Conn, whose own Close writes and can block.
+func withoutTLS(socket net.Conn) net.Conn {
+	if secured, ok := socket.(interface{ NetConn() net.Conn }); ok {
+		return secured.NetConn()
+	}
+	return socket
+}
+
+// Closed reports whether the socket has been closed on this side. The connection may be in use.
+func (d Details) Closed() bool {
+	system, ok := d.Socket.(syscall.Conn)
+	if !ok {
+		// A custom dialer's connection has no other harmless call that fails once it is closed.
+		return d.Socket.SetWriteDeadline(time.Time{}) != nil
+	}
+	raw, err := system.SyscallConn()
+	return err != nil || raw.Control(func(uintptr) {}) != nil
+}
+
+// HeedsContext reports whether the driver is known to stop waiting for a server when a call's context ends.
+func (d Driver) HeedsContext() bool { return d == PGX || d == MySQL }

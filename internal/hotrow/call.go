@@ -1,0 +1,218 @@
+package hotrow
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sqlock/sqlock"
+)
+
+// ErrWaited means that a call's limit on waiting ran out.
+var ErrWaited = errors.New("timed out in the row's queue")
+
+// A Call is one caller's change to a row.
+type Call[J any] struct {
+	// Serve is set if the call can combine. It runs a whole batch, with one of its calls' contexts.
+	Serve func(ctx context.Context, batch *Batch[J])
+	Job   J
+	// Patience, if set, ends the wait in the queue with ErrWaited.
+	Patience time.Duration
+	// Grace is how long the call waits for the outcome of a shared write after its context has ended.
+	Grace time.Duration
+
+	ctx      context.Context
+	queues   *Queues[J]
+	messages chan message[J]
+
+	queue  *queue[J]
+	number uint64
+	state  state
+	// working is set from when a batch sends work until the work has returned.
+	working  bool
+	combines bool
+	// place is set while the call is queued, and batch while it is taken or bound.
+	place *list.Element
+	batch *Batch[J]
+}
+
+type state int
+
+const (
+	queued state = iota
+	// taken calls are in a batch, and can still withdraw.
+	taken
+	// bound calls are part of a batch's write.
+	bound
+	// overdue calls were dropped by a batch while their callback ran. They queue again when it returns.
+	overdue
+	// over calls have a turn or an outcome, or have left.
+	over
+)
+
+// A message is work for the caller's goroutine, a turn, or else the outcome.
+type message[J any] struct {
+	work func()
+	// worked is told whether work returned.
+	worked chan<- bool
+	turn   *Turn[J]
+	err    error
+}
+
+// Queued reports, to the call's own goroutine, whether it found others ahead of it.
+func (c *Call[J]) Queued() bool { return c.messages != nil }
+
+func (c *Call[J]) join(ctx context.Context, q *queue[J]) {
+	q.arrivals++
+	// There is room for work that the call withdraws from, and a message after it.
+	c.ctx, c.queues, c.messages = ctx, q.queues, make(chan message[J], 2)
+	c.queue, c.number = q, q.arrivals
+	c.combines = c.Serve != nil
+	c.place = c.line().PushBack(c)
+	select {
+	case q.arrived <- struct{}{}:
+	default:
+	}
+	q.advance()
+}
+
+func (c *Call[J]) line() *list.List {
+	if c.combines {
+		return &c.queue.combinable
+	}
+	return &c.queue.single
+}
+
+func (c *Call[J]) leaveQueue(next state) {
+	if c.state == queued {
+		c.line().Remove(c.place)
+	}
+	c.state, c.place = next, nil
+}
+
+// requeue has the call wait for a turn of its own, in the order in which it came.
+func (c *Call[J]) requeue() {
+	c.leaveQueue(queued)
+	c.combines, c.batch = false, nil
+	single := &c.queue.single
+	for before := single.Back(); before != nil; before = before.Prev() {
+		if before.Value.(*Call[J]).number < c.number {
+			c.place = single.InsertAfter(c, before)
+			return
+		}
+	}
+	c.place = single.PushFront(c)
+}
+
+func (c *Call[J]) finish(err error) {
+	c.leaveQueue(over)
+	c.messages <- message[J]{err: err}
+}
+
+func (c *Call[J]) wait() (*Turn[J], error) {
+	var impatient, graceOver <-chan time.Time
+	var patience *time.Timer
+	if c.Patience > 0 {
+		patience = time.NewTimer(c.Patience)
+		defer patience.Stop()
+		impatient = patience.C
+	}
+	for cancelled := c.ctx.Done(); ; {
+		select {
+		case m := <-c.messages:
+			if m.work == nil {
+				return m.turn, m.err
+			}
+			c.work(m)
+		case <-cancelled:
+			if c.withdraw(queued, taken, overdue) {
+				return nil, c.ctx.Err()
+			}
+			grace := time.NewTimer(c.Grace)
+			defer grace.Stop()
+			cancelled, graceOver = nil, grace.C
+		case <-graceOver:
+			c.giveUp()
+		case <-impatient:
+			if c.withdraw(queued) {
+				return nil, ErrWaited
+			}
+			patience.Reset(time.Second) // A batch has it, and may put it back.
+		}
+	}
+}
+
+// work runs a batch's work on the caller's goroutine, so that a panic reaches its own caller.
+func (c *Call[J]) work(m message[J]) {
+	returned := false
+	defer func() {
+		if !returned {
+			c.withdraw(queued, taken, bound, overdue)
+		}
+		m.worked <- returned
+	}()
+	m.work()
+	returned = true
+
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	c.working = false
+	if c.state == overdue {
+		c.rejoin()
+	}
+}
+
+// dropFromBatch follows work that took too long.
+func (c *Call[J]) dropFromBatch() {
+	c.state, c.batch = overdue, nil
+	if !c.working {
+		c.rejoin()
+	}
+}
+
+// rejoin queues an overdue call again. Its queue may have been closed in the meantime.
+func (c *Call[J]) rejoin() {
+	if err := c.ctx.Err(); err != nil {
+		c.finish(err)
+		return
+	}
+	old := c.queue
+	if c.queue = old.queues.rows[old.key]; c.queue == nil {
+		c.queue = old.queues.open(old.key)
+		c.queue.limits = old.limits
+	}
+	if c.queue != old {
+		c.number = 0
+	}
+	c.requeue()
+	c.queue.advance()
+}
+
+// withdraw takes the call out if it is in one of these states, and reports whether it was.
+func (c *Call[J]) withdraw(states ...state) bool {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	withdrawn := slices.Contains(states, c.state)
+	if withdrawn {
+		c.leaveQueue(over)
+	}
+	c.queue.abandonUnwanted()
+	c.queue.advance()
+	return withdrawn
+}
+
+// giveUp ends the wait of a bound call. Unless COMMIT may have been sent, the batch must now roll back.
+func (c *Call[J]) giveUp() {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	switch {
+	case c.state != bound: // Its outcome is on its way.
+	case c.batch.committing:
+		c.finish(&sqlock.CommitUnknownError{Cause: c.ctx.Err()})
+	default:
+		c.batch.abandon()
+		c.finish(c.ctx.Err())
+	}
+}
