@@ -22,6 +22,10 @@ const (
 	DeliverLate
 	// Delay passes it on after Rule.Hold returns, and breaks nothing.
 	Delay
+	// SilenceBefore passes on nothing more in either direction, not even that a side has closed. The server never gets it.
+	SilenceBefore
+	// SilenceAfter is SilenceBefore, but the server gets this one thing.
+	SilenceAfter
 )
 
 // A Rule chooses a fault for each thing that clients send. It is called concurrently.
@@ -36,6 +40,8 @@ type Proxy struct {
 	server   atomic.Pointer[string]
 	rule     atomic.Pointer[Rule]
 	running  sync.WaitGroup
+	// closed ends the silent connections.
+	closed chan struct{}
 	// Sends counts what clients sent, which is about their round trips.
 	Sends atomic.Int64
 }
@@ -46,7 +52,7 @@ func Start(server string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener}
+	p := &Proxy{listener: listener, closed: make(chan struct{})}
 	p.Point(server)
 	p.running.Go(func() {
 		for {
@@ -71,7 +77,9 @@ func (p *Proxy) Set(rule *Rule) { p.rule.Store(rule) }
 
 // Close stops listening, and waits until the clients have closed their connections.
 func (p *Proxy) Close() {
-	_ = p.listener.Close()
+	if p.listener.Close() == nil {
+		close(p.closed)
+	}
 	p.running.Wait()
 }
 
@@ -83,12 +91,14 @@ func (p *Proxy) relay(client net.Conn) {
 	}
 	defer server.Close()
 
-	var swallow atomic.Bool
+	var swallow, silent atomic.Bool
 	replied := make(chan struct{})
 	p.running.Go(func() {
 		defer close(replied)
-		defer client.Close()
-		pump(server, func(reply []byte) bool { return !swallow.Load() && send(client, reply) })
+		pump(server, func(reply []byte) bool { return silent.Load() || !swallow.Load() && send(client, reply) })
+		if !silent.Load() {
+			_ = client.Close()
+		}
 	})
 	pump(client, func(sent []byte) bool {
 		p.Sends.Add(1)
@@ -104,6 +114,13 @@ func (p *Proxy) relay(client net.Conn) {
 		case Delay:
 			rule.Hold()
 			return send(server, sent)
+		case SilenceBefore, SilenceAfter:
+			silent.Store(true)
+			if fault == SilenceAfter {
+				send(server, sent)
+			}
+			p.staySilent(client, replied)
+			return false
 		case DeliverLate:
 			_ = client.Close()
 			rule.Hold()
@@ -114,6 +131,21 @@ func (p *Proxy) relay(client net.Conn) {
 		<-replied
 		return false
 	})
+}
+
+// staySilent returns when both sides have closed, or the proxy has.
+func (p *Proxy) staySilent(client net.Conn, serverGone <-chan struct{}) {
+	clientGone := make(chan struct{})
+	p.running.Go(func() {
+		defer close(clientGone)
+		pump(client, func([]byte) bool { return true })
+	})
+	for _, gone := range []<-chan struct{}{clientGone, serverGone} {
+		select {
+		case <-gone:
+		case <-p.closed:
+		}
+	}
 }
 
 func pump(from net.Conn, handle func([]byte) bool) {

@@ -27,3 +27,13 @@ func Once(matches func([]byte) bool, fault Fault, hold func()) *Rule {
 		return None
 	}}
 }
+
+// IsBegin reports whether a client began a transaction.
+func IsBegin(sent []byte) bool {
+	return Has("BEGIN")(sent) || Has("begin")(sent) || Has("START TRANSACTION")(sent)
+}
+
+// IsRollback reports whether a client rolled a whole transaction back.
+func IsRollback(sent []byte) bool {
+	return bytes.HasSuffix(bytes.ToUpper(bytes.TrimSuffix(sent, []byte{0})), []byte("ROLLBACK"))
+}
