@@ -54,13 +54,22 @@ func withToken(ctx context.Context, scope *txn.Scope, token *ledger.Token, fn fu
 	return token.Around(ctx, scope, fn)
 }
 
+// maxSettleTry is how long settling waits on one connection, which may have gone silent, before it takes another.
+const maxSettleTry = 10 * time.Second
+
+func (r *Runner) askLedger(ctx context.Context, token *ledger.Token) error {
+	ctx, cancel := context.WithTimeout(ctx, maxSettleTry)
+	defer cancel()
+	return token.Settle(ctx, r.pool(), r.begin)
+}
+
 // settle replaces the doubt of an unanswered COMMIT with its outcome, if the
 // server gives one in time.
 func (r *Runner) settle(caller context.Context, token *ledger.Token, doubt *sqlock.CommitUnknownError) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), r.config.SettleTimeout)
 	defer cancel()
 	for asked := 1; ; asked++ {
-		err := token.Settle(ctx, r.pool(), r.begin)
+		err := r.askLedger(ctx, token)
 		switch {
 		case err == nil, errors.Is(err, sqlock.ErrAlreadyApplied):
 			return err

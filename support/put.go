@@ -98,13 +98,15 @@ func (r Repository[R, K]) insertUnlessTaken(ctx context.Context, scope *txn.Scop
 		}
 	}
 	taken := false
-	err = scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) (err error) {
+	try := func(ctx context.Context, scope *txn.Scope) (err error) {
 		stored, err = insert(ctx, scope, rows)
-		if taken = err == nil && len(stored) == 0; taken {
+		taken = err == nil && len(stored) == 0
+		if taken {
 			return sqlock.ErrExists
 		}
 		return err
-	})
+	}
+	err = scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error { return scope.Call(ctx, try) })
 	if errors.Is(err, sqlock.ErrExists) && (taken || !r.plan.postgres) {
 		return nil, nil
 	}

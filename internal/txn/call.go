@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/driverconn"
 	"github.com/sqlock/sqlock/internal/relay"
 )
 
@@ -14,8 +15,10 @@ type call struct {
 	ctx  context.Context
 	pool *Pool
 	on   sqlock.DBTX
-	// cache, if set, is the connection whose prepared statements the call may use.
-	cache *lease
+	// own is the connection, if the statement is sqlock's own and can be run again. Only those are cached.
+	own *lease
+	// uncached is set if the statement must be prepared anew.
+	uncached bool
 	// galera is set inside a transaction on a node of such a cluster.
 	galera bool
 	// end is told the statement's outcome, and returns the error that the user is to see.
@@ -26,7 +29,7 @@ type call struct {
 	args []any
 	// temporary is a statement that was prepared for this call alone.
 	temporary *sql.Stmt
-	// reused is set if the statement came from the cache.
+	// reused is set if the statement may have been prepared by an earlier call.
 	reused bool
 	// answered is set once the server has begun to send rows.
 	answered bool
@@ -45,7 +48,10 @@ func (c *call) bind(args []any) { c.args = c.pool.callValuers(args) }
 // run sends a query for up to limit rows or, with a limit of 0, a statement for its effect.
 func (c *call) run(statement relay.Statement, args []any, limit int) reply {
 	c.bind(args)
-	if c.cache != nil && statement.Prepared == nil && c.cache.mayCache(statement.Text) {
+	if c.own != nil && c.own.session.Driver == driverconn.PGX {
+		statement.Text, c.reused = c.textForPGX(statement.Text), !c.uncached
+	}
+	if c.own != nil && !c.uncached && statement.Prepared == nil && c.own.mayCache(statement.Text) {
 		if answer, ran := c.runCached(statement.Text, limit); ran {
 			return answer
 		}
@@ -64,7 +70,7 @@ func (c *call) run(statement relay.Statement, args []any, limit int) reply {
 
 // runCached reports false, having sent nothing, if the cache has no room for the statement.
 func (c *call) runCached(query string, limit int) (_ reply, ran bool) {
-	l := c.cache
+	l := c.own
 	key := l.keyOf(query)
 	args, err := directArguments(l.driverConn, c.args)
 	if err != nil {

@@ -21,7 +21,7 @@ func (s *Scope) start(ctx context.Context, query string) (*call, error) {
 	a.mu.Lock()
 	s = s.innermost(ctx)
 	err := s.admit()
-	if err == nil && a.lease != nil && endsByHand(query, a.pool.Dialect) {
+	if err == nil && a.lease != nil && !a.options.ReadOnly && endsByHand(query, a.pool.Dialect) {
 		err = errManaged
 		a.lose(err)
 	}
@@ -36,8 +36,8 @@ func (s *Scope) start(ctx context.Context, query string) (*call, error) {
 	a.describeAdopted(statementCtx)
 	endedTransaction := a.watchForImplicitCommit(statementCtx, query)
 	c := &call{ctx: statementCtx, pool: a.pool, on: a.tx, galera: a.pool.galera, opened: a.opened}
-	if s.runsOwnStatements() && !a.Uncached {
-		c.cache = a.lease
+	if s.runsOwnStatements() {
+		c.own, c.uncached = a.lease, a.Uncached
 	}
 	c.end = func(err error) error {
 		if err == nil {
@@ -71,8 +71,8 @@ func (s *Scope) start(ctx context.Context, query string) (*call, error) {
 // explain adds to a statement's error what is known of its cause.
 func (s *Scope) explain(ctx context.Context, c *call, query string, err error) error {
 	a := s.attempt
-	if s.runsOwnStatements() && a.ctx.Err() == nil {
-		err = a.lease.blameCache(err, query, c.reused)
+	if a.ctx.Err() == nil {
+		err = c.blameCache(err, query)
 	}
 	err = a.explainLoss(err, query, c.args)
 	return MatchContext(a.ctx, MatchContext(ctx, err))

@@ -8,19 +8,19 @@ import (
 
 // Lookup reads one row outside any transaction, with a statement of sqlock's own that writes nothing.
 func (p *Pool) Lookup(ctx context.Context, query string, args []any, targets ...any) error {
-	return p.lookUp(ctx, query, args, true, targets)
+	return p.lookUp(ctx, reading{pool: p, cacheable: true}, query, args, targets)
 }
 
 // ask is Lookup for a question that is not worth a place in the cache.
 func (p *Pool) ask(ctx context.Context, query string, targets ...any) error {
-	return p.lookUp(ctx, query, nil, false, targets)
+	return p.lookUp(ctx, reading{pool: p}, query, nil, targets)
 }
 
-// lookUp passes over connections that died in the pool, or whose statement is out of date.
-func (p *Pool) lookUp(ctx context.Context, query string, args []any, cache bool, targets []any) error {
+// lookUp passes over connections that died in the pool, and a statement that is out of date.
+func (p *Pool) lookUp(ctx context.Context, read reading, query string, args, targets []any) error {
 	for spare := -1; ; spare-- {
-		read := &reading{pool: p, cache: cache}
-		found, err := Statements{read}.Scan(ctx, query, args, targets...)
+		read.broken = false
+		found, err := Statements{&read}.Scan(ctx, query, args, targets...)
 		if err == nil && !found {
 			return sql.ErrNoRows
 		}
@@ -28,17 +28,17 @@ func (p *Pool) lookUp(ctx context.Context, query string, args []any, cache bool,
 		if !outdated && !read.broken || ctx.Err() != nil || spare == 0 {
 			return err
 		}
-		cache = cache && !outdated
+		read.uncached = read.uncached || outdated
 		if spare < 0 {
 			spare = p.DB.Stats().OpenConnections + 2
 		}
 	}
 }
 
-// A reading is one try at a Lookup.
+// A reading runs the statement of a Lookup.
 type reading struct {
-	pool  *Pool
-	cache bool
+	pool                *Pool
+	cacheable, uncached bool
 	// broken is set if the connection failed during the statement.
 	broken bool
 }
@@ -50,14 +50,12 @@ func (r *reading) start(ctx context.Context, query string) (*call, error) {
 	}
 	stop := l.cutAfter(ctx, cancelGrace)
 	c := &call{ctx: ctx, pool: r.pool, on: l.conn}
-	if r.cache {
-		c.cache = l
+	if r.cacheable {
+		c.own, c.uncached = l, r.uncached
 	}
 	c.end = func(err error) error {
 		stop()
-		if err != nil {
-			err = l.blameCache(err, query, c.reused)
-		}
+		err = c.blameCache(err, query)
 		r.broken = !l.endAlone(err)
 		return MatchContext(ctx, err)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -134,10 +136,27 @@ func (l *lease) suspect(key statementKey) {
 	}
 }
 
+// textForPGX steers pgx's cache, which goes by the text. Partitions may have types of their own.
+func (c *call) textForPGX(query string) string {
+	if c.uncached {
+		return fmt.Sprintf("%s\n/* %x */", query, rand.Uint64())
+	}
+	if partition := c.own.keyOf(query).partition; partition != "" {
+		return fmt.Sprintf("%s\n/* %x */", query, maphash.String(partitionSeed, partition))
+	}
+	return query
+}
+
+var partitionSeed = maphash.MakeSeed()
+
 // blameCache turns the error of one of sqlock's statements into one that the runner retries,
-// if it may come from this cache or from pgx's. reused is set if an earlier call prepared the statement.
-func (l *lease) blameCache(err error, query string, reused bool) error {
-	server, _ := servererr.First(err)
+// if it may come from this cache or from pgx's.
+func (c *call) blameCache(err error, query string) error {
+	server, fromServer := servererr.First(err)
+	l, reused := c.own, c.reused
+	if l == nil || !fromServer {
+		return err
+	}
 	cache, now := &l.pool.cache, time.Now()
 	switch {
 	case server.Is("1461") && cache.limit.Load() > 0: // The server has too many.
@@ -145,7 +164,7 @@ func (l *lease) blameCache(err error, query string, reused bool) error {
 		cache.outdated.Store(&now)
 		l.pool.evictions.Add(1) // Closing the connections frees their statements.
 		l.pool.closeIdle(l.ctx)
-	case reused && server.Is("26000", "1243"), server.Is("42P05"): // A pooler lost it, or mixed it up.
+	case reused && server.Is("26000", "1243"), !c.uncached && server.Is("42P05"): // A pooler lost it, or mixed it up.
 		cache.limit.Store(0)
 		cache.outdated.Store(&now)
 	case server.IsStalePlan(), reused && server.Is("42804", "42883", "1615"): // Its types have changed.

@@ -44,7 +44,7 @@ func (s *Scope) LockStale(ctx context.Context, rows []StaleRow) error {
 			keys = append(keys, rows[0].Key)
 		}
 		lock := func(ctx context.Context, s *Scope) error { return table.LockKeys(ctx, s, keys) }
-		if err := s.Pool().Watched(table.TableName(), "LockStale", lock)(ctx, s); err != nil {
+		if err := s.Call(ctx, s.Pool().Watched(table.TableName(), "LockStale", lock)); err != nil {
 			return err
 		}
 	}
