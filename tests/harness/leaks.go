@@ -50,10 +50,13 @@ func (e *Env) transactions(postgres, mysql, mariadb string) int64 {
 // AwaitWaiters returns once exactly n transactions are waiting for a lock.
 func (e *Env) AwaitWaiters(n int64) {
 	e.Helper()
-	e.Await("the expected number wait for a lock", func() bool {
-		return e.transactions("wait_event_type = 'Lock'", "SELECT REQUESTING_THREAD_ID FROM performance_schema.data_lock_waits",
-			"trx_state = 'LOCK WAIT' AND COMMAND <> 'Sleep' AND LEFT(trx_query, 100) = LEFT(INFO, 100)") == n
-	})
+	e.Await("the expected number wait for a lock", func() bool { return e.Waiters() == n })
+}
+
+// Waiters counts the transactions that are waiting for a lock.
+func (e *Env) Waiters() int64 {
+	return e.transactions("wait_event_type = 'Lock'", "SELECT REQUESTING_THREAD_ID FROM performance_schema.data_lock_waits",
+		"trx_state = 'LOCK WAIT' AND COMMAND <> 'Sleep' AND LEFT(trx_query, 100) = LEFT(INFO, 100)")
 }
 
 func (e *Env) checkNoTransaction() {

@@ -57,6 +57,11 @@ func OnDrivers(targets []Target, drivers ...string) []Target {
 	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !slices.Contains(drivers, t.Driver) })
 }
 
+// Direct returns the targets with no pooler in front.
+func Direct(targets []Target) []Target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Pooled })
+}
+
 // Open returns a pool on the target's driver.
 func (t Target) Open(server scratch.Server) (*sql.DB, error) {
 	if t.Wrapped {
@@ -92,7 +97,19 @@ func OnOwnServers(t *testing.T, targets []Target, args []string, test func(e *En
 // StartServer starts a server that lasts as long as the test.
 func StartServer(t *testing.T, dialect sqlock.Dialect, args ...string) *servers.Server {
 	t.Helper()
-	program, err := servers.Packages[dialect].Get(t.Context())
+	return startFrom(t, servers.Packages[dialect], dialect, args)
+}
+
+// OnRecentPostgreSQL is OnOwnServers with one server of version 18, for what older ones lack.
+func OnRecentPostgreSQL(t *testing.T, targets []Target, args []string, test func(e *Env)) {
+	t.Helper()
+	server := startFrom(t, servers.RecentPostgreSQL, sqlock.PostgreSQL, args)
+	Across(t, targets, func(t *testing.T, target Target) { test(NewBreakableEnv(t, target, server.Server)) })
+}
+
+func startFrom(t *testing.T, source servers.Package, dialect sqlock.Dialect, args []string) *servers.Server {
+	t.Helper()
+	program, err := source.Get(t.Context())
 	if err != nil {
 		Missing(t, err.Error())
 	}
@@ -106,7 +123,7 @@ func StartServer(t *testing.T, dialect sqlock.Dialect, args ...string) *servers.
 func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 	t.Helper()
 	if len(targets) == 0 && throughPooler() {
-		t.Skip("the test is for servers that PgBouncer does not serve; make test runs it")
+		t.Skip("the test does not go through PgBouncer; make test runs it")
 	}
 	require.NotEmpty(t, targets, "the test has no target, so it would pass for nothing")
 	before := goleak.IgnoreCurrent()

@@ -47,6 +47,13 @@ var Packages = map[sqlock.Dialect]Package{
 	},
 }
 
+// RecentPostgreSQL has transaction_timeout, which Debian's version may lack.
+var RecentPostgreSQL = Package{
+	Name: "postgresql-18", programs: []string{"postgres"}, accepts: says("(PostgreSQL) 18."),
+	folders: Packages[sqlock.PostgreSQL].folders, conda: "postgresql=18",
+	command: "micromamba create -y -p " + filepath.Join(Cache(), "postgresql-18") + " -c conda-forge postgresql=18",
+}
+
 func says(word string) func(string) bool {
 	return func(version string) bool { return strings.Contains(version, word) }
 }

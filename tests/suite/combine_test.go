@@ -42,13 +42,13 @@ func retitling(e *env, title string) func(context.Context) (lab.Document, error)
 func TestQueuedCallsAreAppliedInOrderAndStoredByOneWrite(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		newDocument(e)
-		release := occupy(e, e.Lab.Documents, documentKey)
-		first := enqueue(e.Ctx, e, viewing(e, 4))
-		edited := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Views.Int32++; return nil }))
-		overflowed := enqueue(e.Ctx, e, viewing(e, math.MaxInt32))
-		refused := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Title = text("dropped"); return errOwn }))
-		rekeyed := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.ID++; return nil }))
-		last := enqueue(e.Ctx, e, viewing(e, -2))
+		release := harness.Occupy(e, e.Lab.Documents, documentKey)
+		first := harness.Enqueue(e.Ctx, e, viewing(e, 4))
+		edited := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Views.Int32++; return nil }))
+		overflowed := harness.Enqueue(e.Ctx, e, viewing(e, math.MaxInt32))
+		refused := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Title = text("dropped"); return errOwn }))
+		rekeyed := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.ID++; return nil }))
+		last := harness.Enqueue(e.Ctx, e, viewing(e, -2))
 		release()
 
 		want := lab.Document{ID: 1, Tenant: 1, Views: sql.NullInt32{Int32: 5, Valid: true}, Edits: 1, Version: 3}
@@ -65,12 +65,12 @@ func TestQueuedCallsAreAppliedInOrderAndStoredByOneWrite(t *testing.T) {
 func TestCombinedCallsKeepACounterWithinItsBounds(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		key := newStock(e, 3)
-		release := occupy(e, e.Shop.Stocks, key)
+		release := harness.Occupy(e, e.Shop.Stocks, key)
 		take := func(units int64) func() (int32, error) {
-			return enqueue(e.Ctx, e, func(ctx context.Context) (int32, error) { return e.Shop.Stocks.AddQuantity(ctx, key, -units) })
+			return harness.Enqueue(e.Ctx, e, func(ctx context.Context) (int32, error) { return e.Shop.Stocks.AddQuantity(ctx, key, -units) })
 		}
 		two, twoMore := take(2), take(2)
-		byModify := enqueue(e.Ctx, e, modifying(e.Shop.Stocks, key, func(s *shop.Stock) error { s.Quantity -= 2; return nil }))
+		byModify := harness.Enqueue(e.Ctx, e, modifying(e.Shop.Stocks, key, func(s *shop.Stock) error { s.Quantity -= 2; return nil }))
 		one := take(1)
 		release()
 		require.Equal(e, []int32{1, 0}, []int32{must(two())(e), must(one())(e)})
@@ -83,12 +83,12 @@ func TestEachCombinedCallEditsItsOwnDeepCopy(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		key := []byte("k")
 		must(e.Lab.Blobs.Insert(e.Ctx, lab.InsertBlobParams{ID: key, Body: []byte("....")}))(e)
-		release := occupy(e, e.Lab.Blobs, key)
+		release := harness.Occupy(e, e.Lab.Blobs, key)
 		mark := func(at int, err error) func() (lab.Blob, error) {
-			return enqueue(e.Ctx, e, modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[at] = 'x'; return err }))
+			return harness.Enqueue(e.Ctx, e, modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[at] = 'x'; return err }))
 		}
 		first, refused := mark(0, nil), mark(1, errOwn)
-		panicked := enqueue(e.Ctx, e, recovering(modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[2] = 'x'; panic(errOwn) })))
+		panicked := harness.Enqueue(e.Ctx, e, recovering(modifying(e.Lab.Blobs, key, func(b *lab.Blob) error { b.Body[2] = 'x'; panic(errOwn) })))
 		last := mark(3, nil)
 		release()
 		require.Equal(e, []string{"x...", "x..x"}, []string{string(must(first())(e).Body), string(must(last())(e).Body)})
@@ -102,9 +102,9 @@ func TestWhenTheCombinedWriteFailsEvenARefusedCallRunsAgainAlone(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		newDocument(e)
 		must(e.Lab.Documents.Insert(e.Ctx, lab.InsertDocumentParams{ID: 2, Title: text("taken")}))(e)
-		release := occupy(e, e.Lab.Documents, documentKey)
-		innocent, guilty := enqueue(e.Ctx, e, viewing(e, 1)), enqueue(e.Ctx, e, retitling(e, "taken"))
-		misled := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error {
+		release := harness.Occupy(e, e.Lab.Documents, documentKey)
+		innocent, guilty := harness.Enqueue(e.Ctx, e, viewing(e, 1)), harness.Enqueue(e.Ctx, e, retitling(e, "taken"))
+		misled := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error {
 			if d.Title.Valid {
 				return errOwn
 			}
@@ -121,30 +121,30 @@ func TestCancellingWithdrawsACallUntilTheWriteIsSent(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		p, accounts := e.ThroughProxy(retry.Config{}), combining(e)
-		editing, committing := newGate(), newGate()
-		p.Set(proxy.Once(proxy.IsCommit, proxy.Delay, committing.pass))
+		editing, committing := harness.NewGate(), harness.NewGate()
+		p.Set(proxy.Once(proxy.IsCommit, proxy.Delay, committing.Pass))
 		early, withdraw := context.WithCancel(e.Ctx)
 		late, cancelLate := context.WithCancel(e.Ctx)
 
-		release := occupy(e, accounts, 1)
-		withdrawn, sent := enqueue(early, e, modifying(accounts, 1, deposit(100))), enqueue(late, e, modifying(accounts, 1, deposit(1)))
+		release := harness.Occupy(e, accounts, 1)
+		withdrawn, sent := harness.Enqueue(early, e, modifying(accounts, 1, deposit(100))), harness.Enqueue(late, e, modifying(accounts, 1, deposit(1)))
 		var delivered atomic.Bool
-		refused := enqueue(e.Ctx, e, func(ctx context.Context) (lab.Account, error) {
+		refused := harness.Enqueue(e.Ctx, e, func(ctx context.Context) (lab.Account, error) {
 			defer delivered.Store(true)
-			return accounts.Modify(ctx, 1, func(*lab.Account) error { editing.pass(); return errOwn })
+			return accounts.Modify(ctx, 1, func(*lab.Account) error { editing.Pass(); return errOwn })
 		})
 		release()
 
-		<-editing.reached
+		<-editing.Reached
 		withdraw()
 		require.ErrorIs(e, errorOf(withdrawn()), context.Canceled)
-		editing.open()
+		editing.Open()
 
-		<-committing.reached
+		<-committing.Reached
 		cancelLate()
 		require.Zero(e, account(e, 1).Balance)
 		require.False(e, delivered.Load(), "a refusal came before the commit")
-		committing.open()
+		committing.Open()
 		require.Equal(e, lab.Account{ID: 1, Balance: 1, Version: 2}, must(sent())(e))
 		require.ErrorIs(e, errorOf(refused()), errOwn)
 		require.Equal(e, must(sent())(e), account(e, 1))
@@ -155,9 +155,9 @@ func TestABatchThatNobodyWantsStopsWaitingForTheRow(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		accounts := combining(e)
-		release := occupy(e, accounts, 1)
+		release := harness.Occupy(e, accounts, 1)
 		ctx, cancel := context.WithCancel(e.Ctx)
-		wait := enqueue(ctx, e, modifying(accounts, 1, deposit(1)))
+		wait := harness.Enqueue(ctx, e, modifying(accounts, 1, deposit(1)))
 		holder := e.Hold(harness.Touch(1))
 		release()
 		e.AwaitWaiters(1)
@@ -176,8 +176,8 @@ func TestALostReplyToACombinedWriteIsUnknownOrSettledForEveryCall(t *testing.T) 
 		for _, outcome := range []error{sqlock.ErrCommitUnknown, nil} {
 			p, accounts := e.ThroughProxy(retry.Config{Ledger: outcome == nil}), combining(e)
 			p.Set(proxy.Once(proxy.IsCommit, proxy.CutAfter, nil))
-			before, release := account(e, 1).Balance, occupy(e, accounts, 1)
-			first, second := enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1))), enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1)))
+			before, release := account(e, 1).Balance, harness.Occupy(e, accounts, 1)
+			first, second := harness.Enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1))), harness.Enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1)))
 			release()
 			require.Equal(e, 2, count([]error{errorOf(first()), errorOf(second())}, outcome))
 			require.Equal(e, before+2, account(e, 1).Balance)
@@ -191,10 +191,10 @@ func TestCallsWithAKeyOrUnderBeginNeverCombine(t *testing.T) {
 		newDocument(e)
 		writes := func(opts func(key string) []retry.Option) int32 {
 			before := must(e.Lab.Documents.Get(e.Ctx, documentKey))(e).Edits
-			release := occupy(e, e.Lab.Documents, documentKey)
+			release := harness.Occupy(e, e.Lab.Documents, documentKey)
 			var waits []func() (lab.Document, error)
 			for _, key := range []string{"a", "b", "c"} {
-				waits = append(waits, enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(*lab.Document) error { return nil }, opts(key)...)))
+				waits = append(waits, harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(*lab.Document) error { return nil }, opts(key)...)))
 			}
 			release()
 			for _, wait := range waits {
@@ -228,7 +228,7 @@ func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 				if delta := deltas.Draw(t, "delta"); rapid.Bool().Draw(t, "add") {
 					row, err := m.write(documentKey, addViews(delta))
 					calls = append(calls, func() func() {
-						wait := enqueue(e.Ctx, e, viewing(e, delta))
+						wait := harness.Enqueue(e.Ctx, e, viewing(e, delta))
 						return func() { agree(row.Views.Int32, err)(t)(wait()) }
 					})
 					continue
@@ -236,11 +236,11 @@ func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 				change := overwrite(inputs.Draw(t, "row"))
 				row, err := m.write(documentKey, change)
 				calls = append(calls, func() func() {
-					wait := enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, change))
+					wait := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, change))
 					return func() { agree(withoutEdits(row, err))(t)(withoutEdits(wait())) }
 				})
 			}
-			release := occupy(e, e.Lab.Documents, documentKey)
+			release := harness.Occupy(e, e.Lab.Documents, documentKey)
 			var checks []func()
 			for _, call := range calls {
 				checks = append(checks, call())

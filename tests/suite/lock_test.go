@@ -2,7 +2,9 @@ package suite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -16,6 +18,7 @@ import (
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/proxy"
 )
 
 func tryLock(e *env, id int64, opts ...pessimistic.Option) error {
@@ -187,5 +190,44 @@ func TestTransfersWithLockManyKeepTheSumAndNeverDeadlock(t *testing.T) {
 		})...))
 		require.Equal(e, []int64{10_000, 10 + 2*2000}, []int64{e.Int("SELECT sum(balance) FROM accounts"), e.Int("SELECT sum(version) FROM accounts")})
 		require.GreaterOrEqual(e, slices.Min(harness.Column[int64](e, e.Other, "SELECT balance FROM accounts")), int64(0))
+	})
+}
+
+func TestSkippingManyHeldRowsTakesAFixedNumberOfQueries(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		const n = 5000
+		keys, rows := make([]string, n), make([]lab.InsertPhraseParams, n)
+		for i := range keys {
+			keys[i] = fmt.Sprint("key ", i)
+			rows[i].ID = keys[i]
+		}
+		must(e.Lab.Phrases.InsertMany(e.Ctx, rows[1:]))(e)
+		must(e.Lab.Phrases.Insert(e.Ctx, rows[0]))(e)
+		holder := must(e.Other.BeginTx(e.Ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}))(e)
+		defer func() { e.Must(holder.Rollback()) }()
+		e.Exec(holder, "UPDATE phrases SET body = 'held' WHERE id > 'key 0'")
+
+		var queries atomic.Int64
+		e.ThroughProxy(retry.Config{NoPreparedStatements: true}).Set(&proxy.Rule{Choose: func([]byte) proxy.Fault { queries.Add(1); return proxy.None }})
+		e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+			require.Equal(e, []lab.Phrase{{ID: keys[0]}}, must(tx.Phrases.LockMany(ctx, keys, pessimistic.SkipLocked))(e))
+			return nil
+		}))
+		require.Less(e, queries.Load(), int64(100), "the proxy counts a long query in several pieces")
+	})
+}
+
+func TestLockManyFindsARowUnderEachSpellingOfItsKey(t *testing.T) {
+	harness.Each(t, func(e *env) {
+		must(e.Lab.Rates.InsertMany(e.Ctx, []lab.InsertRateParams{{Level: "1.50", Label: "a"}, {Level: "2.00", Label: "b"}}))(e)
+		e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+			labels := ""
+			for _, rate := range must(tx.Rates.LockMany(ctx, []string{"2", "1.5", "3", "1.50", "01.5", "2.0", "2"}, pessimistic.SkipLocked))(e) {
+				labels += rate.Label
+			}
+			require.Equal(e, "baaabb", labels)
+			require.ErrorIs(e, errorOf(tx.Rates.LockMany(ctx, []string{"2", "3"})), sqlock.ErrNotFound)
+			return nil
+		}))
 	})
 }

@@ -94,7 +94,7 @@ func TestTheObserverSeesQueuesAndBatches(t *testing.T) {
 		store, rival := combined.New(e.Runner), e.Hold(harness.Touch(1))
 		first := harness.Go(func() error { return errorOf(store.Accounts.AddBalance(e.Ctx, 1, 1)) })
 		e.AwaitWaiters(1)
-		second := enqueue(e.Ctx, e, func(ctx context.Context) (int64, error) { return store.Accounts.AddBalance(ctx, 1, 1) })
+		second := harness.Enqueue(e.Ctx, e, func(ctx context.Context) (int64, error) { return store.Accounts.AddBalance(ctx, 1, 1) })
 		e.Must(errors.Join(rival.Commit(), first(), errorOf(second())))
 		batch := seen.events[slices.IndexFunc(seen.events, func(e observe.Event) bool { return e.Kind == observe.Batch })]
 		require.Equal(e, 1, batch.Calls)

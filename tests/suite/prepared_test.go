@@ -131,7 +131,7 @@ func TestTheStatementCacheIsBoundedAndCanBeTurnedOff(t *testing.T) {
 }
 
 func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
-	harness.OnOwnServers(t, harness.Only(harness.Plain, sqlock.MySQL, sqlock.MariaDB), nil, func(e *env) {
+	harness.OnOwnServers(t, innoDBTargets, nil, func(e *env) {
 		e.DB.SetMaxOpenConns(1)
 		e.Accounts(1)
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 1")

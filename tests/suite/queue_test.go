@@ -3,7 +3,6 @@ package suite
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,76 +17,19 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 )
 
-// queued counts the calls that wait in the queues of the test's runner.
-func queued(e *env) (n int) {
-	handle.Unwrap[txn.Pool](e.Runner).Tables.Range(func(_, table any) bool {
-		n += table.(interface{ Waiting() int }).Waiting()
-		return true
-	})
-	return n
-}
-
-// enqueue returns once the call is in a row's queue, so calls line up in a known order.
-func enqueue[T any](ctx context.Context, e *env, call func(context.Context) (T, error)) (wait func() (T, error)) {
-	e.Helper()
-	var value T
-	before := queued(e)
-	done := harness.Go(func() (err error) {
-		value, err = call(ctx)
-		return err
-	})
-	e.AwaitInProcess("the call is queued", func() bool { return queued(e) > before })
-	return func() (T, error) {
-		err := done()
-		return value, err
-	}
-}
-
-// A gate stops a callback until it is opened.
-type gate struct {
-	reached, opened chan struct{}
-	once            sync.Once
-}
-
-func newGate() *gate { return &gate{reached: make(chan struct{}), opened: make(chan struct{})} }
-
-func (g *gate) pass() {
-	g.once.Do(func() { close(g.reached) })
-	<-g.opened
-}
-
-func (g *gate) open() { close(g.opened) }
-
-type modifier[R, K any] interface {
-	Modify(ctx context.Context, key K, change func(*R) error, opts ...retry.Option) (R, error)
-}
-
-// occupy takes a row's turn with a call that writes nothing and locks nothing.
-// Until it is released others queue, for however slow the machine is.
-func occupy[R, K any](e *env, rows modifier[R, K], key K) (release func()) {
-	handle.Unwrap[txn.Pool](e.Runner).MaxQueueWait = time.Hour
-	g := newGate()
-	wait := harness.Go(func() error { return errorOf(rows.Modify(e.Ctx, key, func(*R) error { g.pass(); return errOwn })) })
-	<-g.reached
-	return func() {
-		g.open()
-		require.ErrorIs(e, wait(), errOwn)
-	}
-}
-
-func modifying[R, K any](rows modifier[R, K], key K, change func(*R) error, opts ...retry.Option) func(context.Context) (R, error) {
+func modifying[R, K any](rows harness.Modifier[R, K], key K, change func(*R) error, opts ...retry.Option) func(context.Context) (R, error) {
 	return func(ctx context.Context) (R, error) { return rows.Modify(ctx, key, change, opts...) }
 }
 
 func TestCallsOnARowTakeTurnsWithoutAConnectionOrARetry(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(2)
-		release := occupy(e, e.Lab.Accounts, 1)
+		release := harness.Occupy(e, e.Lab.Accounts, 1)
 		var runs atomic.Int64
 		var waits []func() (lab.Account, error)
 		for range 40 {
 			// Another store on the runner shares the queue.
-			waits = append(waits, enqueue(e.Ctx, e, modifying(lab.New(e.Runner).Accounts, 1, func(a *lab.Account) error { runs.Add(1); return deposit(1)(a) })))
+			waits = append(waits, harness.Enqueue(e.Ctx, e, modifying(lab.New(e.Runner).Accounts, 1, func(a *lab.Account) error { runs.Add(1); return deposit(1)(a) })))
 		}
 		require.Equal(e, 1, e.DB.Stats().InUse)
 		must(e.Lab.Accounts.Modify(e.Ctx, 2, deposit(1)))(e)
@@ -102,13 +44,13 @@ func TestCallsOnARowTakeTurnsWithoutAConnectionOrARetry(t *testing.T) {
 func TestAQueuedCallSeesAWriteFromOutsideTheQueue(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
-		release, g := occupy(e, e.Lab.Accounts, 1), newGate()
-		first := enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1)))
-		second := enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, func(a *lab.Account) error { g.pass(); return deposit(10)(a) }))
+		release, g := harness.Occupy(e, e.Lab.Accounts, 1), harness.NewGate()
+		first := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1)))
+		second := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, func(a *lab.Account) error { g.Pass(); return deposit(10)(a) }))
 		release()
-		<-g.reached
+		<-g.Reached
 		must(e.Lab.Accounts.AddBalance(e.Ctx, 1, 100))(e)
-		g.open()
+		g.Open()
 		require.Equal(e, []int64{1, 111}, []int64{must(first())(e).Balance, must(second())(e).Balance})
 	})
 }
@@ -116,11 +58,11 @@ func TestAQueuedCallSeesAWriteFromOutsideTheQueue(t *testing.T) {
 func TestAWaitInTheQueueEnds(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
-		release := occupy(e, e.Lab.Accounts, 1)
+		release := harness.Occupy(e, e.Lab.Accounts, 1)
 		defer release()
 
 		ctx, cancel := context.WithCancel(e.Ctx)
-		cancelled := enqueue(ctx, e, modifying(e.Lab.Accounts, 1, deposit(100)))
+		cancelled := harness.Enqueue(ctx, e, modifying(e.Lab.Accounts, 1, deposit(100)))
 		cancel()
 		require.ErrorIs(e, errorOf(cancelled()), context.Canceled)
 		require.ErrorIs(e, errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(100), retry.LockTimeout(time.Millisecond))), sqlock.ErrLocked)
@@ -149,7 +91,7 @@ func TestACallInATransactionDoesNotQueue(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		accounts := combining(e)
-		defer occupy(e, accounts, 1)()
+		defer harness.Occupy(e, accounts, 1)()
 		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, _ *retry.Tx) error {
 			return errors.Join(errorOf(accounts.Modify(ctx, 1, deposit(1))), errorOf(accounts.AddBalance(ctx, 1, 1)))
 		}))
@@ -160,9 +102,9 @@ func TestACallInATransactionDoesNotQueue(t *testing.T) {
 func TestAPanicInItsTurnFreesTheQueue(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
-		release := occupy(e, e.Lab.Accounts, 1)
-		panicked := enqueue(e.Ctx, e, recovering(modifying(e.Lab.Accounts, 1, func(*lab.Account) error { panic(errOwn) })))
-		after := enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1)))
+		release := harness.Occupy(e, e.Lab.Accounts, 1)
+		panicked := harness.Enqueue(e.Ctx, e, recovering(modifying(e.Lab.Accounts, 1, func(*lab.Account) error { panic(errOwn) })))
+		after := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1)))
 		release()
 		require.Equal(e, errOwn, must(panicked())(e))
 		require.EqualValues(e, 1, must(after())(e).Balance)

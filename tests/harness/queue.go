@@ -1,0 +1,94 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlock/sqlock/internal/handle"
+	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/retry"
+)
+
+var errOccupied = errors.New("the call only held the row's turn")
+
+// Queued counts the calls that wait in the queues of the test's runner.
+func (e *Env) Queued() (n int) {
+	handle.Unwrap[txn.Pool](e.Runner).Tables.Range(func(_, table any) bool {
+		n += table.(interface{ Waiting() int }).Waiting()
+		return true
+	})
+	return n
+}
+
+// Enqueue returns once the call is in a row's queue, so calls line up in a known order.
+func Enqueue[T any](ctx context.Context, e *Env, call func(context.Context) (T, error)) (wait func() (T, error)) {
+	e.Helper()
+	var value T
+	before := e.Queued()
+	done := Go(func() (err error) {
+		value, err = call(ctx)
+		return err
+	})
+	e.AwaitInProcess("the call is queued", func() bool { return e.Queued() > before })
+	return func() (T, error) {
+		err := done()
+		return value, err
+	}
+}
+
+// A Gate stops a callback until it is opened.
+type Gate struct {
+	// Reached is closed when the first caller comes.
+	Reached chan struct{}
+	opened  chan struct{}
+	once    sync.Once
+}
+
+// NewGate returns a closed gate.
+func NewGate() *Gate { return &Gate{Reached: make(chan struct{}), opened: make(chan struct{})} }
+
+// Pass waits until the gate is open.
+func (g *Gate) Pass() {
+	g.once.Do(func() { close(g.Reached) })
+	<-g.opened
+}
+
+// Open lets everybody pass, from now on.
+func (g *Gate) Open() { close(g.opened) }
+
+// A Modifier is any generated repository.
+type Modifier[R, K any] interface {
+	Modify(ctx context.Context, key K, change func(*R) error, opts ...retry.Option) (R, error)
+}
+
+// Occupy takes a row's turn with a call that writes nothing and locks nothing.
+// Until it is released others queue, for however slow the machine is.
+func Occupy[R, K any](e *Env, rows Modifier[R, K], key K) (release func()) {
+	return OccupyAs(e.Ctx, e, rows, key)
+}
+
+// OccupyAs is Occupy for the tenant in ctx.
+func OccupyAs[R, K any](ctx context.Context, e *Env, rows Modifier[R, K], key K) (release func()) {
+	if pool := handle.Unwrap[txn.Pool](e.Runner); pool.MaxQueueWait != time.Hour {
+		pool.MaxQueueWait = time.Hour
+	}
+	return OccupyBriefly(ctx, e, rows, key)
+}
+
+// OccupyBriefly is Occupy with the queue's own limits, so the turn must be released within 2 seconds.
+func OccupyBriefly[R, K any](ctx context.Context, e *Env, rows Modifier[R, K], key K) (release func()) {
+	g := NewGate()
+	wait := Go(func() error {
+		_, err := rows.Modify(ctx, key, func(*R) error { g.Pass(); return errOccupied })
+		return err
+	})
+	<-g.Reached
+	return func() {
+		g.Open()
+		require.ErrorIs(e, wait(), errOccupied)
+	}
+}

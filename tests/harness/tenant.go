@@ -1,0 +1,65 @@
+package harness
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/sqlock/sqlock/examples/scratch"
+	"github.com/sqlock/sqlock/retry"
+)
+
+// hostileSchema returns the tables that package hostile was generated from.
+func (e *Env) hostileSchema() string {
+	root, err := scratch.Root()
+	e.Must(err)
+	script, err := os.ReadFile(filepath.Join(root, "tests/lab/hostile", e.Database.Engine(), "hostile.sql"))
+	e.Must(err)
+	return string(script)
+}
+
+// AddHostileTables creates them in the test's database.
+func (e *Env) AddHostileTables() { e.Alter(e.hostileSchema()) }
+
+// A Tenant is a schema on PostgreSQL, and otherwise a database, with hostile tables of its own.
+type Tenant struct {
+	Name string
+	// Ctx carries the tenant, for TenantOf.
+	Ctx context.Context
+	env *Env
+}
+
+type tenantKey struct{}
+
+// NewTenant returns a tenant that lasts as long as the test.
+func (e *Env) NewTenant(suffix string) Tenant {
+	name := e.Database.Name + "_" + suffix
+	t := Tenant{Name: name, Ctx: context.WithValue(e.Ctx, tenantKey{}, name), env: e}
+	e.Alter("CREATE SCHEMA " + name + e.Pick("", " CHARACTER SET utf8mb4"))
+	if !e.Postgres() {
+		e.Cleanup(func() { e.Must(e.Database.Run(context.WithoutCancel(e.Ctx), "DROP SCHEMA "+name)) })
+	}
+	t.Run(e.hostileSchema())
+	return t
+}
+
+// Run runs a script on the tenant's tables.
+func (t Tenant) Run(script string) {
+	t.env.Helper()
+	t.env.Alter(t.env.SwitchTo(t.Name) + ";" + script)
+}
+
+// TenantOf is a Config.Partition. It is empty for a context with no tenant.
+func TenantOf(ctx context.Context) string {
+	name, _ := ctx.Value(tenantKey{}).(string)
+	return name
+}
+
+// SwitchTo returns the statement that has a session see a tenant.
+func (e *Env) SwitchTo(name string) string { return e.Pick("SET search_path = ", "USE ") + name }
+
+// BeginAsTenant is a Config.Begin.
+func (e *Env) BeginAsTenant(ctx context.Context, tx *retry.Tx) error {
+	_, err := tx.ExecContext(ctx, e.Pick("SET LOCAL search_path = ", "USE ")+TenantOf(ctx))
+	return err
+}

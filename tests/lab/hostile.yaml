@@ -1,0 +1,25 @@
+# Tables that round, cut, pad, check and generate, with combining. Tests create them where they need them.
+version: "2"
+sql:
+  - engine: postgresql
+    schema: hostile/postgresql
+    queries: queries/hostile
+    gen:
+      go:
+        out: gen/hostilepg
+        overrides: [{column: purses.balance, go_type: github.com/sqlock/sqlock/tests/lab/money.Amount}]
+  - engine: mysql
+    schema: hostile/mysql
+    queries: queries/hostile
+    gen:
+      go:
+        out: gen/hostilemy
+        overrides: [{column: purses.balance, go_type: github.com/sqlock/sqlock/tests/lab/money.Amount}]
+
+options:
+  sqlock:
+    out: gen/hostile
+    tables:
+      wallets: {version: version, counters: {units: {min: -20}, capped: {}}, combine: true}
+      purses: {counters: [units], combine: true}
+      invoice_lines:
