@@ -124,6 +124,22 @@ func linearizable(history []porcupine.Operation) porcupine.CheckResult {
 	return porcupine.CheckOperationsTimeout(accountModel.ToModel(), history, time.Minute)
 }
 
+// requireSubstance rules out a history that is linearizable only because its calls failed.
+func requireSubstance(e *env, history []porcupine.Operation, settled bool) {
+	written := 0
+	for _, op := range history {
+		switch err := op.Output.(reply).err; {
+		case err == nil && op.Input.(call).method != "Get":
+			written++
+		case errors.Is(err, sqlock.ErrCommitUnknown):
+			require.False(e, settled, err)
+		case !errors.Is(err, sqlock.ErrStale) && !errors.Is(err, sqlock.ErrCondition):
+			e.Must(err)
+		}
+	}
+	require.Greater(e, written, len(history)/8)
+}
+
 func TestHistoriesUnderFaultsAreLinearizable(t *testing.T) {
 	// Each unknown doubles the search, so the history without the ledger is short.
 	for name, each := range map[string]int{"ledger": 80, "no ledger": 12} {
@@ -132,6 +148,7 @@ func TestHistoriesUnderFaultsAreLinearizable(t *testing.T) {
 				faults := prepare(e, retry.Config{Ledger: name == "ledger"})
 				history := record(each, func(c call) reply { return c.run(e) })
 				require.Equal(e, porcupine.Ok, linearizable(history))
+				requireSubstance(e, history, name == "ledger")
 				e.Logf("%d calls, %d faults at COMMIT", len(history), faults.struck.Load())
 			})
 		})

@@ -32,10 +32,15 @@ type chaos struct {
 	random *rand.Rand
 	// struck counts the faults at COMMIT.
 	struck atomic.Int64
+	// silenceOneIn, if set, is how seldom a connection goes silent. Calls then need deadlines.
+	silenceOneIn int
+	silenced     atomic.Int64
 }
 
-func unleash(p *proxy.Proxy) *chaos {
-	c := &chaos{random: rand.New(rand.NewPCG(*seed, 0))}
+func unleash(p *proxy.Proxy) *chaos { return unleashWithSilence(p, 0) }
+
+func unleashWithSilence(p *proxy.Proxy, oneIn int) *chaos {
+	c := &chaos{random: rand.New(rand.NewPCG(*seed, 0)), silenceOneIn: oneIn}
 	// The hold is the fault itself: it lets settling start before the COMMIT arrives.
 	p.Set(&proxy.Rule{Choose: c.choose, Hold: func() { time.Sleep(5 * time.Millisecond) }})
 	return c
@@ -44,6 +49,10 @@ func unleash(p *proxy.Proxy) *chaos {
 func (c *chaos) choose(sent []byte) proxy.Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.silenceOneIn > 0 && c.random.IntN(c.silenceOneIn) == 0 {
+		c.silenced.Add(1)
+		return silences[c.random.IntN(len(silences))]
+	}
 	fault := []proxy.Fault{proxy.CutBefore, proxy.CutAfter, proxy.DeliverLate}[c.random.IntN(3)]
 	switch commit := proxy.IsCommit(sent); {
 	case commit && c.random.IntN(5) == 0:

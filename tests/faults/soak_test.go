@@ -28,7 +28,7 @@ var (
 // A sample is the test process's use of what could leak.
 type sample struct{ heapKiB, goroutines, connections int }
 
-// TestSoak mixes cut connections, deadlines, repeated keys and server crashes, on all servers at once.
+// TestSoak mixes cut and silent connections, deadlines, repeated keys and server crashes, on all servers at once.
 func TestSoak(t *testing.T) {
 	if *soakFor == 0 {
 		t.Skip("make soak runs it")
@@ -43,7 +43,7 @@ func TestSoak(t *testing.T) {
 		for _, target := range harness.Only(harness.Plain, e.Dialect) {
 			client := *e
 			client.Target = target
-			faults = append(faults, unleash(client.ThroughProxy(retry.Config{Ledger: true, SettleTimeout: 2 * time.Minute})))
+			faults = append(faults, unleashWithSilence(client.ThroughProxy(retry.Config{Ledger: true, SettleTimeout: 2 * time.Minute}), 2000))
 			pools = append(pools, &client)
 		}
 
@@ -65,12 +65,13 @@ func TestSoak(t *testing.T) {
 		_ = running()
 
 		e.Other.SetMaxIdleConns(0)
-		var struck int64
+		var struck, silenced int64
 		for _, c := range faults {
 			struck += c.struck.Load()
+			silenced += c.silenced.Load()
 		}
 		early, late := peak(samples[:periods/2]), peak(samples[periods/2:])
-		e.Logf("%v; counter %d; %d faults at COMMIT; %d crashes; peaks by half: %+v, %+v", told, load.Total(e), struck, periods, early, late)
+		e.Logf("%v; counter %d; %d faults at COMMIT; %d silences; %d crashes; peaks by half: %+v, %+v", told, load.Total(e), struck, silenced, periods, early, late)
 		require.Equal(e, []int64{load.Total(e), 0}, []int64{told.Applied.Load(), told.Unknown.Load()})
 		require.LessOrEqual(e, late.heapKiB, early.heapKiB*3/2)
 		require.LessOrEqual(e, late.goroutines, early.goroutines*3/2)
@@ -80,6 +81,8 @@ func TestSoak(t *testing.T) {
 
 func soakCall(ctx context.Context, runner *retry.Runner, n int64) error {
 	time.Sleep(rand.N(2 * soakPause))
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
 	switch n % 7 {
 	case 0:
 		ctx, cancel := context.WithTimeout(ctx, rand.N(10*time.Millisecond))
