@@ -122,7 +122,8 @@ func (e *AlreadyAppliedError) Unwrap() error { return ErrAlreadyApplied }
 // CommitUnknownError is [ErrCommitUnknown] with what went wrong.
 //
 // With [errors.Is] it matches nothing else. In particular it does not match
-// Cause, because callers retry context errors and driver.ErrBadConn.
+// Cause, because callers retry context errors and driver.ErrBadConn. Only the error
+// of a hand-written write that is cancelled outside a transaction also matches the context's.
 type CommitUnknownError struct {
 	Cause error
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // An Observer is called concurrently, often while rows are locked, so it must be
-// quick and must not use the runner.
+// quick and must not use the runner. Each call has a goroutine of its own. If it panics,
+// exits or takes over 100 ms, the runner goes on without it.
 type Observer interface {
 	// Start is called before a transaction's first attempt. What it returns is the
 	// context of the callback, and of every event up to and with the [Transaction].
@@ -55,7 +56,7 @@ const (
 	Backoff Kind = "backoff"
 	// Queue is a call's wait for its turn on a hot row, or for the write that it shares.
 	Queue Kind = "queue"
-	// Batch is one write for several combined calls.
+	// Batch is one transaction for several combined calls.
 	Batch Kind = "batch"
 	// Settle is the question whether a lost COMMIT happened: [OK] if it did, [Disconnected] if not.
 	Settle Kind = "settle"

@@ -43,17 +43,19 @@ func (a api) placeOrder(w http.ResponseWriter, r *http.Request) error {
 		return invalid("an order needs an Idempotency-Key of up to 200 characters")
 	}
 
-	var placed placedOrder
 	// Keys belong to the whole database, so a service with accounts puts the caller's in the prefix too.
+	key = "order:" + key
+
+	var placed placedOrder
 	err = a.store.Tx(r.Context(), func(ctx context.Context, tx *shop.Tx) (err error) {
 		if placed, err = buy(ctx, tx, body); err != nil {
 			return err
 		}
 		receipt, err := json.Marshal(placed)
 		return errors.Join(err, tx.SetReceipt(receipt))
-	}, retry.IdempotencyKey("order:"+key))
+	}, retry.IdempotencyKey(key))
 
-	if applied, ok := errors.AsType[*sqlock.AlreadyAppliedError](err); ok {
+	if applied, ok := errors.AsType[*sqlock.AlreadyAppliedError](err); ok && applied.Key == key {
 		if err = json.Unmarshal(applied.Receipt, &placed); err == nil && placed.newOrder != body {
 			return refusal{http.StatusUnprocessableEntity, "the Idempotency-Key was used for another order"}
 		}

@@ -66,9 +66,10 @@ func Example_idempotencyKey() {
 		}, retry.IdempotencyKey(requestID))
 
 		var applied *sqlock.AlreadyAppliedError
-		if errors.As(err, &applied) {
-			response = applied.Receipt
+		if errors.As(err, &applied) && applied.Key == requestID {
+			response, err = applied.Receipt, nil
 		}
+		check(err)
 		fmt.Println(string(response), must(store.Stocks.Get(ctx, key)).Quantity)
 	}
 	// Output:
@@ -97,6 +98,26 @@ func Example_sqlx() {
 	})
 	fmt.Println(must(store.Stocks.Get(ctx, shop.StockKey{ProductID: id, Warehouse: "main"})).Quantity, err)
 	// Output: 8 <nil>
+}
+
+func Example_sqlxVersionCheck() {
+	key := newStock("sqlx version", 4)
+	runner := must(sqlxtx.New(ctx, sqlx.NewDb(db, "any name"), retry.Config{}))
+	id, version := key.ProductID, must(store.Stocks.Get(ctx, key)).Version
+	for _, quantity := range []int{5, 6} {
+		err := runner.Do(ctx, func(ctx context.Context, tx *sqlxtx.Tx) error {
+			const update = "UPDATE stocks SET quantity = ?, version = version + 1 WHERE product_id = ? AND version = ?"
+			result, err := tx.ExecContext(ctx, tx.Rebind(update), quantity, id, version)
+			if err != nil {
+				return err
+			}
+			return optlock.Check(result.RowsAffected())
+		}, retry.MaxAttempts(1)) // the version came from outside, so another attempt would fail too
+		fmt.Println(must(store.Stocks.Get(ctx, key)).Quantity, err)
+	}
+	// Output:
+	// 5 <nil>
+	// 5 sqlock: gave up after 1 attempt: sqlock: the row changed since it was read
 }
 
 func TestSqlcsOwnQueriesJoinTheTransaction(t *testing.T) {
@@ -152,4 +173,28 @@ func Example_log() {
 	check(err)
 	_, _ = shop.New(runner).Products.Update(ctx, stale)
 	// Output: level=INFO msg="sqlock contention" outcome=stale table=products operation=Update
+}
+
+func TestATenantSeesItsOwnSchema(t *testing.T) {
+	if runner.Dialect() != sqlock.PostgreSQL {
+		t.Skip("the manual shows PostgreSQL's search_path")
+	}
+	type tenantKey struct{}
+	tenantOf := func(ctx context.Context) string { return ctx.Value(tenantKey{}).(string) }
+	product := newProduct("tenant")
+
+	config := retry.Config{
+		Partition: tenantOf, // func(ctx context.Context) string
+		Begin: func(ctx context.Context, tx *retry.Tx) error {
+			_, err := tx.ExecContext(ctx, "SELECT set_config('search_path', $1, true)", tenantOf(ctx))
+			return err
+		},
+	}
+
+	products := shop.New(must(retry.New(ctx, db, config))).Products
+	for tenant, hasTables := range map[string]bool{"public": true, "other": false} {
+		if _, err := products.Get(context.WithValue(ctx, tenantKey{}, tenant), product.ID); (err == nil) != hasTables {
+			t.Error(tenant, err)
+		}
+	}
 }
