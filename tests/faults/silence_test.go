@@ -182,12 +182,20 @@ func TestEveryCallReturnsWhereverItsConnectionGoesSilent(t *testing.T) {
 
 func TestConnectingToASilentServerEndsWithTheContext(t *testing.T) {
 	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
-		c, done := newService(e, 2, retry.Config{})
-		defer done()
-		c.DB.SetMaxIdleConns(0)
+		p, err := proxy.Start(e.Address(e.Front))
+		e.Must(err)
+		defer p.Close()
+		db, err := e.Open(e.At(p.Address())) // With no connect_timeout.
+		e.Must(err)
+		defer db.Close()
+		db.SetMaxIdleConns(0)
+		accounts := lab.New(e.RunnerOn(db, retry.Config{})).Accounts
 		ctx, cancel := context.WithCancel(e.Ctx)
-		c.proxy.Set(&proxy.Rule{Choose: func([]byte) proxy.Fault { cancel(); return proxy.SilenceBefore }})
-		require.ErrorIs(e, errorOf(c.Lab.Accounts.Get(ctx, 1)), context.Canceled)
+		p.Set(&proxy.Rule{Choose: func([]byte) proxy.Fault { cancel(); return proxy.SilenceBefore }})
+		var ended atomic.Bool
+		wait := harness.Go(func() error { defer ended.Store(true); return errorOf(accounts.Get(ctx, 1)) })
+		e.AwaitInProcess("the call returns", ended.Load)
+		require.ErrorIs(e, wait(), context.Canceled)
 	})
 }
 
