@@ -52,7 +52,7 @@ func (r *Runner) repeat(ctx context.Context, o options, watch *txn.Watch, fn cal
 		watch.Count(n, 0)
 		attempting := r.pool().Watch(ctx, observe.Event{Kind: observe.Attempt, Attempts: n})
 		attempt, err := r.attempt(ctx, n, o, stale, fn)
-		if errors.Is(err, txn.ErrOutdated) && !errors.Is(err, sqlock.ErrCommitUnknown) && !o.uncached {
+		if o.repeatsUncached(attempt, err) {
 			// The cache is sqlock's own affair, so its failure costs the caller no attempt.
 			o.uncached = true
 			attempt, err = r.attempt(ctx, n, o, stale, fn)
@@ -100,6 +100,14 @@ func (o options) retries(err error) bool {
 	}
 	return matches(sqlock.ErrConflict) || matches(sqlock.ErrStale) || matches(txn.ErrDisconnected) || matches(txn.ErrDemoted) ||
 		slices.ContainsFunc(o.alsoRetry, matches)
+}
+
+// repeatsUncached respects that with one attempt, the caller's callback must run only once.
+func (o options) repeatsUncached(attempt *txn.Attempt, err error) bool {
+	if !errors.Is(err, txn.ErrOutdated) || errors.Is(err, sqlock.ErrCommitUnknown) || o.uncached || attempt == nil {
+		return false
+	}
+	return o.maxAttempts > 1 || attempt.Private && !attempt.CalledBack
 }
 
 func sameStaleVersion(previous, current error) bool {

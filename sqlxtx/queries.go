@@ -42,24 +42,24 @@ func (q queries) BindNamed(query string, arg any) (string, []any, error) {
 
 // GetContext scans one row into dest, or returns [sql.ErrNoRows].
 func (q queries) GetContext(ctx context.Context, dest any, query string, args ...any) error {
-	_, err := lend(q, func(db *sqlx.DB) (any, error) { return nil, db.GetContext(ctx, dest, query, args...) })
+	_, err := lend(q, func(db *sqlx.DB) (any, error) { return nil, db.GetContext(relay.Unwatched(ctx), dest, query, args...) })
 	return err
 }
 
 // SelectContext scans all rows into dest.
 func (q queries) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
-	_, err := lend(q, func(db *sqlx.DB) (any, error) { return nil, db.SelectContext(ctx, dest, query, args...) })
+	_, err := lend(q, func(db *sqlx.DB) (any, error) { return nil, db.SelectContext(relay.Unwatched(ctx), dest, query, args...) })
 	return err
 }
 
 // QueryxContext is QueryContext with sqlx's Rows.
 func (q queries) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
-	return lend(q, func(db *sqlx.DB) (*sqlx.Rows, error) { return db.QueryxContext(ctx, query, args...) })
+	return lend(q, func(db *sqlx.DB) (*sqlx.Rows, error) { return db.QueryxContext(relay.Unwatched(ctx), query, args...) })
 }
 
 // QueryRowxContext is QueryRowContext with sqlx's Row. Scan it before the next statement.
 func (q queries) QueryRowxContext(ctx context.Context, query string, args ...any) *sqlx.Row {
-	row, _ := lend(q, func(db *sqlx.DB) (*sqlx.Row, error) { return db.QueryRowxContext(ctx, query, args...), nil })
+	row, _ := lend(q, func(db *sqlx.DB) (*sqlx.Row, error) { return db.QueryRowxContext(relay.Unwatched(ctx), query, args...), nil })
 	return row
 }
 

@@ -39,6 +39,8 @@ type Details struct {
 	Wrapped bool
 	// Socket is nil if it was not found.
 	Socket net.Conn
+	// Watchable is set if Closed works.
+	Watchable bool
 	// ProcessID is what PostgreSQL, or a pooler, announced at start-up.
 	ProcessID int64
 	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
@@ -46,7 +48,11 @@ type Details struct {
 }
 
 // Inspect looks at a connection that the caller has to itself.
-func Inspect(conn any) Details { return inspect(reflect.ValueOf(conn), 0) }
+func Inspect(conn any) Details {
+	details := inspect(reflect.ValueOf(conn), 0)
+	details.Watchable = details.Socket != nil && !details.Closed()
+	return details
+}
 
 func inspect(conn reflect.Value, depth int) Details {
 	fields := reflect.Indirect(conn)
@@ -159,7 +165,7 @@ func withoutTLS(socket net.Conn) net.Conn {
 func (d Details) Closed() bool {
 	system, ok := d.Socket.(syscall.Conn)
 	if !ok {
-		// A custom dialer's connection has no other harmless call that fails once it is closed.
+		// A custom dialer's connection has no other harmless call that fails once it is closed. Some always fail it.
 		return d.Socket.SetWriteDeadline(time.Time{}) != nil
 	}
 	raw, err := system.SyscallConn()

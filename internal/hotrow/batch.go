@@ -14,7 +14,7 @@ const (
 
 // A batch's limits follow from the time that a turn has, which is 2 s unless a test changes it.
 
-// callback is how long a batch waits for one call's own code.
+// callback is how long a batch waits for one call's own code, or its own statement.
 func (l Limits) callback() time.Duration { return l.Turn / 8 }
 
 // intake is how long a batch goes on taking calls.
@@ -37,6 +37,7 @@ type Batch[J any] struct {
 	// firstTaken is when the first of calls was.
 	firstTaken time.Time
 	committing bool
+	finished   bool
 
 	// These belong to the worker's goroutine.
 	worked    chan bool
@@ -46,28 +47,26 @@ type Batch[J any] struct {
 // work serves batches for as long as calls that can combine are next in the queue.
 func (t *Turn[J]) work() {
 	defer t.End()
-	for t.serveBatch() || t.awaitCall() && t.serveBatch() {
-		continue
+	for t.serveBatch() {
+		t.awaitCall()
 	}
 }
 
-// awaitCall reports whether a call came soon.
-func (t *Turn[J]) awaitCall() bool {
+// awaitCall waits briefly if the queue is empty.
+func (t *Turn[J]) awaitCall() {
 	q, arrived := t.queue, make(chan struct{}, 1)
 	q.queues.mu.Lock()
 	empty := q.first() == nil
 	q.arrived = arrived
 	q.queues.mu.Unlock()
 	if !empty {
-		return true
+		return
 	}
 	pause := time.NewTimer(linger)
 	defer pause.Stop()
 	select {
 	case <-arrived:
-		return true
 	case <-pause.C:
-		return false
 	}
 }
 
@@ -105,7 +104,7 @@ func (t *Turn[J]) beginBatch() (*Batch[J], *Call[J]) {
 // abandonUnwanted stops the batches that nobody waits for any more.
 func (q *queue[J]) abandonUnwanted() {
 	for _, turn := range q.turns {
-		if turn.batch != nil && !turn.batch.wanted() {
+		if turn.batch != nil && !turn.batch.finished && !turn.batch.wanted() {
 			turn.batch.abandon()
 		}
 	}
@@ -206,6 +205,14 @@ func (b *Batch[J]) stopWorkLimit() {
 	}
 }
 
+// AbandonIfSlow keeps one call's own statement from holding up the calls before it, until stop is called.
+func (b *Batch[J]) AbandonIfSlow() (stop func() bool) {
+	if b.Len() == 1 {
+		return func() bool { return true }
+	}
+	return time.AfterFunc(b.queue.limits.callback(), b.abandon).Stop
+}
+
 // Bind makes calls part of the write, so that they can no longer withdraw. If one has already, it binds none.
 func (b *Batch[J]) Bind(calls ...*Call[J]) bool {
 	b.queue.queues.mu.Lock()
@@ -233,6 +240,7 @@ func (b *Batch[J]) Finish(outcome func(c *Call[J], written bool) (known bool, er
 	q := b.queue
 	q.queues.mu.Lock()
 	defer q.queues.mu.Unlock()
+	b.finished = true
 	// A batch that failed before it took a call would fail again. Alone, its calls meet that error themselves.
 	if len(b.calls) == 0 && b.ctx.Err() == nil {
 		for c := front[J](&q.combinable); c != nil && c.number <= b.horizon; c = front[J](&q.combinable) {

@@ -46,8 +46,8 @@ const (
 	taken
 	// bound calls are part of a batch's write.
 	bound
-	// overdue calls were dropped by a batch while their callback ran. They queue again when it returns.
-	overdue
+	// dropped calls were left behind by a batch while their callback ran. They queue again when it returns.
+	dropped
 	// over calls have a turn or an outcome, or have left.
 	over
 )
@@ -127,7 +127,7 @@ func (c *Call[J]) wait() (*Turn[J], error) {
 			}
 			c.work(m)
 		case <-cancelled:
-			if c.withdraw(queued, taken, overdue) {
+			if c.withdraw(queued, taken, dropped) {
 				return nil, c.ctx.Err()
 			}
 			grace := time.NewTimer(c.Grace)
@@ -149,7 +149,7 @@ func (c *Call[J]) work(m message[J]) {
 	returned := false
 	defer func() {
 		if !returned {
-			c.withdraw(queued, taken, bound, overdue)
+			c.withdraw(queued, taken, bound, dropped)
 		}
 		m.worked <- returned
 	}()
@@ -159,20 +159,20 @@ func (c *Call[J]) work(m message[J]) {
 	c.queues.mu.Lock()
 	defer c.queues.mu.Unlock()
 	c.working = false
-	if c.state == overdue {
+	if c.state == dropped {
 		c.rejoin()
 	}
 }
 
 // dropFromBatch follows work that took too long.
 func (c *Call[J]) dropFromBatch() {
-	c.state, c.batch = overdue, nil
+	c.state, c.batch = dropped, nil
 	if !c.working {
 		c.rejoin()
 	}
 }
 
-// rejoin queues an overdue call again. Its queue may have been closed in the meantime.
+// rejoin queues a dropped call again. Its queue may have been closed in the meantime.
 func (c *Call[J]) rejoin() {
 	if err := c.ctx.Err(); err != nil {
 		c.finish(err)
@@ -181,8 +181,8 @@ func (c *Call[J]) rejoin() {
 	old := c.queue
 	if c.queue = old.queues.rows[old.key]; c.queue == nil {
 		c.queue = old.queues.open(old.key)
-		c.queue.limits = old.limits
 	}
+	c.queue.limits = old.limits // A queue that was never contended has none.
 	if c.queue != old {
 		c.number = 0
 	}

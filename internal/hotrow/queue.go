@@ -46,8 +46,8 @@ type queue[J any] struct {
 	single, combinable list.List
 	// arrivals numbers the calls.
 	arrivals uint64
-	// overdue goes off when a turn that holds up the queue becomes overdue.
-	overdue *time.Timer
+	// nextLook has the queue looked at again, since a turn that holds it up becomes overdue in time.
+	nextLook *time.Timer
 	// arrived wakes a batch's worker that is waiting for calls.
 	arrived chan struct{}
 }
@@ -104,8 +104,8 @@ func (qs *Queues[J]) open(key Key) *queue[J] {
 
 func (q *queue[J]) close() {
 	qs := q.queues
-	if q.overdue != nil {
-		q.overdue.Stop()
+	if q.nextLook != nil {
+		q.nextLook.Stop()
 	}
 	if qs.rows[q.key] == q {
 		delete(qs.rows, q.key)
@@ -215,11 +215,11 @@ func (q *queue[J]) watchTurns() {
 			turn.unwatch = context.AfterFunc(turn.ctx, q.recheck)
 		}
 	}
-	if q.overdue == nil {
-		q.overdue = time.AfterFunc(q.limits.Turn/8, func() {
+	if q.nextLook == nil {
+		q.nextLook = time.AfterFunc(q.limits.Turn/8, func() {
 			q.queues.mu.Lock()
 			defer q.queues.mu.Unlock()
-			q.overdue = nil
+			q.nextLook = nil
 			q.advance()
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
+	"time"
 )
 
 func liveBytes() int64 {
@@ -36,4 +37,38 @@ func TestAMillionKeysLeaveNoMemoryBehind(t *testing.T) {
 		t.Errorf("%d keys left %d bytes", touched, grown)
 	}
 	runtime.KeepAlive(&queues)
+}
+
+func TestACallThatItsBatchLeftBehindGetsATurnInANewQueue(t *testing.T) {
+	ctx, key := context.Background(), Key{Row: "hot"}
+	queues := Queues[int]{Limits: func() Limits { return Limits{Width: 1, AtServer: 2, Turn: 80 * time.Millisecond} }}
+	await := func(reached func() bool) {
+		for !reached() {
+			runtime.Gosched()
+		}
+	}
+	stalled, turns := make(chan struct{}), make(chan *Turn[int])
+	slow := &Call[int]{Patience: 10 * time.Second, Serve: func(_ context.Context, batch *Batch[int]) {
+		batch.Run(batch.Next(), func() { <-stalled })
+		batch.Finish(nil)
+	}}
+	first, _ := queues.Enter(ctx, key, new(Call[int]))
+	go func() {
+		turn, _ := queues.Enter(ctx, key, slow)
+		turns <- turn
+	}()
+	await(func() bool { return queues.Waiting() == 1 })
+	first.End()
+	await(func() bool {
+		queues.mu.Lock()
+		defer queues.mu.Unlock()
+		return len(queues.rows) == 0
+	})
+
+	other, _ := queues.Enter(ctx, key, new(Call[int]))
+	defer other.End()
+	close(stalled)
+	if <-turns == nil {
+		t.Error("the call waited in vain")
+	}
 }

@@ -82,7 +82,7 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	cursor, err := s.target().Open(ctx, s.Statement, arguments(args))
+	cursor, err := s.target().Open(watched(ctx), s.Statement, arguments(args))
 	if err != nil {
 		return nil, final(err)
 	}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"database/sql"
 	"database/sql/driver"
 	"io"
@@ -22,6 +23,10 @@ type Cursor struct {
 	another bool
 	// end is what Next returns once the rows are closed.
 	end error
+	// unreported is the error of a closing that the user has not yet been told of.
+	unreported error
+	// unwatch, if set, stops the watch on the statement's context.
+	unwatch func() bool
 }
 
 // NewCursor calls finish once, when rows has been read or closed, with the
@@ -30,6 +35,23 @@ func NewCursor(rows *sql.Rows, finish func(error) error) *Cursor {
 	c := &Cursor{rows: rows, finish: finish}
 	c.describe()
 	return c
+}
+
+// CloseWith closes the cursor when ctx ends. Left to the user's sql.Rows, that would
+// report the context's error and hide the one from finish, which may say more.
+func (c *Cursor) CloseWith(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ctx.Done() == nil || c.end != nil {
+		return
+	}
+	c.unwatch = context.AfterFunc(ctx, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.end == nil {
+			c.unreported = c.close(ctx.Err(), ctx.Err())
+		}
+	})
 }
 
 func (c *Cursor) describe() {
@@ -50,6 +72,7 @@ func (c *Cursor) Next(dest []driver.Value) error {
 	defer c.mu.Unlock()
 	switch {
 	case c.end != nil:
+		c.unreported = nil
 		return c.end
 	case c.another:
 		return io.EOF
@@ -74,12 +97,15 @@ func (c *Cursor) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.end != nil {
-		return nil
+		return c.unreported
 	}
 	return c.close(nil, sql.ErrTxDone)
 }
 
 func (c *Cursor) close(err, end error) error {
+	if c.unwatch != nil {
+		c.unwatch()
+	}
 	if closeErr := CloseRows(c.rows); err == nil {
 		err = closeErr
 	}

@@ -15,6 +15,20 @@ func Lend(target Target, use func(*sql.DB)) {
 	use(db)
 }
 
+// Unwatched returns the context for a query on a lent sql.DB. Only the target sees it end.
+func Unwatched(ctx context.Context) context.Context {
+	return context.WithValue(context.WithoutCancel(ctx), watchedKey{}, ctx)
+}
+
+type watchedKey struct{}
+
+func watched(ctx context.Context) context.Context {
+	if original, ok := ctx.Value(watchedKey{}).(context.Context); ok {
+		return original
+	}
+	return ctx
+}
+
 type lent struct{ *conn }
 
 func (l lent) Connect(context.Context) (driver.Conn, error)               { return l, nil }

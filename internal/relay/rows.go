@@ -15,11 +15,11 @@ import (
 	"io"
 )
 
-// Rows returns the rows that cursor reads. They close when ctx ends.
-func Rows(ctx context.Context, cursor *Cursor) (*sql.Rows, error) {
+// Rows returns the rows that cursor reads.
+func Rows(cursor *Cursor) (*sql.Rows, error) {
 	db := sql.OpenDB(result{rows: cursor})
 	defer db.Close() // Open rows outlive it; this only stops the pool's goroutine.
-	rows, err := db.QueryContext(ctx, "")
+	rows, err := db.Query("")
 	if err != nil {
 		_ = cursor.Close()
 	}

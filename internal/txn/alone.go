@@ -52,7 +52,7 @@ func (l *lease) judgeAlone(c *call, query string, err error) error {
 		return nil
 	case tooLarge && !alive:
 		return MatchContext(c.ctx, explainTooLarge(err, maxPacket))
-	case !MayWrite(query) || refusedAlone(err, alive, c.answered):
+	case !MayWrite(query) || refusedAlone(err, alive, c.answered) && !commitsInParts(query, l.pool.Dialect):
 		return MatchContext(c.ctx, err)
 	case c.ctx.Err() != nil:
 		return cancelledWrite{&sqlock.CommitUnknownError{Cause: err}, c.ctx.Err()}

@@ -38,6 +38,10 @@ type Attempt struct {
 	Uncached bool
 	// Private is set if only one repository call runs in the attempt, and none of the caller's statements.
 	Private bool
+	// CalledBack is set once a Private attempt has run a callback of the caller's.
+	CalledBack bool
+	// switched is set if a statement has chosen another schema, database or role.
+	switched atomic.Bool
 	// interrupt cancels the context that the driver holds for the transaction, if its socket cannot be cut.
 	interrupt context.CancelFunc
 	// unwatch stops the rollback that follows the end of ctx, and reports whether it was in time.
@@ -171,6 +175,7 @@ func (p *Pool) begin(ctx context.Context, options Options) (*Attempt, error) {
 	}
 	a.lease, a.session = l, l.session
 	a.maxPacket, a.timeLimit = l.session.maxPacket, l.session.timeLimit
+	a.switched.Store(l.session.lastUse != "")
 	// The callback may be blocked on something else, with rows locked.
 	a.unwatch = context.AfterFunc(ctx, func() {
 		a.Lose(ctx.Err())

@@ -43,9 +43,12 @@ func (c *call) finish(err error) error {
 	return c.end(err)
 }
 
+// noRows is the limit for a statement that is run for its effect.
+const noRows = -1
+
 func (c *call) bind(args []any) { c.args = c.pool.callValuers(args) }
 
-// run sends a query for up to limit rows or, with a limit of 0, a statement for its effect.
+// run sends a query for up to limit rows or, with noRows, a statement for its effect.
 func (c *call) run(statement relay.Statement, args []any, limit int) reply {
 	c.bind(args)
 	if c.own != nil && c.own.session.Driver == driverconn.PGX {
@@ -56,7 +59,7 @@ func (c *call) run(statement relay.Statement, args []any, limit int) reply {
 			return answer
 		}
 	}
-	if limit == 0 {
+	if limit == noRows {
 		result, err := c.exec(statement)
 		return reply{result: result, err: err}
 	}
@@ -71,13 +74,13 @@ func (c *call) run(statement relay.Statement, args []any, limit int) reply {
 // runCached reports false, having sent nothing, if the cache has no room for the statement.
 func (c *call) runCached(query string, limit int) (_ reply, ran bool) {
 	l := c.own
-	key := l.keyOf(query)
+	partition := l.partitionName()
 	args, err := directArguments(l.driverConn, c.args)
 	if err != nil {
 		return reply{err: err}, true
 	}
 	answer := l.directly(c.ctx, func() reply {
-		stmt, reused, err := l.cached(c.ctx, key)
+		stmt, reused, err := l.cached(c.ctx, partition, query)
 		if stmt == nil {
 			return reply{err: err, unsent: err == nil}
 		}

@@ -90,9 +90,9 @@ func (a *Attempt) rollBack() rollbackResult {
 		return a.rolledBack
 	}
 	// The outcome is certain, so the caller waits only briefly, whatever its context.
-	ended, cancel := context.WithCancel(a.ctx)
-	cancel()
-	result, _ := await(ended, a, rollBack)
+	brief, cancel := context.WithTimeout(context.Background(), 0)
+	defer cancel()
+	result, _ := await(brief, a, rollBack)
 	return result
 }
 
@@ -124,7 +124,10 @@ func (a *Attempt) closeByRollback() {
 	refusal, changedSettings := a.refusal, a.changedSettings
 	a.mu.Unlock()
 	switch {
-	case refusal != nil && (broken || l.confirmsDemotion(refusal)):
+	case refusal != nil && broken:
+		a.rolledBack = onReadOnlyServer
+		l.abandon()
+	case refusal != nil && l.confirmsDemotion(refusal):
 		a.rolledBack = onReadOnlyServer
 		l.discard()
 	case broken:

@@ -45,8 +45,8 @@ type reply struct {
 	reused, unsent bool
 }
 
-// directly gives work the driver's connection to itself. Cancelling a prepared statement,
-// lib/pq waits for a second connection, so once the first has been cut work is left behind.
+// directly gives work the driver's connection to itself. To cancel a prepared statement, lib/pq
+// opens a second connection, which may be silent too. So after the grace, work is no longer waited for.
 func (l *lease) directly(ctx context.Context, work func() reply) (answer reply) {
 	l.direct.Lock()
 	defer l.direct.Unlock()
@@ -80,9 +80,9 @@ func (l *lease) directly(ctx context.Context, work func() reply) (answer reply) 
 	return answer
 }
 
-// runDirectly runs a query for up to limit rows or, with a limit of 0, a statement for its effect.
+// runDirectly runs a query for up to limit rows or, with noRows, a statement for its effect.
 func runDirectly(ctx context.Context, stmt directStatement, args []driver.NamedValue, limit int) reply {
-	if limit == 0 {
+	if limit == noRows {
 		result, err := stmt.ExecContext(ctx, args)
 		return reply{result: result, err: err}
 	}

@@ -86,7 +86,13 @@ func (s *Scope) runsOwnStatements() bool {
 
 // note keeps up with a statement that changed the session's settings.
 func (a *Attempt) note(ctx context.Context, query string) error {
-	if a.lease == nil || !startsWith(query, "USE", "SET") && !strings.Contains(query, "set_config") {
+	if !startsWith(query, "USE", "SET") && !strings.Contains(query, "set_config") {
+		return nil
+	}
+	if startsWith(query, "USE") || containsAny(query, "search_path", "schema", "role") {
+		a.switched.Store(true)
+	}
+	if a.lease == nil {
 		return nil
 	}
 	a.lease.noteIfHeld(query)

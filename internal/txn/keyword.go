@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -41,6 +42,20 @@ func endsByHand(query string, dialect sqlock.Dialect) bool {
 		return !slices.Contains(strings.Fields(strings.ToUpper(query)), "TO")
 	}
 	return startsWith(query, "COMMIT") || dialect == sqlock.PostgreSQL && startsWith(query, "END", "ABORT")
+}
+
+var quotedOrComment = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-- [^\n]*|/\*[^!].*?\*/`)
+
+// commitsInParts reports whether, outside a transaction, a statement can fail after a part of it has committed.
+func commitsInParts(query string, dialect sqlock.Dialect) bool {
+	if startsWith(query, "CALL") {
+		return true
+	}
+	several := strings.Contains(strings.TrimRight(quotedOrComment.ReplaceAllString(query, ""), "; \t\r\n"), ";")
+	if dialect == sqlock.PostgreSQL { // It runs a script as one transaction.
+		return (several || startsWith(query, "DO")) && containsAny(query, "commit")
+	}
+	return several
 }
 
 var errEndedByStatement = &sqlock.CommitUnknownError{Cause: errors.New(

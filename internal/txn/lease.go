@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -44,32 +45,31 @@ type lease struct {
 	socket   socketState
 }
 
-// lease pins a connection on which first, if set, succeeds. Connections that died in
-// the pool are passed over, so first must be safe to repeat, and must wait for no lock.
-func (p *Pool) lease(ctx context.Context, first func(context.Context, *lease) error) (*lease, error) {
-	for spare := -1; ; {
+// lease pins a connection, and runs opening on it if that is set. Connections that died in
+// the pool are passed over, so opening must be safe to repeat, and must wait for no lock.
+func (p *Pool) lease(ctx context.Context, opening func(context.Context, *lease) error) (*lease, error) {
+	triesLeft := math.MaxInt
+	for {
 		l, err := p.pin(ctx)
 		if err != nil {
 			return nil, connectError(ctx, err)
 		}
 		// If every connection leads to a read-only server, that will do for a read.
-		if err = l.ready(spare != 0, first); err == nil {
+		needsPrimary := triesLeft > 1
+		if err = l.ready(needsPrimary, opening); err == nil {
 			return l, nil
 		}
-		// A pool inside the driver, such as a pgxpool, has idle connections that Stats does not count.
-		outdated := errors.Is(err, ErrDemoted) && l.session.Native != nil && p.evictedSince(l.session.opened)
+		// A pgxpool has idle connections that Stats does not count.
+		uncounted := errors.Is(err, ErrDemoted) && l.session.Native != nil && p.evictedSince(l.session.opened)
 		l.discard()
 		if l.wasCut() {
 			p.endSession(ctx, l.address)
 		}
-		if spare < 0 {
-			spare = p.DB.Stats().Idle + 1
+		if !uncounted {
+			triesLeft = min(triesLeft-1, p.DB.Stats().Idle+2)
 		}
-		if spare == 0 || ctx.Err() != nil || !isNetworkError(err) && !errors.Is(err, ErrDemoted) {
+		if triesLeft == 0 || ctx.Err() != nil || !isNetworkError(err) && !errors.Is(err, ErrDemoted) {
 			return nil, MatchContext(ctx, err)
-		}
-		if !outdated {
-			spare--
 		}
 	}
 }
@@ -116,7 +116,7 @@ func (p *Pool) connect(ctx context.Context) (*sql.Conn, error) {
 
 // ready runs what precedes the use of a connection. It is all quick, so it may finish
 // after the caller's context has ended, which saves a healthy connection.
-func (l *lease) ready(needsPrimary bool, first func(context.Context, *lease) error) error {
+func (l *lease) ready(needsPrimary bool, opening func(context.Context, *lease) error) error {
 	ctx, p := l.ctx, l.pool
 	if l.session.Socket != nil {
 		defer l.cutAfter(ctx, quickGrace)()
@@ -141,10 +141,10 @@ func (l *lease) ready(needsPrimary bool, first func(context.Context, *lease) err
 			return err
 		}
 	}
-	if first == nil {
+	if opening == nil {
 		return nil
 	}
-	return first(ctx, l)
+	return opening(ctx, l)
 }
 
 // connectError marks a failure to connect as one to retry, unless a server refused
@@ -202,12 +202,14 @@ func (l *lease) restoreCommitMode() bool {
 	}) == nil
 }
 
+// isHeld is false once database/sql has closed the connection, as it does on driver.ErrBadConn.
+// If it came from a pgxpool, it may be healthy and in use again.
+func (l *lease) isHeld() bool { return l.conn.Raw(func(any) error { return nil }) == nil }
+
 // discard closes the connection.
 func (l *lease) discard() {
-	held := false
-	_ = l.conn.Raw(func(any) error { held = true; return nil })
-	if !held {
-		return // database/sql has closed it, or given it back to a pgxpool, where it may be in use again.
+	if !l.isHeld() {
+		return
 	}
 	// A driver may want to say goodbye, or wait for the server to.
 	defer l.closeSocket()
@@ -222,13 +224,16 @@ func (l *lease) discard() {
 
 // abandon closes a connection whose session may still be at work, or hold locks, and has that session ended.
 func (l *lease) abandon() {
+	if l.session.Native != nil && !l.isHeld() {
+		return // pgx gives that error only when it has sent nothing.
+	}
 	if l.pool.Dialect == sqlock.PostgreSQL && !l.wasCut() {
 		l.discard()
 		l.pool.endSessionLater(l.ctx, l.address, cancelGrace) // The driver has sent a cancel request.
 		return
 	}
 	// Whoever gets the connection's place in the pool must find the orphan.
-	await := l.pool.endSession(l.ctx, l.address)
+	awaitEnd := l.pool.endSession(l.ctx, l.address)
 	l.discard()
-	await()
+	awaitEnd()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 )
 
 // Lookup reads one row outside any transaction, with a statement of sqlock's own that writes nothing.
@@ -18,19 +19,20 @@ func (p *Pool) ask(ctx context.Context, query string, targets ...any) error {
 
 // lookUp passes over connections that died in the pool, and a statement that is out of date.
 func (p *Pool) lookUp(ctx context.Context, read reading, query string, args, targets []any) error {
-	for spare := -1; ; spare-- {
+	for triesLeft := math.MaxInt; ; {
 		read.broken = false
 		found, err := Statements{&read}.Scan(ctx, query, args, targets...)
 		if err == nil && !found {
 			return sql.ErrNoRows
 		}
 		outdated := errors.Is(err, ErrOutdated)
-		if !outdated && !read.broken || ctx.Err() != nil || spare == 0 {
+		if !outdated && !read.broken || ctx.Err() != nil {
 			return err
 		}
 		read.uncached = read.uncached || outdated
-		if spare < 0 {
-			spare = p.DB.Stats().OpenConnections + 2
+		triesLeft = min(triesLeft-1, p.DB.Stats().OpenConnections+2)
+		if triesLeft == 0 {
+			return err
 		}
 	}
 }

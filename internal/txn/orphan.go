@@ -70,7 +70,7 @@ func (o *orphans) take(server string) (taken []orphan) {
 }
 
 // endSession has a session ended. The function that it returns waits briefly for that.
-func (p *Pool) endSession(caller context.Context, target address) (await func()) {
+func (p *Pool) endSession(caller context.Context, target address) (awaitEnd func()) {
 	if target.id == 0 {
 		return func() {}
 	}
@@ -162,7 +162,7 @@ func (a *Attempt) closeIfDropped(cause error) {
 		a.closing.Do(a.closeByRollback)
 		return
 	}
-	await := a.pool.endSession(a.ctx, a.session.address)
+	awaitEnd := a.pool.endSession(a.ctx, a.session.address)
 	_ = a.tx.Rollback() // It frees the place in the pool that KILL needs.
-	await()
+	awaitEnd()
 }

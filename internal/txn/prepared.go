@@ -67,7 +67,7 @@ func (p *Pool) requireOwnSession(ctx context.Context) error {
 // mayCache reports whether a statement is worth keeping, and will mean the same to every call that finds it.
 func (l *lease) mayCache(query string) bool {
 	p, s := l.pool, l.session
-	if s.Socket == nil || len(query) > maxPreparedText {
+	if !s.Watchable || len(query) > maxPreparedText {
 		return false
 	}
 	switch s.Driver {
@@ -82,18 +82,19 @@ func (l *lease) mayCache(query string) bool {
 	return false // pgx has a cache of its own.
 }
 
-func (l *lease) keyOf(query string) statementKey {
+func (l *lease) partitionName() string {
 	if l.partition == nil {
 		partition := l.pool.PartitionOf(l.ctx)
 		l.partition = &partition
 	}
-	return statementKey{*l.partition, l.session.lastUse, query}
+	return *l.partition
 }
 
 // cached returns the prepared form of a statement, or nil if it is to be sent as text.
 // The caller has direct use of the connection.
-func (l *lease) cached(ctx context.Context, key statementKey) (_ directStatement, reused bool, _ error) {
+func (l *lease) cached(ctx context.Context, partition, query string) (_ directStatement, reused bool, _ error) {
 	s, now := l.session, time.Now()
+	key := statementKey{partition, s.lastUse, query}
 	limit, outdated := int(l.pool.cache.limit.Load()), l.pool.cache.outdated.Load()
 	isOutdated := func(kept *preparedStatement) bool {
 		return kept.suspect || outdated != nil && kept.prepared.Before(*outdated)
@@ -112,7 +113,7 @@ func (l *lease) cached(ctx context.Context, key statementKey) (_ directStatement
 	if len(s.statements) >= limit {
 		return nil, false, nil
 	}
-	stmt, err := prepareDirectly(ctx, l.driverConn, key.query)
+	stmt, err := prepareDirectly(ctx, l.driverConn, query)
 	if stmt == nil {
 		return nil, false, err
 	}
@@ -128,20 +129,28 @@ func (s *session) forget(key statementKey) {
 	delete(s.statements, key)
 }
 
-func (l *lease) suspect(key statementKey) {
+func (l *lease) suspect(partition, query string) {
 	l.direct.Lock()
 	defer l.direct.Unlock()
-	if !l.closing && l.session.statements[key] != nil {
-		l.session.statements[key].suspect = true
+	if l.closing {
+		return
+	}
+	if kept := l.session.statements[statementKey{partition, l.session.lastUse, query}]; kept != nil {
+		kept.suspect = true
 	}
 }
+
+// perhapsOutdated reads as the server's own error, which it most likely is.
+type perhapsOutdated struct{ error }
+
+func (e perhapsOutdated) Unwrap() []error { return []error{e.error, ErrOutdated} }
 
 // textForPGX steers pgx's cache, which goes by the text. Partitions may have types of their own.
 func (c *call) textForPGX(query string) string {
 	if c.uncached {
 		return fmt.Sprintf("%s\n/* %x */", query, rand.Uint64())
 	}
-	if partition := c.own.keyOf(query).partition; partition != "" {
+	if partition := c.own.partitionName(); partition != "" {
 		return fmt.Sprintf("%s\n/* %x */", query, maphash.String(partitionSeed, partition))
 	}
 	return query
@@ -170,7 +179,8 @@ func (c *call) blameCache(err error, query string) error {
 	case server.IsStalePlan(), reused && server.Is("42804", "42883", "1615"): // Its types have changed.
 		cache.outdated.Store(&now)
 	case reused && server.IsBadParameter(): // The value may be bad, or the column may have a wider type by now.
-		l.suspect(l.keyOf(query))
+		l.suspect(l.partitionName(), query)
+		return perhapsOutdated{err}
 	default:
 		return err
 	}

@@ -50,8 +50,19 @@ func (s *Scope) Attempt() *Attempt { return s.attempt }
 // Pool returns the pool that s runs on.
 func (s *Scope) Pool() *Pool { return s.attempt.pool }
 
-// Partition returns the name of what the transaction sees.
-func (s *Scope) Partition() string { return s.attempt.pool.PartitionOf(s.attempt.ctx) }
+// Partition returns the name of what the transaction sees. Those whose tables are not known share a name of their own.
+func (s *Scope) Partition() string {
+	if !s.KnowsPartition() {
+		return "unknown"
+	}
+	return s.attempt.pool.PartitionOf(s.attempt.ctx)
+}
+
+// KnowsPartition is false if the transaction may see other tables than the rest of its partition does.
+func (s *Scope) KnowsPartition() bool {
+	a := s.attempt
+	return a.pool.Partition != nil || a.pool.KnowsPartitions() && !a.switched.Load()
+}
 
 // Current returns the attempt's context and its innermost open scope, for a
 // statement made on behalf of s. If s has ended, that is s.

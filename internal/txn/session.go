@@ -71,17 +71,17 @@ func sessionOf(driverConn any) *session {
 	return s
 }
 
-// sweepSessions also forgets the sessions that may be open but have no socket. Nothing is prepared on those.
+// sweepSessions also forgets the sessions that may be open but cannot be watched. Nothing is prepared on those.
 func sweepSessions() {
 	if sessions.byConn == nil {
 		sessions.byConn = map[any]*session{}
 	}
 	unseen := 0
 	maps.DeleteFunc(sessions.byConn, func(_ any, s *session) bool {
-		if s.Socket == nil {
+		if !s.Watchable {
 			unseen++
 		}
-		return s.Socket == nil || s.Closed()
+		return !s.Watchable || s.Closed()
 	})
 	const slack, mostUnseen = 8, 1024
 	sessions.sweepAt = 2*(len(sessions.byConn)+min(unseen, mostUnseen)) + slack

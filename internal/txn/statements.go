@@ -17,7 +17,7 @@ type Statements struct {
 	}
 }
 
-// do finishes the call even if a Valuer or a Scanner panics.
+// do runs one statement. If a Valuer or a Scanner panics, the call is finished with errPanic.
 func (s Statements) do(ctx context.Context, query string, run func(*call) error) (err error) {
 	c, err := s.source.start(ctx, query)
 	if err != nil {
@@ -31,7 +31,7 @@ func (s Statements) do(ctx context.Context, query string, run func(*call) error)
 // Exec implements relay.Target.
 func (s Statements) Exec(ctx context.Context, statement relay.Statement, args []any) (result sql.Result, err error) {
 	err = s.do(ctx, statement.Text, func(c *call) error {
-		answer := c.run(statement, args, 0)
+		answer := c.run(statement, args, noRows)
 		result = answer.result
 		return answer.err
 	})
@@ -59,6 +59,7 @@ func (s Statements) Open(ctx context.Context, statement relay.Statement, args []
 	if c.opened != nil {
 		c.opened(cursor)
 	}
+	cursor.CloseWith(ctx)
 	return cursor, nil
 }
 
@@ -98,7 +99,7 @@ func (s Statements) QueryContext(ctx context.Context, query string, args ...any)
 	if err != nil {
 		return nil, err
 	}
-	return relay.Rows(ctx, cursor)
+	return relay.Rows(cursor)
 }
 
 // QueryRowContext implements sqlock.DBTX.
