@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sqlock/sqlock/internal/relay"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -44,17 +45,22 @@ func (r Repository[R, K]) claim(ctx context.Context, scope *txn.Scope, c claim) 
 	if len(c.Set) == 0 {
 		return r.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)))
 	}
-	if !c.postgres {
-		return r.claimInSteps(ctx, scope, c)
+	// A claim that a trigger has undone shows in its version or, without one, in a row that is just as it was.
+	witnesses := []*column{c.version}
+	if c.version == nil {
+		known, err := c.triggers(ctx, scope)
+		if err != nil {
+			return nil, err
+		}
+		witnesses = nil
+		if known.mayUndo {
+			witnesses = c.columns
+		}
 	}
-	known, err := c.triggers(ctx, scope)
-	if err != nil {
-		return nil, err
+	if c.postgres {
+		return r.claimAtOnce(ctx, scope, c, witnesses)
 	}
-	if known.absent {
-		return r.returning(ctx, scope, c.pickAndUpdate())
-	}
-	return r.claimInSteps(ctx, scope, c)
+	return r.claimInSteps(ctx, scope, c, witnesses)
 }
 
 // pick completes a SELECT that locks the rows to claim. It passes over those
@@ -114,17 +120,37 @@ func (c claim) aliasKey(query *statement) (on []expr) {
 	return on
 }
 
-// pickAndUpdate numbers the picked rows, because RETURNING has no order.
-func (c claim) pickAndUpdate() *statement {
-	query := c.statement("WITH sqlock_picked AS MATERIALIZED (SELECT ")
+// pickAndUpdate numbers the picked rows, because RETURNING has no order. Its last
+// column is true for a row whose witnesses have not changed.
+func (c claim) pickAndUpdate(witnesses []*column) *statement {
+	state := "NULL::text"
+	if len(witnesses) > 0 {
+		state = c.statement("ROW(").join(", ", names(witnesses)).write(")::text").String()
+	}
+	query := c.statement("WITH sqlock_picked AS MATERIALIZED (SELECT ", state, " AS sqlock_before, ")
 	on := c.aliasKey(query)
 	c.set(c.pick(query).write("), sqlock_claimed AS (UPDATE ", c.table), c.assignments())
 	query.write(" FROM (SELECT *, row_number() OVER () AS sqlock_place FROM sqlock_picked) AS sqlock_places WHERE ").join(" AND ", on)
-	return query.write(" RETURNING ", c.list, ", sqlock_place) SELECT ", c.list, " FROM sqlock_claimed ORDER BY sqlock_place")
+	query.write(" RETURNING ", c.list, ", sqlock_place, (", state, " = sqlock_before) IS TRUE AS sqlock_undone)")
+	return query.write(" SELECT ", c.list, ", sqlock_undone FROM sqlock_claimed ORDER BY sqlock_place")
 }
 
-// claimInSteps sees each row before and after, so it notices a trigger that skips or undoes a claim.
-func (r Repository[R, K]) claimInSteps(ctx context.Context, scope *txn.Scope, c claim) ([]R, error) {
+func (r Repository[R, K]) claimAtOnce(ctx context.Context, scope *txn.Scope, c claim, witnesses []*column) (claimed []R, err error) {
+	query, anyUndone := c.pickAndUpdate(witnesses), false
+	err = scope.Read(ctx, query.String(), query.args, relay.All, func(cells relay.Row) error {
+		var row R
+		var undone bool
+		err := cells.Scan(append(c.targets(r.table.Fields(&row)), &undone)...)
+		claimed, anyUndone = append(claimed, row), anyUndone || undone
+		return err
+	})
+	if err == nil && anyUndone {
+		return nil, c.skipped(scope)
+	}
+	return result(&claimed, failIfApplied(scope, err))
+}
+
+func (r Repository[R, K]) claimInSteps(ctx context.Context, scope *txn.Scope, c claim, witnesses []*column) ([]R, error) {
 	picked, err := r.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)))
 	if err != nil || len(picked) == 0 {
 		return nil, err
@@ -142,12 +168,13 @@ func (r Repository[R, K]) claimInSteps(ctx context.Context, scope *txn.Scope, c 
 		return nil, err
 	}
 	claimed, err := r.readBackMany(ctx, scope, keys)
-	if err != nil || c.version == nil {
+	if err != nil || len(witnesses) == 0 {
 		return claimed, err
 	}
-	version := func(row *R) any { return r.table.Fields(row)[c.version.index] }
 	for i := range claimed {
-		if reflect.DeepEqual(version(&picked[i]), version(&claimed[i])) {
+		before, after := r.table.Fields(&picked[i]), r.table.Fields(&claimed[i])
+		changed := func(c *column) bool { return !reflect.DeepEqual(before[c.index], after[c.index]) }
+		if !slices.ContainsFunc(witnesses, changed) {
 			return nil, c.skipped(scope)
 		}
 	}
@@ -156,7 +183,7 @@ func (r Repository[R, K]) claimInSteps(ctx context.Context, scope *txn.Scope, c 
 
 func (c claim) updateKeys(keys [][]any) *statement {
 	table, assignments := c.table+c.through(c.layout.KeyIndex), c.assignments()
-	if !c.Entangled || c.postgres {
+	if !c.Entangled {
 		query := c.set(c.statement("UPDATE ", c.keepRange(keys), table), assignments).write(" WHERE ")
 		c.keyIn(query, keys)
 		return query

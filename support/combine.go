@@ -32,13 +32,7 @@ var (
 // serve runs a batch in one transaction, and tells each call its outcome.
 func (t *openTable) serve(ctx context.Context, b binding, key rowKey, batch *hotrow.Batch[*job]) {
 	c := &combiner{openTable: t, key: key, batch: batch, refusals: map[*queuedCall]error{}}
-	watch := b.pool().Watch(ctx, observe.Event{Kind: observe.Batch, Table: t.name})
-	c.finish = func(err error) {
-		c.finish = func(error) {}
-		watch.Count(0, batch.Len())
-		watch.End(err)
-		batch.Finish(func(call *queuedCall, written bool) (bool, error) { return c.outcome(call, written, err) })
-	}
+	c.watch = b.pool().Watch(ctx, observe.Event{Kind: observe.Batch, Table: t.name})
 	// This stands if users' code, such as Config.Begin, panics or exits.
 	err := error(&sqlock.CommitUnknownError{Cause: errors.New("the shared transaction was interrupted")})
 	defer func() { c.finish(err) }()
@@ -68,8 +62,8 @@ type combiner struct {
 	refusals map[*queuedCall]error
 	// mayCommit is set once COMMIT may have been sent.
 	mayCommit bool
-	// finish tells the calls their outcomes, the first time that it is called.
-	finish func(error)
+	finished  bool
+	watch     *txn.Watch
 }
 
 // edited is what came of showing a row to a call.
@@ -80,6 +74,17 @@ type edited struct {
 	next     relay.Row
 	foreseen bool
 	refusal  error
+}
+
+// finish tells the calls their outcomes, unless it has.
+func (c *combiner) finish(err error) {
+	if c.finished {
+		return
+	}
+	c.finished = true
+	c.watch.Count(0, c.batch.Len())
+	c.watch.End(err)
+	c.batch.Finish(func(call *queuedCall, written bool) (bool, error) { return c.outcome(call, written, err) })
 }
 
 func (c *combiner) outcome(call *queuedCall, written bool, err error) (known bool, _ error) {
@@ -95,9 +100,6 @@ func (c *combiner) outcome(call *queuedCall, written bool, err error) (known boo
 
 // run locks the row first. Calls can still withdraw during that wait, more arrive, and no write can be stale.
 func (c *combiner) run(ctx context.Context, scope *txn.Scope) (err error) {
-	if c.batch.Len() > 0 {
-		return errBatch // The runner is trying again without its statement cache.
-	}
 	c.scope = scope
 	if c.stored, err = c.fetch(ctx, scope, c.key.values, c.writeLock); err != nil {
 		return err
@@ -105,12 +107,13 @@ func (c *combiner) run(ctx context.Context, scope *txn.Scope) (err error) {
 	if c.triggers, err = c.plan.triggers(ctx, scope); err != nil {
 		return err
 	}
-	if c.triggers.deferrable {
-		return errBatch // At COMMIT it would see only the last call's row.
+	if c.triggers.present || c.postgres && !c.triggers.absent {
+		return errBatch // What a trigger does may be checked, or announced, only once at COMMIT.
 	}
 	if c.columns, err = c.shape(ctx, scope); err != nil {
 		return err
 	}
+	scope.Attempt().CalledBack = true
 	if err := c.applyAll(ctx); err != nil {
 		return err
 	}
@@ -123,12 +126,12 @@ func (c *combiner) run(ctx context.Context, scope *txn.Scope) (err error) {
 }
 
 func (c *combiner) applyAll(ctx context.Context) error {
-	// shown has the calls that have seen merged changes, and again those that must be shown another row.
-	var shown, again []*queuedCall
+	// If a merged call withdraws, every call that was shown a row since the last write must be shown another.
+	var shown, toShowAgain []*queuedCall
 	for {
 		var call *queuedCall
-		if len(again) > 0 {
-			call, again = again[0], again[1:]
+		if len(toShowAgain) > 0 {
+			call, toShowAgain = toShowAgain[0], toShowAgain[1:]
 		} else if !c.closed {
 			call = c.batch.Next()
 		}
@@ -141,7 +144,7 @@ func (c *combiner) applyAll(ctx context.Context) error {
 		}
 		if !c.bindMerged() {
 			c.merged, c.bindAtOnce = nil, true
-			shown, again = nil, append(shown, again...)
+			shown, toShowAgain = nil, append(shown, toShowAgain...)
 			continue
 		}
 		shown = nil
@@ -177,12 +180,12 @@ func (c *combiner) apply(call *queuedCall) *edited {
 	return nil
 }
 
-// mayMerge allows for triggers that the account cannot see, until one has shown itself.
+// mayMerge is false if there may be a trigger that the account cannot see.
 func (c *combiner) mayMerge() bool {
 	isChecked := func(column *column) bool {
 		return column.setByServer() && (c.columns[column.index].keyed || c.columns[column.index].checked)
 	}
-	return !c.triggers.present && !c.surprised.Load() && !slices.ContainsFunc(c.plan.columns, isChecked)
+	return c.triggers.absent && !slices.ContainsFunc(c.plan.columns, isChecked)
 }
 
 // edit runs on the call's goroutine.
@@ -224,9 +227,6 @@ func (c *combiner) writeMerged(ctx context.Context) error {
 		}
 	}
 	stored, err := c.write(ctx, c.scope, w)
-	if errors.Is(err, errSkipped) {
-		c.surprised.Store(true)
-	}
 	if err != nil {
 		return err
 	}
@@ -234,8 +234,7 @@ func (c *combiner) writeMerged(ctx context.Context) error {
 	for i, column := range c.plan.columns {
 		same := sameCell(want.Cells[i], stored.Cells[i])
 		if !same && !column.setByServer() {
-			c.surprised.Store(true)
-			return errBatch
+			return errBatch // A migration is newer than the catalog's answer.
 		}
 		serverChanged = serverChanged || !same
 	}
@@ -249,6 +248,7 @@ func (c *combiner) writeMerged(ctx context.Context) error {
 }
 
 func (c *combiner) withServersColumns(row relay.Row) relay.Row {
+	row.Cells = slices.Clone(row.Cells) // A callback that was left behind may still be reading them.
 	for i, column := range c.plan.columns {
 		if column.setByServer() {
 			row.Cells[i] = c.stored.Cells[i]
@@ -262,7 +262,9 @@ func (c *combiner) writeOwn(ctx context.Context, e *edited) error {
 	if !c.batch.Bind(e.call) {
 		return nil
 	}
+	stop := c.batch.AbandonIfSlow()
 	stored, err := c.write(ctx, c.scope, c.with(write{key: e.call.Job.key, held: &c.stored}, e.changes))
+	stop()
 	if err != nil && !c.scope.Failed() {
 		c.refusals[e.call] = err
 		return nil
@@ -270,14 +272,8 @@ func (c *combiner) writeOwn(ctx context.Context, e *edited) error {
 	if err != nil {
 		return err
 	}
-	if err := c.keep(e.call, stored); err != nil {
-		return err
-	}
 	c.stored = stored
-	if c.postgres && c.triggers.present { // RETURNING does not show what an AFTER trigger did.
-		c.stored, err = c.fetch(ctx, c.scope, c.key.values, c.writeLock)
-	}
-	return err
+	return c.keep(e.call, stored)
 }
 
 // keep gives a call its result before COMMIT. If it cannot take it, its write must not commit.

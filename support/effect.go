@@ -1,7 +1,6 @@
 package support
 
 import (
-	"bytes"
 	"database/sql/driver"
 	"encoding/json"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,16 +19,26 @@ func (ch change) moves() bool { return ch.adds && ch.delta != 0 }
 
 // tookEffect compares the row before and after an UPDATE that a trigger may have skipped or undone.
 // A trigger may store other values than were asked for, but the version and the counters must move.
-func (p *plan) tookEffect(w write, before, after relay.Row, counted bool) bool {
+func (p *plan) tookEffect(w write, known triggers, before, after relay.Row, counted bool) bool {
 	// With clientFoundRows, MySQL counts a row that it did not write.
 	written := counted && (p.postgres || !slices.EqualFunc(before.Cells, after.Cells, sameCell))
+	// If nothing on InnoDB could have undone it, a write that changed nothing found the row as asked.
+	trusted := !p.postgres && (known.absent || known.present && !known.mayUndo)
 	for _, ch := range w.changes {
 		old, now := before.Cells[ch.column.index], after.Cells[ch.column.index]
-		isCounted := ch.adds || ch.column.counter != nil
-		if written && (!isCounted || !sameCell(old, now)) {
+		mustMove := ch.adds || ch.column.counter != nil
+		if written && (!mustMove || !sameCell(old, now)) {
 			continue
 		}
-		if ch.moves() || !ch.adds && !ch.column.mayBeStoredAs(ch.value, now) {
+		if ch.moves() {
+			return false
+		}
+		if ch.adds || trusted {
+			continue
+		}
+		// With no sign of a trigger, a value that only the server can compare gets the benefit of the doubt.
+		same, judged := ch.column.isStoredAs(ch.value, now)
+		if !same && (judged || p.postgres || known.mayUndo) {
 			return false
 		}
 	}
@@ -58,37 +66,38 @@ func cellText(cell driver.Value) string {
 	return fmt.Sprint(cell)
 }
 
-// mayBeStoredAs is false only if no rounding, cutting or padding turns the value into the cell.
-func (c *column) mayBeStoredAs(value, cell driver.Value) bool {
+// isStoredAs reports whether a cell is the value, allowing for rounding and padding. Unless
+// judged is set, the server may have another spelling for the value.
+func (c *column) isStoredAs(value, cell driver.Value) (same, judged bool) {
 	if value == nil || cell == nil {
-		return value == cell || cell == int64(0) && c.counter != nil
+		return value == cell || cell == int64(0) && c.counter != nil, true
 	}
 	asked, stored := cellText(value), cellText(cell)
 	switch value := value.(type) {
 	case time.Time:
-		// A column may keep only the date, and may have no zone.
 		at, isTime := cell.(time.Time)
-		return !isTime || value.Sub(at).Abs() < 48*time.Hour
+		day := value.In(at.Location()).Format(time.DateOnly) + " 00:00:00"
+		return isTime && (value.Sub(at).Abs() < time.Second || at.Format(time.DateTime) == day), isTime
 	case float64:
-		number, err := strconv.ParseFloat(stored, 64)
-		return err != nil || roundsTo(asked, stored) || math.Abs(number-value) <= math.Abs(value)*1e-5
+		single, isSingle := cell.(float32)
+		return isSingle && single == float32(value) || asked == stored || c.Type == Decimal && roundsTo(asked, stored), false
 	}
 	switch {
 	case c.isInteger(), c.Type == Decimal:
-		return roundsTo(asked, stored)
+		return roundsTo(asked, stored), true
 	case c.Type == Bool:
-		return (asked == "0") == (stored == "0")
+		return (asked == "0") == (stored == "0"), true
 	case c.Type == Text, c.Type == Char:
-		// An enum keeps its own letter case, and MySQL without a strict sql_mode cuts what is too long.
-		asked, stored = strings.ToLower(strings.TrimRight(asked, " ")), strings.ToLower(strings.TrimRight(stored, " "))
-		return asked == stored || stored != "" && strings.HasPrefix(asked, stored)
+		// MySQL's enums and sets keep their own letter case and order.
+		respelled := strings.EqualFold(asked, stored) || strings.Contains(asked, ",")
+		return strings.TrimRight(asked, " ") == strings.TrimRight(stored, " "), !respelled
 	case c.Type == Bytes:
-		return bytes.Equal(bytes.TrimRight([]byte(asked), "\x00"), bytes.TrimRight([]byte(stored), "\x00"))
+		return strings.TrimRight(asked, "\x00") == strings.TrimRight(stored, "\x00"), true
 	case c.Type == JSON:
 		var a, b any
-		return json.Unmarshal([]byte(asked), &a) != nil || json.Unmarshal([]byte(stored), &b) != nil || reflect.DeepEqual(a, b)
+		return json.Unmarshal([]byte(asked), &a) == nil && json.Unmarshal([]byte(stored), &b) == nil && reflect.DeepEqual(a, b), false
 	}
-	return true
+	return asked == stored, false
 }
 
 // roundsTo reports whether two numbers differ by no more than about half of the second's last place.
@@ -96,7 +105,7 @@ func roundsTo(asked, stored string) bool {
 	a, isNumber := new(big.Rat).SetString(asked)
 	b, isAlsoNumber := new(big.Rat).SetString(stored)
 	if !isNumber || !isAlsoNumber {
-		return true
+		return asked == stored
 	}
 	difference, _ := a.Sub(a, b).Float64()
 	return math.Abs(difference) <= 0.6*lastPlace(stored)

@@ -23,44 +23,7 @@ func (r Repository[R, K]) insertAndReadBack(ctx context.Context, scope *txn.Scop
 			return nil, err
 		}
 	}
-	mayMove, err := p.keyMayMove(ctx, scope, given)
-	if err != nil {
-		return nil, err
-	}
-	if !mayMove {
-		return r.insertWithKeys(ctx, scope, rows)
-	}
-	var stored []R
-	for _, row := range rows {
-		inserted, err := r.insertUnderOwnKey(ctx, scope, row)
-		if err != nil {
-			if len(stored) > 0 {
-				scope.Fail(err)
-			}
-			return nil, err
-		}
-		stored = append(stored, inserted...)
-	}
-	return stored, nil
-}
-
-// insertUnderOwnKey looks at the key first. If that is taken and the INSERT
-// still succeeds, a trigger has moved the new row, and the one under the key is another.
-func (r Repository[R, K]) insertUnderOwnKey(ctx context.Context, scope *txn.Scope, row newRow) ([]R, error) {
-	p, taken := r.plan, false
-	if p.numberedPart(row) < 0 {
-		query := p.statement("SELECT 1 FROM ", p.table, " WHERE ").join(" AND ", p.hasKey(p.keyOf(row.values))).write(p.writeLock)
-		var err error
-		if _, taken, err = first(ctx, scope, query); err != nil {
-			return nil, err
-		}
-	}
-	stored, err := r.insertWithKeys(ctx, scope, []newRow{row})
-	if err == nil && taken {
-		err = p.moved()
-		scope.Fail(err)
-	}
-	return result(&stored, err)
+	return r.insertUnderOwnKeys(ctx, scope, given, rows)
 }
 
 func (r Repository[R, K]) insertWithKeys(ctx context.Context, scope *txn.Scope, rows []newRow) ([]R, error) {
@@ -93,19 +56,6 @@ func (r Repository[R, K]) chooseKeys(ctx context.Context, scope *txn.Scope, c *c
 		rows = rows[1:]
 		return err
 	})
-}
-
-// keyMayMove reports whether a trigger may store these rows under other keys than sqlock gives them.
-// Where the account cannot see triggers, a key left to a constant default is the sign of one.
-func (p *plan) keyMayMove(ctx context.Context, scope *txn.Scope, rows []newRow) (bool, error) {
-	known, err := p.triggers(ctx, scope)
-	if err != nil || known.absent || known.mayMoveKey {
-		return known.mayMoveKey, err
-	}
-	return slices.ContainsFunc(p.key, func(c *column) bool {
-		isConstant := c.KeyDefault != "" && !strings.Contains(c.KeyDefault, "(")
-		return isConstant && slices.ContainsFunc(rows, func(row newRow) bool { return row.values[c.index] == absent{} })
-	}), nil
 }
 
 // numberedPart returns the part of a row's key that AUTO_INCREMENT will fill, or -1.

@@ -72,6 +72,9 @@ func (p *plan) modify(j *job, own *turn) txn.Func {
 		}
 		// If this runs again it is alone in its transaction, and can lock where it reads.
 		locks = true
+		if own != nil {
+			scope.Attempt().CalledBack = true
+		}
 		var changes []change
 		err = own.Callback(func() (err error) {
 			changes, err = j.edit(row)

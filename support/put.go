@@ -106,7 +106,7 @@ func (r Repository[R, K]) insertUnlessTaken(ctx context.Context, scope *txn.Scop
 		}
 		return err
 	}
-	err = scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error { return scope.Call(ctx, try) })
+	err = inSavepoint(ctx, scope, try)
 	if errors.Is(err, sqlock.ErrExists) && (taken || !r.plan.postgres) {
 		return nil, nil
 	}

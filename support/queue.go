@@ -60,14 +60,17 @@ func (t *openTable) inTurn(ctx context.Context, b binding, line *hotrow.Queues[*
 	}
 	pool := b.pool()
 	call := &queuedCall{Job: j, Patience: patience(ctx, opts), Grace: outcomeGrace}
-	if j != nil && t.combines(ctx, b, opts) {
+	partition := pool.PartitionOf(ctx)
+	// A batch would find any triggers too, and send its calls away.
+	known, _ := t.knownTriggers.last(partition)
+	if j != nil && t.combines(ctx, b, opts) && !known.present {
 		call.Serve = func(ctx context.Context, batch *hotrow.Batch[*job]) { t.serve(ctx, b, key, batch) }
 	}
 	if pool.Ledger {
 		call.Grace += pool.SettleTimeout
 	}
 	watch := pool.Watch(ctx, observe.Event{Kind: observe.Queue, Table: t.name})
-	own, err := line.Enter(ctx, hotrow.Key{Partition: pool.PartitionOf(ctx), Row: identity(key.values)}, call)
+	own, err := line.Enter(ctx, hotrow.Key{Partition: partition, Row: identity(key.values)}, call)
 	if errors.Is(err, hotrow.ErrWaited) {
 		err = fmt.Errorf("%w: %s: %w", sqlock.ErrLocked, t.name, err)
 	}

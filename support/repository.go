@@ -3,7 +3,6 @@ package support
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/handle"
@@ -28,8 +27,6 @@ type openTable struct {
 	*plan
 	queues  *queues
 	combine bool
-	// surprised is set once a merged write has not been stored as foreseen, which a hidden trigger can cause.
-	surprised atomic.Bool
 }
 
 // Waiting counts the calls that are queued on the table's rows.

@@ -33,7 +33,9 @@ func (p *plan) shape(ctx context.Context, scope *txn.Scope) (shape, error) {
 }
 
 // Row security, partitioning and a CHECK on the whole row may look at any column.
-const postgresShape = `SELECT attname, format_type(atttypid, atttypmod), NOT attnotnull,
+const postgresShape = `SELECT attname,
+	CASE WHEN (SELECT typnamespace FROM pg_type WHERE oid = atttypid) = 'pg_catalog'::regnamespace THEN format_type(atttypid, atttypmod) ELSE '' END,
+	NOT attnotnull,
 	relrowsecurity OR relhassubclass OR relispartition OR relkind <> 'r'
 		OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND (conkey IS NULL OR conkey && ARRAY[attnum, 0]::int2[]))
 		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND (

@@ -107,10 +107,11 @@ func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (relay.Row,
 	}
 	// MySQL does not count a row that the write left as it was, which then looks like a refusal.
 	countTells := p.postgres || slices.ContainsFunc(w.changes, change.moves)
-	if known.absent && countTells {
+	unlockable := p.postgres && known.view // Not every view that takes an UPDATE can be locked.
+	if known.absent && countTells || unlockable {
 		row, written, err := p.sendUpdate(ctx, scope, w)
 		if written && err == nil && p.keptVersion(w, row) {
-			return relay.Row{}, p.skipped(scope) // A trigger is newer than the catalog's answer.
+			return relay.Row{}, p.skipped(scope)
 		}
 		if written || err != nil {
 			return row, err
@@ -121,19 +122,14 @@ func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (relay.Row,
 		return relay.Row{}, err
 	}
 	row, written, err := p.sendUpdate(ctx, scope, w)
-	if err != nil {
-		return relay.Row{}, err
-	}
-	if !written {
+	if err == nil && !written {
 		// A trigger that skipped the UPDATE may have changed the row in some other way.
-		if row, err = p.readBack(ctx, scope, w.key.values); err != nil {
-			return relay.Row{}, err
-		}
+		row, err = p.readBack(ctx, scope, w.key.values)
 	}
-	if !p.tookEffect(w, before, row, written) {
+	if err == nil && !p.tookEffect(w, known, before, row, written) {
 		return relay.Row{}, p.skipped(scope)
 	}
-	return row, nil
+	return row, err
 }
 
 // sendUpdate returns the written row.
@@ -151,39 +147,6 @@ func (p *plan) sendUpdate(ctx context.Context, scope *txn.Scope, w write) (row r
 	return row, true, err
 }
 
-func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write) error {
-	query := p.statement("DELETE FROM ", p.table, " WHERE ").join(" AND ", p.where(w))
-	if p.softDelete != nil {
-		_, mark := p.softDeletion()
-		w.set = []expr{text(p.softDelete.quoted + " = " + mark)}
-		w = p.complete(w)
-		query = p.updateStatement(w)
-	}
-	known, err := p.triggers(ctx, scope)
-	if err != nil {
-		return err
-	}
-	if known.absent {
-		if deleted, err := affectsRows(ctx, scope, query); deleted || err != nil {
-			return p.noteIfOutdated(scope, w.key.values, err)
-		}
-	}
-	if _, err := p.lockAndCheck(ctx, scope, w); err != nil {
-		return err
-	}
-	deleted, err := affectsRows(ctx, scope, query)
-	if deleted && err == nil && !known.absent && p.softDelete != nil {
-		// A trigger may have taken the mark off again.
-		var alive bool
-		_, alive, err = first(ctx, scope, p.selectRow(w.key.values, p.writeLock))
-		deleted = !alive
-	}
-	if deleted || err != nil {
-		return err
-	}
-	return p.skipped(scope)
-}
-
 // failIfApplied takes the error of a write that returns rows. One that is not the
 // server's came from reading them, after the write was made.
 func failIfApplied(scope *txn.Scope, err error) error {
@@ -193,10 +156,8 @@ func failIfApplied(scope *txn.Scope, err error) error {
 	return err
 }
 
-var errSkipped = errors.New("a trigger, rule or policy skipped, undid or moved the write")
-
 func (p *plan) skipped(scope *txn.Scope) error {
-	err := fmt.Errorf("sqlock: %s: %w", p.name, errSkipped)
+	err := fmt.Errorf("sqlock: %s: a trigger, rule or policy skipped, undid or moved the write", p.name)
 	scope.Fail(err) // The trigger may have written something else.
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/handle"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
@@ -120,5 +121,24 @@ func TestACrowdOnOneRowLeavesThePoolToOthers(t *testing.T) {
 		require.EqualValues(e, atServer, e.Waiters())
 		e.Must(errors.Join(holder.Rollback(), callers()))
 		require.EqualValues(e, crowd, e.Int("SELECT balance FROM accounts WHERE id = 1"))
+	})
+}
+
+func TestOneCallsSlowStatementDoesNotHoldUpTheCallsBeforeIt(t *testing.T) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+		e.Accounts(1)
+		e.Alter(`CREATE FUNCTION allowed(owner text) RETURNS boolean LANGUAGE sql AS $$ SELECT owner = '' OR pg_advisory_xact_lock(1) IS NOT NULL $$;
+			ALTER TABLE accounts ADD CHECK (allowed(owner))`)
+		holder, accounts := e.Hold("SELECT pg_advisory_xact_lock(1)"), combined.New(e.Runner).Accounts
+		soon, cancel := context.WithTimeout(e.Ctx, 5*time.Second)
+		defer cancel()
+		release := harness.OccupyBriefly(e.Ctx, e, accounts, 1)
+		innocent := harness.Enqueue(soon, e, func(ctx context.Context) (int64, error) { return accounts.AddBalance(ctx, 1, 1) })
+		slow := harness.Enqueue(e.Ctx, e, func(ctx context.Context) (lab.Account, error) {
+			return accounts.Modify(ctx, 1, func(a *lab.Account) error { a.Owner = "Ann"; return nil })
+		})
+		release()
+		e.Must(errorOf(innocent()))
+		e.Must(errors.Join(holder.Rollback(), errorOf(slow())))
 	})
 }

@@ -23,3 +23,4 @@ options:
       wallets: {version: version, counters: {units: {min: -20}, capped: {}}, combine: true}
       purses: {counters: [units], combine: true}
       invoice_lines:
+      visits:

@@ -117,8 +117,13 @@ func singleStep(random *rand.Rand, id int64) randomCall {
 		func(ctx context.Context, s *hostile.Store) string { return shown(0, s.Purses.DeleteByKey(ctx, id+100)) },
 		func(ctx context.Context, s *hostile.Store) string {
 			row, err := s.Wallets.Get(ctx, id)
-			row.Version -= int64(n / 2)
-			return shown(0, err) + shown(0, edit(&row)) + shown(s.Wallets.Update(ctx, row))
+			// A write that is stale and also has a bad value may be refused for either.
+			if n == 0 {
+				row.Version--
+			} else if err == nil {
+				err = edit(&row)
+			}
+			return shown(0, err) + shown(s.Wallets.Update(ctx, row))
 		},
 		func(ctx context.Context, s *hostile.Store) (result string) {
 			err := s.Tx(ctx, func(ctx context.Context, _ *hostile.Tx) error { result = inner(ctx, s); return nil })

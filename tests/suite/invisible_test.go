@@ -172,8 +172,54 @@ func TestAnOutdatedStatementCostsNoAttempt(t *testing.T) {
 		e.Alter("ALTER TABLE accounts ALTER owner TYPE text")
 		e.Must(rename("Ann"))
 		e.Alter("ALTER TABLE accounts ALTER owner TYPE varchar(9)")
-		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, _ *retry.Tx) error {
-			return errorOf(e.Lab.Accounts.Patch(ctx, 1, lab.AccountColumns.Owner.To("Bo")))
-		}))
+		e.Must(rename("Bo"))
+	})
+}
+
+func TestACombinedCallIsRefusedByATriggerThatItsAccountCannotSee(t *testing.T) {
+	eachAccount(t, func(e *env) {
+		e.Accounts(1)
+		e.Alter(trigger{"accounts", "BEFORE UPDATE", "IF NEW.balance < 0 THEN RAISE 'overdrawn'; END IF;",
+			"IF NEW.balance < 0 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'overdrawn'; END IF;"}.sql(e))
+	}, func(e *env) {
+		_, errs := lineUp(e, combining(e), deposit(-1), deposit(5))
+		require.ErrorContains(e, errs[0], "overdrawn")
+		require.EqualValues(e, 5, account(e, 1).Balance)
+	})
+}
+
+func TestAMergedWriteIsComparedWithWhatItsCallsWereShown(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Accounts(1)
+		lineUp(e, combining(e), deposit(1), deposit(1))
+		// The catalog's answer is still fresh, unless the machine is very slow.
+		e.Alter(trigger{"accounts", "BEFORE UPDATE", "NEW.version := OLD.version + 1;", "SET NEW.version = OLD.version + 1;"}.sql(e))
+		rows, errs := lineUp(e, combining(e), deposit(1), deposit(1), deposit(1))
+		e.Must(errors.Join(errs...))
+		require.Equal(e, lab.Account{ID: 1, Balance: 5, Version: 6}, account(e, 1))
+		require.Equal(e, account(e, 1), rows[2])
+	})
+}
+
+func TestADomainIsNotTakenForTheTypeWhoseNameItHas(t *testing.T) {
+	harness.On(t, postgresTargets, func(e *env) {
+		e.Accounts(1)
+		e.Alter("CREATE DOMAIN mediumint AS bigint CHECK (VALUE >= 0); ALTER TABLE accounts ALTER balance TYPE mediumint")
+		_, errs := lineUp(e, combining(e), deposit(-1), deposit(5))
+		require.Error(e, errs[0])
+	})
+}
+
+func TestWithOneAttemptABadValueRunsTheCallbackOnce(t *testing.T) {
+	harness.On(t, postgresTargets, func(e *env) {
+		e.DB.SetMaxOpenConns(1)
+		e.Accounts(1)
+		for _, owner := range []string{"good", "good", "bad\xff"} {
+			n, err := attempts(e, func(ctx context.Context, _ *retry.Tx, _ int) error {
+				return errorOf(e.Lab.Accounts.Patch(ctx, 1, lab.AccountColumns.Owner.To(owner)))
+			}, retry.MaxAttempts(1))
+			require.Equal(e, []any{1, owner == "good"}, []any{n, err == nil})
+			require.NotErrorIs(e, err, sqlock.ErrConflict)
+		}
 	})
 }

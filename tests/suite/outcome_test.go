@@ -207,3 +207,30 @@ func TestATakenKeyIsNamedInEveryLanguage(t *testing.T) {
 		}
 	})
 }
+
+func TestAWriteWhoseRowsAreCutShortByItsContextIsUnknown(t *testing.T) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL, sqlock.MariaDB), func(e *env) {
+		const insert = "INSERT INTO tickets (open) VALUES (true), (true) RETURNING id"
+		for _, query := range []func(context.Context) *sql.Rows{
+			func(ctx context.Context) *sql.Rows { return must(e.Runner.QueryContext(ctx, insert))(e) },
+			func(ctx context.Context) *sql.Rows { return must(sqlxRunner(e).QueryxContext(ctx, insert))(e).Rows },
+		} {
+			ctx, cancel := context.WithCancel(e.Ctx)
+			rows := query(ctx)
+			cancel()
+			e.AwaitInProcess("the connection is given up", func() bool { return e.DB.Stats().InUse == 0 })
+			require.ErrorIs(e, drain(rows, nil), sqlock.ErrCommitUnknown)
+		}
+	})
+}
+
+func TestAProcedureThatFailsHalfWayOutsideATransactionIsUnknown(t *testing.T) {
+	harness.On(t, innoDBTargets, func(e *env) {
+		e.Accounts(1)
+		e.Alter("CREATE PROCEDURE pay() BEGIN " + harness.Touch(1) + "; INSERT INTO accounts (id) VALUES (1); END")
+		require.ErrorIs(e, errorOf(e.Runner.ExecContext(e.Ctx, "CALL pay()")), sqlock.ErrCommitUnknown)
+		require.EqualValues(e, 1, account(e, 1).Balance)
+		single := errorOf(e.Runner.ExecContext(e.Ctx, "-- one; only\nINSERT INTO accounts (id, owner) VALUES (1, 'a;b');"))
+		require.ErrorIs(e, sqlock.Classify(single), sqlock.ErrExists)
+	})
+}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/hostile"
@@ -99,6 +101,7 @@ func TestAWriteThatATriggerUndoesIsAnError(t *testing.T) {
 			"Modify of that counter":     func(ctx context.Context) error { return errorOf(e.Lab.Accounts.Modify(ctx, 1, deposit(5))) },
 			"a counter":                  func(ctx context.Context) error { return errorOf(e.Lab.Tallies.AddHits(ctx, 1, 5)) },
 			"a text":                     func(ctx context.Context) error { return errorOf(e.Lab.Tallies.Patch(ctx, 1, T.Label.To("other"))) },
+			"a longer text":              func(ctx context.Context) error { return errorOf(e.Lab.Tallies.Patch(ctx, 1, T.Label.To("KEPT too"))) },
 			"a version":                  func(ctx context.Context) error { return errorOf(e.Lab.Tasks.Patch(ctx, 1)) },
 			"a soft deletion":            func(ctx context.Context) error { return e.Lab.Documents.DeleteByKey(ctx, documentKey) },
 			"a claim": func(ctx context.Context) error {
@@ -129,6 +132,15 @@ func TestInsertNeverReturnsAnotherRowWhenATriggerFillsTheKey(t *testing.T) {
 	}, func(e *env) {
 		lines, params := hostile.New(e.Runner).InvoiceLines, hostile.InsertInvoiceLineParams{Invoice: 7, Label: "same"}
 		require.EqualValues(e, 1, must(lines.Insert(e.Ctx, params))(e).Place)
+		if e.Dialect == sqlock.MySQL {
+			explicit := hostile.InsertInvoiceLineParams{Invoice: 7, Place: new(int32(1)), Label: "other"}
+			require.ErrorContains(e, errorOf(lines.Insert(e.Ctx, explicit)), "changed the key")
+			require.ErrorContains(e, e.Runner.Do(e.Ctx, func(ctx context.Context, _ *retry.Tx) error { return errorOf(lines.Insert(ctx, params)) }), "changed the key")
+			owner := hostile.New(e.RunnerOn(e.Pool(e.Database.Server), retry.Config{}))
+			require.ErrorContains(e, owner.Tx(e.Ctx, func(ctx context.Context, tx *hostile.Tx) error {
+				return errorOf(tx.InvoiceLines.Insert(ctx, explicit))
+			}), "changed the key", "in a new runner's first transaction")
+		}
 		second, err := lines.Insert(e.Ctx, params)
 		if e.Dialect != sqlock.MySQL {
 			require.EqualValues(e, 2, must(second, err)(e).Place)
@@ -163,5 +175,76 @@ func TestAPutThatLosesTheRaceToInsertKeepsNothingOfItsTrigger(t *testing.T) {
 		e.AwaitWaiters(1)
 		e.Must(errors.Join(rival.Commit(), wait()))
 		require.Zero(e, e.Int("SELECT count(*) FROM tickets"))
+	})
+}
+
+func TestASkippedWriteOfAnyTypeIsAnError(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.AddHostileTables()
+		e.Alter("INSERT INTO visits VALUES (1, 'plain', '2030-01-01 10:00:00', 'order-1', 1.5);" +
+			trigger{"visits", "BEFORE UPDATE", "RETURN NULL;", "SET NEW.kind = OLD.kind, NEW.seen = OLD.seen, NEW.note = OLD.note, NEW.score = OLD.score;"}.sql(e))
+		visits, V := hostile.New(e.Runner).Visits, hostile.VisitColumns
+		row := must(visits.Get(e.Ctx, 1))(e)
+		for name, change := range map[string]optlock.Change[hostile.Visit]{
+			"an enum": V.Kind.To("gold"), "a time": V.Seen.To(row.Seen.Add(time.Hour)), "letter case": V.Note.To("ORDER-1"), "a float": V.Score.To(1.500001),
+		} {
+			requireUndone(e, name, func(ctx context.Context) error { return errorOf(visits.Patch(ctx, 1, change)) })
+		}
+		require.Equal(e, row, must(visits.Patch(e.Ctx, 1, V.Kind.To(row.Kind), V.Seen.To(row.Seen), V.Note.To(row.Note), V.Score.To(row.Score)))(e))
+	})
+}
+
+func TestRepeatingAWriteThatTheServerRespellsSucceeds(t *testing.T) {
+	eachAccount(t, func(e *env) {
+		e.Alter(e.Pick("ALTER TABLE tallies ALTER label TYPE varchar(10)", "ALTER TABLE tallies MODIFY label SET('read', 'write') NOT NULL") + "; INSERT INTO tallies VALUES (1, 0, 'read')")
+	}, func(e *env) {
+		for range 2 {
+			must(e.Lab.Tallies.Patch(e.Ctx, 1, lab.TallyColumns.Label.To("write,read")))(e)
+		}
+	})
+}
+
+func TestAClaimPassesOverARowThatATriggerSkips(t *testing.T) {
+	harness.On(t, postgresTargets, func(e *env) {
+		e.Alter("INSERT INTO tasks (id, queue, a, b) VALUES (1, 'q', 1, 2), (2, 'q', 1, 2);" +
+			trigger{table: "tasks", when: "BEFORE UPDATE", postgres: "IF OLD.id = 1 THEN RETURN NULL; END IF;"}.sql(e))
+		claimed := must(e.Lab.Tasks.ClaimSwap(e.Ctx, 5, lab.ClaimSwapTaskParams{Queue: "q"}))(e)
+		require.Len(e, claimed, 1)
+		require.EqualValues(e, 2, claimed[0].ID)
+	})
+}
+
+func TestWritesNeedNoMoreRightsBesideATrigger(t *testing.T) {
+	harness.On(t, postgresTargets, func(e *env) {
+		role := e.Database.Name + "_deleter"
+		e.Accounts(1)
+		e.Alter(trigger{table: "accounts", when: "BEFORE INSERT"}.sql(e) + "INSERT INTO tallies (id) VALUES (1); CREATE ROLE " + role +
+			"; GRANT SELECT, DELETE ON accounts TO " + role + "; GRANT SELECT, UPDATE ON tallies TO " + role + "; REVOKE SELECT ON pg_trigger FROM PUBLIC")
+		defer e.Alter("DROP OWNED BY " + role + "; DROP ROLE " + role)
+		e.Use(retry.Config{Partition: harness.TenantOf, Begin: func(ctx context.Context, tx *retry.Tx) error {
+			return errorOf(tx.ExecContext(ctx, "SET LOCAL ROLE "+role))
+		}})
+		e.Must(e.Lab.Accounts.DeleteByKey(e.Ctx, 1))
+		require.EqualValues(e, 1, must(e.Lab.Tallies.AddHits(e.Ctx, 1, 1))(e))
+	})
+}
+
+func TestATriggerBehindAViewIsNoticed(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Alter("INSERT INTO tallies (id) VALUES (1); ALTER TABLE tallies RENAME TO counted; CREATE VIEW tallies AS SELECT * FROM counted;" +
+			trigger{"counted", "BEFORE UPDATE", "RETURN NULL;", "SET NEW.hits = OLD.hits;"}.sql(e))
+		requireUndone(e, "a counter", func(ctx context.Context) error { return errorOf(e.Lab.Tallies.AddHits(ctx, 1, 5)) })
+	})
+}
+
+func TestATransactionThatSwitchesSchemaMeetsThatSchemasTriggers(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		purses, tenant := hostileStore(e).Purses, e.NewTenant("a")
+		tenant.Run("INSERT INTO purses VALUES (1, 0, 0);" + trigger{"purses", "BEFORE UPDATE", "RETURN OLD;", "SET NEW.units = OLD.units;"}.sql(e))
+		e.DB.SetMaxOpenConns(1)
+		must(purses.AddUnits(e.Ctx, 1, 1))(e)
+		require.ErrorContains(e, e.Runner.Do(tenant.Ctx, func(ctx context.Context, tx *retry.Tx) error {
+			return errors.Join(e.BeginAsTenant(ctx, tx), errorOf(purses.AddUnits(ctx, 1, 1)))
+		}), "a trigger")
 	})
 }

@@ -163,10 +163,11 @@ func TestBeginAndItsHooksCannotChangeASharedOutcome(t *testing.T) {
 		for _, misbehave := range ways {
 			for _, inHook := range []bool{false, true} {
 				var begun atomic.Int64
+				hooked := make(chan error, 1)
 				e.Use(retry.Config{Partition: harness.TenantOf, Begin: func(_ context.Context, tx *retry.Tx) error {
 					switch isBatch := begun.Add(1) == 2; {
 					case isBatch && inHook:
-						tx.AfterCommit(func(context.Context) { misbehave() })
+						tx.AfterCommit(func(ctx context.Context) { hooked <- ctx.Err(); misbehave() })
 					case isBatch:
 						misbehave()
 					}
@@ -174,9 +175,40 @@ func TestBeginAndItsHooksCannotChangeASharedOutcome(t *testing.T) {
 				}})
 				_, errs := lineUp[lab.Account](e, combining(e), deposit(1), deposit(1))
 				e.Must(errors.Join(errs...))
+				if inHook {
+					e.Must(<-hooked)
+				}
 				total += 2
 				require.Equal(e, total, account(e, 1).Balance)
 			}
 		}
+	})
+}
+
+// A lateValuer ends the context when pgx asks for its value, after sqlock has. Nothing has been sent by then.
+type lateValuer struct {
+	asked  int
+	cancel context.CancelFunc
+}
+
+func (v *lateValuer) Value() (driver.Value, error) {
+	if v.asked++; v.asked == 2 {
+		v.cancel()
+	}
+	return int64(1), nil
+}
+
+func TestAConnectionThatPgxGaveBackIsLeftToItsNextUser(t *testing.T) {
+	harness.On(t, harness.Direct(pgxTargets), func(e *env) {
+		e.DB = hookedPool(e)
+		e.Use(retry.Config{})
+		ctx, cancel := context.WithCancel(e.Ctx)
+		defer cancel()
+		const query = "SELECT $1::bigint"
+		e.Exec(e.Runner, query, 1)
+		before := harness.Column[int64](e, e.DB, "SELECT pg_backend_pid()")
+		require.Error(e, errorOf(e.Runner.ExecContext(ctx, query, &lateValuer{cancel: cancel})))
+		// A session is ended a second after it was abandoned.
+		require.Equal(e, before, harness.Column[int64](e, e.DB, "SELECT pg_backend_pid() FROM pg_sleep(1.5)"))
 	})
 }

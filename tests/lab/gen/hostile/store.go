@@ -15,6 +15,7 @@ import (
 type Store struct {
 	InvoiceLines InvoiceLineRepository
 	Purses       PurseRepository
+	Visits       VisitRepository
 	Wallets      WalletRepository
 
 	runner *retry.Runner
@@ -25,6 +26,7 @@ func New(runner *retry.Runner) *Store {
 	return &Store{
 		InvoiceLines: InvoiceLineRepository{support.Open(runner, &invoiceLineTable)},
 		Purses:       PurseRepository{support.Open(runner, &purseTable)},
+		Visits:       VisitRepository{support.Open(runner, &visitTable)},
 		Wallets:      WalletRepository{support.Open(runner, &walletTable)},
 		runner:       runner,
 	}
@@ -37,6 +39,7 @@ type Tx struct {
 
 	InvoiceLines InvoiceLineTxRepository
 	Purses       PurseTxRepository
+	Visits       VisitTxRepository
 	Wallets      WalletTxRepository
 }
 
@@ -47,6 +50,7 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 			Tx:           tx,
 			InvoiceLines: InvoiceLineTxRepository{InvoiceLineRepository{s.InvoiceLines.rows.In(tx)}},
 			Purses:       PurseTxRepository{PurseRepository{s.Purses.rows.In(tx)}},
+			Visits:       VisitTxRepository{VisitRepository{s.Visits.rows.In(tx)}},
 			Wallets:      WalletTxRepository{WalletRepository{s.Wallets.rows.In(tx)}},
 		})
 	}, opts...)

@@ -13,6 +13,48 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/money"
 )
 
+type VisitsKind string
+
+const (
+	VisitsKindPlain VisitsKind = "plain"
+	VisitsKindGold  VisitsKind = "gold"
+)
+
+func (e *VisitsKind) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = VisitsKind(s)
+	case string:
+		*e = VisitsKind(s)
+	default:
+		return fmt.Errorf("unsupported scan type for VisitsKind: %T", src)
+	}
+	return nil
+}
+
+type NullVisitsKind struct {
+	VisitsKind VisitsKind
+	Valid      bool // Valid is true if VisitsKind is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullVisitsKind) Scan(value interface{}) error {
+	if value == nil {
+		ns.VisitsKind, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.VisitsKind.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullVisitsKind) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.VisitsKind), nil
+}
+
 type WalletsKind string
 
 const (
@@ -75,6 +117,14 @@ type Purse struct {
 	ID      int64
 	Balance money.Amount
 	Units   int32
+}
+
+type Visit struct {
+	ID    int64
+	Kind  VisitsKind
+	Seen  time.Time
+	Note  string
+	Score float64
 }
 
 type Wallet struct {

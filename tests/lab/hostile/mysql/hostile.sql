@@ -23,3 +23,5 @@ CREATE TABLE purses (id bigint NOT NULL PRIMARY KEY, balance decimal(12, 2) NOT 
 CREATE TABLE firings (id integer NOT NULL AUTO_INCREMENT PRIMARY KEY, row_id bigint NOT NULL, what varchar(200) NOT NULL);
 
 CREATE TABLE invoice_lines (invoice bigint NOT NULL, place integer NOT NULL DEFAULT 1, label text NOT NULL, PRIMARY KEY (invoice, place));
+
+CREATE TABLE visits (id bigint NOT NULL PRIMARY KEY, kind enum('plain', 'gold') NOT NULL, seen datetime NOT NULL, note text NOT NULL, score double NOT NULL);

@@ -23,3 +23,7 @@ CREATE TABLE purses (id bigint PRIMARY KEY, balance numeric(12, 2) NOT NULL, uni
 CREATE TABLE firings (id serial PRIMARY KEY, row_id bigint NOT NULL, what varchar(200) NOT NULL);
 
 CREATE TABLE invoice_lines (invoice bigint NOT NULL, place integer NOT NULL DEFAULT 1, label text NOT NULL, PRIMARY KEY (invoice, place));
+
+CREATE TYPE visits_kind AS ENUM ('plain', 'gold');
+
+CREATE TABLE visits (id bigint PRIMARY KEY, kind visits_kind NOT NULL, seen timestamp NOT NULL, note text NOT NULL, score double precision NOT NULL);
