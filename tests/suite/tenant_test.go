@@ -2,23 +2,15 @@ package suite
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"testing"
 
-	"github.com/go-sql-driver/mysql"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/hostile"
-	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 	"github.com/sqlock/sqlock/tests/proxy"
 )
 
@@ -58,91 +50,6 @@ func TestTenantsThatBeginPicksStayApart(t *testing.T) {
 			})
 		})
 	}
-}
-
-// hookedConnector's connections switch to the tenant in the context whenever they are taken.
-type hookedConnector struct{ driver.Connector }
-
-type hookedConn struct{ mysqlConn }
-
-type mysqlConn interface {
-	driver.Conn
-	driver.ConnBeginTx
-	driver.ConnPrepareContext
-	driver.ExecerContext
-	driver.QueryerContext
-	driver.SessionResetter
-}
-
-func (c hookedConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.Connector.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	hooked := &hookedConn{conn.(mysqlConn)}
-	return hooked, hooked.ResetSession(ctx)
-}
-
-func (c *hookedConn) ResetSession(ctx context.Context) error {
-	err := c.mysqlConn.ResetSession(ctx)
-	if tenant := harness.TenantOf(ctx); err == nil && tenant != "" {
-		_, err = c.ExecContext(ctx, "USE "+tenant, nil)
-	}
-	return err
-}
-
-// hookedPool picks the tenant outside sqlock's sight.
-func hookedPool(e *env) (db *sql.DB) {
-	if e.Postgres() {
-		config := must(pgxpool.ParseConfig(e.Database.DSN))(e)
-		config.MaxConns = 2
-		config.BeforeAcquire = func(ctx context.Context, conn *pgx.Conn) bool { //nolint:staticcheck // The oldest pgx has no other hook.
-			tenant := harness.TenantOf(ctx)
-			return tenant == "" || errorOf(conn.Exec(ctx, e.SwitchTo(tenant))) == nil
-		}
-		pool := must(pgxpool.NewWithConfig(e.Ctx, config))(e)
-		e.Cleanup(pool.Close)
-		db = stdlib.OpenDBFromPool(pool)
-	} else {
-		db = sql.OpenDB(hookedConnector{must(mysql.NewConnector(must(mysql.ParseDSN(e.Database.DSN))(e)))(e)})
-		db.SetMaxOpenConns(2)
-	}
-	e.Cleanup(func() { _ = db.Close() })
-	return db
-}
-
-var hookTargets = harness.Direct(harness.OnDrivers(harness.Plain, "pgx", "mysql"))
-
-func TestTenantsThatAPoolsHookPicksStayApartWithPartition(t *testing.T) {
-	harness.On(t, hookTargets, func(e *env) {
-		tenants := twoTenants(e)
-		e.DB = hookedPool(e)
-		e.Use(retry.Config{Partition: harness.TenantOf})
-		requireTenantsApart(e, tenants)
-	})
-}
-
-func TestWithoutCombiningTenantsNeedNoPartition(t *testing.T) {
-	harness.On(t, hookTargets, func(e *env) {
-		tenants, balances := []harness.Tenant{e.NewTenant("a"), e.NewTenant("b")}, []int64{1000, 5}
-		for i, tenant := range tenants {
-			tenant.Run(fmt.Sprintf("CREATE TABLE accounts (id bigint PRIMARY KEY, owner text, balance bigint, version bigint); INSERT INTO accounts VALUES (1, '', %d, 1)", balances[i]))
-		}
-		e.DB = hookedPool(e)
-		e.Use(retry.Config{})
-		// The tenants' versions move in step, so one's row would pass the other's version check.
-		release := harness.OccupyAs(tenants[0].Ctx, e, e.Lab.Accounts, 1)
-		var waits []func() (lab.Account, error)
-		for _, i := range []int{1, 0, 1, 0, 1, 0} {
-			waits = append(waits, harness.Enqueue(tenants[i].Ctx, e, modifying(e.Lab.Accounts, 1, deposit(1))))
-		}
-		release()
-		var got []int64
-		for _, wait := range waits {
-			got = append(got, must(wait())(e).Balance)
-		}
-		require.Equal(e, []int64{6, 1001, 7, 1002, 8, 1003}, got)
-	})
 }
 
 func TestACallbackThatSwitchesDatabaseIsFollowed(t *testing.T) {

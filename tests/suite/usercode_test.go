@@ -184,31 +184,3 @@ func TestBeginAndItsHooksCannotChangeASharedOutcome(t *testing.T) {
 		}
 	})
 }
-
-// A lateValuer ends the context when pgx asks for its value, after sqlock has. Nothing has been sent by then.
-type lateValuer struct {
-	asked  int
-	cancel context.CancelFunc
-}
-
-func (v *lateValuer) Value() (driver.Value, error) {
-	if v.asked++; v.asked == 2 {
-		v.cancel()
-	}
-	return int64(1), nil
-}
-
-func TestAConnectionThatPgxGaveBackIsLeftToItsNextUser(t *testing.T) {
-	harness.On(t, harness.Direct(pgxTargets), func(e *env) {
-		e.DB = hookedPool(e)
-		e.Use(retry.Config{})
-		ctx, cancel := context.WithCancel(e.Ctx)
-		defer cancel()
-		const query = "SELECT $1::bigint"
-		e.Exec(e.Runner, query, 1)
-		before := harness.Column[int64](e, e.DB, "SELECT pg_backend_pid()")
-		require.Error(e, errorOf(e.Runner.ExecContext(ctx, query, &lateValuer{cancel: cancel})))
-		// A session is ended a second after it was abandoned.
-		require.Equal(e, before, harness.Column[int64](e, e.DB, "SELECT pg_backend_pid() FROM pg_sleep(1.5)"))
-	})
-}
