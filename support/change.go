@@ -3,6 +3,7 @@ package support
 import (
 	"database/sql/driver"
 	"slices"
+	"strconv"
 
 	"github.com/sqlock/sqlock/internal/relay"
 )
@@ -59,6 +60,10 @@ func (ch change) appliedTo(cell driver.Value) (_ driver.Value, known bool) {
 		return ch.value, true
 	}
 	n, known := cell.(int64)
+	if digits, isText := cell.([]byte); isText { // As older MySQL drivers give it, with interpolateParams.
+		parsed, err := strconv.ParseInt(string(digits), 10, 64)
+		n, known = parsed, err == nil
+	}
 	sum := n + ch.delta
 	return sum, (known || cell == nil) && (sum > n) == (ch.delta > 0)
 }

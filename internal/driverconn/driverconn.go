@@ -8,6 +8,7 @@
 package driverconn
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"net"
@@ -117,7 +118,7 @@ func (d *Details) readPGX(conn reflect.Value) {
 		PID() uint32
 	})
 	if ok {
-		d.Socket, d.ProcessID = withoutTLS(wire.Conn()), int64(wire.PID())
+		d.Socket, d.ProcessID = innermost(wire.Conn()), int64(wire.PID())
 		d.Native, _ = native.Interface().(interface{ Close(context.Context) error })
 	}
 }
@@ -141,7 +142,7 @@ func socketIn(fields reflect.Value, name string) net.Conn {
 		return nil
 	}
 	socket, _ := valueOf(field).(net.Conn)
-	return withoutTLS(socket)
+	return innermost(socket)
 }
 
 func integerIn(fields reflect.Value, names ...string) int64 {
@@ -153,10 +154,14 @@ func integerIn(fields reflect.Value, names ...string) int64 {
 	return 0
 }
 
-// withoutTLS returns the socket under a tls.Conn, whose own Close writes and can block.
-func withoutTLS(socket net.Conn) net.Conn {
+// innermost returns the socket under a tls.Conn, or under the buffer that pgx had before 5.4.
+// Their own Close writes, and can block.
+func innermost(socket net.Conn) net.Conn {
 	if secured, ok := socket.(interface{ NetConn() net.Conn }); ok {
 		return secured.NetConn()
+	}
+	if layer := reflect.Indirect(reflect.ValueOf(socket)); layer.Kind() == reflect.Struct && strings.HasSuffix(layer.Type().PkgPath(), "/internal/nbconn") {
+		return cmp.Or(socketIn(layer, "nbConn"), socketIn(layer, "conn"))
 	}
 	return socket
 }
