@@ -48,7 +48,9 @@ func (q queries) GetContext(ctx context.Context, dest any, query string, args ..
 
 // SelectContext scans all rows into dest.
 func (q queries) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
-	_, err := lend(q, func(db *sqlx.DB) (any, error) { return nil, db.SelectContext(relay.Unwatched(ctx), dest, query, args...) })
+	_, err := lend(q, func(db *sqlx.DB) (any, error) {
+		return nil, db.SelectContext(relay.Unwatched(ctx), dest, query, args...)
+	})
 	return err
 }
 
@@ -59,7 +61,9 @@ func (q queries) QueryxContext(ctx context.Context, query string, args ...any) (
 
 // QueryRowxContext is QueryRowContext with sqlx's Row. Scan it before the next statement.
 func (q queries) QueryRowxContext(ctx context.Context, query string, args ...any) *sqlx.Row {
-	row, _ := lend(q, func(db *sqlx.DB) (*sqlx.Row, error) { return db.QueryRowxContext(relay.Unwatched(ctx), query, args...), nil })
+	row, _ := lend(q, func(db *sqlx.DB) (*sqlx.Row, error) {
+		return db.QueryRowxContext(relay.Unwatched(ctx), query, args...), nil
+	})
 	return row
 }
 
