@@ -211,8 +211,11 @@ func (l *lease) discard() {
 	if !l.isHeld() {
 		return
 	}
+	if l.session.Native != nil {
+		// pgx cancels in the background, and a pooler drops that request once the socket is closed.
+		time.AfterFunc(replyGrace, l.closeSocket)
+	}
 	// A driver may want to say goodbye, or wait for the server to.
-	defer l.closeSocket()
 	defer time.AfterFunc(quickGrace, l.closeSocket).Stop()
 	_ = l.conn.Raw(func(any) error {
 		if native := l.session.Native; native != nil {

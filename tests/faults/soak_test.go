@@ -43,6 +43,9 @@ func TestSoak(t *testing.T) {
 		for _, target := range harness.Only(harness.Plain, e.Dialect) {
 			client := *e
 			client.Target = target
+			if target.Driver == "postgres" {
+				client.Settings = []string{"connect_timeout=5"} // As the manual advises, for silence while it connects.
+			}
 			faults = append(faults, unleashWithSilence(client.ThroughProxy(retry.Config{Ledger: true, SettleTimeout: 2 * time.Minute}), 2000))
 			pools = append(pools, &client)
 		}
