@@ -155,3 +155,6 @@ func (e Error) text(names ...string) string {
 	}
 	return ""
 }
+
+// Text returns the first of the named fields that the driver's error has.
+func (e Error) Text(names ...string) string { return e.text(names...) }

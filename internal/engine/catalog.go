@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"regexp"
+	"strconv"
+)
+
+// A Catalog asks the server about a table. The generated description will not do for
+// a fast path: it lacks constraints and triggers, and may be older or newer than the table.
+type Catalog interface {
+	Triggers(ctx context.Context, db Querier, table Table) (Triggers, error)
+	// Shape returns one item for each of the table's Columns.
+	Shape(ctx context.Context, db Querier, table Table) ([]ColumnShape, error)
+}
+
+// A Table has the names of one, none of them quoted but Quoted.
+type Table struct {
+	Schema, Name, Quoted string
+	Columns, Key         []string
+}
+
+// Triggers is what is known of a table's triggers and rules. The zero value is that nothing is.
+type Triggers struct {
+	// Absent is set if there are certainly none, and Present if there are some.
+	// With neither, the account may not be allowed to see them.
+	Absent, Present bool
+	// View is set if the table is one. It counts as having triggers.
+	View bool
+	// MayUndo is set if one may keep an UPDATE from changing the row.
+	MayUndo bool
+	// MayMoveKey is set if one that runs before an INSERT assigns a part of the key. It is looked for only where INSERT cannot return its row.
+	MayMoveKey bool
+}
+
+// The zero ColumnShape says that only the server can tell what it would store.
+type ColumnShape struct {
+	Storage  Storage
+	Nullable bool
+	// Checked is set if a CHECK, a generated column or anything else looks at the value.
+	Checked bool
+	// Keyed is set if the column is in a unique or foreign key, where a write can wait, or be checked only at COMMIT.
+	Keyed bool
+}
+
+// A Storage is a column's type, for the few types whose stored values can be foreseen.
+type Storage struct {
+	// Kind is one of the integers, Decimal, Text, Bytes or Bool. Any other type has none.
+	Kind Type
+	// Size is the most bytes of Text or Bytes, or the digits of a Decimal. Scale is those after its point.
+	Size, Scale int
+}
+
+// maxForeseenText is short enough for any row and any index.
+const maxForeseenText = 255
+
+var sqlTypePattern = regexp.MustCompile(`^([a-z ]+?)(?:\((\d+)(?:,(\d+))?\))?( unsigned)?$`)
+
+var integerTypes = map[string][2]Type{
+	"tinyint": {Int8, Uint8}, "smallint": {Int16, Uint16}, "mediumint": {Int24, Uint24},
+	"int": {Int32, Uint32}, "integer": {Int32, Uint32}, "bigint": {Int64, Uint64},
+}
+
+// StorageOf takes a type as a server prints it.
+func StorageOf(sqlType string) Storage {
+	parts := sqlTypePattern.FindStringSubmatch(sqlType)
+	if parts == nil {
+		return Storage{}
+	}
+	name, unsigned := parts[1], parts[4] != ""
+	size, _ := strconv.Atoi(parts[2])
+	scale, _ := strconv.Atoi(parts[3])
+	if signs, ok := integerTypes[name]; ok && unsigned {
+		return Storage{Kind: signs[1]}
+	} else if ok {
+		return Storage{Kind: signs[0]}
+	}
+	switch name {
+	case "numeric", "decimal":
+		if size > 0 && !unsigned {
+			return Storage{Kind: Decimal, Size: size, Scale: scale}
+		}
+	case "text", "mediumtext", "longtext":
+		return Storage{Kind: Text, Size: maxForeseenText}
+	case "bytea", "blob", "mediumblob", "longblob":
+		return Storage{Kind: Bytes, Size: maxForeseenText}
+	case "character varying", "varchar":
+		if parts[2] == "" {
+			size = math.MaxInt
+		}
+		return Storage{Kind: Text, Size: min(size, maxForeseenText)}
+	case "varbinary":
+		return Storage{Kind: Bytes, Size: min(size, maxForeseenText)}
+	case "boolean":
+		return Storage{Kind: Bool}
+	}
+	return Storage{}
+}

@@ -1,0 +1,137 @@
+// Package engine has all that differs between PostgreSQL, MySQL and MariaDB: their
+// SQL, their error codes, and what each can do.
+//
+// No other package asks which engine it is on, or knows an error number. It asks
+// what the engine can do, in [Abilities], or what an error means, in [Traits].
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/record"
+)
+
+// An Engine is one server, as far as its kind and its settings matter. It never changes.
+type Engine struct {
+	// Name is the value of a sqlock.Dialect.
+	Name string
+	Abilities
+	Syntax   Syntax
+	Sessions Sessions
+	Catalog  Catalog
+	Ledger   LedgerSQL
+	Log      Log
+	// Install creates those of sqlock's own tables that are missing. It needs a
+	// transaction if TransactionalDDL is set, and must not have one otherwise.
+	Install func(ctx context.Context, db Querier) error
+}
+
+// Abilities say how an engine behaves, wherever that changes which statements are sent.
+type Abilities struct {
+	// ErrorAborts is set if any error of the server's keeps the transaction from committing.
+	ErrorAborts bool
+	// TimeoutRollsBack is set if a wait for a lock that times out ends the transaction.
+	TimeoutRollsBack bool
+	// TransactionalDDL is set if no statement commits unasked, and a script is one transaction.
+	TransactionalDDL bool
+	// LocalSettings is set if a setting can be made to end with the transaction.
+	LocalSettings bool
+	// TellsIsolation is set if a transaction can be asked how it was begun.
+	TellsIsolation bool
+	// CancelRequests is set if drivers tell the server to stop a statement whose context has ended.
+	CancelRequests bool
+	// PreparesInReadOnly is set if a read-only transaction can prepare a write.
+	PreparesInReadOnly bool
+	// PreparesPerDatabase is set if a prepared statement keeps the tables that it first found.
+	PreparesPerDatabase bool
+	// MaxPrepared is how many statements one connection may keep, or 0 if it may keep none.
+	MaxPrepared int
+	// SilentAborts is set if preparing a statement can end the transaction with no error, as on Galera.
+	SilentAborts bool
+
+	// UpdateReturns and InsertReturns are set if that statement takes RETURNING.
+	UpdateReturns, InsertReturns bool
+	// InsertsOrNothing is set if INSERT takes ON CONFLICT DO NOTHING.
+	InsertsOrNothing bool
+	// CountsUnchanged is set if an UPDATE counts a row that it matched and left as it was, and only a row that it wrote.
+	CountsUnchanged bool
+	// TriggersSkip is set if a trigger or a rule can do something else instead of a write.
+	TriggersSkip bool
+	// TriggersDefer is set if a trigger can wait until COMMIT.
+	TriggersDefer bool
+	// LocksViews is set if every view that takes an UPDATE can also be locked.
+	LocksViews bool
+	// LocksGaps is set if looking for a missing row can block inserts beside it.
+	LocksGaps bool
+	// CatalogFixesSnapshot is set if reading the catalog counts as a transaction's first read.
+	CatalogFixesSnapshot bool
+	// AdvisoryLocks is set if the server has named locks that end with the transaction.
+	AdvisoryLocks bool
+	// SerializableReplicas is set if a replica can run a SERIALIZABLE transaction.
+	SerializableReplicas bool
+}
+
+// A Querier runs the statements with which an engine answers a question.
+type Querier interface {
+	Exec(ctx context.Context, query string, args ...any) (sql.Result, error)
+	// Read returns up to limit rows.
+	Read(ctx context.Context, query string, args []any, limit int) ([]record.Row, error)
+}
+
+// scanRow reads the first row of a query that has no arguments.
+func scanRow(ctx context.Context, db Querier, query string, targets ...any) error {
+	return scanRowWith(ctx, db, query, nil, targets...)
+}
+
+func scanRowWith(ctx context.Context, db Querier, query string, args []any, targets ...any) error {
+	rows, err := db.Read(ctx, query, args, 1)
+	if err != nil {
+		return err
+	}
+	if len(rows) == 0 {
+		return sql.ErrNoRows
+	}
+	return rows[0].Scan(targets...)
+}
+
+// VersionSQL is the first statement that any server is sent.
+const VersionSQL = "SELECT version()"
+
+// Recognize asks a server what it is.
+func Recognize(ctx context.Context, db Querier) (*Engine, error) {
+	var version string
+	if err := scanRow(ctx, db, VersionSQL, &version); err != nil {
+		return nil, fmt.Errorf("asking the server for its version: %w", err)
+	}
+	switch {
+	case strings.HasPrefix(version, "PostgreSQL"):
+		return PostgreSQL(), nil
+	case strings.Contains(version, "MariaDB"):
+		return recognizeMariaDB(ctx, db, version)
+	}
+	return recognizeMySQL(ctx, db, version)
+}
+
+// Choose picks from the two forms that generated code has of a table or a query. MariaDB takes MySQL's.
+func Choose[T any](e *Engine, postgreSQL, mySQL T) T {
+	if e.Name == postgresName {
+		return postgreSQL
+	}
+	return mySQL
+}
+
+// LosesTransaction reports whether err is known to take more than its statement
+// with it. Other losses show when the savepoint or the transaction is closed.
+func (e *Engine) LosesTransaction(err error) bool {
+	return Has(err, Conflict) || e.TimeoutRollsBack && Has(err, lockWaitTimeout)
+}
+
+// LedgerSQL is the statements on sqlock_ledger.
+//
+// Insert waits for an open transaction that has the same token, which a read would not.
+// Read sees past the snapshot, or else Insert gives a conflict. Fence is empty if no other
+// node can have that transaction. Prune is a format that takes microseconds and a limit.
+type LedgerSQL struct{ Insert, Read, SetReceipt, Stamp, Fence, Prune string }

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/servererr"
+)
+
+// Traits are the things that a server's error means. One error can have several.
+type Traits uint32
+
+// The first four have an error of their own in package sqlock.
+const (
+	Conflict Traits = 1 << iota
+	Locked
+	Duplicate
+	Overflow
+
+	// Refusal comes only from a check before the commit, and the session goes on after it.
+	Refusal
+	// IdleTooLong means that the server ended the session before it read what was last sent.
+	IdleTooLong
+	// Gone means that the server is starting, stopping, ending this session or outside its cluster.
+	Gone
+	// ReadOnly means that a write was refused because the transaction or the server is read-only.
+	ReadOnly
+	// ReadOnlyTransaction is the kind of ReadOnly that a transaction can also bring on itself.
+	ReadOnlyTransaction
+	// Unsupported is what a standby says to READ WRITE or SERIALIZABLE, among much else.
+	Unsupported
+	// RowChanged means that a row is newer than the transaction's snapshot.
+	RowChanged
+	MissingTable
+	MissingSavepoint
+
+	// The next five are about prepared statements.
+	TooManyPrepared
+	UnknownPrepared
+	DuplicatePrepared
+	// StalePlan means that a migration has changed a prepared statement's result.
+	StalePlan
+	// WrongTypes means that a statement does not fit the types of its columns.
+	WrongTypes
+	// BadParameter means that a value could not be read as the type that its statement was prepared with.
+	BadParameter
+
+	lockWaitTimeout
+	notAllowed
+	malformedPosition
+	// mayFollowCommit is an error that can come although the commit succeeded.
+	mayFollowCommit
+	// statementRefusal proves that a statement which commits by itself was not run.
+	statementRefusal
+)
+
+// Any reports whether t has one of the wanted traits.
+func (t Traits) Any(wanted Traits) bool { return t&wanted != 0 }
+
+func traitsOf(server servererr.Error) Traits {
+	if server.MySQL {
+		return mysqlTraits(server)
+	}
+	return postgresTraits(server)
+}
+
+// TraitsOf returns what the first server error in err's tree means, and whether there is one.
+func TraitsOf(err error) (_ Traits, fromServer bool) {
+	server, fromServer := servererr.First(err)
+	if !fromServer {
+		return 0, false
+	}
+	return traitsOf(server), true
+}
+
+// Has reports whether any server error in err's tree has one of the wanted traits.
+func Has(err error, wanted Traits) bool {
+	return slices.ContainsFunc(servererr.All(err), func(server servererr.Error) bool { return traitsOf(server).Any(wanted) })
+}
+
+// FromServer reports whether err's tree holds an error that a server sent.
+func FromServer(err error) bool {
+	_, fromServer := servererr.First(err)
+	return fromServer
+}
+
+// Code returns the server's SQLSTATE or error number, for people to read. It is empty for other errors.
+func Code(err error) string {
+	server, _ := servererr.First(err)
+	return server.Code
+}
+
+// UniqueKey returns the table and the key that the Duplicate in err's tree names.
+func UniqueKey(err error) (table, constraint string) {
+	for _, server := range servererr.All(err) {
+		switch {
+		case !traitsOf(server).Any(Duplicate):
+		case server.MySQL:
+			return mysqlUniqueKey(server)
+		default:
+			return server.Text("Table", "TableName"), server.Text("Constraint", "ConstraintName")
+		}
+	}
+	return "", ""
+}
+
+// RefusedCommit reports whether an error of COMMIT proves that the transaction did not
+// commit. alive is whether the session outlived it: a FATAL can follow the commit.
+func RefusedCommit(err error, alive bool) bool {
+	server, fromServer := servererr.First(err)
+	if !fromServer {
+		return false
+	}
+	traits := traitsOf(server)
+	return traits.Any(Refusal|IdleTooLong) || alive && !server.MySQL && !traits.Any(mayFollowCommit)
+}
+
+// RefusedStatement is RefusedCommit for a statement that commits by itself.
+func RefusedStatement(err error, alive bool) bool {
+	traits, fromServer := TraitsOf(err)
+	return traits.Any(Refusal|IdleTooLong|statementRefusal) || fromServer && alive && !traits.Any(mayFollowCommit)
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// This file tells what a user's statement may do from its first word. It does not parse.
+
+// firstWord returns a statement's first word, and what follows it.
+func firstWord(query string) (word, rest string) {
+	for {
+		switch query = strings.TrimLeft(query, " \t\r\n("); {
+		case strings.HasPrefix(query, "--"), strings.HasPrefix(query, "#"):
+			_, query, _ = strings.Cut(query, "\n")
+		case strings.HasPrefix(query, "/*!"), strings.HasPrefix(query, "/*M!"): // MySQL runs what is in these.
+			query = strings.TrimLeft(query[strings.Index(query, "!")+1:], "0123456789")
+		case strings.HasPrefix(query, "/*"):
+			_, query, _ = strings.Cut(query, "*/")
+		default:
+			rest = strings.TrimLeftFunc(query, unicode.IsLetter)
+			return query[:len(query)-len(rest)], rest
+		}
+	}
+}
+
+// startsWith reports whether a statement's first word is one of these.
+func startsWith(query string, keywords ...string) bool {
+	word, _ := firstWord(query)
+	return slices.ContainsFunc(keywords, func(keyword string) bool { return strings.EqualFold(word, keyword) })
+}
+
+func containsAny(query string, words ...string) bool {
+	query = strings.ToLower(query)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(query, word) })
+}
+
+// EndsByHand reports whether a statement is a COMMIT or a ROLLBACK of the whole transaction,
+// after which the runner's own would succeed and mean nothing.
+func (e *Engine) EndsByHand(query string) bool {
+	if startsWith(query, "ROLLBACK") {
+		return !slices.Contains(strings.Fields(strings.ToUpper(query)), "TO")
+	}
+	return startsWith(query, "COMMIT") || e.Name == postgresName && startsWith(query, "END", "ABORT")
+}
+
+var quotedOrComment = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-- [^\n]*|/\*[^!].*?\*/`)
+
+// CommitsInParts reports whether, outside a transaction, a statement can fail after a part of it has committed.
+func (e *Engine) CommitsInParts(query string) bool {
+	if startsWith(query, "CALL") || e.EndsByHand(query) {
+		return true
+	}
+	several := strings.Contains(strings.TrimRight(quotedOrComment.ReplaceAllString(query, ""), "; \t\r\n"), ";")
+	if e.TransactionalDDL {
+		return (several || startsWith(query, "DO")) && containsAny(query, "commit")
+	}
+	return several
+}
+
+// MayCommit reports whether a statement may end the transaction without an error.
+func (e *Engine) MayCommit(query string) bool {
+	if e.TransactionalDDL {
+		return false
+	}
+	if startsWith(query, "SET") {
+		return containsAny(query, "statement")
+	}
+	return startsWith(query, "ALTER", "ANALYZE", "BEGIN", "CACHE", "CALL", "CHECK", "COMMIT", "CREATE", "DROP", "EXECUTE",
+		"FLUSH", "GRANT", "LOAD", "LOCK", "OPTIMIZE", "RENAME", "REPAIR", "REVOKE", "START", "TRUNCATE")
+}
+
+// Changes are what a statement may have done to its session.
+type Changes struct {
+	// Tables is set if it may have chosen another schema, database or role.
+	Tables bool
+	// Database is set for a USE, which lasts beyond the transaction.
+	Database bool
+	// Facts is set if the session has to be described again.
+	Facts bool
+	// TimeLimit is set if AskTimeLimit may now give another answer.
+	TimeLimit bool
+}
+
+// ChangesOf takes a statement that has succeeded.
+func (e *Engine) ChangesOf(query string) Changes {
+	if !startsWith(query, "USE", "SET") && !strings.Contains(query, "set_config") {
+		return Changes{}
+	}
+	use := startsWith(query, "USE")
+	return Changes{
+		Tables:    use || containsAny(query, "search_path", "schema", "role"),
+		Database:  use,
+		Facts:     startsWith(query, "SET") && containsAny(query, "autocommit", "completion_type", "transaction_timeout"),
+		TimeLimit: e.Name == postgresName && containsAny(query, "transaction_timeout"),
+	}
+}

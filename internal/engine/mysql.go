@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"context"
+	_ "embed" // For the DDL, which the generator has a copy of.
+	"fmt"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/servererr"
+)
+
+// MySQL returns that engine, before the server has been asked for its settings.
+func MySQL() *Engine {
+	return &Engine{
+		Name:      "mysql",
+		Abilities: Abilities{PreparesPerDatabase: true, LocksViews: true, LocksGaps: true, CatalogFixesSnapshot: true, SerializableReplicas: true},
+		Syntax: Syntax{
+			WriteLock: " FOR UPDATE", Delta: Around{"CAST(", " AS SIGNED)"}, Values: mysqlValues,
+			// Past its memory limit, the planner would scan the whole index and lock it.
+			KeepRange: "/*+ SET_VAR(range_optimizer_max_mem_size = 0) */ ",
+			quoteMark: "`", shareLock: " FOR SHARE",
+		},
+		Sessions: mysqlSessions(serverIdentity(", @@server_uuid"), "transaction"),
+		Catalog:  mysqlCatalog{},
+		Ledger:   mysqlLedger,
+		Log:      mysqlLog{},
+		Install:  installMySQL,
+	}
+}
+
+func recognizeMySQL(ctx context.Context, db Querier, version string) (*Engine, error) {
+	e := MySQL()
+	if strings.Contains(version, "Vitess") {
+		e.Sessions = withoutAddresses(e.Sessions) // Its ids are those of the servers behind it, and its KILL takes others.
+	}
+	return e, e.readInnoDBSettings(ctx, db, version)
+}
+
+func (e *Engine) readInnoDBSettings(ctx context.Context, db Querier, version string) error {
+	// Even with every connection in use, the cache takes at most half of the server's statements.
+	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections"
+	if err := scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared); err != nil {
+		return fmt.Errorf("server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
+	}
+	return nil
+}
+
+func mysqlValues(c Column) ValueSQL {
+	var values ValueSQL
+	if c.Type == Decimal {
+		// MySQL would compare a decimal with a string as two floats.
+		values.Operand = Around{"CAST(", fmt.Sprintf(" AS DECIMAL(65, %d))", min(30, 65-c.Digits))}
+	}
+	values.Equals = Around{c.Quoted + " = " + values.Operand.Before, values.Operand.After}
+	if c.Type == Text {
+		const before, after = "CAST(CONVERT(", " USING utf8mb4) AS BINARY)"
+		values.Equals = Around{before + c.Quoted + after + " = " + before, after}
+	}
+	return values
+}
+
+// mysqlCodes has MariaDB's too.
+var mysqlCodes = map[string]Traits{
+	"1020": Conflict | Refusal | RowChanged, // MariaDB's snapshot isolation.
+	"1026": mayFollowCommit,                 // Writing the log failed.
+	"1047": Gone,                            // A Galera node is outside its cluster.
+	"1053": Gone,
+	"1062": Duplicate | Refusal,
+	"1146": MissingTable,
+	"1153": statementRefusal, // The packet is too large.
+	"1180": mayFollowCommit,
+	"1181": mayFollowCommit,
+	"1205": Locked | Refusal | lockWaitTimeout,
+	"1213": Conflict | Refusal,
+	"1243": UnknownPrepared,
+	"1264": Overflow,
+	"1290": Refusal, // One of the server's options forbids it.
+	"1305": MissingSavepoint,
+	"1317": mayFollowCommit, // An interruption may come after the commit.
+	"1461": TooManyPrepared,
+	"1586": Duplicate,
+	"1598": mayFollowCommit,
+	"1615": WrongTypes,
+	"1690": Overflow,
+	"1772": malformedPosition,
+	"1774": malformedPosition,
+	"1792": ReadOnly | ReadOnlyTransaction,
+	"1836": ReadOnly,
+	"1927": Gone,
+	"1941": malformedPosition,
+	"1943": malformedPosition,
+	"1969": mayFollowCommit, // MariaDB's max_statement_time.
+	"3058": Conflict,        // A deadlock between GET_LOCK calls.
+	"3100": mayFollowCommit,
+	"3101": Conflict | Refusal, // A failed certification in Group Replication.
+	"3572": Locked,
+	"4031": IdleTooLong | Gone,
+}
+
+func mysqlTraits(server servererr.Error) Traits {
+	traits := mysqlCodes[server.Code]
+	if server.Code == "1290" && strings.Contains(strings.ReplaceAll(server.Text("Message"), "_", "-"), "read-only") {
+		traits |= ReadOnly
+	}
+	return traits
+}
+
+// mysqlUniqueKey reads the message, which alone has the names: Duplicate entry 'x' for key 'table.key'.
+// MariaDB leaves the table out.
+func mysqlUniqueKey(server servererr.Error) (table, constraint string) {
+	name := keyName(server.Text("Message"))
+	if table, constraint, qualified := strings.Cut(name, "."); qualified {
+		return table, constraint
+	}
+	return "", name
+}
+
+// keyName relies on every translation quoting the value first and the key last.
+// Only in English can it tell where a name with a quote in it begins.
+func keyName(message string) string {
+	end := strings.LastIndex(message, "'")
+	if strings.Count(message, "'") < 4 {
+		return ""
+	}
+	lead := "'"
+	if strings.HasPrefix(message, "Duplicate entry '") {
+		lead = " for key '"
+	}
+	start := strings.LastIndex(message[:end], lead)
+	if start < 0 {
+		return ""
+	}
+	return message[start+len(lead) : end]
+}
+
+var mysqlLedger = LedgerSQL{
+	Insert:     "INSERT IGNORE INTO sqlock_ledger (token, nonce, created_at) VALUES (?, ?, UTC_TIMESTAMP(6))",
+	Read:       "SELECT nonce, receipt FROM sqlock_ledger WHERE token = ? LOCK IN SHARE MODE",
+	SetReceipt: "UPDATE sqlock_ledger SET receipt = ? WHERE token = ?",
+	Stamp:      "UPDATE sqlock_ledger SET created_at = UTC_TIMESTAMP(6) WHERE token = ?",
+	Fence:      "DELETE FROM sqlock_ledger WHERE token = ?",
+	// With IN, DELETE may scan the table, and wait for every open transaction's token.
+	Prune: `DELETE ledger FROM (SELECT token FROM sqlock_ledger
+			WHERE created_at < UTC_TIMESTAMP(6) - INTERVAL %d MICROSECOND ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED
+			) AS old STRAIGHT_JOIN sqlock_ledger AS ledger FORCE INDEX (PRIMARY) ON ledger.token = old.token`,
+}
+
+// LockSlots is how many rows sqlock_locks has, on an engine without AdvisoryLocks.
+const LockSlots = 1 << 18
+
+// IDStepSQL asks how far apart the ids of one INSERT are, on an engine without InsertReturns.
+const IDStepSQL = "SELECT @@auto_increment_increment"
+
+// Users store what is in these tables, so every later release must read them.
+var (
+	//go:embed owntables/mysql_ledger.sql
+	createMySQLLedger string
+	//go:embed owntables/mysql_locks.sql
+	createMySQLLocks string
+)
+
+func installMySQL(ctx context.Context, db Querier) error {
+	createLocks, fill, _ := strings.Cut(createMySQLLocks, ";\n")
+	for _, create := range []string{createMySQLLedger, createLocks} {
+		if _, err := db.Exec(ctx, create); err != nil {
+			return err
+		}
+	}
+	// Filling would wait for every lock that is held, so it is not repeated.
+	var slots int
+	if err := scanRow(ctx, db, "SELECT COUNT(*) FROM sqlock_locks", &slots); err != nil || slots == LockSlots {
+		return err
+	}
+	_, err := db.Exec(ctx, fill)
+	return err
+}

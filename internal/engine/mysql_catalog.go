@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/record"
+)
+
+type mysqlCatalog struct {
+	// writersSeeTriggers is set if a trigger is shown, without its text, to any account that may write the table.
+	writersSeeTriggers bool
+}
+
+// There is a row for each trigger, one for a view, and one for each right of the account's own. Rights that come from a role are not found.
+const mysqlTriggers = `SELECT CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION), ACTION_STATEMENT FROM information_schema.TRIGGERS
+	WHERE EVENT_OBJECT_SCHEMA = :schema AND EVENT_OBJECT_TABLE = :table
+UNION ALL SELECT 'VIEW', '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table AND TABLE_TYPE = 'VIEW'
+UNION ALL SELECT 'RIGHT', PRIVILEGE_TYPE FROM (
+	SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES
+	UNION ALL SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES WHERE CAST(:schema AS BINARY) LIKE CAST(TABLE_SCHEMA AS BINARY)
+) AS rights WHERE PRIVILEGE_TYPE IN ('TRIGGER', 'UPDATE') AND CAST(REPLACE(GRANTEE, CHAR(39), '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)`
+
+var mysqlNames = regexp.MustCompile(`:schema|:table`)
+
+func (c mysqlCatalog) Triggers(ctx context.Context, db Querier, table Table) (t Triggers, _ error) {
+	var args []any
+	query := mysqlNames.ReplaceAllStringFunc(mysqlTriggers, func(name string) string {
+		value := map[string]string{":schema": table.Schema, ":table": table.Name}[name]
+		if value == "" {
+			return "DATABASE()"
+		}
+		args = append(args, value)
+		return "?"
+	})
+	rows, err := db.Read(ctx, query, args, record.All)
+	if err != nil {
+		return t, err
+	}
+	visible := false
+	for _, row := range rows {
+		var kind, detail sql.NullString
+		if err := row.Scan(&kind, &detail); err != nil {
+			return t, err
+		}
+		if kind.String == "RIGHT" {
+			visible = visible || detail.String == "TRIGGER" || c.writersSeeTriggers
+			continue
+		}
+		t.Present = true
+		t.View = t.View || kind.String == "VIEW"
+		t.MayUndo = t.MayUndo || t.View || kind.String == "BEFORE UPDATE"
+		t.MayMoveKey = t.MayMoveKey || kind.String == "BEFORE INSERT" && assignsAny(detail.String, table.Key)
+	}
+	t.Absent = visible && !t.Present
+	return t, nil
+}
+
+// assignsAny also takes a comparison for an assignment.
+func assignsAny(body string, columns []string) bool {
+	squeeze := func(text string) string {
+		return strings.ToLower(strings.NewReplacer("`", "", `"`, "").Replace(strings.Join(strings.Fields(text), "")))
+	}
+	body = squeeze(body)
+	return slices.ContainsFunc(columns, func(column string) bool {
+		name := "new." + squeeze(column)
+		return strings.Contains(body, name+"=") || strings.Contains(body, name+":=") || strings.Contains(body, "call") && strings.Contains(body, name)
+	})
+}
+
+// Shape reads the table's definition, since information_schema hides constraints from some accounts.
+func (mysqlCatalog) Shape(ctx context.Context, db Querier, table Table) ([]ColumnShape, error) {
+	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+table.Quoted, nil, 1)
+	var definition string
+	if err == nil && len(rows) == 1 {
+		err = rows[0].ScanCell(1, &definition)
+	}
+	definition = strings.ToLower(definition)
+	columns := make([]ColumnShape, len(table.Columns))
+	if strings.Contains(definition, "partition by") || strings.Contains(definition, "system versioning") {
+		return columns, err
+	}
+	lines := strings.Split(definition, "\n")
+	for i, name := range table.Columns {
+		columns[i] = mysqlColumnShape(lines, strings.ToLower(Syntax{quoteMark: "`"}.Quote(name)))
+	}
+	return columns, err
+}
+
+var mysqlType = regexp.MustCompile(`^\w+(\([\d,]+\))?( unsigned)?( zerofill)?`)
+
+// mysqlColumnShape takes every mention of a column, other than its own definition, for something that looks at it.
+func mysqlColumnShape(lines []string, quoted string) (c ColumnShape) {
+	for _, line := range lines[min(1, len(lines)):] {
+		line = strings.TrimSpace(line)
+		if rest, defines := strings.CutPrefix(line, quoted+" "); defines {
+			c.Storage = StorageOf(mysqlType.FindString(rest))
+			c.Nullable = !strings.Contains(rest, "not null")
+			line = rest
+		}
+		if strings.Contains(line, quoted) {
+			c.Checked = true
+			c.Keyed = c.Keyed || strings.HasPrefix(line, "unique ") || strings.HasPrefix(line, "primary ") || strings.Contains(line, " foreign key ")
+		}
+	}
+	return c
+}

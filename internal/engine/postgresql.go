@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	_ "embed" // For the DDL, which the generator has a copy of.
+	"errors"
+	"math"
+	"regexp"
+
+	"github.com/sqlock/sqlock/internal/servererr"
+)
+
+const postgresName = "postgresql"
+
+// PostgreSQL returns that engine. None of the server's settings matter to it.
+func PostgreSQL() *Engine {
+	return &Engine{
+		Name: postgresName,
+		Abilities: Abilities{
+			ErrorAborts: true, TransactionalDDL: true, LocalSettings: true, TellsIsolation: true, CancelRequests: true,
+			PreparesInReadOnly: true, MaxPrepared: math.MaxInt,
+			UpdateReturns: true, InsertReturns: true, InsertsOrNothing: true, CountsUnchanged: true,
+			TriggersSkip: true, TriggersDefer: true, AdvisoryLocks: true,
+		},
+		Syntax: Syntax{
+			NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", Delta: asBigint, KeysInList: true, Values: postgresValues,
+			quoteMark: `"`, shareLock: " FOR SHARE",
+		},
+		Sessions: postgresSessions,
+		Catalog:  postgresCatalog{},
+		Ledger:   postgresLedger,
+		Log:      wal{},
+		Install:  installPostgreSQL,
+	}
+}
+
+// asBigint keeps an integer from taking the type that its column had when the statement was
+// prepared, which a migration can widen. A value too wide for the column is then just not equal.
+var asBigint = Around{After: "::bigint"}
+
+func postgresValues(c Column) ValueSQL {
+	switch {
+	case c.Type.IsInteger():
+		return ValueSQL{Operand: asBigint, Stored: asBigint, Equals: Around{c.Quoted + " = ", asBigint.After}}
+	case c.Type == Text:
+		return ValueSQL{Equals: Around{Before: c.Quoted + `::text COLLATE "C" = `}}
+	case c.Type == Char:
+		return ValueSQL{Equals: Around{Before: c.Quoted + ` COLLATE "C" = `}}
+	}
+	return ValueSQL{Equals: Around{Before: c.Quoted + " = "}}
+}
+
+var postgresCodes = map[string]Traits{
+	"08007": mayFollowCommit,
+	"0A000": Unsupported | notAllowed,
+	"22003": Overflow,
+	"23505": Duplicate,
+	"25006": ReadOnly | ReadOnlyTransaction,
+	"25P03": IdleTooLong | Gone,
+	"26000": UnknownPrepared,
+	"40001": Conflict | Refusal,
+	"40003": mayFollowCommit,
+	"40P01": Conflict | Refusal,
+	"42501": notAllowed,
+	"42804": WrongTypes,
+	"42883": WrongTypes | notAllowed,
+	"42P01": MissingTable,
+	"42P05": DuplicatePrepared,
+	"55P03": Locked | Refusal,
+	"57P01": Gone,
+	"57P02": Gone,
+	"57P03": Gone,
+	"57P05": IdleTooLong | Gone,
+}
+
+// In every language, the context of a bad parameter names it. A function's context has
+// the text of its statement, but also a line for the function.
+var namesParameter = regexp.MustCompile(`^[^\n"]*\$\d+[^\n]*$`)
+
+func postgresTraits(server servererr.Error) Traits {
+	if len(server.Code) != 5 {
+		return mayFollowCommit
+	}
+	traits, class := postgresCodes[server.Code], server.Code[:2]
+	// The context is empty outside a statement's own work, and for a pooler's errors.
+	where := server.Text("Where")
+	switch class {
+	case "22", "23":
+		traits |= Refusal
+	case "08", "53", "57", "58", "XX":
+		// A deferred trigger can raise anything. These classes are the connection, the server's resources,
+		// an operator and a crash. They can follow a commit, unless they name the work that they stopped.
+		if where == "" {
+			traits |= mayFollowCommit
+		}
+	}
+	switch {
+	case class == "08":
+		traits |= Gone
+	case class == "22" && namesParameter.MatchString(where):
+		traits |= BadParameter
+	case traits.Any(Unsupported) && server.Text("Routine") == "RevalidateCachedQuery":
+		traits |= StalePlan
+	}
+	return traits
+}
+
+var postgresLedger = LedgerSQL{
+	Insert:     "INSERT INTO sqlock_ledger (token, nonce, created_at) VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING",
+	Read:       "SELECT nonce, receipt FROM sqlock_ledger WHERE token = $1",
+	SetReceipt: "UPDATE sqlock_ledger SET receipt = $1 WHERE token = $2",
+	Stamp:      "UPDATE sqlock_ledger SET created_at = clock_timestamp() WHERE token = $1",
+	Prune: `DELETE FROM sqlock_ledger WHERE token = ANY (ARRAY (SELECT token FROM sqlock_ledger
+			WHERE created_at < now() - interval '%d microseconds' ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED))`,
+}
+
+// Users store what is in this table, so every later release must read it.
+//
+//go:embed owntables/postgresql_ledger.sql
+var createPostgresLedger string
+
+func installPostgreSQL(ctx context.Context, db Querier) error {
+	// IF NOT EXISTS fails when two run at once, and on an index it stalls writers.
+	if _, err := db.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('sqlock'), 1)"); err != nil {
+		return err
+	}
+	const exists = "SELECT 1 FROM pg_class WHERE relname = 'sqlock_ledger' AND pg_table_is_visible(oid)"
+	if err := scanRow(ctx, db, exists, new(int)); !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	_, err := db.Exec(ctx, createPostgresLedger)
+	return err
+}
+
+// An Advisory is the answer to a request for an advisory lock.
+type Advisory int
+
+// The answers.
+const (
+	Granted Advisory = iota
+	Taken
+	// OnStandby means that the lock, if it was granted, excludes nobody on the primary.
+	OnStandby
+	// NeedsReadCommitted means that the lock was not asked for. The snapshot would be from
+	// before the wait, and would silently hide what the last holder wrote.
+	NeedsReadCommitted
+)
+
+// TakeAdvisory takes a lock until the transaction ends, on an engine with AdvisoryLocks.
+func TakeAdvisory(ctx context.Context, db Querier, key int64, wait bool) (Advisory, error) {
+	take := "pg_try_advisory_xact_lock($1)"
+	if wait {
+		take = "pg_advisory_xact_lock($1) IS NOT NULL"
+	}
+	var got sql.NullBool
+	var standby bool
+	query := "SELECT pg_is_in_recovery(), CASE WHEN current_setting('transaction_isolation') LIKE 'read %' THEN " + take + " END"
+	err := scanRowWith(ctx, db, query, []any{key}, &standby, &got)
+	switch {
+	case standby:
+		return OnStandby, err
+	case !got.Valid:
+		return NeedsReadCommitted, err
+	case !got.Bool:
+		return Taken, err
+	}
+	return Granted, err
+}

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/record"
+)
+
+type postgresCatalog struct{}
+
+// A table that is partitioned or inherited from has its children's triggers too.
+const postgresTriggers = `WITH RECURSIVE family (id) AS (
+	SELECT to_regclass($1::text)::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)
+SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
+	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal)), false)
+FROM family JOIN pg_class ON oid = id`
+
+func (postgresCatalog) Triggers(ctx context.Context, db Querier, table Table) (t Triggers, err error) {
+	err = scanRowWith(ctx, db, postgresTriggers, []any{table.Quoted}, &t.View, &t.Present)
+	t.Present = t.Present || t.View
+	t.Absent, t.MayUndo = !t.Present, t.Present
+	return t, err
+}
+
+// Row security, partitioning and a CHECK on the whole row may look at any column.
+const postgresShape = `SELECT attname,
+	CASE WHEN (SELECT typnamespace FROM pg_type WHERE oid = atttypid) = 'pg_catalog'::regnamespace THEN format_type(atttypid, atttypmod) ELSE '' END,
+	NOT attnotnull,
+	relrowsecurity OR relhassubclass OR relispartition OR relkind <> 'r'
+		OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND (conkey IS NULL OR conkey && ARRAY[attnum, 0]::int2[]))
+		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND (
+			classid = 'pg_attrdef'::regclass AND objid IN (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum <> attnum)
+			OR classid = 'pg_class'::regclass AND (objid = attrelid
+				OR objid IN (SELECT indexrelid FROM pg_index WHERE indrelid = attrelid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))))),
+	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype IN ('f', 'x') AND attnum = ANY (conkey))
+		OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey))
+FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped`
+
+func (postgresCatalog) Shape(ctx context.Context, db Querier, table Table) ([]ColumnShape, error) {
+	rows, err := db.Read(ctx, postgresShape, []any{table.Quoted}, record.All)
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string]ColumnShape{}
+	for _, row := range rows {
+		var name, sqlType string
+		var c ColumnShape
+		if err := row.Scan(&name, &sqlType, &c.Nullable, &c.Checked, &c.Keyed); err != nil {
+			return nil, err
+		}
+		c.Storage = StorageOf(sqlType)
+		byName[name] = c
+	}
+	columns := make([]ColumnShape, len(table.Columns))
+	for i, name := range table.Columns {
+		columns[i] = byName[name]
+	}
+	return columns, nil
+}

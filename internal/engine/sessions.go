@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+)
+
+// Sessions has the statements about a connection's session and its transaction.
+type Sessions struct {
+	// Nothing is a statement that does nothing.
+	Nothing string
+	// ServerIsReadOnly asks whether the server is read-only, and SessionIsReadOnly whether anything makes the session so.
+	ServerIsReadOnly, SessionIsReadOnly string
+	// Characteristics asks for the isolation level, and whether transactions are read-only.
+	Characteristics string
+	// InTransaction asks whether a transaction is open. It is set if SilentAborts is.
+	InTransaction string
+	// StartupArrived asks whether lib/pq's start-up settings reached the server itself, and not a pooler.
+	StartupArrived string
+
+	// Describe asks about the session. announced is the process id that the driver was told, if any.
+	Describe func(ctx context.Context, db Querier, announced int64) (Facts, error)
+	// End returns the statement that ends another session. It does nothing on any other server than the session's.
+	End func(Address) string
+	// SetLockTimeout returns the statement that bounds waits for locks. It rounds
+	// up to the server's unit, since zero would mean no limit or no wait.
+	SetLockTimeout func(limit time.Duration) string
+	// KeepLockTimeout returns the statement that brings back the present bound.
+	KeepLockTimeout func(ctx context.Context, db Querier) (string, error)
+}
+
+// Facts are what is worth remembering of a session.
+type Facts struct {
+	// Address is zero if the session cannot be told from other clients'.
+	Address Address
+	// Age is how long the session has been open, or 0 if that is not known.
+	Age time.Duration
+	// UsualMode, if set, has each statement outside a transaction commit, and COMMIT begin
+	// nothing new. OwnMode then brings back what the session had.
+	UsualMode, OwnMode string
+	// MaxPacket bounds a statement's bytes, and TimeLimit a transaction's length. Zero is no limit.
+	MaxPacket int
+	TimeLimit time.Duration
+}
+
+// An Address tells one session from all others. Its texts are hexadecimal.
+type Address struct {
+	// Server differs between servers and between runs of one server, since each numbers its own sessions.
+	Server string
+	ID     int64
+	// started is needed on PostgreSQL, where ids are used again.
+	started string
+}
+
+// AskCharacteristics returns the isolation level and the access mode that the server reports.
+func (s Sessions) AskCharacteristics(ctx context.Context, db Querier) (options sql.TxOptions, _ error) {
+	var name string
+	err := scanRow(ctx, db, s.Characteristics, &name, &options.ReadOnly)
+	for level := sql.LevelReadUncommitted; level <= sql.LevelSerializable; level++ {
+		if strings.EqualFold(level.String(), strings.ReplaceAll(name, "-", " ")) {
+			options.Isolation = level
+		}
+	}
+	return options, err
+}
+
+// Ask runs a query whose answer is yes or no.
+func Ask(ctx context.Context, db Querier, question string) (yes bool, _ error) {
+	err := scanRow(ctx, db, question, &yes)
+	return yes, err
+}
+
+func roundUp(d, unit time.Duration) int64 { return int64((d + unit - 1) / unit) }
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
