@@ -35,8 +35,8 @@ func LockName(ctx context.Context, tx Tx, name string, opts ...Option) error {
 // PostgreSQL's pg_advisory_xact_lock. It is an error on other servers.
 func LockAdvisory(ctx context.Context, tx Tx, key int64, opts ...Option) error {
 	scope := handle.Unwrap(tx)
-	if dialect := scope.Pool().Dialect; dialect != sqlock.PostgreSQL {
-		return fmt.Errorf("sqlock: LockAdvisory is for PostgreSQL; on %s use LockName", dialect)
+	if e := scope.Pool().Engine(); !e.AdvisoryLocks {
+		return fmt.Errorf("sqlock: LockAdvisory is for PostgreSQL; on %s use LockName", e.Name)
 	}
 	return lock(ctx, scope, key, opts)
 }
@@ -53,14 +53,14 @@ func lock(ctx context.Context, scope *txn.Scope, key int64, opts []Option) error
 			return errors.New("sqlock: the only option for a named lock is NoWait")
 		}
 	}
-	if scope.Attempt().ReadOnly() {
+	if scope.Attempt().Options().ReadOnly {
 		return errors.New("sqlock: a named lock needs a transaction that can write, not one from retry.ReadOnly or replica.Set.Read")
 	}
 	take := takeSlot
-	if scope.Pool().Dialect == sqlock.PostgreSQL {
+	if scope.Pool().Engine().AdvisoryLocks {
 		take = takeAdvisory
 	}
-	return scope.Call(ctx, scope.Pool().Watched("", "LockName", func(ctx context.Context, scope *txn.Scope) error {
+	return scope.Watched(ctx, "", "LockName", func(ctx context.Context, scope *txn.Scope) error {
 		return take(ctx, scope, key, len(opts) == 0)
-	}))
+	})
 }

@@ -1,12 +1,9 @@
 package retry
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/observe"
 )
 
@@ -50,29 +47,4 @@ type Config struct {
 	// of its calls, so the name must cover all that they set, an audit user too.
 	// With Begin and no Partition, calls never combine. Idempotency keys are not partitioned.
 	Partition func(ctx context.Context) string
-}
-
-const (
-	defaultMaxAttempts   = 20
-	defaultMinBackoff    = 2 * time.Millisecond
-	defaultMaxBackoff    = 500 * time.Millisecond
-	defaultSettleTimeout = 30 * time.Second
-)
-
-func (c Config) withDefaults() (Config, error) {
-	c.MaxAttempts = cmp.Or(c.MaxAttempts, defaultMaxAttempts)
-	c.MaxBackoff = cmp.Or(c.MaxBackoff, max(defaultMaxBackoff, c.MinBackoff))
-	c.MinBackoff = cmp.Or(c.MinBackoff, min(defaultMinBackoff, c.MaxBackoff))
-	c.SettleTimeout = cmp.Or(c.SettleTimeout, defaultSettleTimeout)
-	switch {
-	case c.SettleTimeout < 0 || c.SettleTimeout > ledger.MaxSettleTime:
-		return c, fmt.Errorf("sqlock: Config.SettleTimeout is %v; it must be between 0 and %v", c.SettleTimeout, ledger.MaxSettleTime)
-	case c.MaxAttempts < 0:
-		return c, fmt.Errorf("sqlock: Config.MaxAttempts is %d; it must be at least 1", c.MaxAttempts)
-	case c.MaxBackoff < 0:
-		return c, fmt.Errorf("sqlock: Config.MaxBackoff is %v; it must not be negative", c.MaxBackoff)
-	case c.MinBackoff < 0 || c.MinBackoff > c.MaxBackoff:
-		return c, fmt.Errorf("sqlock: Config.MinBackoff is %v; it must be between 0 and MaxBackoff (%v)", c.MinBackoff, c.MaxBackoff)
-	}
-	return c, nil
 }

@@ -1,8 +1,8 @@
 package retry
 
 import (
+	"context"
 	"database/sql"
-	"math"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +20,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"Config.MinBackoff":  {MinBackoff: time.Second, MaxBackoff: time.Millisecond},
 		"Config.MaxBackoff":  {MaxBackoff: -1},
 	} {
-		_, err := config.withDefaults()
+		_, err := New(context.Background(), new(sql.DB), config)
 		check(name, err)
 	}
 	for name, option := range map[string]Option{
@@ -28,24 +28,6 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"LockTimeout": LockTimeout(0),
 		"Isolation":   Isolation(sql.LevelSnapshot),
 	} {
-		_, err := new(Runner).options([]Option{option})
-		check(name, err)
-	}
-}
-
-func TestBackoffIsJitteredBelowADoublingLimit(t *testing.T) {
-	config, err := Config{}.withDefaults()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for failed, limit := range map[int]time.Duration{1: 2 * time.Millisecond, 4: 16 * time.Millisecond, 9: 500 * time.Millisecond, 1000: 500 * time.Millisecond} {
-		shortest, longest := time.Duration(math.MaxInt64), time.Duration(0)
-		for range 1000 {
-			wait := config.backoff(failed)
-			shortest, longest = min(shortest, wait), max(longest, wait)
-		}
-		if shortest <= 0 || shortest > limit/4 || longest < limit*3/4 || longest > limit {
-			t.Errorf("after %d failures the waits ran from %v to %v, want all of 0 to %v", failed, shortest, longest, limit)
-		}
+		check(name, new(Runner).Do(context.Background(), nil, option))
 	}
 }

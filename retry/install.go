@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/sqlock/sqlock/internal/owntables"
+	"github.com/sqlock/sqlock/internal/ledger"
 )
 
 // Install creates sqlock's own tables, unless they exist: the ledger and, on MySQL
@@ -13,7 +13,7 @@ import (
 //
 // To keep them in your migrations instead, use the output of `sqlock schema`.
 func (r *Runner) Install(ctx context.Context) error {
-	if err := owntables.Install(Detach(ctx), r.pool()); err != nil {
+	if err := ledger.Install(Detach(ctx), r.pool()); err != nil {
 		return fmt.Errorf("sqlock: installing its tables: %w", err)
 	}
 	return nil

@@ -2,13 +2,11 @@ package retry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/ledger"
-	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/runner"
 )
 
 // IdempotencyKey makes a call apply once, however many callers in however many
@@ -18,13 +16,13 @@ import (
 //
 // It needs the table that [Runner.Install] creates, but not [Config.Ledger].
 func IdempotencyKey(key string) Option {
-	return Option{apply: func(o *options) error {
+	return newOption(func(o *runner.Options) error {
 		if key == "" || len(key) > ledger.MaxKey {
 			return fmt.Errorf("sqlock: the IdempotencyKey has %d bytes; it must have 1 to %d", len(key), ledger.MaxKey)
 		}
-		o.key = key
+		o.Key = key
 		return nil
-	}}
+	})
 }
 
 // SetReceipt stores up to 1 MiB with the [IdempotencyKey] of this Do, or of the
@@ -44,39 +42,4 @@ func (r *Runner) Prune(ctx context.Context, olderThan time.Duration) (pruned int
 		deleted, err = ledger.Prune(Detach(ctx), r.pool(), olderThan)
 	}
 	return pruned, err
-}
-
-// withToken calls fn under a token, if there is one.
-func withToken(ctx context.Context, scope *txn.Scope, token *ledger.Token, fn func() error) error {
-	if token == nil {
-		return fn()
-	}
-	return token.Around(ctx, scope, fn)
-}
-
-// maxSettleTry is how long settling waits on one connection, which may have gone silent, before it takes another.
-const maxSettleTry = 10 * time.Second
-
-func (r *Runner) askLedger(ctx context.Context, token *ledger.Token) error {
-	ctx, cancel := context.WithTimeout(ctx, maxSettleTry)
-	defer cancel()
-	return token.Settle(ctx, r.pool(), r.begin)
-}
-
-// settle replaces the doubt of an unanswered COMMIT with its outcome, if the
-// server gives one in time.
-func (r *Runner) settle(caller context.Context, token *ledger.Token, doubt *sqlock.CommitUnknownError) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), r.config.SettleTimeout)
-	defer cancel()
-	for asked := 1; ; asked++ {
-		err := r.askLedger(ctx, token)
-		switch {
-		case err == nil, errors.Is(err, sqlock.ErrAlreadyApplied):
-			return err
-		case errors.Is(err, ledger.ErrNotCommitted):
-			return txn.MatchContext(caller, fmt.Errorf("%w, and the transaction did not commit: %w", txn.ErrDisconnected, doubt.Cause))
-		case sleep(ctx, min(r.config.backoff(asked), defaultMaxBackoff)) != nil:
-			return &sqlock.CommitUnknownError{Cause: fmt.Errorf("%w; settling gave up after %v: %w", doubt.Cause, r.config.SettleTimeout, err)}
-		}
-	}
 }

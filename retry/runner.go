@@ -11,7 +11,11 @@ import (
 	"errors"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/backend/relay"
+	"github.com/sqlock/sqlock/internal/backend/stdsql"
 	"github.com/sqlock/sqlock/internal/handle"
+	"github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -23,11 +27,10 @@ import (
 // the pool, where it is sent at most once. Statements return the driver's own
 // errors: see [sqlock.Classify].
 type Runner struct {
-	poolHandle
-	config Config
+	runnerHandle
 }
 
-type poolHandle = handle.Handle[txn.Pool]
+type runnerHandle = handle.Handle[runner.Runner]
 
 // New returns a Runner on the service's own pool, whose settings it leaves
 // alone. It asks the server which dialect it is.
@@ -35,49 +38,42 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Runner, error) {
 	if db == nil {
 		return nil, errors.New("sqlock: retry.New needs a *sql.DB, not nil")
 	}
-	config, err := config.withDefaults()
+	core, err := runner.New(ctx, stdsql.NewPool(db), runner.Config[Tx](config))
 	if err != nil {
 		return nil, err
 	}
-	pool, err := txn.NewPool(ctx, db, txn.Config{
-		AlwaysBegin:   config.Begin != nil,
-		Ledger:        config.Ledger,
-		SettleTimeout: config.SettleTimeout,
-		Prepare:       !config.NoPreparedStatements,
-		Partition:     config.Partition,
-		Observer:      txn.Shield(config.Observer),
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Runner{poolHandle: handle.Wrap(pool), config: config}, nil
+	return &Runner{handle.Wrap(core)}, nil
 }
 
-func (r *Runner) pool() *txn.Pool { return handle.Unwrap[txn.Pool](r) }
+func (r *Runner) core() *runner.Runner { return handle.Unwrap[runner.Runner](r) }
+func (r *Runner) pool() *txn.Pool      { return r.core().Pool() }
 
 // Dialect returns the kind of server that the runner is on.
-func (r *Runner) Dialect() sqlock.Dialect { return r.pool().Dialect }
+func (r *Runner) Dialect() sqlock.Dialect { return sqlock.Dialect(r.pool().Engine().Name) }
 
 // ExecContext runs a statement in the transaction in ctx, or else on the pool.
 func (r *Runner) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return r.pool().ExecContext(ctx, query, args...)
+	return relay.Exec(ctx, r.pool(), backend.Statement{Text: query, Args: args})
 }
 
 // QueryContext runs a query in the transaction in ctx, or else on the pool.
 func (r *Runner) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return r.pool().QueryContext(ctx, query, args...)
+	return relay.Query(ctx, r.pool(), backend.Statement{Text: query, Args: args})
 }
 
 // QueryRowContext runs a query in the transaction in ctx, or else on the pool.
 func (r *Runner) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	return r.pool().QueryRowContext(ctx, query, args...)
+	return relay.QueryRow(ctx, r.pool(), backend.Statement{Text: query, Args: args})
 }
 
 // PrepareContext prepares a statement in the transaction in ctx. Without one it
 // returns a statement that, each time it runs, joins the transaction in that
 // call's context or else uses the pool.
 func (r *Runner) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	return r.pool().PrepareContext(ctx, query)
+	if scope := r.pool().ScopeIn(ctx); scope != nil {
+		return prepareIn(ctx, scope, query)
+	}
+	return prepareOn(ctx, r.pool(), query)
 }
 
 // Join adopts a transaction that the caller began on the runner's pool and will
@@ -88,7 +84,8 @@ func (r *Runner) PrepareContext(ctx context.Context, query string) (*sql.Stmt, e
 // If the transaction is lost where the server would still accept a COMMIT, as
 // after a deadlock on MySQL, it is rolled back so that Commit fails.
 func (r *Runner) Join(ctx context.Context, tx *sql.Tx) (_ context.Context, committed func()) {
-	return r.pool().Adopt(ctx, tx)
+	pool := r.pool()
+	return pool.Adopt(ctx, tx, stdsql.Adopt(pool.Backend(), pool.Engine(), tx))
 }
 
 // Detach returns a context that carries no transaction, for work that must

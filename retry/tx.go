@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/backend/relay"
 	"github.com/sqlock/sqlock/internal/handle"
 	"github.com/sqlock/sqlock/internal/txn"
 )
@@ -26,28 +28,28 @@ func (tx *Tx) scope() *txn.Scope { return handle.Unwrap[txn.Scope](tx) }
 
 // ExecContext runs a statement in the transaction.
 func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return tx.scope().ExecContext(ctx, query, args...)
+	return relay.Exec(ctx, tx.scope(), backend.Statement{Text: query, Args: args})
 }
 
 // QueryContext runs a query in the transaction.
 func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return tx.scope().QueryContext(ctx, query, args...)
+	return relay.Query(ctx, tx.scope(), backend.Statement{Text: query, Args: args})
 }
 
 // QueryRowContext runs a query in the transaction.
 func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	return tx.scope().QueryRowContext(ctx, query, args...)
+	return relay.QueryRow(ctx, tx.scope(), backend.Statement{Text: query, Args: args})
 }
 
 // PrepareContext prepares a statement that lasts until the callback returns.
 func (tx *Tx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	return tx.scope().PrepareContext(ctx, query)
+	return prepareIn(ctx, tx.scope(), query)
 }
 
 // SQL returns the transaction as a [sql.Tx], for code that needs one. It is
 // guarded like tx itself. Its Commit and Rollback fail the attempt, and its Stmt
 // takes statements that were prepared on the Runner, not on the [sql.DB].
-func (tx *Tx) SQL() *sql.Tx { return tx.scope().SQL() }
+func (tx *Tx) SQL() *sql.Tx { return sqlTx(tx.scope()) }
 
 // AfterCommit registers a hook to run once, after the outermost transaction has
 // committed and released its connection. Hooks run in order, before Do returns,

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/txn"
+	core "github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/retry"
 )
 
@@ -16,17 +16,17 @@ type Fault int
 
 const (
 	// Conflict rolls the attempt back with sqlock.ErrConflict.
-	Conflict = Fault(txn.Conflict)
+	Conflict = Fault(core.Conflict)
 
 	// Stale rolls the attempt back with sqlock.ErrStale.
-	Stale = Fault(txn.Stale)
+	Stale = Fault(core.Stale)
 
 	// LostConnection rolls the attempt back, as a connection lost before COMMIT does.
-	LostConnection = Fault(txn.LostConnection)
+	LostConnection = Fault(core.LostConnection)
 
 	// LostCommitReply commits, and hides that from the runner. The call gives
 	// sqlock.ErrCommitUnknown, unless the ledger settles it.
-	LostCommitReply = Fault(txn.LostCommitReply)
+	LostCommitReply = Fault(core.LostCommitReply)
 )
 
 // Force makes a fault strike one attempt, counted from 1, of every transaction
@@ -39,22 +39,17 @@ func Force(t testing.TB, runner *retry.Runner, fault Fault, attempt int) {
 	if fault < Conflict || fault > LostCommitReply || attempt < 1 {
 		t.Fatalf("sqlocktest: Force needs one of the package's faults and an attempt from 1, not %d and %d", fault, attempt)
 	}
-	injector := &handle.Unwrap[txn.Pool](runner).Injector
-	earlier := injector.Load()
 	var struck atomic.Bool
-	choose := txn.Injector(func(n int) txn.Fault {
-		switch {
-		case n == attempt:
-			struck.Store(true)
-			return txn.Fault(fault)
-		case earlier != nil:
-			return (*earlier)(n)
+	restore := handle.Unwrap(runner).Inject(func(n int) core.Fault {
+		if n != attempt {
+			return core.NoFault
 		}
-		return txn.NoFault
+		struck.Store(true)
+		return core.Fault(fault)
 	})
-	injector.Store(&choose)
 	t.Cleanup(func() {
-		if injector.Store(earlier); !struck.Load() {
+		restore()
+		if !struck.Load() {
 			t.Errorf("sqlocktest: the fault for attempt %d never struck, because no callback returned nil in that attempt", attempt)
 		}
 	})

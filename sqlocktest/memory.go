@@ -10,10 +10,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/ledger"
-	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/engine"
 )
+
+var postgres = engine.PostgreSQL()
 
 // memory answers the runner's own statements as PostgreSQL would, and no others.
 type memory struct {
@@ -79,7 +79,7 @@ func (s *session) find(token string) (row, bool) {
 func (s *session) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	bytes := func(i int) []byte { return args[i].Value.([]byte) }
 	top := len(s.written) - 1
-	switch own := ledger.SQL(sqlock.PostgreSQL); {
+	switch own := postgres.Ledger; {
 	case query == own.Insert:
 		if _, taken := s.find(string(bytes(0))); taken {
 			return driver.RowsAffected(0), nil
@@ -93,7 +93,7 @@ func (s *session) ExecContext(_ context.Context, query string, args []driver.Nam
 		s.written[top] = s.written[top-1]
 	case strings.HasPrefix(query, "RELEASE SAVEPOINT sqlock_"):
 		s.written = append(s.written[:top-1], s.written[top])
-	case query != own.Stamp && !strings.HasPrefix(query, "SET LOCAL "):
+	case query != own.Stamp && query != postgres.Sessions.Nothing && !strings.HasPrefix(query, "SET LOCAL "):
 		return nil, noServer(query)
 	}
 	return driver.RowsAffected(1), nil
@@ -101,16 +101,16 @@ func (s *session) ExecContext(_ context.Context, query string, args []driver.Nam
 
 func (s *session) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	switch {
-	case query == "SELECT version()":
+	case query == engine.VersionSQL:
 		return &oneRow{"PostgreSQL in memory"}, nil
-	case query == txn.ReadOnlySQL(sqlock.PostgreSQL), strings.HasSuffix(query, "source = 'client'"):
+	case query == postgres.Sessions.ServerIsReadOnly:
 		return &oneRow{false}, nil
-	case query == ledger.SQL(sqlock.PostgreSQL).Read:
+	case query == postgres.Ledger.Read:
 		r, _ := s.find(string(args[0].Value.([]byte)))
 		return &oneRow{r.nonce, r.receipt}, nil
 	case strings.HasSuffix(query, "WHERE name = 'lock_timeout'"):
 		return &oneRow{int64(0)}, nil
-	case strings.HasPrefix(query, "SELECT current_setting('transaction_isolation')"):
+	case query == postgres.Sessions.Characteristics:
 		return &oneRow{"read committed", false}, nil
 	}
 	return nil, noServer(query)

@@ -6,22 +6,21 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/sqlock/sqlock/internal/relay"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/backend/relay"
 )
 
 // queries has the methods that Runner and Tx share.
 type queries struct {
 	// settings is an sqlx.DB with no pool.
 	settings *sqlx.DB
-	target   interface {
-		relay.Target
-		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-	}
+	guard    backend.Guard
+	prepare  func(ctx context.Context, query string) (*sql.Stmt, error)
 }
 
 // lend lets sqlx do the work, since only it can build its Rows and statements.
 func lend[T any](q queries, use func(*sqlx.DB) (T, error)) (result T, err error) {
-	relay.Lend(q.target, func(lent *sql.DB) {
+	relay.Lend(q.guard, func(lent *sql.DB) {
 		db := *q.settings
 		db.DB = lent
 		result, err = use(&db)
@@ -73,7 +72,7 @@ func (q queries) NamedExecContext(ctx context.Context, query string, arg any) (s
 	if err != nil {
 		return nil, err
 	}
-	return q.target.Exec(ctx, relay.Statement{Text: query}, args)
+	return relay.Exec(ctx, q.guard, backend.Statement{Text: query, Args: args})
 }
 
 // NamedQueryContext runs a query with :name parameters from arg.
@@ -91,7 +90,7 @@ func (q queries) PreparexContext(ctx context.Context, query string) (*sqlx.Stmt,
 	if err != nil {
 		return nil, err
 	}
-	if stmt.Stmt, err = q.target.PrepareContext(ctx, query); err != nil {
+	if stmt.Stmt, err = q.prepare(ctx, query); err != nil {
 		return nil, err
 	}
 	return stmt, nil

@@ -9,9 +9,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 )
 
@@ -33,8 +31,9 @@ func New(ctx context.Context, db *sqlx.DB, config retry.Config) (*Runner, error)
 	if err != nil {
 		return nil, err
 	}
+	pool := handle.Unwrap(runner).Pool()
 	settings := sqlx.NewDb(nil, "mysql")
-	if runner.Dialect() == sqlock.PostgreSQL {
+	if pool.Engine().Syntax.NumberedParams {
 		settings = sqlx.NewDb(nil, "postgres")
 	}
 	settings.Mapper = db.Mapper
@@ -42,7 +41,7 @@ func New(ctx context.Context, db *sqlx.DB, config retry.Config) (*Runner, error)
 	if unsafe := reflect.ValueOf(db).Elem().FieldByName("unsafe"); unsafe.Kind() == reflect.Bool && unsafe.Bool() {
 		settings = settings.Unsafe()
 	}
-	return &Runner{runner, queries{settings, handle.Unwrap[txn.Pool](runner)}}, nil
+	return &Runner{runner, queries{settings, pool, runner.PrepareContext}}, nil
 }
 
 // Do is [retry.Runner.Do] with a Tx that has sqlx's methods.
@@ -62,7 +61,7 @@ type Tx struct {
 }
 
 func (r *Runner) wrap(tx *retry.Tx) *Tx {
-	return &Tx{tx, queries{r.settings, handle.Unwrap[txn.Scope](tx)}}
+	return &Tx{tx, queries{r.settings, handle.Unwrap(tx), tx.PrepareContext}}
 }
 
 // SQLX is [retry.Tx.SQL] for code that needs an [sqlx.Tx].

@@ -2,131 +2,106 @@ package support
 
 import (
 	"context"
-	"errors"
 
-	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/relay"
-	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/clause"
+	"github.com/sqlock/sqlock/internal/repo"
+	"github.com/sqlock/sqlock/optlock"
+	"github.com/sqlock/sqlock/pessimistic"
 	"github.com/sqlock/sqlock/retry"
 )
+
+// Everything in this file is compiled again for each table, in each package that uses
+// it. So it only adds and takes away types, and package repo does the work.
 
 // A Repository has the methods of one table. Its documentation is on the
 // generated methods that forward to it.
 type Repository[R, K any] struct {
-	binding
-	table *Table[R, K]
-	plan  *plan
-	open  *openTable
-	// unusable is why there is no plan.
-	unusable error
+	table repo.Table
 }
-
-// An openTable is what all stores on a runner share of one table.
-type openTable struct {
-	*plan
-	queues  *queues
-	combine bool
-}
-
-// Waiting counts the calls that are queued on the table's rows.
-func (t *openTable) Waiting() int { return t.queues.edits.Waiting() + t.queues.writes.Waiting() }
 
 // Open binds a table to the runner's dialect.
 func Open[R, K any](runner *retry.Runner, table *Table[R, K]) Repository[R, K] {
-	pool := handle.Unwrap[txn.Pool](runner)
-	r := Repository[R, K]{binding: binding{runner: runner}, table: table}
-	opened, ok := pool.Tables.Load(table)
-	if !ok {
-		plan, err := newPlan(table, runner.Dialect())
-		if err != nil {
-			r.unusable = err
-			return r
-		}
-		opened, _ = pool.Tables.LoadOrStore(table, &openTable{plan: plan, queues: newQueues(pool), combine: table.Combine})
-	}
-	r.open = opened.(*openTable)
-	r.plan = r.open.plan
-	return r
+	return Repository[R, K]{open(runner, table)}
 }
 
 // In returns the repository bound to a transaction.
 func (r Repository[R, K]) In(tx *retry.Tx) Repository[R, K] {
-	r.scope = handle.Unwrap[txn.Scope](tx)
-	return r
+	return Repository[R, K]{tableIn(r.table, tx)}
 }
 
-// run calls fn in the caller's transaction, or else in one of its own.
-func (r Repository[R, K]) run(ctx context.Context, operation string, opts []retry.Option, fn txn.Func) error {
-	return r.transact(ctx, opts, r.pool().Watched(r.table.Name, operation, r.namingTable(fn)))
+// Get reads a row.
+func (r Repository[R, K]) Get(ctx context.Context, key K) (row R, err error) {
+	err = r.table.Get(ctx, &key, &row)
+	return row, err
 }
 
-// namingTable completes the errors of MariaDB, which does not say whose key is taken.
-func (r Repository[R, K]) namingTable(fn txn.Func) txn.Func {
-	return func(ctx context.Context, scope *txn.Scope) error {
-		err := sqlock.Classify(fn(ctx, scope))
-		var exists *sqlock.ExistsError
-		if errors.As(err, &exists) && exists.Table == "" {
-			exists.Table = r.table.Name
-		}
-		return err
-	}
+// Lock reads a row and locks it.
+func (r Repository[R, K]) Lock(ctx context.Context, key K, opts []pessimistic.Option) (row R, err error) {
+	err = r.table.Lock(ctx, &key, lockOf(opts), &row)
+	return row, err
 }
 
-var callersVersion = func() []retry.Option {
-	var option retry.Option
-	handle.Set(&option, &txn.Hints{CallersVersion: true})
-	return []retry.Option{option}
-}()
-
-// runWithVersion is run for a write whose version the caller chose. Another
-// attempt would send the same one, so in a transaction of its own it makes none.
-func (r Repository[R, K]) runWithVersion(ctx context.Context, operation string, key rowKey, fn txn.Func) error {
-	if r.joined(ctx) != nil {
-		return r.run(ctx, operation, nil, fn)
-	}
-	return r.runWrite(ctx, operation, key, callersVersion, fn)
+// LockMany locks rows in the key's order, and returns them in the caller's.
+func (r Repository[R, K]) LockMany(ctx context.Context, keys []K, opts []pessimistic.Option) (rows []R, err error) {
+	err = r.table.LockMany(ctx, keys, lockOf(opts), &rows)
+	return rows, err
 }
 
-// runWrite is run for a write of one row, which waits in the process if many others are waiting for that row.
-func (r Repository[R, K]) runWrite(ctx context.Context, operation string, key rowKey, opts []retry.Option, fn txn.Func) error {
-	if !key.isComplete() {
-		return r.run(ctx, operation, opts, fn)
-	}
-	return r.open.inTurn(ctx, r.binding, &r.open.queues.writes, key, opts, nil, func(*turn) error {
-		return r.run(ctx, operation, opts, fn)
-	})
+// Insert adds a row. Fields point to its values in the order of the columns, and
+// are nil for those left to the server.
+func (r Repository[R, K]) Insert(ctx context.Context, fields []any) (row R, err error) {
+	err = r.table.Insert(ctx, fields, &row)
+	return row, err
 }
 
-// into returns a function that scans a row of the table into *row.
-func (r Repository[R, K]) into(row *R) func(relay.Row) error {
-	return func(cells relay.Row) error {
-		var zero R
-		*row = zero // A Scanner may reuse memory that an earlier result shares.
-		return cells.Scan(r.plan.targets(r.table.Fields(row))...)
-	}
+// InsertMany adds n rows, all or none.
+func (r Repository[R, K]) InsertMany(ctx context.Context, n int, fields func(i int) []any) (stored []R, err error) {
+	err = r.table.InsertMany(ctx, n, fields, &stored)
+	return stored, err
 }
 
-func (r Repository[R, K]) key(key K) (rowKey, error) {
-	if r.unusable != nil {
-		return rowKey{}, r.unusable
-	}
-	parts, err := values(r.plan.key, r.table.KeyFields(&key))
-	return rowKey{typed: key, values: parts}, err
+// Put inserts a row or, if its key is taken, patches it.
+func (r Repository[R, K]) Put(ctx context.Context, fields []any, clauses []optlock.Clause[R]) (stored R, err error) {
+	err = r.table.Put(ctx, fields, clause.List(clauses), &stored)
+	return stored, err
 }
 
-func (r Repository[R, K]) values(row *R) ([]any, error) {
-	if r.unusable != nil {
-		return nil, r.unusable
-	}
-	return values(r.plan.columns, r.table.Fields(row))
+// Patch makes changes to a row if conditions hold.
+func (r Repository[R, K]) Patch(ctx context.Context, key K, clauses []optlock.Clause[R]) (row R, err error) {
+	err = r.table.Patch(ctx, &key, clause.List(clauses), &row)
+	return row, err
 }
 
-// result keeps a half-read row from reaching the caller.
-func result[T any](value *T, err error) (T, error) {
-	if err != nil {
-		var zero T
-		return zero, err
-	}
-	return *value, nil
+// DeleteByKey removes a row if conditions hold.
+func (r Repository[R, K]) DeleteByKey(ctx context.Context, key K, conditions []optlock.Condition[R]) error {
+	return r.table.DeleteByKey(ctx, &key, clause.List(conditions))
+}
+
+// Update stores a whole row if its version holds.
+func (r Repository[R, K]) Update(ctx context.Context, row R) (stored R, err error) {
+	err = r.table.Update(ctx, &row, &stored)
+	return stored, err
+}
+
+// Delete removes a row if its version holds.
+func (r Repository[R, K]) Delete(ctx context.Context, row R) error {
+	return r.table.Delete(ctx, &row)
+}
+
+// Modify reads a row, lets change edit it, and stores what changed.
+func (r Repository[R, K]) Modify(ctx context.Context, key K, change func(*R) error, opts []retry.Option) (stored R, err error) {
+	err = r.table.Modify(ctx, &key, func(row any) error { return change(row.(*R)) }, optionsOf(opts), &stored)
+	return stored, err
+}
+
+// Claim takes up to limit rows that nobody holds, by the layout's nth claim.
+func (r Repository[R, K]) Claim(ctx context.Context, n, limit int, params ...any) (rows []R, err error) {
+	err = r.table.Claim(ctx, n, limit, params, &rows)
+	return rows, err
+}
+
+// Add adds delta to a counter of r, and returns its new value.
+func Add[N, R, K any](ctx context.Context, r Repository[R, K], key K, counter string, delta int64, opts []retry.Option) (value N, err error) {
+	err = r.table.Add(ctx, &key, counter, delta, optionsOf(opts), &value)
+	return value, err
 }

@@ -22,6 +22,8 @@ type Table[R, K any] struct {
 	Counters   []Counter
 	// Combine lets queued calls share one write.
 	Combine bool
+	// PGX is set if R and K have pgx's own types, and so need a runner from pgxtx.
+	PGX bool
 
 	// Fields returns pointers to a row's fields, in the order of Layout.Columns.
 	Fields func(*R) []any

@@ -9,7 +9,7 @@ import (
 
 func TestSchemaPrintsWhatTheRuntimeInstalls(t *testing.T) {
 	for engine, prefix := range map[string]string{"MariaDB": "mysql", "mysql": "mysql", "postgresql": "postgresql"} {
-		names, _ := filepath.Glob("../../internal/owntables/" + prefix + "_*.sql")
+		names, _ := filepath.Glob("../../internal/engine/owntables/" + prefix + "_*.sql")
 		var want []string
 		for _, name := range names {
 			script, err := os.ReadFile(name)
@@ -23,7 +23,7 @@ func TestSchemaPrintsWhatTheRuntimeInstalls(t *testing.T) {
 		command.SetOut(&got)
 		command.SetArgs([]string{"--engine", engine})
 		if err := command.Execute(); err != nil || got.String() != strings.Join(want, "\n") {
-			t.Errorf("%s: %v; copy internal/owntables/*.sql to cmd/sqlock/tables\n%s", engine, err, got.String())
+			t.Errorf("%s: %v; copy internal/engine/owntables/*.sql to cmd/sqlock/tables\n%s", engine, err, got.String())
 		}
 	}
 }

@@ -18,5 +18,9 @@ func Unwrap[T any](holder Holder[T]) *T { return holder.unwrap() }
 
 func (h *Handle[T]) set(inner *T) { h.inner = inner }
 
-// Set puts inner behind a type that embeds a Handle.
-func Set[T any](holder interface{ set(*T) }, inner *T) { holder.set(inner) }
+// New returns a value of another package's type, which must embed a Handle[T], with inner behind it.
+func New[Public, T any](inner *T) *Public {
+	public := new(Public)
+	any(public).(interface{ set(*T) }).set(inner)
+	return public
+}

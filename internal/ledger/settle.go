@@ -32,14 +32,14 @@ var (
 // other error is no answer, and a read-only server gives only those.
 func (t *Token) Settle(ctx context.Context, pool *txn.Pool, begin txn.Func) error {
 	var answer error
-	_, err := pool.Run(ctx, txn.Options{Isolation: sql.LevelReadCommitted}, func(ctx context.Context, scope *txn.Scope) error {
+	err := pool.Run(ctx, sql.TxOptions{Isolation: sql.LevelReadCommitted}, func(ctx context.Context, scope *txn.Scope) error {
 		if err := scope.RequirePrimary(ctx); err != nil {
 			return err
 		}
 		if err := begin(ctx, scope); err != nil {
 			return err
 		}
-		fence := SQL(pool.Dialect).Fence
+		fence := pool.Engine().Ledger.Fence
 		switch h, err := t.insert(ctx, scope); {
 		case err != nil:
 			return err
@@ -56,7 +56,7 @@ func (t *Token) Settle(ctx context.Context, pool *txn.Pool, begin txn.Func) erro
 		// In a cluster the first transaction may be open on another node, where the
 		// insert did not wait for it. Of two that write one row, only one can commit.
 		answer = ErrNotCommitted
-		_, err := scope.ExecContext(ctx, fence, t.id)
+		_, err := scope.Exec(ctx, fence, t.id)
 		return err
 	})
 	return cmp.Or(err, answer)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/owntables"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -50,57 +49,21 @@ func NewToken(key string) *Token {
 	return t
 }
 
-// Statements is the ledger's SQL for one engine.
-type Statements struct{ Insert, Read, SetReceipt, Stamp, Fence, Prune string }
-
-// SQL returns the statements for a dialect.
-func SQL(dialect sqlock.Dialect) *Statements {
-	if dialect == sqlock.PostgreSQL {
-		return &postgres
-	}
-	return &mysql
-}
-
-// Insert waits for an open transaction that has the same token, which a read would
-// not. MySQL's Read locks so that it sees past the snapshot; in that case
-// PostgreSQL's Insert gives a conflict.
-var (
-	postgres = Statements{
-		Insert:     "INSERT INTO sqlock_ledger (token, nonce, created_at) VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING",
-		Read:       "SELECT nonce, receipt FROM sqlock_ledger WHERE token = $1",
-		SetReceipt: "UPDATE sqlock_ledger SET receipt = $1 WHERE token = $2",
-		Stamp:      "UPDATE sqlock_ledger SET created_at = clock_timestamp() WHERE token = $1",
-		Prune: `DELETE FROM sqlock_ledger WHERE token = ANY (ARRAY (SELECT token FROM sqlock_ledger
-			WHERE created_at < now() - interval '%d microseconds' ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED))`,
-	}
-	mysql = Statements{
-		Insert:     "INSERT IGNORE INTO sqlock_ledger (token, nonce, created_at) VALUES (?, ?, UTC_TIMESTAMP(6))",
-		Read:       "SELECT nonce, receipt FROM sqlock_ledger WHERE token = ? LOCK IN SHARE MODE",
-		SetReceipt: "UPDATE sqlock_ledger SET receipt = ? WHERE token = ?",
-		Stamp:      "UPDATE sqlock_ledger SET created_at = UTC_TIMESTAMP(6) WHERE token = ?",
-		Fence:      "DELETE FROM sqlock_ledger WHERE token = ?",
-		// With IN, DELETE may scan the table, and wait for every open transaction's token.
-		Prune: `DELETE ledger FROM (SELECT token FROM sqlock_ledger
-			WHERE created_at < UTC_TIMESTAMP(6) - INTERVAL %d MICROSECOND ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED
-			) AS old STRAIGHT_JOIN sqlock_ledger AS ledger FORCE INDEX (PRIMARY) ON ledger.token = old.token`,
-	}
-)
-
 // A holder is the committed row that has a token.
 type holder struct{ nonce, receipt []byte }
 
 // insert adds the token's row, or returns the one that is there.
 func (t *Token) insert(ctx context.Context, scope *txn.Scope) (*holder, error) {
-	dialect := scope.Pool().Dialect
-	result, err := scope.ExecContext(ctx, SQL(dialect).Insert, t.id, t.nonce)
+	e := scope.Pool().Engine()
+	result, err := scope.Exec(ctx, e.Ledger.Insert, t.id, t.nonce)
 	if err != nil {
-		return nil, owntables.Explain(err, dialect)
+		return nil, ExplainMissing(err, e)
 	}
 	if inserted, err := result.RowsAffected(); inserted == 1 || err != nil {
 		return nil, err
 	}
 	var h holder
-	found, err := scope.Scan(ctx, SQL(dialect).Read, []any{t.id}, &h.nonce, &h.receipt)
+	found, err := scope.Scan(ctx, e.Ledger.Read, []any{t.id}, &h.nonce, &h.receipt)
 	if err == nil && !found {
 		err = fmt.Errorf("%w: a token was pruned while it was being read", sqlock.ErrConflict)
 	}
@@ -111,8 +74,11 @@ func (t *Token) alreadyApplied(h *holder) error {
 	return &sqlock.AlreadyAppliedError{Key: t.key, Receipt: h.receipt}
 }
 
-// Around writes the token and calls fn, unless the token's key has committed before.
-func (t *Token) Around(ctx context.Context, scope *txn.Scope, fn func() error) error {
+// Write adds the token to a transaction, and fails if the token's key has committed before. A nil token does nothing.
+func (t *Token) Write(ctx context.Context, scope *txn.Scope) error {
+	if t == nil {
+		return nil
+	}
 	t.stamped = time.Now()
 	err := scope.Call(ctx, func(ctx context.Context, scope *txn.Scope) error {
 		h, err := t.insert(ctx, scope)
@@ -121,21 +87,23 @@ func (t *Token) Around(ctx context.Context, scope *txn.Scope, fn func() error) e
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	if t.key != "" {
+	if err == nil && t.key != "" {
 		scope.SetKeyID(t.id)
 	}
-	if err := fn(); err != nil || time.Since(t.stamped) < restampAfter {
-		return err
+	return err
+}
+
+// KeepYoung comes last in a transaction, so that Prune cannot take a long one's token at once. A nil token does nothing.
+func (t *Token) KeepYoung(ctx context.Context, scope *txn.Scope) error {
+	if t == nil || time.Since(t.stamped) < restampAfter {
+		return nil
 	}
 	return t.stamp(ctx, scope)
 }
 
 func (t *Token) stamp(ctx context.Context, scope *txn.Scope) error {
 	t.stamped = time.Now()
-	_, err := scope.ExecContext(ctx, SQL(scope.Pool().Dialect).Stamp, t.id)
+	_, err := scope.Exec(ctx, scope.Pool().Engine().Ledger.Stamp, t.id)
 	return err
 }
 
@@ -150,7 +118,7 @@ func SetReceipt(scope *txn.Scope, receipt []byte) error {
 	case len(receipt) > MaxReceipt:
 		err = fmt.Errorf("sqlock: the receipt has %d bytes; it can have at most %d", len(receipt), MaxReceipt)
 	default:
-		_, err = current.ExecContext(ctx, SQL(scope.Pool().Dialect).SetReceipt, append([]byte{}, receipt...), id)
+		_, err = current.Exec(ctx, scope.Pool().Engine().Ledger.SetReceipt, append([]byte{}, receipt...), id)
 		return err
 	}
 	current.Fail(err)

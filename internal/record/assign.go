@@ -17,8 +17,8 @@ func Unshared(cell driver.Value) driver.Value {
 	return cell
 }
 
-// assign takes a short cut for the usual targets, and leaves the rest to database/sql.
-func assign(target any, cell driver.Value) error {
+// Assign scans one cell. It takes a short cut for the usual targets, and leaves the rest to database/sql.
+func Assign(target any, cell driver.Value) error {
 	switch target := target.(type) {
 	case sql.Scanner:
 		return target.Scan(Unshared(cell))

@@ -45,7 +45,7 @@ func (r Row) ScanCell(i int, target any) (err error) {
 	if r.Decoder != nil {
 		err = r.Decoder.Decode(i, r.Cells[i], target)
 	} else {
-		err = assign(target, r.Cells[i])
+		err = Assign(target, r.Cells[i])
 	}
 	if err != nil {
 		return fmt.Errorf("sql: Scan error on column index %d, name %q: %w", i, r.Columns[i], err)

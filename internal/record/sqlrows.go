@@ -77,3 +77,12 @@ func (inert) Begin() (driver.Tx, error)                  { return nil, errors.Er
 func (inert) Exec([]driver.Value) (driver.Result, error) { return nil, errors.ErrUnsupported }
 func (inert) Query([]driver.Value) (driver.Rows, error)  { return nil, errors.ErrUnsupported }
 func (inert) Close() error                               { return nil }
+
+// CloseRows closes rows and returns the error that ended them, if any.
+func CloseRows(rows *sql.Rows) error {
+	closeErr := rows.Close()
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	return closeErr
+}

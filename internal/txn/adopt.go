@@ -2,58 +2,55 @@ package txn
 
 import (
 	"context"
-	"database/sql"
 
-	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/servererr"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
 )
 
-// Adopt returns a context that carries a transaction of the caller's, and the
-// function that runs its hooks.
-func (p *Pool) Adopt(ctx context.Context, tx *sql.Tx) (_ context.Context, committed func()) {
-	if scope := From(ctx, p.DB); scope != nil && scope.standsFor(tx) {
+// Adopt returns a context that carries a transaction of the caller's, and the function
+// that runs its hooks. original is that transaction as the caller has it.
+func (p *Pool) Adopt(ctx context.Context, original any, tx backend.Tx) (_ context.Context, committed func()) {
+	if scope := p.ScopeIn(ctx); scope != nil && scope.standsFor(original) {
 		return ctx, func() {} // The hooks wait for the real commit.
 	}
 	// The owner decides when the transaction ends, whatever becomes of ctx.
-	a := &Attempt{pool: p, ctx: context.WithoutCancel(ctx), tx: tx}
-	root := newScope(a, nil, false)
-	a.current = root
-	return root.Context(ctx), func() {
-		if root.end(nil) == nil {
+	lasting := context.WithoutCancel(ctx)
+	a := newAttempt(lasting, p, p.sessions.Adopt(lasting, tx), Options{}, adopted)
+	a.root.Attach(originalKey{}, func() (any, func()) { return original, func() {} })
+	return a.root.Context(ctx), func() {
+		if a.root.end(nil) == nil {
 			a.RunHooks()
 		}
 	}
 }
 
-func (s *Scope) standsFor(tx *sql.Tx) bool {
-	s.attempt.mu.Lock()
-	defer s.attempt.mu.Unlock()
-	for scope := s; scope != nil; scope = scope.parent {
-		if scope.view == tx {
+type originalKey struct{}
+
+// standsFor reports whether a transaction is one that s, or a scope around it, was made from or has given out.
+func (s *Scope) standsFor(tx any) bool {
+	for ; s != nil; s = s.parent {
+		if s.attachments.has(tx) {
 			return true
 		}
 	}
-	return s.attempt.tx == tx
+	return false
 }
 
-// adopted reports whether s is the whole of a caller's transaction.
-func (s *Scope) adopted() bool { return s.parent == nil && s.attempt.lease == nil }
+// Adopted reports whether s is the whole of a caller's transaction, which may never be seen to end.
+func (s *Scope) Adopted() bool { return s.kind == adopted }
 
 // closeAdoptedIfLost rolls back a caller's transaction that must not commit.
 // After a deadlock InnoDB would commit the caller's later statements one by
 // one, and Commit would return nil.
 func (a *Attempt) closeAdoptedIfLost() {
-	if a.lease != nil {
+	if !a.tx.Adopted() {
 		return
 	}
-	a.mu.Lock()
-	lost, idle := a.lost, a.current.parent == nil && !a.busy
-	a.mu.Unlock()
-	if lost == nil || !idle {
+	now := a.guard.snapshot()
+	if now.state != lost || now.current != a.root {
 		return
 	}
-	// PostgreSQL refuses to commit after an error of its own.
-	if _, fromServer := servererr.First(lost); !fromServer || a.pool.Dialect != sqlock.PostgreSQL {
-		_ = a.tx.Rollback()
+	if !a.pool.Engine().ErrorAborts || !engine.FromServer(now.cause) {
+		a.tx.RollBackAdopted()
 	}
 }

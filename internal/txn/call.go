@@ -4,127 +4,200 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/driverconn"
-	"github.com/sqlock/sqlock/internal/relay"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
 )
 
-// A call is one statement's hold on a connection.
+// This file is the door for the statements of a transaction.
+
+var errImplicitCommit = errors.New("a statement ended the transaction, as DDL does on MySQL and MariaDB, and may have committed what came before it")
+
+// A call is a statement that the guard has admitted to a transaction. Until it
+// is finished it has the connection to itself, for its own follow-up questions too.
 type call struct {
-	ctx  context.Context
-	pool *Pool
-	on   sqlock.DBTX
-	// own is the connection, if the statement is sqlock's own and can be run again. Only those are cached.
-	own *lease
-	// uncached is set if the statement must be prepared anew.
-	uncached bool
-	// galera is set inside a transaction on a node of such a cluster.
-	galera bool
-	// end is told the statement's outcome, and returns the error that the user is to see.
-	end func(error) error
-	// opened, if set, is told of rows that outlive the statement's method.
-	opened func(*relay.Cursor)
-
-	args []any
-	// temporary is a statement that was prepared for this call alone.
-	temporary *sql.Stmt
-	// reused is set if the statement may have been prepared by an earlier call.
-	reused bool
-	// answered is set once the server has begun to send rows.
-	answered bool
+	scope *Scope
+	texts []string
+	// given is the caller's context. ctx also ends with the attempt's.
+	given, ctx context.Context
+	release    func()
+	// watched is set if a savepoint will show whether the statement ended the transaction.
+	watched bool
 }
 
-// finish must be called once. It returns the error that the user is to see.
-func (c *call) finish(err error) error {
-	if c.temporary != nil && !errors.Is(err, errPanic) { // After a panic, Close might block.
-		_ = c.temporary.Close()
-	}
-	return c.end(err)
-}
-
-// noRows is the limit for a statement that is run for its effect.
-const noRows = -1
-
-func (c *call) bind(args []any) { c.args = c.pool.callValuers(args) }
-
-// run sends a query for up to limit rows or, with noRows, a statement for its effect.
-func (c *call) run(statement relay.Statement, args []any, limit int) reply {
-	c.bind(args)
-	if c.own != nil && c.own.session.Driver == driverconn.PGX {
-		statement.Text, c.reused = c.textForPGX(statement.Text), !c.uncached
-	}
-	if c.own != nil && !c.uncached && statement.Prepared == nil && c.own.mayCache(statement.Text) {
-		if answer, ran := c.runCached(statement.Text, limit); ran {
-			return answer
-		}
-	}
-	if limit == noRows {
-		result, err := c.exec(statement)
-		return reply{result: result, err: err}
-	}
-	rows, err := c.query(statement)
+// Start implements backend.Guard.
+func (s *Scope) Start(ctx context.Context, texts ...string) (backend.Call, error) {
+	c, err := s.start(ctx, texts)
 	if err != nil {
-		return reply{err: err}
-	}
-	all, err := relay.ReadRows(rows, limit)
-	return reply{rows: all, err: err}
-}
-
-// runCached reports false, having sent nothing, if the cache has no room for the statement.
-func (c *call) runCached(query string, limit int) (_ reply, ran bool) {
-	l := c.own
-	partition := l.partitionName()
-	args, err := directArguments(l.driverConn, c.args)
-	if err != nil {
-		return reply{err: err}, true
-	}
-	answer := l.directly(c.ctx, func() reply {
-		stmt, reused, err := l.cached(c.ctx, partition, query)
-		if stmt == nil {
-			return reply{err: err, unsent: err == nil}
-		}
-		if c.galera {
-			if err := confirmOpenDirectly(c.ctx, l.driverConn); err != nil {
-				return reply{err: err}
-			}
-		}
-		answer := runDirectly(c.ctx, stmt, args, limit)
-		answer.reused = reused
-		return answer
-	})
-	c.reused = answer.reused
-	return answer, !answer.unsent
-}
-
-// prepared returns the statement to run, or nil to send the text.
-func (c *call) prepared(statement relay.Statement) (*sql.Stmt, error) {
-	if c.galera && statement.Prepared == nil && len(c.args) > 0 {
-		return c.prepareOnGalera(statement.Text)
-	}
-	return statement.Prepared, nil
-}
-
-func (c *call) exec(statement relay.Statement) (sql.Result, error) {
-	switch prepared, err := c.prepared(statement); {
-	case err != nil:
 		return nil, err
-	case prepared != nil:
-		return prepared.ExecContext(c.ctx, c.args...)
 	}
-	return c.on.ExecContext(c.ctx, statement.Text, c.args...)
+	return c, nil
 }
 
-func (c *call) query(statement relay.Statement) (rows *sql.Rows, err error) {
-	prepared, err := c.prepared(statement)
+func (s *Scope) start(ctx context.Context, texts []string) (ownCall, error) {
+	a, e := s.attempt, s.Pool().Engine()
+	s, err := a.guard.beginStatement(s, a.pool.ScopeIn(ctx))
+	if err != nil {
+		a.closeAdoptedIfLost()
+		return nil, err
+	}
+	if !a.tx.Adopted() && !a.options.ReadOnly && slices.ContainsFunc(texts, e.EndsByHand) {
+		a.guard.endStatement(s, errManaged, wholeAttempt)
+		return nil, errManaged
+	}
+	c := &call{scope: s, texts: texts, given: ctx}
+	c.ctx, c.release = a.statementContext(ctx)
+	if a.tx.Adopted() {
+		a.tx.PrepareToCancel(c.ctx, c.querier())
+	}
+	if slices.ContainsFunc(texts, e.MayCommit) {
+		_, err := c.querier().Exec(c.ctx, "SAVEPOINT sqlock_watch")
+		c.watched = err == nil // If that failed, so will the statement.
+	}
+	return c, nil
+}
+
+// tidy sends statements that undo something of s. They run even if s has failed, and the caller answers for their error.
+func (s *Scope) tidy(flight ...backend.Statement) error {
+	a := s.attempt
+	if !a.guard.beginTidying() {
+		return backend.MatchContext(a.ctx, errOverlap)
+	}
+	defer a.guard.endStatement(s, nil, itsDo)
+	_, err := a.tx.Sender().Send(a.ctx, flight...)
+	return backend.MatchContext(a.ctx, err)
+}
+
+// statementContext returns the context for a statement that was given ctx. It ends with the
+// attempt's too, and a connection that stays silent after that is cut.
+func (a *Attempt) statementContext(ctx context.Context) (_ context.Context, release func()) {
+	if a.ctx.Done() == ctx.Done() {
+		return ctx, func() {} // The attempt's own watch covers it.
+	}
+	stopCut := a.tx.CutAfter(ctx)
+	if a.ctx.Done() == nil {
+		return ctx, stopCut
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(a.ctx, cancel)
+	return ctx, func() {
+		stopCut()
+		stop()
+		cancel()
+	}
+}
+
+func (c *call) Context() context.Context { return c.ctx }
+func (c *call) Sender() backend.Sender   { return c.scope.attempt.tx.Sender() }
+func (c *call) InTransaction() bool      { return true }
+func (c *call) NoteAnswered()            {}
+func (c *call) KeepOpen(abandon func())  { c.scope.attempt.guard.keepOpen(abandon) }
+func (c *call) querier() engine.Querier  { return backend.Querier{Sender: c.Sender()} }
+
+// reuse is nil unless the statement is sqlock's own, in a transaction that can be
+// retried if a prepared one is out of date. A caller's transaction cannot.
+func (c *call) reuse() *backend.Reuse {
+	a := c.scope.attempt
+	if c.scope.kind != oneCall || a.tx.Adopted() {
+		return nil
+	}
+	return &backend.Reuse{Partition: a.partition(), LastUse: a.tx.LastUse(), Fresh: a.options.Uncached}
+}
+
+// Finish implements backend.Call.
+func (c *call) Finish(err error) error {
+	a := c.scope.attempt
+	if err == nil {
+		err = c.noteChanges()
+	}
+	if err != nil {
+		err = backend.MatchContext(a.ctx, backend.MatchContext(c.given, a.tx.ExplainLoss(err)))
+	}
+	c.release()
 	switch {
-	case err != nil:
-		return nil, err
-	case prepared != nil:
-		rows, err = prepared.QueryContext(c.ctx, c.args...)
-	default:
-		rows, err = c.on.QueryContext(c.ctx, statement.Text, c.args...)
+	case errors.Is(err, backend.ErrPanic):
+		a.Lose(err)
+	case errors.Is(err, backend.ErrEnded):
+		err = &sqlock.CommitUnknownError{Cause: err}
+		a.Lose(err)
+	case c.watched && !a.losesTransaction(err) && c.committedUnasked():
+		err = outcome(err, &sqlock.CommitUnknownError{Cause: errImplicitCommit})
+		a.Lose(err)
+	case err != nil && c.given.Err() != nil && a.ctx.Err() == nil:
+		c.closeIfDropped(err)
 	}
-	c.answered = err == nil
-	return rows, err
+	a.guard.endStatement(c.scope, err, a.reachOf(err))
+	a.closeAdoptedIfLost()
+	return err
+}
+
+// noteChanges keeps up with a statement that changed the session's settings.
+func (c *call) noteChanges() error {
+	a := c.scope.attempt
+	for _, text := range c.texts {
+		changes := a.pool.Engine().ChangesOf(text)
+		if changes == (engine.Changes{}) {
+			continue
+		}
+		if changes.Tables {
+			a.notes.switched.Store(true)
+		}
+		if a.tx.Adopted() {
+			continue
+		}
+		a.tx.Note(text, changes)
+		if changes.TimeLimit {
+			limit, err := engine.AskTimeLimit(c.ctx, c.querier())
+			if err != nil {
+				return err
+			}
+			a.tx.SetTimeLimit(limit)
+		}
+	}
+	return nil
+}
+
+// committedUnasked reports whether the savepoint from before the statement is gone.
+func (c *call) committedUnasked() bool {
+	_, err := c.querier().Exec(c.scope.attempt.ctx, "RELEASE SAVEPOINT sqlock_watch")
+	return engine.Has(err, engine.MissingSavepoint)
+}
+
+// closeIfDropped follows a statement whose own context ended. The MySQL driver drops
+// the connection only if the statement had been sent.
+func (c *call) closeIfDropped(cause error) {
+	a := c.scope.attempt
+	if !a.tx.MayBeDropped() {
+		return
+	}
+	// After a caller's own rollback, the session may be serving someone else.
+	_, err := c.querier().Exec(a.ctx, a.pool.Engine().Sessions.Nothing)
+	if err == nil || errors.Is(err, sql.ErrTxDone) {
+		return
+	}
+	a.Lose(cause)
+	if a.tx.Adopted() {
+		a.tx.AbandonAdopted()
+	} else {
+		a.rollBack()
+	}
+}
+
+// reachOf says how much a statement's error takes with it.
+func (a *Attempt) reachOf(err error) reach {
+	switch {
+	case err == nil:
+		return itsDo
+	case a.tx.SuggestsDemotion(err):
+		return wrongServer
+	case a.losesTransaction(err):
+		return wholeAttempt
+	}
+	return itsDo
+}
+
+func (a *Attempt) losesTransaction(err error) bool {
+	return errors.Is(sqlock.Classify(err), sqlock.ErrConflict) || a.pool.Engine().LosesTransaction(err)
 }

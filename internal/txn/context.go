@@ -1,26 +1,21 @@
 package txn
 
-import (
-	"context"
-	"database/sql"
-)
+import "context"
 
-// scopeKey has the pool in it, so that one context can carry a transaction on
-// each of several databases.
-type scopeKey struct{ db *sql.DB }
+// scopeKey has the service's pool in it, so that one context can carry a
+// transaction on each of several databases.
+type scopeKey struct{ pool any }
 
-// From returns the scope that ctx carries for db, or nil.
-func From(ctx context.Context, db *sql.DB) *Scope {
-	scope, _ := ctx.Value(scopeKey{db}).(*Scope)
+// ScopeIn returns the scope that ctx carries for p's database, or nil.
+func (p *Pool) ScopeIn(ctx context.Context) *Scope {
+	scope, _ := ctx.Value(p.key).(*Scope)
 	return scope
 }
 
-// Context returns a context that carries s, or the scope inside s that ctx
-// carries already.
+// Context returns a context that carries s, or the scope inside s that ctx carries already.
 func (s *Scope) Context(ctx context.Context) context.Context {
-	s.attempt.mu.Lock()
-	defer s.attempt.mu.Unlock()
-	return context.WithValue(ctx, scopeKey{s.attempt.pool.key}, s.innermost(ctx))
+	a := s.attempt
+	return context.WithValue(ctx, a.pool.key, a.guard.resolve(s, a.pool.ScopeIn(ctx)))
 }
 
 // Detach returns a context that carries no scope.

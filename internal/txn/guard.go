@@ -5,213 +5,274 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/relay"
-	"github.com/sqlock/sqlock/internal/servererr"
+	"slices"
+	"sync"
 )
 
-var errOverlap = errors.New("sqlock: overlapping use of one transaction: it serves one call at a time, " +
-	"so do not share it between goroutines, close rows before the next statement, and use an inner Do's own context inside it")
+var (
+	errOverlap = errors.New("sqlock: overlapping use of one transaction: it serves one call at a time, " +
+		"so do not share it between goroutines, close rows and batches before the next statement, and use an inner Do's own context inside it")
+	errSavepointOpen = errors.New("sqlock: a savepoint from Begin was left open; commit it or roll it back before the callback returns")
+)
 
-// start admits one statement, whose outcome the call then records.
-func (s *Scope) start(ctx context.Context, query string) (*call, error) {
-	a := s.attempt
-	a.mu.Lock()
-	s = s.innermost(ctx)
-	err := s.admit()
-	if err == nil && a.lease != nil && !a.options.ReadOnly && endsByHand(query, a.pool.Dialect) {
-		err = errManaged
-		a.lose(err)
-	}
-	a.busy = a.busy || err == nil
-	a.mu.Unlock()
-	if err != nil {
-		a.closeAdoptedIfLost()
-		return nil, err
-	}
-
-	statementCtx, release := a.bound(ctx)
-	a.describeAdopted(statementCtx)
-	endedTransaction := a.watchForImplicitCommit(statementCtx, query)
-	c := &call{ctx: statementCtx, pool: a.pool, on: a.tx, galera: a.pool.galera, opened: a.opened}
-	if s.runsOwnStatements() {
-		c.own, c.uncached = a.lease, a.Uncached
-	}
-	c.end = func(err error) error {
-		if err == nil {
-			err = a.note(statementCtx, query)
-		}
-		if err != nil {
-			err = s.explain(ctx, c, query, err)
-		}
-		release()
-		switch {
-		case errors.Is(err, errPanic):
-			a.Lose(err)
-		case endedTransaction != nil && !a.pool.endsTransaction(err) && endedTransaction():
-			err = outcome(err, errEndedByStatement)
-			a.Lose(err)
-		case err != nil && ctx.Err() != nil && a.ctx.Err() == nil:
-			a.closeIfDropped(err)
-		}
-		a.mu.Lock()
-		a.busy, a.cursor = false, nil
-		if err != nil {
-			s.record(err)
-		}
-		a.mu.Unlock()
-		a.closeAdoptedIfLost()
-		return err
-	}
-	return c, nil
+// A guard has all of an attempt's state that decides what may run and what may commit. It
+// sends nothing and calls nobody. Only this file takes its mutex, or touches a scope's standing.
+type guard struct {
+	mu    sync.Mutex
+	state state
+	// cause is why the transaction was lost, if it was.
+	cause error
+	// refusal is the first error that suggests that the server is not the primary.
+	refusal error
+	// current is the innermost open scope, which alone may run statements.
+	current *Scope
+	// abandon closes the rows or the batch of the running statement, if those have outlived its method.
+	abandon func()
 }
 
-// explain adds to a statement's error what is known of its cause.
-func (s *Scope) explain(ctx context.Context, c *call, query string, err error) error {
-	a := s.attempt
-	if a.ctx.Err() == nil {
-		err = c.blameCache(err, query)
-	}
-	err = a.explainLoss(err, query, c.args)
-	return MatchContext(a.ctx, MatchContext(ctx, err))
+// standing is the guard's part of a scope.
+type standing struct {
+	// failed is set only on a scope that owns its failures.
+	failed error
+	ended  bool
+	hooks  []func(context.Context)
 }
 
-// runsOwnStatements reports whether s runs sqlock's own statements, in a transaction that
-// can be retried if a prepared one is out of date. A caller's transaction cannot.
-func (s *Scope) runsOwnStatements() bool {
-	return s.parent != nil && !s.savepoint && s.attempt.lease != nil
+// move is the one place where the state changes. It reports whether the event was allowed.
+func (g *guard) move(e event) (allowed bool) {
+	g.state, allowed = g.state.after(e)
+	return allowed
 }
 
-// note keeps up with a statement that changed the session's settings.
-func (a *Attempt) note(ctx context.Context, query string) error {
-	if !startsWith(query, "USE", "SET") && !strings.Contains(query, "set_config") {
-		return nil
-	}
-	if startsWith(query, "USE") || containsAny(query, "search_path", "schema", "role") {
-		a.switched.Store(true)
-	}
-	if a.lease == nil {
-		return nil
-	}
-	a.lease.noteIfHeld(query)
-	if a.pool.Dialect != sqlock.PostgreSQL || !containsAny(query, "transaction_timeout") {
-		return nil
-	}
-	var limit float64
-	err := a.tx.QueryRowContext(ctx, "SELECT "+timeLimitSQL).Scan(&limit)
-	a.timeLimit = seconds(limit)
-	return err
+// A reach is how much a failure takes with it.
+type reach int
+
+const (
+	// itsDo fails the innermost Do. In a caller's own transaction, what follows is up to the caller.
+	itsDo reach = iota
+	// itsWrites is itsDo, but also keeps a caller's own transaction from committing.
+	itsWrites
+	wholeAttempt
+	// wrongServer is wholeAttempt, on a server that may not be the primary.
+	wrongServer
+)
+
+// resolve returns the scope that a use of s stands for. carried is the one in that use's context, if any.
+func (g *guard) resolve(s, carried *Scope) *Scope {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.innermost(s, carried)
 }
 
-// innermost returns s, or the open scope inside s that ctx carries: the Tx of an
-// outer Do may be used with the context of an inner one.
-func (s *Scope) innermost(ctx context.Context) *Scope {
-	if other := From(ctx, s.attempt.pool.key); other != nil && !s.ended &&
-		other.attempt == s.attempt && other.depth > s.depth && !other.ended {
-		return other
+// innermost lets the Tx of an outer Do be used with the context of an inner one. As in
+// pgx, it also lets a transaction be used while a savepoint that was begun by hand is open.
+func (g *guard) innermost(s, carried *Scope) *Scope {
+	if s.ended {
+		return s
+	}
+	if carried != nil && carried.attempt == s.attempt && carried.depth > s.depth && !carried.ended {
+		s = carried
+	}
+	for inner := g.current; inner.kind == byHand; inner = inner.parent {
+		if inner.parent == s {
+			return g.current
+		}
 	}
 	return s
 }
 
-func (s *Scope) admit() error {
-	a := s.attempt
+// check returns why s may do nothing now, if it may not.
+func (g *guard) check(s *Scope) error {
 	if s.ended {
 		return sql.ErrTxDone
 	}
 	// A write made from outside the current scope would vanish with its savepoint.
-	if a.lost == nil && (a.busy || a.current != s) {
-		a.lose(errOverlap)
+	if g.cause == nil && (g.state != ready || g.current != s) {
+		g.lose(errOverlap)
 		return errOverlap
 	}
-	if cause := s.cause(); cause != nil {
+	if cause := g.failureOf(s); cause != nil {
 		return fmt.Errorf("sqlock: not run, because the transaction has failed: %w", cause)
 	}
 	return nil
 }
 
-// owner returns the Do that a failure in s fails.
-func (s *Scope) owner() *Scope {
-	for !s.savepoint && s.parent != nil {
-		s = s.parent
+// beginStatement admits one, and returns the scope that it runs in.
+func (g *guard) beginStatement(s, carried *Scope) (*Scope, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s = g.innermost(s, carried)
+	if err := g.check(s); err != nil {
+		return nil, err
 	}
-	return s
+	g.move(statementBegins)
+	return s, nil
 }
 
-// cause returns the first failure that stands against s, if any.
-func (s *Scope) cause() error {
+// beginTidying admits a statement that undoes something, even after a failure.
+func (g *guard) beginTidying() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.move(tidyingBegins)
+}
+
+func (g *guard) keepOpen(abandon func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.abandon = abandon
+}
+
+// endStatement takes the outcome of a statement that was admitted.
+func (g *guard) endStatement(s *Scope, err error, r reach) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.move(statementEnds)
+	g.abandon = nil
+	if err != nil {
+		g.record(s, err, r)
+	}
+}
+
+// fail takes a failure that is not a statement's.
+func (g *guard) fail(s *Scope, err error, r reach) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.record(s, err, r)
+}
+
+func (g *guard) record(s *Scope, err error, r reach) {
+	if r == wrongServer && g.refusal == nil {
+		g.refusal = err
+	}
+	switch owner := s.owner(); {
+	case r >= wholeAttempt:
+		g.lose(err)
+	case g.failureOf(s) != nil:
+	case owner.kind != adopted:
+		owner.failed = err
+	case r == itsWrites:
+		g.lose(err)
+	}
+}
+
+func (g *guard) lose(cause error) {
+	if g.move(everythingFails) {
+		g.cause = cause
+	}
+}
+
+func (g *guard) failureOf(s *Scope) error {
 	if failed := s.owner().failed; failed != nil {
 		return failed
 	}
-	return s.attempt.lost
+	return g.cause
 }
 
-// record notes a statement's failure.
-func (s *Scope) record(err error) {
-	a := s.attempt
-	if a.refusal == nil && a.suggestsDemotion(err) {
-		a.refusal = err
-	}
-	if a.refusal != nil || a.pool.endsTransaction(err) {
-		a.lose(err)
-	}
-	// What follows an ordinary error in a caller's own transaction is up to the caller.
-	if owner := s.owner(); s.cause() == nil && !owner.adopted() {
-		owner.failed = err
-	}
+// failure returns the first failure that stands against s, if any.
+func (g *guard) failure(s *Scope) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.failureOf(s)
 }
 
-// Failed reports whether s can run no more statements.
-func (s *Scope) Failed() bool { return s.firstFailure() != nil }
-
-// Note counts err as a statement of s that failed.
-func (s *Scope) Note(err error) {
-	s.attempt.mu.Lock()
-	defer s.attempt.mu.Unlock()
-	s.record(err)
+// A snapshot is the guard at one moment.
+type snapshot struct {
+	state          state
+	cause, refusal error
+	current        *Scope
 }
 
-// Fail makes sure that what s has written does not commit.
-func (s *Scope) Fail(err error) {
-	a := s.attempt
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if s.record(err); s.cause() == nil {
-		a.lose(err)
-	}
+func (g *guard) snapshot() snapshot {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return snapshot{g.state, g.cause, g.refusal, g.current}
 }
 
-// endsTransaction reports whether err is known to take more than its statement
-// with it. Other losses show when the savepoint or the transaction is closed.
-func (p *Pool) endsTransaction(err error) bool {
-	return errors.Is(sqlock.Classify(err), sqlock.ErrConflict) || p.timeoutRollsBack && servererr.Has(err, "1205")
+// enter opens a scope inside s.
+func (g *guard) enter(s, carried *Scope, k kind) (*Scope, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s = g.innermost(s, carried)
+	if err := g.check(s); err != nil {
+		return nil, err
+	}
+	g.current = newScope(s.attempt, s, k)
+	return g.current, nil
 }
 
-// bound returns the context for a statement that was given ctx. It ends with the
-// attempt's too, and a connection that stays silent after that is cut.
-func (a *Attempt) bound(ctx context.Context) (_ context.Context, release func()) {
-	if a.ctx.Done() == ctx.Done() {
-		return ctx, func() {} // The attempt's own watch covers it.
+// close refuses s any more statements. It returns what closes the rows that s has left open, or nil.
+func (g *guard) close(s *Scope) (abandon func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.ended = true
+	if g.current != s {
+		return nil
 	}
-	stopCut := func() {}
-	if a.lease != nil {
-		stopCut = a.lease.cutAfter(ctx, cancelGrace)
-	}
-	if a.ctx.Done() == nil {
-		return ctx, stopCut
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(a.ctx, cancel)
-	return ctx, func() {
-		stopCut()
-		stop()
-		cancel()
+	return g.abandon
+}
+
+// requireQuiet follows close, and loses the attempt if anything is still going on inside s.
+func (g *guard) requireQuiet(s *Scope) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case g.current != s && g.current.kind == byHand:
+		g.lose(errSavepointOpen)
+	case g.current != s || g.state.isRunning():
+		g.lose(errOverlap)
 	}
 }
 
-func (a *Attempt) opened(cursor *relay.Cursor) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.cursor = cursor
+// leave hands the attempt back to the scope around s.
+func (g *guard) leave(s *Scope, keepHooks bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.current == s {
+		g.current = s.parent
+	}
+	if keepHooks {
+		s.parent.hooks = append(s.parent.hooks, s.hooks...)
+	}
+}
+
+// currentFor returns the innermost open scope or, if s has ended, s.
+func (g *guard) currentFor(s *Scope) (_ *Scope, ended bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s.ended {
+		return s, true
+	}
+	return g.current, false
+}
+
+// beginEnding takes commitBegins or rollbackBegins, and reports whether it may happen.
+func (g *guard) beginEnding(e event) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if e == rollbackBegins {
+		g.lose(sql.ErrTxDone)
+	}
+	return g.move(e)
+}
+
+func (g *guard) addHook(s *Scope, hook func(context.Context)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !s.ended {
+		g.current.hooks = append(g.current.hooks, hook)
+	}
+}
+
+func (g *guard) addFirstHook(root *Scope, hook func(context.Context)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	root.hooks = slices.Insert(root.hooks, 0, hook)
+}
+
+func (g *guard) takeHooks(root *Scope) []func(context.Context) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	hooks := root.hooks
+	root.hooks = nil
+	return hooks
 }

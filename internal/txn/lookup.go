@@ -5,61 +5,67 @@ import (
 	"database/sql"
 	"errors"
 	"math"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/record"
 )
 
-// Lookup reads one row outside any transaction, with a statement of sqlock's own that writes nothing.
-func (p *Pool) Lookup(ctx context.Context, query string, args []any, targets ...any) error {
-	return p.lookUp(ctx, reading{pool: p, cacheable: true}, query, args, targets)
-}
-
-// ask is Lookup for a question that is not worth a place in the cache.
-func (p *Pool) ask(ctx context.Context, query string, targets ...any) error {
-	return p.lookUp(ctx, reading{pool: p}, query, nil, targets)
-}
-
-// lookUp passes over connections that died in the pool, and a statement that is out of date.
-func (p *Pool) lookUp(ctx context.Context, read reading, query string, args, targets []any) error {
-	for triesLeft := math.MaxInt; ; {
-		read.broken = false
-		found, err := Statements{&read}.Scan(ctx, query, args, targets...)
-		if err == nil && !found {
-			return sql.ErrNoRows
+// Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
+// gives its rows to each. It passes over connections that died in the pool, and a statement that is out of date.
+func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each func(record.Row) error) (rows []record.Row, err error) {
+	door := &lookups{pool: p}
+	for triesLeft := math.MaxInt; triesLeft > 0; triesLeft = min(triesLeft-1, p.Backend().Stats().Open+2) {
+		door.broken = false
+		var reply backend.Reply
+		reply, err = Statements{door}.Send(ctx, statement, each)
+		outdated := errors.Is(err, backend.ErrOutdated)
+		if !outdated && !door.broken || ctx.Err() != nil {
+			return reply.Rows, err
 		}
-		outdated := errors.Is(err, ErrOutdated)
-		if !outdated && !read.broken || ctx.Err() != nil {
-			return err
-		}
-		read.uncached = read.uncached || outdated
-		triesLeft = min(triesLeft-1, p.DB.Stats().OpenConnections+2)
-		if triesLeft == 0 {
-			return err
-		}
+		door.fresh = door.fresh || outdated
 	}
+	return nil, err
 }
 
-// A reading runs the statement of a Lookup.
-type reading struct {
-	pool                *Pool
-	cacheable, uncached bool
-	// broken is set if the connection failed during the statement.
-	broken bool
+// lookups is the door for the tries of one Lookup.
+type lookups struct {
+	pool *Pool
+	// fresh is set once a cached statement has failed, and broken if the last try lost its connection.
+	fresh, broken bool
 }
 
-func (r *reading) start(ctx context.Context, query string) (*call, error) {
-	l, err := r.pool.lease(ctx, nil)
+func (l *lookups) start(ctx context.Context, texts []string) (ownCall, error) {
+	s, err := l.pool.sessions.TakeForRead(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stop := l.cutAfter(ctx, cancelGrace)
-	c := &call{ctx: ctx, pool: r.pool, on: l.conn}
-	if r.cacheable {
-		c.own, c.uncached = l, r.uncached
-	}
-	c.end = func(err error) error {
-		stop()
-		err = c.blameCache(err, query)
-		r.broken = !l.endAlone(err)
-		return MatchContext(ctx, err)
-	}
-	return c, nil
+	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, texts: texts, stopCut: s.CutAfter(ctx)}, l}, nil
+}
+
+type lookupCall struct {
+	loneCall
+	door *lookups
+}
+
+func (c *lookupCall) reuse() *backend.Reuse {
+	return &backend.Reuse{Partition: c.pool.PartitionOf(c.ctx), LastUse: c.session.LastUse(), Fresh: c.door.fresh}
+}
+
+func (c *lookupCall) Finish(err error) error {
+	c.stopCut()
+	c.door.broken = !c.session.EndStatement(err)
+	return backend.MatchContext(c.ctx, err)
+}
+
+// Lookups lets an engine ask its questions with Lookup.
+type Lookups struct{ Pool *Pool }
+
+// Read implements engine.Querier.
+func (l Lookups) Read(ctx context.Context, query string, args []any, limit int) ([]record.Row, error) {
+	return l.Pool.Lookup(ctx, backend.Statement{Text: query, Args: args, Limit: limit}, nil)
+}
+
+// Exec implements engine.Querier. Its statement is sent at most once.
+func (l Lookups) Exec(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return l.Pool.Exec(Detach(ctx), query, args...)
 }

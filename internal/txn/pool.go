@@ -1,129 +1,99 @@
-// Package txn guards one attempt at a transaction. Package retry decides when
+// Package txn guards one attempt at a transaction. Package runner decides when
 // to make another, and the repositories run their statements here.
 //
-// Every statement of an attempt passes through Scope.start. After one fails the
-// rest are refused, so nothing can run outside a transaction that the server has
-// silently rolled back.
+// Every statement needs a call, which only Scope.Start and Pool.Start give out. After one
+// statement fails the rest are refused, so nothing can run outside a transaction that the
+// server has silently rolled back. guard.go has the transaction's state.
 package txn
 
 import (
 	"context"
-	"database/sql"
-	"errors"
-	"fmt"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/driverconn"
-	"github.com/sqlock/sqlock/internal/relay"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/session"
+	"github.com/sqlock/sqlock/internal/watch"
 	"github.com/sqlock/sqlock/observe"
 )
 
 // A Config is what a runner's settings mean to its pool.
 type Config struct {
-	// AlwaysBegin is set when even a single read needs a transaction.
-	AlwaysBegin bool
-	// Ledger is set when every transaction that can write carries a token.
-	Ledger        bool
-	SettleTimeout time.Duration
+	// HasBegin is set if each transaction begins with a hook of the user's.
+	HasBegin bool
 	// Prepare allows the cache of prepared statements.
 	Prepare   bool
 	Partition func(context.Context) string
 	Observer  observe.Observer
 }
 
-// A Pool is a service's sql.DB and what is known of the server behind it.
-// Its statements run in the attempt that their context carries, if any.
+// A Pool is where attempts begin. Its statements run in the attempt that their
+// context carries, and otherwise commit by themselves.
 type Pool struct {
 	Statements
-	Config
-	DB       *sql.DB
-	Dialect  sqlock.Dialect
-	Injector atomic.Pointer[Injector]
-	// Tables has what package support keeps for each table.
-	Tables sync.Map
-	// MaxQueueWait is how long one turn may hold up a row's queue. The queue's other limits follow from it.
-	MaxQueueWait time.Duration
-
-	driver driverconn.Driver
-	// timeoutRollsBack is InnoDB's innodb_rollback_on_timeout.
-	timeoutRollsBack bool
-	galera, vitess   bool
-	cache            cachePolicy
-	orphans          orphans
-	hub              *relay.Hub
-	// key is the sql.DB that contexts carry this pool's scopes under: for a replica, the primary's.
-	key       *sql.DB
-	evictions atomic.Uint64
-	evicted   atomic.Pointer[time.Time]
+	config   Config
+	sessions *session.Pool
+	observer *watch.Observer
+	// primary is the pool itself, unless it is a replica's.
+	primary *Pool
+	// key is what contexts carry the pool's scopes under.
+	key    any
+	shared sync.Map
 }
 
-// NewPool asks the server behind db what it is.
-func NewPool(ctx context.Context, db *sql.DB, config Config) (*Pool, error) {
-	p := &Pool{Config: config, DB: db, key: db, MaxQueueWait: 2 * time.Second}
-	p.Statements = Statements{p}
-	p.hub = relay.NewHub(p)
-	if config.Prepare {
-		p.cache.limit.Store(maxPrepared)
-	}
-	if err := p.recognize(ctx); err != nil {
+// NewPool asks the server behind a back end what it is.
+func NewPool(ctx context.Context, from backend.Pool, config Config) (*Pool, error) {
+	settings := backend.Settings{Prepare: config.Prepare, Partitioned: config.Partition != nil, HasBegin: config.HasBegin}
+	sessions, err := session.NewPool(ctx, from, settings)
+	if err != nil {
 		return nil, err
 	}
+	p := &Pool{config: config, sessions: sessions, observer: watch.New(config.Observer, sessions.Engine()), key: scopeKey{from.Key()}}
+	p.Statements, p.primary = Statements{p}, p
 	return p, nil
 }
 
-func (p *Pool) recognize(ctx context.Context) error {
-	var version string
-	l, err := p.lease(ctx, func(ctx context.Context, l *lease) error {
-		return l.conn.QueryRowContext(ctx, "SELECT version()").Scan(&version)
-	})
+// NewReplica returns a pool whose transactions p's repositories and statements join.
+func (p *Pool) NewReplica(ctx context.Context, from backend.Pool) (*Pool, error) {
+	replica, err := NewPool(ctx, from, p.config)
 	if err != nil {
-		return fmt.Errorf("sqlock: asking the server for its version: %w", err)
+		return nil, err
 	}
-	p.driver = l.session.Driver
-	l.release()
+	replica.primary, replica.key, replica.observer = p, p.key, p.observer
+	return replica, nil
+}
 
-	switch {
-	case strings.HasPrefix(version, "PostgreSQL"):
-		p.Dialect = sqlock.PostgreSQL
-		return p.requireOwnSession(ctx)
-	case strings.Contains(version, "MariaDB"):
-		p.Dialect = sqlock.MariaDB
-		if p.galera, err = p.isGalera(ctx); err != nil {
-			return err
-		}
-	default:
-		p.Dialect, p.vitess = sqlock.MySQL, strings.Contains(version, "Vitess")
+// Primary returns the pool of the runner's own server.
+func (p *Pool) Primary() *Pool { return p.primary }
+
+// Engine returns what the server is.
+func (p *Pool) Engine() *engine.Engine { return p.sessions.Engine() }
+
+// Backend returns the pool that p's connections come from.
+func (p *Pool) Backend() backend.Pool { return p.sessions.Backend() }
+
+// Observer is nil, and still usable, if the runner has none.
+func (p *Pool) Observer() *watch.Observer { return p.observer }
+
+// Shared returns what another package keeps with the pool under a key, which create makes on first use.
+func (p *Pool) Shared(key any, create func() any) any {
+	value, ok := p.shared.Load(key)
+	if !ok {
+		value, _ = p.shared.LoadOrStore(key, create())
 	}
-	// Even with every connection in use, the cache takes at most half of the server's statements.
-	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections"
-	var perConnection int64
-	if err := p.ask(ctx, settings, &p.timeoutRollsBack, &perConnection); err != nil {
-		return fmt.Errorf("sqlock: server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
-	}
-	p.cache.limit.Store(min(p.cache.limit.Load(), perConnection))
-	return nil
+	return value
 }
 
 // PartitionOf returns the name of what a call with ctx sees.
 func (p *Pool) PartitionOf(ctx context.Context) string {
-	if p.Partition == nil {
+	if p.config.Partition == nil {
 		return ""
 	}
-	return p.Partition(ctx)
+	return p.config.Partition(ctx)
 }
 
 // KnowsPartitions reports whether calls in one partition see the same tables. Begin may show each its own.
-func (p *Pool) KnowsPartitions() bool { return p.Partition != nil || !p.AlwaysBegin }
+func (p *Pool) KnowsPartitions() bool { return p.config.Partition != nil || !p.config.HasBegin }
 
-// MatchContext makes the error of a cancelled call match the context's. lib/pq
-// reports only that the server cancelled the statement.
-func MatchContext(ctx context.Context, err error) error {
-	if err == nil || ctx.Err() == nil || errors.Is(err, ctx.Err()) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", ctx.Err(), err)
-}
+// ReadsAlone reports whether a single read can do without a transaction.
+func (p *Pool) ReadsAlone() bool { return !p.config.HasBegin }

@@ -2,13 +2,16 @@ package txn
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/session"
 )
+
+var errManaged = errors.New("sqlock: the runner ends this transaction: return from the callback instead of committing or rolling back")
 
 // A Func runs inside a scope, which its context carries.
 type Func func(ctx context.Context, scope *Scope) error
@@ -17,29 +20,46 @@ type Func func(ctx context.Context, scope *Scope) error
 // Only the innermost open scope may run statements.
 type Scope struct {
 	Statements
-	attempt   *Attempt
-	parent    *Scope
-	depth     int
-	savepoint bool
+	standing
+	attempt *Attempt
+	parent  *Scope
+	depth   int
+	kind    kind
 
-	// The attempt's mutex guards the rest.
-	failed error
-	ended  bool
-	hooks  []func(context.Context)
-	view   *sql.Tx
-	// endView closes view, and the statements and rows that came from it.
-	endView func()
+	attachments attachments
 	// restore undoes the scope's LockTimeout.
 	restore string
 	// keyID is the ledger's id for the scope's idempotency key.
 	keyID []byte
 }
 
-func newScope(a *Attempt, parent *Scope, savepoint bool) *Scope {
-	s := &Scope{attempt: a, parent: parent, savepoint: savepoint}
+// A kind says what a scope stands for.
+type kind int
+
+const (
+	// whole is a transaction of the runner's, and adopted one of the caller's.
+	whole kind = iota
+	adopted
+	// savepoint can fail and leave the transaction usable. So can byHand, which has no callback: its user ends it.
+	savepoint
+	byHand
+	// oneCall is several statements of sqlock's own that nothing may come between. Its failure is that of the scope around it.
+	oneCall
+)
+
+func newScope(a *Attempt, parent *Scope, k kind) *Scope {
+	s := &Scope{attempt: a, parent: parent, kind: k}
 	s.Statements = Statements{s}
 	if parent != nil {
 		s.depth = parent.depth + 1
+	}
+	return s
+}
+
+// owner returns the scope that a failure in s fails.
+func (s *Scope) owner() *Scope {
+	for s.kind == oneCall {
+		s = s.parent
 	}
 	return s
 }
@@ -50,29 +70,17 @@ func (s *Scope) Attempt() *Attempt { return s.attempt }
 // Pool returns the pool that s runs on.
 func (s *Scope) Pool() *Pool { return s.attempt.pool }
 
-// Partition returns the name of what the transaction sees. Those whose tables are not known share a name of their own.
-func (s *Scope) Partition() string {
-	if !s.KnowsPartition() {
-		return "unknown"
-	}
-	return s.attempt.pool.PartitionOf(s.attempt.ctx)
-}
-
-// KnowsPartition is false if the transaction may see other tables than the rest of its partition does.
-func (s *Scope) KnowsPartition() bool {
-	a := s.attempt
-	return a.pool.Partition != nil || a.pool.KnowsPartitions() && !a.switched.Load()
-}
-
 // Current returns the attempt's context and its innermost open scope, for a
 // statement made on behalf of s. If s has ended, that is s.
 func (s *Scope) Current() (context.Context, *Scope) {
-	s.attempt.mu.Lock()
-	defer s.attempt.mu.Unlock()
-	if s.ended {
-		return s.attempt.ctx, s
-	}
-	return s.attempt.ctx, s.attempt.current
+	current, _ := s.attempt.guard.currentFor(s)
+	return s.attempt.ctx, current
+}
+
+// Ended reports whether s is over.
+func (s *Scope) Ended() bool {
+	_, ended := s.attempt.guard.currentFor(s)
+	return ended
 }
 
 // SetKeyID records the scope's idempotency key, before its callback runs.
@@ -86,82 +94,103 @@ func (s *Scope) KeyID() []byte {
 	return s.keyID
 }
 
-// AfterCommit registers a hook with the innermost open scope.
-func (s *Scope) AfterCommit(hook func(context.Context)) {
-	a := s.attempt
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !s.ended {
-		a.current.hooks = append(a.current.hooks, hook)
-	}
+// Failed reports whether s can run no more statements.
+func (s *Scope) Failed() bool { return s.attempt.guard.failure(s) != nil }
+
+// Note counts err as a statement of s that failed.
+func (s *Scope) Note(err error) { s.attempt.guard.fail(s, err, s.attempt.reachOf(err)) }
+
+// Fail makes sure that what s has written does not commit.
+func (s *Scope) Fail(err error) {
+	s.attempt.guard.fail(s, err, max(itsWrites, s.attempt.reachOf(err)))
 }
 
-// Savepoint runs fn in a scope that can fail and leave the transaction usable.
-func (s *Scope) Savepoint(ctx context.Context, fn Func) error { return s.nest(ctx, true, fn) }
+// Refuse fails the attempt, because the user has tried to commit it or to roll it back.
+func (s *Scope) Refuse() error {
+	s.attempt.Lose(errManaged)
+	return errManaged
+}
+
+// Demoted fails the attempt for being on a read-only server.
+func (s *Scope) Demoted() error {
+	s.Fail(session.ErrDemoted)
+	return session.ErrDemoted
+}
 
 // Call runs fn as one call of several statements, which nothing may come
 // between. A statement that fails in it fails s.
-func (s *Scope) Call(ctx context.Context, fn Func) error { return s.nest(ctx, false, fn) }
+func (s *Scope) Call(ctx context.Context, fn Func) error { return s.nest(ctx, oneCall, fn) }
 
-func (s *Scope) nest(ctx context.Context, savepoint bool, fn Func) (err error) {
-	a := s.attempt
-	if err := ctx.Err(); err != nil {
+// Savepoint runs fn in a scope that can fail and leave the transaction usable.
+func (s *Scope) Savepoint(ctx context.Context, fn Func) error { return s.nest(ctx, savepoint, fn) }
+
+// BeginCall is Call for a caller that will Leave the scope itself, also after a panic.
+func (s *Scope) BeginCall(ctx context.Context) (*Scope, error) { return s.enter(ctx, oneCall) }
+
+// BeginSavepoint is Savepoint for a user who will Leave it by hand. Until then, the statements of s run inside it.
+func (s *Scope) BeginSavepoint(ctx context.Context) (*Scope, error) { return s.enter(ctx, byHand) }
+
+func (s *Scope) nest(ctx context.Context, k kind, fn Func) (err error) {
+	inner, err := s.enter(ctx, k)
+	if err != nil {
 		return err
 	}
-	a.mu.Lock()
-	s = s.innermost(ctx)
-	if err := s.admit(); err != nil {
-		a.mu.Unlock()
-		return sqlock.Classify(err)
-	}
-	inner := newScope(a, s, savepoint)
-	a.current = inner
-	a.mu.Unlock()
-
-	err = errPanic
-	defer func() { err = inner.leave(inner.end(err)) }()
-	if savepoint {
-		if _, err := inner.ExecContext(ctx, "SAVEPOINT "+inner.name()); err != nil {
-			inner.savepoint = false
-			inner.Fail(err)
-			return err
-		}
-	}
-	if err := fn(inner.Context(ctx), inner); err != nil || !savepoint {
+	err = backend.ErrPanic
+	defer func() { err = inner.Leave(err) }()
+	if err := fn(inner.Context(ctx), inner); err != nil || k == oneCall {
 		return err
 	}
 	return ctx.Err()
 }
 
+func (s *Scope) enter(ctx context.Context, k kind) (*Scope, error) {
+	a := s.attempt
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	inner, err := a.guard.enter(s, a.pool.ScopeIn(ctx), k)
+	if err != nil || k == oneCall {
+		return inner, sqlock.Classify(err)
+	}
+	if _, err := inner.Exec(ctx, "SAVEPOINT "+inner.name()); err != nil {
+		a.guard.close(inner)
+		a.guard.leave(inner, false)
+		inner.parent.Fail(err)
+		a.closeAdoptedIfLost()
+		return nil, sqlock.Classify(err)
+	}
+	return inner, nil
+}
+
 // name differs by depth, because InnoDB replaces a savepoint whose name is reused.
 func (s *Scope) name() string { return "sqlock_" + strconv.Itoa(s.depth) }
 
-// end closes the scope to statements and returns its outcome, given what its
-// function returned.
-func (s *Scope) end(returned error) error {
+// Leave ends an inner scope and returns its outcome, given what its function returned.
+func (s *Scope) Leave(returned error) error {
 	a := s.attempt
-	a.mu.Lock()
-	s.ended = true
-	cursor, endView := a.cursor, s.endView
-	alone := a.current == s
-	a.mu.Unlock()
+	err := s.end(returned)
+	// Whatever else the callback did came from a snapshot that lost.
+	if errors.Is(err, sqlock.ErrConflict) && !a.tx.Adopted() {
+		a.Lose(err)
+	}
+	if s.kind != oneCall {
+		err = s.closeSavepoint(err)
+	}
+	a.guard.leave(s, err == nil || s.kind == oneCall)
+	a.closeAdoptedIfLost()
+	return err
+}
 
-	if cursor != nil && alone {
-		_ = cursor.Close() // It records its own error.
+// end closes the scope to statements and returns its outcome, given what its function returned.
+func (s *Scope) end(returned error) error {
+	g := &s.attempt.guard
+	if abandonRows := g.close(s); abandonRows != nil {
+		abandonRows()
 	}
-	a.mu.Lock()
-	if !alone || a.busy {
-		a.lose(errOverlap)
-	}
-	a.mu.Unlock()
-	if endView != nil {
-		endView()
-	}
+	g.requireQuiet(s)
+	s.attachments.end()
 	s.restoreSettings()
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return sqlock.Classify(outcome(explainForeignStatement(returned), s.cause()))
+	return sqlock.Classify(outcome(returned, g.failure(s)))
 }
 
 // outcome keeps both what the function returned and the failure that came first.
@@ -175,51 +204,23 @@ func outcome(returned, cause error) error {
 	return fmt.Errorf("%w (the transaction had failed: %w)", returned, cause)
 }
 
-// leave hands the attempt back to the parent scope, and returns the outcome.
-func (s *Scope) leave(err error) error {
-	a := s.attempt
-	// Whatever else the callback did came from a snapshot that lost.
-	if errors.Is(err, sqlock.ErrConflict) && a.lease != nil {
-		a.Lose(err)
-	}
-	if s.savepoint {
-		err = s.closeSavepoint(err)
-	}
-
-	a.mu.Lock()
-	if a.current == s {
-		a.current = s.parent
-	}
-	if err == nil || !s.savepoint {
-		s.parent.hooks = append(s.parent.hooks, s.hooks...)
-	}
-	a.mu.Unlock()
-	a.closeAdoptedIfLost()
-	return err
-}
-
 func (s *Scope) closeSavepoint(err error) error {
 	a := s.attempt
-	a.mu.Lock()
-	lost, cause := a.lost, s.failed
-	a.mu.Unlock()
-	if lost != nil {
-		return sqlock.Classify(outcome(err, lost))
+	if cause := a.guard.snapshot().cause; cause != nil {
+		return sqlock.Classify(outcome(err, cause))
 	}
-
-	var closeErr error
-	if err != nil {
-		_, closeErr = a.tx.ExecContext(a.ctx, "ROLLBACK TO SAVEPOINT "+s.name())
+	cause := a.guard.failure(s)
+	flight := []backend.Statement{{Text: "ROLLBACK TO SAVEPOINT " + s.name()}, {Text: "RELEASE SAVEPOINT " + s.name()}}
+	if err == nil {
+		flight = flight[1:]
 	}
-	if closeErr == nil {
-		_, closeErr = a.tx.ExecContext(a.ctx, "RELEASE SAVEPOINT "+s.name())
-	}
+	closeErr := s.tidy(flight...)
 	if closeErr == nil {
 		return err
 	}
 	// The savepoint is gone, so the transaction is.
 	if cause == nil {
-		cause = fmt.Errorf("sqlock: the transaction ended inside an inner Do: %w", MatchContext(a.ctx, closeErr))
+		cause = fmt.Errorf("sqlock: the transaction ended inside an inner Do: %w", closeErr)
 	}
 	a.Lose(cause)
 	return outcome(err, cause)

@@ -10,8 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
@@ -102,7 +100,7 @@ func TestACrowdOnOneRowLeavesThePoolToOthers(t *testing.T) {
 		e.Accounts(2)
 		e.DB.SetMaxOpenConns(poolSize)
 		// Turns soon become overdue, as they would after 2 s.
-		handle.Unwrap[txn.Pool](e.Runner).MaxQueueWait = 10 * time.Millisecond
+		e.SetTurn(10 * time.Millisecond)
 		holder := e.Hold(harness.Touch(1))
 		callers := harness.Go(func() error {
 			return errors.Join(harness.Together(crowd, func(i int) error {

@@ -9,20 +9,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/repo"
 	"github.com/sqlock/sqlock/retry"
 )
 
 var errOccupied = errors.New("the call only held the row's turn")
 
 // Queued counts the calls that wait in the queues of the test's runner.
-func (e *Env) Queued() (n int) {
-	handle.Unwrap[txn.Pool](e.Runner).Tables.Range(func(_, table any) bool {
-		n += table.(interface{ Waiting() int }).Waiting()
-		return true
-	})
-	return n
-}
+func (e *Env) Queued() int { return e.queues().Waiting() }
+
+// SetTurn changes how long one call may hold up a row's queue.
+func (e *Env) SetTurn(limit time.Duration) { e.queues().SetTurn(limit) }
+
+func (e *Env) queues() *repo.Queues { return repo.QueuesOf(handle.Unwrap(e.Runner).Pool()) }
 
 // Enqueue returns once the call is in a row's queue, so calls line up in a known order.
 func Enqueue[T any](ctx context.Context, e *Env, call func(context.Context) (T, error)) (wait func() (T, error)) {
@@ -73,9 +72,7 @@ func Occupy[R, K any](e *Env, rows Modifier[R, K], key K) (release func()) {
 
 // OccupyAs is Occupy for the tenant in ctx.
 func OccupyAs[R, K any](ctx context.Context, e *Env, rows Modifier[R, K], key K) (release func()) {
-	if pool := handle.Unwrap[txn.Pool](e.Runner); pool.MaxQueueWait != time.Hour {
-		pool.MaxQueueWait = time.Hour
-	}
+	e.SetTurn(time.Hour)
 	return OccupyBriefly(ctx, e, rows, key)
 }
 

@@ -10,8 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
@@ -72,7 +70,7 @@ func TestAWaitInTheQueueEnds(t *testing.T) {
 func TestACallbackThatWaitsForItsOwnRowIsOvertaken(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
-		handle.Unwrap[txn.Pool](e.Runner).MaxQueueWait = 10 * time.Millisecond
+		e.SetTurn(10 * time.Millisecond)
 		// Each level waits for the next, and there are more levels than a row may have at the server.
 		var nest func(levels int) error
 		nest = func(levels int) error {

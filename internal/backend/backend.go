@@ -1,0 +1,133 @@
+// Package backend is what sqlock needs of a driver: a pool, a connection and a transaction.
+// Package stdsql implements it on database/sql, and package pgxnative on pgxpool.
+//
+// A back end knows how to send a statement and how to give up a connection. It decides
+// nothing: what an error proves and what happens next is up to packages session and txn.
+package backend
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+)
+
+// A Pool is a service's own pool of connections.
+type Pool interface {
+	// Pin takes a connection, which must then be released or discarded. It returns when ctx ends.
+	Pin(ctx context.Context) (Conn, error)
+	// Adapt is called once, as soon as the server is known. db is a pinned connection.
+	Adapt(ctx context.Context, db engine.Querier, settings Settings) error
+	// CloseIdle closes the connections that nobody is using.
+	CloseIdle(ctx context.Context)
+	Stats() Stats
+	// Key is the service's pool itself. Runners with the same key share their transactions.
+	Key() any
+}
+
+// Settings are what a pool is told of its server and its runner.
+type Settings struct {
+	Engine *engine.Engine
+	// Prepare allows a cache of prepared statements.
+	Prepare bool
+	// Partitioned is set if the runner has a Config.Partition, and HasBegin if it has a Config.Begin.
+	Partitioned, HasBegin bool
+}
+
+// Stats counts a pool's connections. Max is 0 for no limit.
+type Stats struct{ Idle, Open, Max int }
+
+// A Conn is one pinned connection. Its statements commit by themselves.
+type Conn interface {
+	Sender
+	// Begin's context must last as long as the transaction.
+	Begin(ctx context.Context, options sql.TxOptions) (Tx, error)
+	Link() *Link
+	// Release returns the connection to its pool, and Discard closes it.
+	Release()
+	Discard()
+	// WentBack reports whether the driver has returned the connection to a pool
+	// by itself. It had sent nothing then, and its session may have another user by now.
+	WentBack() bool
+}
+
+// A Tx is one transaction. Rollback may be called while a statement runs,
+// and none can run after it.
+type Tx interface {
+	Sender
+	Commit(ctx context.Context) error
+	Rollback(ctx context.Context) error
+}
+
+// A Sender runs statements, one call at a time.
+type Sender interface {
+	// Send runs statements in order until one fails, in one round trip if the driver can. It returns a reply for each.
+	Send(ctx context.Context, flight ...Statement) ([]Reply, error)
+	// Open runs a query whose rows are read as they come.
+	Open(ctx context.Context, statement Statement) (*sql.Rows, error)
+	// Prepare checks a user's statement. It returns nil if the statement is to be run by its text.
+	Prepare(ctx context.Context, text string) (*sql.Stmt, error)
+}
+
+// A Statement is SQL with its arguments.
+type Statement struct {
+	Text string
+	Args []any
+	// Limit is how many rows to return. With 0, the statement is run for its effect.
+	Limit int
+	// Native is set if the arguments, and the targets of the rows, have pgx's own types.
+	Native bool
+	// Prepared is what Sender.Prepare returned for the text, if anything.
+	Prepared *sql.Stmt
+	// Reuse is set for a statement of sqlock's own, in a call that can be made again. Only those are cached.
+	Reuse *Reuse
+}
+
+// A Reply has the Rows of a query, or else a Result.
+type Reply struct {
+	Rows   []record.Row
+	Result sql.Result
+}
+
+// NativeTypes is what a Pool also implements if it can run a Native statement.
+type NativeTypes interface {
+	// Convert returns what to send for a Go value that meets a column: a driver.Value
+	// if the driver is sure to take that the same way, and otherwise an Opaque.
+	Convert(value any, column engine.Type) (driver.Value, error)
+}
+
+// An Opaque is an argument of a Native statement that only the driver can encode. It is never NULL.
+type Opaque struct {
+	Value any
+	// Spelling is the value as a driver.Value, if it offers one. It serves to tell keys apart.
+	Spelling driver.Value
+}
+
+// A Tagged result also has the text with which PostgreSQL ended the statement, such as "UPDATE 3".
+type Tagged interface{ CommandTag() string }
+
+// SendOne sends a flight of one statement.
+func SendOne(ctx context.Context, to Sender, statement Statement) (Reply, error) {
+	replies, err := to.Send(ctx, statement)
+	if err != nil {
+		return Reply{}, err
+	}
+	return replies[0], nil
+}
+
+// A Querier lets an engine ask its questions on a Sender.
+type Querier struct{ Sender Sender }
+
+// Exec implements engine.Querier.
+func (q Querier) Exec(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	reply, err := SendOne(ctx, q.Sender, Statement{Text: query, Args: args})
+	return reply.Result, err
+}
+
+// Read implements engine.Querier.
+func (q Querier) Read(ctx context.Context, query string, args []any, limit int) ([]record.Row, error) {
+	reply, err := SendOne(ctx, q.Sender, Statement{Text: query, Args: args, Limit: limit})
+	return reply.Rows, err
+}

@@ -1,0 +1,89 @@
+package backend
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/engine"
+)
+
+var (
+	// ErrPanic stands for the outcome of work that never returned.
+	ErrPanic = errors.New("sqlock: the statement was interrupted by a panic")
+
+	// ErrBroken marks an error after which the driver says that its connection is closed.
+	ErrBroken = errors.New("the connection is closed")
+
+	// ErrAnswered marks an error that came after the server had begun to send rows.
+	ErrAnswered = errors.New("the server had begun to answer")
+
+	// ErrEnded means that a statement in a transaction has left none open.
+	ErrEnded = errors.New("a statement ended the transaction, and may have committed what came before it")
+
+	// ErrNeedsPGX is the answer of database/sql to a Native statement.
+	ErrNeedsPGX = errors.New("sqlock: this needs native pgx, but the runner or its transaction is on database/sql; " +
+		"make the runner with pgxtx.New, and join transactions with its Join")
+)
+
+// AfterAnswer marks an error from reading rows with ErrAnswered. A server's own needs no mark.
+func AfterAnswer(err error) error {
+	if err == nil || engine.FromServer(err) {
+		return err
+	}
+	return answered{err}
+}
+
+// answered reads as the error itself.
+type answered struct{ error }
+
+func (e answered) Unwrap() []error { return []error{e.error, ErrAnswered} }
+
+// An OwnFault is a failure that another attempt would bring about again, even if it cost the connection.
+type OwnFault struct {
+	Reason string
+	// Cause may be nil.
+	Cause error
+	// NotApplied is set if it is certain that nothing was committed.
+	NotApplied bool
+}
+
+func (e *OwnFault) Error() string {
+	if e.Cause == nil {
+		return "sqlock: " + e.Reason
+	}
+	return fmt.Sprintf("sqlock: %s: %v", e.Reason, e.Cause)
+}
+
+func (e *OwnFault) Unwrap() error { return e.Cause }
+
+// KnowsNotApplied reports whether err has a back end's word that nothing was committed.
+func KnowsNotApplied(err error) bool {
+	var fault *OwnFault
+	return errors.As(err, &fault) && fault.NotApplied
+}
+
+// IsNetworkError reports whether err says that the server was not reached or has gone away.
+func IsNetworkError(err error) bool {
+	if traits, fromServer := engine.TraitsOf(err); fromServer {
+		return traits.Any(engine.Gone)
+	}
+	var network *net.OpError
+	return errors.Is(err, ErrBroken) || errors.Is(err, driver.ErrBadConn) || errors.As(err, &network) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		// Under database/sql, these sentinels of go-sql-driver/mysql and pgx can be told only by their text.
+		strings.HasSuffix(err.Error(), "invalid connection") || strings.HasSuffix(err.Error(), "conn closed")
+}
+
+// MatchContext makes the error of a cancelled call match the context's. lib/pq
+// reports only that the server cancelled the statement.
+func MatchContext(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil || errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ctx.Err(), err)
+}

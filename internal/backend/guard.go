@@ -1,0 +1,52 @@
+package backend
+
+import "context"
+
+// A Guard is the door through which every statement of a caller leaves. Package txn
+// implements it, and the code that serves a driver's own API to users goes through it.
+type Guard interface {
+	// Start admits one statement, or the statements of one batch. The call must then be finished.
+	Start(ctx context.Context, texts ...string) (Call, error)
+}
+
+// A Call is an admitted statement's hold on a connection.
+type Call interface {
+	// Context is the one to send the statement with.
+	Context() context.Context
+	Sender() Sender
+	// InTransaction is false if the statement commits by itself.
+	InTransaction() bool
+	// NoteAnswered says that the server has begun to answer, so a later error of the driver's own does not undo the statement.
+	NoteAnswered()
+	// KeepOpen says that rows outlive the method that opened them. If their scope
+	// ends first it calls abandon, which must finish the call.
+	KeepOpen(abandon func())
+	// Finish takes the statement's outcome, and returns the error that the user is to see.
+	Finish(err error) error
+}
+
+// Run admits a statement, has send send it, and finishes the call, even if a Valuer or a Scanner panics.
+func Run(ctx context.Context, guard Guard, text string, send func(Call) error) (err error) {
+	call, err := guard.Start(ctx, text)
+	if err != nil {
+		return err
+	}
+	err = ErrPanic
+	defer func() { err = call.Finish(err) }()
+	return send(call)
+}
+
+// RunOpen is Run for a send that, unless it fails, leaves something open that will finish the call.
+func RunOpen(ctx context.Context, guard Guard, texts []string, send func(Call) error) (err error) {
+	call, err := guard.Start(ctx, texts...)
+	if err != nil {
+		return err
+	}
+	err = ErrPanic
+	defer func() {
+		if err != nil {
+			err = call.Finish(err)
+		}
+	}()
+	return send(call)
+}

@@ -1,0 +1,219 @@
+package combine
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sqlock/sqlock"
+)
+
+// ErrWaited means that a call's limit on waiting ran out.
+var ErrWaited = errors.New("timed out in the row's queue")
+
+// A Call is one caller's change to a row.
+type Call struct {
+	// Serve is set if the call can combine. It runs a whole batch, with one of its calls' contexts.
+	Serve func(ctx context.Context, batch *Batch)
+	// Job is what the batch needs of the call.
+	Job any
+	// Patience, if set, ends the wait in the queue with ErrWaited.
+	Patience time.Duration
+	// Grace is how long the call waits for the outcome of a shared write after its context has ended.
+	Grace time.Duration
+
+	ctx      context.Context
+	queues   *Queues
+	messages chan message
+
+	queue  *queue
+	number uint64
+	state  state
+	// working is set from when a batch sends work until the work has returned.
+	working  bool
+	combines bool
+	// place is set while the call is queued, and batch while it is taken or bound.
+	place *list.Element
+	batch *Batch
+}
+
+type state int
+
+const (
+	queued state = iota
+	// taken calls are in a batch, and can still withdraw.
+	taken
+	// bound calls are part of a batch's write.
+	bound
+	// dropped calls were left behind by a batch while their callback ran. They queue again when it returns.
+	dropped
+	// over calls have a turn or an outcome, or have left.
+	over
+)
+
+// A message is work for the caller's goroutine, a turn, or else the outcome.
+type message struct {
+	work func()
+	// worked is told whether work returned.
+	worked chan<- bool
+	turn   *Turn
+	err    error
+}
+
+// Queued reports, to the call's own goroutine, whether it found others ahead of it.
+func (c *Call) Queued() bool { return c.messages != nil }
+
+func (c *Call) join(ctx context.Context, q *queue) {
+	q.arrivals++
+	// There is room for work that the call withdraws from, and a message after it.
+	c.ctx, c.queues, c.messages = ctx, q.queues, make(chan message, 2)
+	c.queue, c.number = q, q.arrivals
+	c.combines = c.Serve != nil
+	c.place = c.line().PushBack(c)
+	select {
+	case q.arrived <- struct{}{}:
+	default:
+	}
+	q.advance()
+}
+
+func (c *Call) line() *list.List {
+	if c.combines {
+		return &c.queue.combinable
+	}
+	return &c.queue.single
+}
+
+func (c *Call) leaveQueue(next state) {
+	if c.state == queued {
+		c.line().Remove(c.place)
+	}
+	c.state, c.place = next, nil
+}
+
+// requeue has the call wait for a turn of its own, in the order in which it came.
+func (c *Call) requeue() {
+	c.leaveQueue(queued)
+	c.combines, c.batch = false, nil
+	single := &c.queue.single
+	for before := single.Back(); before != nil; before = before.Prev() {
+		if before.Value.(*Call).number < c.number {
+			c.place = single.InsertAfter(c, before)
+			return
+		}
+	}
+	c.place = single.PushFront(c)
+}
+
+func (c *Call) finish(err error) {
+	c.leaveQueue(over)
+	c.messages <- message{err: err}
+}
+
+func (c *Call) wait() (*Turn, error) {
+	var impatient, graceOver <-chan time.Time
+	var patience *time.Timer
+	if c.Patience > 0 {
+		patience = time.NewTimer(c.Patience)
+		defer patience.Stop()
+		impatient = patience.C
+	}
+	for cancelled := c.ctx.Done(); ; {
+		select {
+		case m := <-c.messages:
+			if m.work == nil {
+				return m.turn, m.err
+			}
+			c.work(m)
+		case <-cancelled:
+			if c.withdraw(queued, taken, dropped) {
+				return nil, c.ctx.Err()
+			}
+			grace := time.NewTimer(c.Grace)
+			defer grace.Stop()
+			cancelled, graceOver = nil, grace.C
+		case <-graceOver:
+			c.giveUp()
+		case <-impatient:
+			if c.withdraw(queued) {
+				return nil, ErrWaited
+			}
+			patience.Reset(time.Second) // A batch has it, and may put it back.
+		}
+	}
+}
+
+// work runs a batch's work on the caller's goroutine, so that a panic reaches its own caller.
+func (c *Call) work(m message) {
+	returned := false
+	defer func() {
+		if !returned {
+			c.withdraw(queued, taken, bound, dropped)
+		}
+		m.worked <- returned
+	}()
+	m.work()
+	returned = true
+
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	c.working = false
+	if c.state == dropped {
+		c.rejoin()
+	}
+}
+
+// dropFromBatch follows work that took too long.
+func (c *Call) dropFromBatch() {
+	c.state, c.batch = dropped, nil
+	if !c.working {
+		c.rejoin()
+	}
+}
+
+// rejoin queues a dropped call again. Its queue may have been closed in the meantime.
+func (c *Call) rejoin() {
+	if err := c.ctx.Err(); err != nil {
+		c.finish(err)
+		return
+	}
+	old := c.queue
+	if c.queue = old.queues.rows[old.key]; c.queue == nil {
+		c.queue = old.queues.open(old.key)
+	}
+	c.queue.limits = old.limits // A queue that was never contended has none.
+	if c.queue != old {
+		c.number = 0
+	}
+	c.requeue()
+	c.queue.advance()
+}
+
+// withdraw takes the call out if it is in one of these states, and reports whether it was.
+func (c *Call) withdraw(states ...state) bool {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	withdrawn := slices.Contains(states, c.state)
+	if withdrawn {
+		c.leaveQueue(over)
+	}
+	c.queue.abandonUnwanted()
+	c.queue.advance()
+	return withdrawn
+}
+
+// giveUp ends the wait of a bound call. Unless COMMIT may have been sent, the batch must now roll back.
+func (c *Call) giveUp() {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	switch {
+	case c.state != bound: // Its outcome is on its way.
+	case c.batch.committing:
+		c.finish(&sqlock.CommitUnknownError{Cause: c.ctx.Err()})
+	default:
+		c.batch.abandon()
+		c.finish(c.ctx.Err())
+	}
+}

@@ -1,0 +1,199 @@
+package repo
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// A claim is one call of a Claim.
+type claim struct {
+	*plan
+	Claim
+	params []any
+	limit  int
+}
+
+// Claim takes up to limit rows that nobody holds, by the layout's nth claim.
+func (t Table) Claim(ctx context.Context, n, limit int, params []any, rows any) error {
+	p := t.plan
+	if p.unusable != nil || limit == 0 {
+		return p.unusable
+	}
+	if limit < 0 || limit > p.maxKeys() {
+		return fmt.Errorf("sqlock: %s: a claim takes from 0 to %d rows, not %d", p.name, p.maxKeys(), limit)
+	}
+	wanted := claim{plan: p, Claim: p.layout.Claims[n], params: params, limit: limit}
+	var claimed []any
+	c := t.call("Claim", nil, func(ctx context.Context, scope *txn.Scope) (err error) {
+		claimed, err = wanted.take(ctx, scope)
+		return err
+	})
+	// Above this level InnoDB locks gaps, and workers wait for each other.
+	c.alone.Isolation = sql.LevelReadCommitted
+	err := c.run(ctx)
+	if err == nil && len(claimed) > 0 {
+		copyRows(rows, claimed)
+	}
+	return err
+}
+
+func (c claim) take(ctx context.Context, scope *txn.Scope) ([]any, error) {
+	if len(c.Set) == 0 {
+		return c.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)), nil)
+	}
+	// A claim that a trigger has undone shows in its version or, without one, in a row that is just as it was.
+	witnesses := []*column{c.version}
+	if c.version == nil {
+		known, err := c.triggers(ctx, scope)
+		if err != nil {
+			return nil, err
+		}
+		witnesses = nil
+		if known.MayUndo {
+			witnesses = c.columns
+		}
+	}
+	if c.engine.UpdateReturns {
+		return c.takeAtOnce(ctx, scope, witnesses)
+	}
+	return c.takeInSteps(ctx, scope, witnesses)
+}
+
+// pick completes a SELECT that locks the rows to claim. It passes over those
+// that the claim would take out of their bounds.
+func (c claim) pick(query *statement) *statement {
+	query.write(" FROM ", c.table, c.engine.Syntax.Through(c.Index), " WHERE (").fragment(c.Where, c.params).write(")")
+	for _, alive := range c.alive {
+		query.write(" AND ").add(alive)
+	}
+	for _, set := range c.Set {
+		if column := c.column(set.Column); column.counter != nil {
+			for _, l := range c.limits(column, rowKey{}) {
+				query.write(" AND COALESCE((").fragment(set.To, c.params).write("), 0)", l.operator(), l.value.String())
+			}
+		}
+	}
+	if len(c.Set) > 0 {
+		for _, room := range c.complete(write{}).checks {
+			query.write(" AND ").add(room.holds)
+		}
+	}
+	// A bound limit would be planned as a tenth of the table.
+	return query.write(" ORDER BY ").fragment(c.OrderBy, c.params).write(" LIMIT ", strconv.Itoa(c.limit), c.writeLock, " SKIP LOCKED")
+}
+
+// assignments returns the claim's own, after those of on_write.
+func (c claim) assignments() (all []Assignment) {
+	for _, column := range c.columns {
+		if column.OnWrite != "" {
+			all = append(all, Assignment{Column: column.Label, To: Fragment{column.OnWrite}})
+		}
+	}
+	return append(all, c.Set...)
+}
+
+func (c claim) set(query *statement, assignments []Assignment) *statement {
+	separator := " SET "
+	for _, set := range assignments {
+		query.write(separator, c.column(set.Column).quoted, " = (").fragment(set.To, c.params).write(")")
+		separator = ", "
+	}
+	if c.version != nil {
+		query.write(", ").add(c.nextVersion())
+	}
+	return query
+}
+
+// aliasKey selects the key under names that no column has, and returns the
+// condition that joins them to the table.
+func (c claim) aliasKey(query *statement) (on []expr) {
+	var aliased []expr
+	for i, column := range c.key {
+		alias := "sqlock_key" + strconv.Itoa(i)
+		aliased, on = append(aliased, text(column.quoted+" AS "+alias)), append(on, text(column.quoted+" = "+alias))
+	}
+	query.join(", ", aliased)
+	return on
+}
+
+// pickAndUpdate numbers the picked rows, because RETURNING has no order. Its last
+// column is true for a row whose witnesses have not changed.
+func (c claim) pickAndUpdate(witnesses []*column) *statement {
+	state := "NULL::text"
+	if len(witnesses) > 0 {
+		state = c.statement("ROW(").join(", ", names(witnesses)).write(")::text").String()
+	}
+	query := c.statement("WITH sqlock_picked AS MATERIALIZED (SELECT ", state, " AS sqlock_before, ")
+	on := c.aliasKey(query)
+	c.set(c.pick(query).write("), sqlock_claimed AS (UPDATE ", c.table), c.assignments())
+	query.write(" FROM (SELECT *, row_number() OVER () AS sqlock_place FROM sqlock_picked) AS sqlock_places WHERE ").join(" AND ", on)
+	query.write(" RETURNING ", c.list, ", sqlock_place, (", state, " = sqlock_before) IS TRUE AS sqlock_undone)")
+	return query.write(" SELECT ", c.list, ", sqlock_undone FROM sqlock_claimed ORDER BY sqlock_place")
+}
+
+func (c claim) takeAtOnce(ctx context.Context, scope *txn.Scope, witnesses []*column) ([]any, error) {
+	var undone, anyUndone bool
+	claimed, err := c.query(ctx, scope, c.pickAndUpdate(witnesses), func(any) { anyUndone = anyUndone || undone }, &undone)
+	if err == nil && anyUndone {
+		return nil, c.skipped(scope)
+	}
+	return claimed, failIfApplied(scope, err)
+}
+
+func (c claim) takeInSteps(ctx context.Context, scope *txn.Scope, witnesses []*column) ([]any, error) {
+	picked, err := c.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)), nil)
+	if err != nil || len(picked) == 0 {
+		return nil, err
+	}
+	keys := make([][]any, len(picked))
+	for i := range picked {
+		key, err := c.keyOfRow(picked[i])
+		if err != nil {
+			return nil, err
+		}
+		keys[i] = key.values
+	}
+	update := c.updateKeys(keys)
+	if _, err := exec(ctx, scope, update); err != nil {
+		return nil, err
+	}
+	claimed, err := c.readBackMany(ctx, scope, keys)
+	if err != nil || len(witnesses) == 0 {
+		return claimed, err
+	}
+	for i := range claimed {
+		before, after := c.model.Fields(picked[i]), c.model.Fields(claimed[i])
+		changed := func(c *column) bool { return !reflect.DeepEqual(before[c.index], after[c.index]) }
+		if !slices.ContainsFunc(witnesses, changed) {
+			return nil, c.skipped(scope)
+		}
+	}
+	return claimed, nil
+}
+
+func (c claim) updateKeys(keys [][]any) *statement {
+	table, assignments := c.byKeyIndex(), c.assignments()
+	if !c.Entangled {
+		query := c.set(c.statement("UPDATE ", c.keepRange(keys), table), assignments).write(" WHERE ")
+		c.keyIn(query, keys)
+		return query
+	}
+	// MySQL shows each assignment the results of those before it, so all are
+	// computed first. LIMIT keeps that subquery from being merged away.
+	query := c.statement("UPDATE ", c.keepRange(keys), "(SELECT ")
+	on := c.aliasKey(query)
+	computed := slices.Clone(assignments)
+	for i, set := range assignments {
+		computed[i].To = Fragment{"sqlock_value" + strconv.Itoa(i)}
+		query.write(", (").fragment(set.To, c.params).write(") AS ").fragment(computed[i].To, nil)
+	}
+	c.keyIn(query.write(" FROM ", table, " WHERE "), keys)
+	query.write(" LIMIT ", strconv.Itoa(c.limit), c.writeLock, ") AS sqlock_old STRAIGHT_JOIN ", table, " ON ").join(" AND ", on)
+	return c.set(query, computed)
+}

@@ -1,0 +1,91 @@
+package repo
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// delete sends its statement first where it can, since locking a row takes the right to update it.
+// If that finds no row, it finds out why. If the row has changed again and now passes, it is locked by then.
+func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write) error {
+	if p.softDelete != nil {
+		return p.markDeleted(ctx, scope, w)
+	}
+	query := p.statement("DELETE FROM ", p.table, " WHERE ").join(" AND ", p.where(w))
+	deleted, err := p.tryDelete(ctx, scope, query)
+	if deleted || err != nil {
+		return p.noteIfOutdated(scope, w.key.values, err)
+	}
+	return p.lockAndSend(ctx, scope, w, query)
+}
+
+var errNoRow = errors.New("no row was deleted")
+
+// tryDelete leaves no trace unless it deletes the row. On some engines a trigger can do something else instead.
+func (p *plan) tryDelete(ctx context.Context, scope *txn.Scope, query *statement) (deleted bool, err error) {
+	if !p.engine.TriggersSkip {
+		return affectsRows(ctx, scope, query)
+	}
+	known, err := p.triggers(ctx, scope)
+	if err != nil {
+		return false, err
+	}
+	if known.Absent {
+		return affectsRows(ctx, scope, query)
+	}
+	err = inSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
+		deleted, err = affectsRows(ctx, scope, query)
+		if err == nil && !deleted {
+			return errNoRow
+		}
+		return err
+	})
+	if errors.Is(err, errNoRow) && !scope.Failed() {
+		return false, nil
+	}
+	if err != nil {
+		scope.Note(err)
+	}
+	return deleted, err
+}
+
+func (p *plan) lockAndSend(ctx context.Context, scope *txn.Scope, w write, query *statement) error {
+	if _, err := p.lockAndCheck(ctx, scope, w); err != nil {
+		return err
+	}
+	if deleted, err := affectsRows(ctx, scope, query); deleted || err != nil {
+		return err
+	}
+	return p.skipped(scope)
+}
+
+func (p *plan) markDeleted(ctx context.Context, scope *txn.Scope, w write) error {
+	_, mark := p.softDeletion()
+	w.set = []expr{text(p.softDelete.quoted + " = " + mark)}
+	w = p.complete(w)
+	query := p.updateStatement(w)
+	known, err := p.triggers(ctx, scope)
+	if err != nil {
+		return err
+	}
+	if known.Absent {
+		if marked, err := affectsRows(ctx, scope, query); marked || err != nil {
+			return p.noteIfOutdated(scope, w.key.values, err)
+		}
+	}
+	if err := p.lockAndSend(ctx, scope, w, query); err != nil || known.Absent {
+		return err
+	}
+	// A trigger may have taken the mark off again.
+	if _, alive, err := first(ctx, scope, p.selectRow(w.key.values, p.writeLock)); !alive {
+		return err
+	}
+	return p.skipped(scope)
+}
+
+// inSavepoint runs sqlock's own statements, which are undone if fn fails.
+func inSavepoint(ctx context.Context, scope *txn.Scope, fn txn.Func) error {
+	return scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error { return scope.Call(ctx, fn) })
+}

@@ -1,0 +1,112 @@
+package repo
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// Modify reads a row, lets callback edit it, and stores what changed.
+func (t Table) Modify(ctx context.Context, key any, callback func(row any) error, options *Options, stored any) error {
+	p := t.plan
+	k, err := p.keyAt(key)
+	if err != nil {
+		return err
+	}
+	edit := func(cells record.Row) ([]change, error) { return p.edit(cells, callback) }
+	m := &modification{plan: p, job: job{key: k, edit: edit, keep: p.into(stored)}, locks: p.version == nil}
+	c := t.call("Modify", options, m.run)
+	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, k, &m.job)
+	if served {
+		return result(stored, err)
+	}
+	defer turn.End()
+	m.turn = turn
+	return result(stored, c.run(ctx))
+}
+
+// A modification is a Modify that no batch has served.
+type modification struct {
+	*plan
+	job job
+	// turn is nil in the caller's transaction.
+	turn *combine.Turn
+	// locks is set if the next run locks the row as it reads it.
+	locks bool
+}
+
+// run is one attempt.
+func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
+	w, lock := write{key: m.job.key}, ""
+	var row record.Row
+	if m.locks {
+		w.held, lock = &row, m.writeLock
+	}
+	row, err := m.fetch(ctx, scope, w.key.values, lock)
+	if err != nil {
+		return err
+	}
+	// If this runs again it is alone in its transaction, and can lock where it reads.
+	m.locks = true
+	scope.Attempt().NoteCallback()
+	changes, err := m.callBack(row)
+	if err != nil {
+		return err
+	}
+	if m.version != nil {
+		version, err := m.versionIs(row.Cells[m.version.index])
+		if err != nil {
+			return err
+		}
+		w.checks = []check{version}
+	}
+	return m.update(ctx, scope, m.with(w, changes), m.job.keep)
+}
+
+func (m *modification) callBack(row record.Row) ([]change, error) {
+	m.turn.SetInCallback(true)
+	defer m.turn.SetInCallback(false)
+	return m.job.edit(row)
+}
+
+// edit lets callback change a row, and returns what it changed. Each run gets a row scanned anew, so that it
+// shares no memory with another's. What the driver would be sent is compared, so a slice edited in place counts.
+func (p *plan) edit(cells record.Row, callback func(row any) error) ([]change, error) {
+	row, before, err := p.scanWithValues(cells)
+	if err == nil && p.native && slices.ContainsFunc(before, isOpaque) {
+		_, before, err = p.scanWithValues(cells) // An opaque value shares its memory with the row.
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := callback(row); err != nil {
+		return nil, err
+	}
+	after, err := p.values(row)
+	if err != nil {
+		return nil, err
+	}
+	var changes []change
+	for i, c := range p.columns {
+		switch {
+		case sameValue(before[i], after[i]):
+		case c.fixed != "":
+			return nil, p.cannotChange(c)
+		default:
+			changes = append(changes, change{column: c, value: after[i]})
+		}
+	}
+	return changes, nil
+}
+
+func (p *plan) scanWithValues(cells record.Row) (row any, values []any, err error) {
+	row = p.model.newRow()
+	if err := cells.Scan(p.targets(row)...); err != nil {
+		return nil, nil, err
+	}
+	values, err = p.values(row)
+	return row, values, err
+}

@@ -1,0 +1,106 @@
+package repo
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// Get reads a row.
+func (t Table) Get(ctx context.Context, key, row any) error {
+	p := t.plan
+	k, err := p.keyAt(key)
+	if err != nil {
+		return err
+	}
+	if !t.binding().readsAlone(ctx) {
+		return t.read(ctx, "Get", k, "", row)
+	}
+	pool := p.runner.Pool()
+	clock := pool.Observer().StartCall(ctx, p.name, "Get")
+	found, err := pool.Lookup(ctx, p.selectRow(k.values, "").forRows(1), p.into(row))
+	if err == nil && len(found) == 0 {
+		err = p.notFound()
+	}
+	clock.EndIn(nil, err)
+	return result(row, sqlock.Classify(err))
+}
+
+// Lock reads a row and locks it.
+func (t Table) Lock(ctx context.Context, key any, lock engine.Lock, row any) error {
+	k, err := t.plan.keyAt(key)
+	if err != nil {
+		return err
+	}
+	clause, err := t.plan.engine.Syntax.LockClause(lock)
+	if err != nil {
+		return err
+	}
+	return t.read(ctx, "Lock", k, clause, row)
+}
+
+func (t Table) read(ctx context.Context, operation string, key rowKey, lock string, row any) error {
+	p := t.plan
+	c := t.call(operation, nil, func(ctx context.Context, scope *txn.Scope) error {
+		reply, err := scope.Send(ctx, p.selectRow(key.values, lock).forRows(1), p.into(row))
+		if err == nil && len(reply.Rows) == 0 {
+			return p.notFound()
+		}
+		return p.noteIfOutdated(scope, key.values, err)
+	})
+	c.alone.ReadOnly = p.runner.HasLedger() // A read needs no token.
+	return result(row, c.run(ctx))
+}
+
+func (p *plan) selectRow(key []any, lock string) *statement {
+	return p.statement("SELECT ", p.list, " FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(key)).write(lock)
+}
+
+// fetch reads the row with this key.
+func (p *plan) fetch(ctx context.Context, scope *txn.Scope, key []any, lock string) (record.Row, error) {
+	row, found, err := first(ctx, scope, p.selectRow(key, lock))
+	if err == nil && !found {
+		return row, p.notFound()
+	}
+	return row, p.noteIfOutdated(scope, key, err)
+}
+
+// first returns the first row of a statement, and whether there was one.
+func first(ctx context.Context, scope *txn.Scope, query *statement) (_ record.Row, found bool, _ error) {
+	reply, err := scope.Send(ctx, query.forRows(1), nil)
+	if err != nil || len(reply.Rows) == 0 {
+		return record.Row{}, false, err
+	}
+	return reply.Rows[0], true, nil
+}
+
+// query returns a model for each row of a statement. Columns after the table's own are
+// scanned into extra, and then each is called, if it is set.
+func (p *plan) query(ctx context.Context, scope *txn.Scope, query *statement, each func(row any), extra ...any) (all []any, _ error) {
+	_, err := scope.Send(ctx, query.forRows(record.All), func(cells record.Row) error {
+		row := p.model.newRow()
+		if err := cells.Scan(append(p.targets(row), extra...)...); err != nil {
+			return err
+		}
+		all = append(all, row)
+		if each != nil {
+			each(row)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// noteIfOutdated has the next attempt lock the row first, if the server refused it for being newer than the snapshot.
+func (p *plan) noteIfOutdated(scope *txn.Scope, key []any, err error) error {
+	if err != nil && engine.Has(err, engine.RowChanged) {
+		scope.NoteStale(txn.StaleRow{Table: p, Key: key})
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+package repo
+
+import (
+	"reflect"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// A Table has the methods of one generated repository.
+type Table struct {
+	plan *plan
+	// scope is set on the repositories of a Tx, which use it whatever the context.
+	scope *txn.Scope
+}
+
+// Open binds a table to a runner. All who open the same key on it share one plan, and so its queues.
+func Open(on *runner.Runner, key any, describe func(*engine.Engine) Description) Table {
+	pool := on.Pool()
+	return Table{plan: pool.Shared(key, func() any { return newPlan(on, describe(pool.Engine())) }).(*plan)}
+}
+
+// In returns the table bound to a transaction.
+func (t Table) In(scope *txn.Scope) Table {
+	t.scope = scope
+	return t
+}
+
+// call returns a call of one of the table's methods.
+func (t Table) call(operation string, options *Options, work txn.Func) *call {
+	return &call{binding: t.binding(), table: t.plan.name, operation: operation, options: options, work: work}
+}
+
+func (t Table) binding() binding { return binding{runner: t.plan.runner, scope: t.scope} }
+
+// into returns a function that scans a row of the table into the model that row points to.
+func (p *plan) into(row any) func(record.Row) error {
+	return func(cells record.Row) error {
+		reset(row) // A Scanner may reuse memory that an earlier result shares.
+		return cells.Scan(p.targets(row)...)
+	}
+}
+
+// result returns err, and then keeps a half-read result from reaching the caller.
+func result(pointer any, err error) error {
+	if err != nil {
+		reset(pointer)
+	}
+	return err
+}
+
+func reset(pointer any) { reflect.ValueOf(pointer).Elem().SetZero() }
+
+// copyThrough is *to = *from.
+func copyThrough(to, from any) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
+
+// copyRows stores the models that from points to in the slice that to points to.
+func copyRows(to any, from []any) {
+	slice := reflect.ValueOf(to).Elem()
+	slice.Set(reflect.MakeSlice(slice.Type(), len(from), len(from)))
+	for i, row := range from {
+		slice.Index(i).Set(reflect.ValueOf(row).Elem())
+	}
+}

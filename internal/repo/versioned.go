@@ -1,0 +1,55 @@
+package repo
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// Update stores a whole row if its version holds.
+func (t Table) Update(ctx context.Context, row, stored any) error {
+	p := t.plan
+	w, given, err := p.versionedWrite(row)
+	if err != nil {
+		return err
+	}
+	for i, c := range p.columns {
+		if c.fixed == "" && !c.OnUpdate {
+			p.assign(&w, c, given[i])
+		}
+	}
+	return result(stored, t.writeWithVersion(ctx, "Update", w.key, func(ctx context.Context, scope *txn.Scope) error {
+		return p.update(ctx, scope, w, p.into(stored))
+	}))
+}
+
+// Delete removes a row if its version holds.
+func (t Table) Delete(ctx context.Context, row any) error {
+	w, _, err := t.plan.versionedWrite(row)
+	if err != nil {
+		return err
+	}
+	return t.writeWithVersion(ctx, "Delete", w.key, func(ctx context.Context, scope *txn.Scope) error {
+		return t.plan.delete(ctx, scope, w)
+	})
+}
+
+func (p *plan) versionedWrite(row any) (w write, given []any, err error) {
+	if w.key, err = p.keyOfRow(row); err != nil {
+		return w, nil, err
+	}
+	if given, err = p.values(row); err != nil {
+		return w, nil, err
+	}
+	version, err := p.versionIs(given[p.version.index])
+	w.checks = []check{version}
+	return w, given, err
+}
+
+// writeWithVersion runs a write whose version the caller chose. Another attempt
+// would send the same one, so in a transaction of its own it makes none.
+func (t Table) writeWithVersion(ctx context.Context, operation string, key rowKey, work txn.Func) error {
+	c := t.call(operation, nil, work)
+	c.alone.CallersVersion = true
+	return t.plan.runWrite(ctx, c, key)
+}

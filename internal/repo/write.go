@@ -1,0 +1,222 @@
+package repo
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// A write is an UPDATE or DELETE of one row, made only if its checks hold.
+type write struct {
+	key    rowKey
+	set    []expr
+	checks []check
+	// changes has the part of set whose effect can be told from the stored row.
+	changes []change
+	// held is the row as it is, if the transaction has locked and read it.
+	held *record.Row
+	// calls is how many calls the write stands for, if they were merged.
+	calls int
+}
+
+// A check is a condition on the row, and the error to give when it fails.
+type check struct {
+	holds  expr
+	refuse func(refusal) error
+	// version is the one that the row must be at, if that is the condition.
+	version *int64
+}
+
+// A refusal is the row that failed a check.
+type refusal struct {
+	scope *txn.Scope
+	key   rowKey
+	row   record.Row
+}
+
+func (p *plan) assign(w *write, c *column, value any) {
+	if err := p.checkValue(c, value, w.key); err != nil {
+		// As a check, it comes after a missing row and a moved version.
+		w.checks = append(w.checks, check{holds: text("FALSE"), refuse: func(refusal) error { return err }})
+		w.set = append(w.set, text(c.quoted+" = "+c.quoted))
+		return
+	}
+	w.set = append(w.set, c.stored(value).following(c.quoted+" = "))
+	w.changes = append(w.changes, change{column: c, value: value})
+}
+
+func (p *plan) where(w write) []expr {
+	conditions := p.keyIs(w.key.values)
+	for _, c := range w.checks {
+		conditions = append(conditions, c.holds)
+	}
+	return conditions
+}
+
+// complete adds what every UPDATE does. on_write goes first, because MySQL shows
+// each assignment the results of those before it.
+func (p *plan) complete(w write) write {
+	w.set, w.checks, w.changes = slices.Concat(p.onWrite, w.set), slices.Clone(w.checks), slices.Clone(w.changes)
+	if p.version != nil {
+		p.raiseVersion(&w)
+	}
+	return w
+}
+
+func (p *plan) updateStatement(w write) *statement {
+	return p.statement("UPDATE ", p.table, " SET ").join(", ", w.set).write(" WHERE ").join(" AND ", p.where(w))
+}
+
+// update applies w, and gives keep the row as it then is.
+func (p *plan) update(ctx context.Context, scope *txn.Scope, w write, keep func(record.Row) error) error {
+	row, err := p.write(ctx, scope, w)
+	if err != nil {
+		return err
+	}
+	// If keep fails or panics, the caller has no result, so the write must not commit.
+	err = errUnread
+	defer func() {
+		if err != nil {
+			scope.Fail(err)
+		}
+	}()
+	err = keep(row)
+	return err
+}
+
+var errUnread = errors.New("sqlock: a panic interrupted the reading of a written row")
+
+// write applies w, and returns the row as it then is.
+//
+// An UPDATE that counts no row may still have fired triggers, so it cannot simply be sent again, nor
+// its refusal believed. Unless the table is known to have none, the row is locked and checked first.
+func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (record.Row, error) {
+	if w = p.complete(w); len(w.set) == 0 {
+		return p.lockAndCheck(ctx, scope, w)
+	}
+	known, err := p.triggers(ctx, scope)
+	if err != nil {
+		return record.Row{}, err
+	}
+	// MySQL does not count a row that the write left as it was, which then looks like a refusal.
+	countTells := p.engine.CountsUnchanged || slices.ContainsFunc(w.changes, change.moves)
+	unlockable := known.View && !p.engine.LocksViews
+	if known.Absent && countTells || unlockable {
+		row, written, err := p.sendUpdate(ctx, scope, w)
+		if written && err == nil && p.keptVersion(w, row) {
+			return record.Row{}, p.skipped(scope)
+		}
+		if written || err != nil {
+			return row, err
+		}
+	}
+	before, err := p.lockAndCheck(ctx, scope, w)
+	if err != nil {
+		return record.Row{}, err
+	}
+	row, written, err := p.sendUpdate(ctx, scope, w)
+	if err == nil && !written {
+		// A trigger that skipped the UPDATE may have changed the row in some other way.
+		row, err = p.readBack(ctx, scope, w.key.values)
+	}
+	if err == nil && !p.tookEffect(w, known, before, row, written) {
+		return record.Row{}, p.skipped(scope)
+	}
+	return row, err
+}
+
+// sendUpdate returns the written row.
+func (p *plan) sendUpdate(ctx context.Context, scope *txn.Scope, w write) (row record.Row, written bool, err error) {
+	query := p.updateStatement(w)
+	if p.engine.UpdateReturns {
+		query.write(" RETURNING ", p.list)
+		row, written, err = first(ctx, scope, query)
+		return row, written, failIfApplied(scope, err)
+	}
+	if written, err = affectsRows(ctx, scope, query); !written || err != nil {
+		return row, false, p.noteIfOutdated(scope, w.key.values, err)
+	}
+	row, err = p.readBack(ctx, scope, w.key.values)
+	return row, true, err
+}
+
+// failIfApplied takes the error of a write that returns rows. One that is not the
+// server's came from reading them, after the write was made.
+func failIfApplied(scope *txn.Scope, err error) error {
+	if err != nil && !engine.FromServer(err) {
+		scope.Fail(err)
+	}
+	return err
+}
+
+func (p *plan) skipped(scope *txn.Scope) error {
+	err := fmt.Errorf("sqlock: %s: a trigger, rule or policy skipped, undid or moved the write", p.name)
+	scope.Fail(err) // The trigger may have written something else.
+	return err
+}
+
+// lockAndCheck locks the row and returns it, or the error of the first check that fails.
+// A plain read would not do: under InnoDB's REPEATABLE READ it shows the old version,
+// even of a row that is gone.
+func (p *plan) lockAndCheck(ctx context.Context, scope *txn.Scope, w write) (record.Row, error) {
+	if w.held != nil && len(w.checks) == 0 {
+		return *w.held, nil
+	}
+	query := p.statement("SELECT ", p.list)
+	for _, c := range w.checks {
+		query.write(", ").add(c.holds)
+	}
+	query.write(" FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(w.key.values)).write(p.writeLock)
+	all, found, err := first(ctx, scope, query)
+	if err != nil {
+		return record.Row{}, p.noteIfOutdated(scope, w.key.values, err)
+	}
+	if !found {
+		return record.Row{}, p.notFound()
+	}
+	n := len(p.columns)
+	row := all.First(n)
+	for i, c := range w.checks {
+		var holds sql.NullBool
+		if err := all.ScanCell(n+i, &holds); err != nil {
+			return record.Row{}, err
+		}
+		if !holds.Bool {
+			return record.Row{}, c.refuse(refusal{scope: scope, key: w.key, row: row})
+		}
+	}
+	return row, nil
+}
+
+// readBack stands in for RETURNING. It is a locking read so that it sees the
+// row as it is, not as the snapshot has it.
+func (p *plan) readBack(ctx context.Context, scope *txn.Scope, key []any) (record.Row, error) {
+	row, err := p.fetch(ctx, scope, key, p.writeLock)
+	if errors.Is(err, sqlock.ErrNotFound) {
+		err = p.moved()
+	}
+	if err != nil {
+		scope.Fail(err)
+	}
+	return row, err
+}
+
+func (p *plan) moved() error {
+	return fmt.Errorf("sqlock: %s: the row is not under the key that it was written with; a trigger or the column's type changed the key", p.name)
+}
+
+func affectsRows(ctx context.Context, scope *txn.Scope, query *statement) (bool, error) {
+	result, err := exec(ctx, scope, query)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, failIfApplied(scope, err)
+}

@@ -1,0 +1,120 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// attempt runs fn once, as the nth attempt, and settles its COMMIT if need be. It returns a nil attempt if none began.
+func (d *do) attempt(ctx context.Context, n int, fn txn.Func) (*txn.Attempt, error) {
+	a, err := d.beginAttempt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer a.Abandon()
+	d.last = a
+	var token *ledger.Token
+	if d.Key != "" || d.ledger && !d.ReadOnly {
+		token = ledger.NewToken(d.Key)
+	}
+
+	inside, scope := a.Context(), a.Root()
+	err = d.precede(inside, scope, token)
+	if err == nil {
+		err = fn(inside, scope)
+	}
+	if err == nil {
+		err = d.inject(a, n)
+	}
+	if err == nil {
+		err = token.KeepYoung(inside, scope)
+	}
+	err = a.Finish(err)
+
+	if token != nil && a.Doubt() != nil {
+		err = d.settle(ctx, n, token, a.Doubt())
+	}
+	return a, err
+}
+
+func (d *do) beginAttempt(ctx context.Context) (*txn.Attempt, error) {
+	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last}
+	if d.Route != nil {
+		return d.Route(ctx, options)
+	}
+	return d.pool.Begin(ctx, options)
+}
+
+// precede runs what comes before the callback. The token comes before any lock, so that a hot row is not held while it is written.
+func (d *do) precede(ctx context.Context, scope *txn.Scope, token *ledger.Token) error {
+	if err := d.runBeginHook(ctx, scope); err != nil {
+		return err
+	}
+	if err := d.limitLockWaits(ctx, scope); err != nil {
+		return err
+	}
+	if err := token.Write(ctx, scope); err != nil {
+		return err
+	}
+	return lockStale(ctx, scope, d.stale)
+}
+
+// runInner runs fn as an inner Do.
+func runInner(ctx context.Context, outer *txn.Scope, o Options, fn txn.Func) error {
+	var token *ledger.Token
+	if o.Key != "" {
+		token = ledger.NewToken(o.Key)
+	}
+	return outer.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error {
+		if err := scope.Require(ctx, o.TxOptions); err != nil {
+			return err
+		}
+		if err := o.limitLockWaits(ctx, scope); err != nil {
+			return err
+		}
+		if err := token.Write(ctx, scope); err != nil {
+			return err
+		}
+		if err := fn(ctx, scope); err != nil {
+			return err
+		}
+		return token.KeepYoung(ctx, scope)
+	})
+}
+
+func (r *Runner) runBeginHook(ctx context.Context, scope *txn.Scope) error {
+	if r.begin == nil {
+		return nil
+	}
+	return r.begin(ctx, scope)
+}
+
+func (o Options) limitLockWaits(ctx context.Context, scope *txn.Scope) error {
+	if o.LockTimeout == 0 {
+		return nil
+	}
+	return scope.SetLockTimeout(ctx, o.LockTimeout)
+}
+
+// lockStale locks rows before the callback reads anything, table by table in
+// order of name. Locking at the callback's own read would be wrong: under
+// REPEATABLE READ it would pair a fresh row with an old snapshot.
+func lockStale(ctx context.Context, scope *txn.Scope, rows []txn.StaleRow) error {
+	slices.SortStableFunc(rows, func(a, b txn.StaleRow) int { return cmp.Compare(a.Table.TableName(), b.Table.TableName()) })
+	for len(rows) > 0 {
+		table := rows[0].Table
+		var keys [][]any
+		for ; len(rows) > 0 && rows[0].Table == table; rows = rows[1:] {
+			keys = append(keys, rows[0].Key)
+		}
+		lock := func(ctx context.Context, scope *txn.Scope) error { return table.LockKeys(ctx, scope, keys) }
+		if err := scope.Watched(ctx, table.TableName(), "LockStale", lock); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/session"
+	"github.com/sqlock/sqlock/observe"
+)
+
+// maxSettleTry is how long settling waits on one connection, which may have gone silent, before it takes another.
+const maxSettleTry = 10 * time.Second
+
+// settle replaces the doubt of the nth attempt's unanswered COMMIT with its outcome, if the server gives one in time.
+func (r *Runner) settle(ctx context.Context, n int, token *ledger.Token, doubt *sqlock.CommitUnknownError) error {
+	clock := r.pool.Observer().Start(ctx, observe.Event{Kind: observe.Settle, Attempts: n})
+	err := r.askUntilAnswered(ctx, token, doubt)
+	clock.End(err)
+	return err
+}
+
+func (r *Runner) askUntilAnswered(caller context.Context, token *ledger.Token, doubt *sqlock.CommitUnknownError) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), r.limits.settleTimeout)
+	defer cancel()
+	for asked := 1; ; asked++ {
+		err := r.askLedger(ctx, token)
+		switch {
+		case err == nil, errors.Is(err, sqlock.ErrAlreadyApplied):
+			return err
+		case errors.Is(err, ledger.ErrNotCommitted):
+			return backend.MatchContext(caller, fmt.Errorf("%w, and the transaction did not commit: %w", session.ErrDisconnected, doubt.Cause))
+		}
+		if sleep(ctx, min(r.limits.backoff(asked), defaultMaxBackoff)) != nil {
+			return &sqlock.CommitUnknownError{Cause: fmt.Errorf("%w; settling gave up after %v: %w", doubt.Cause, r.limits.settleTimeout, err)}
+		}
+	}
+}
+
+func (r *Runner) askLedger(ctx context.Context, token *ledger.Token) error {
+	ctx, cancel := context.WithTimeout(ctx, maxSettleTry)
+	defer cancel()
+	return token.Settle(ctx, r.pool, r.runBeginHook)
+}

@@ -1,0 +1,135 @@
+// Package session hands out healthy connections to one server, and takes them back.
+//
+// It passes over connections that died in the pool, cuts those that go silent, ends the
+// sessions that they leave behind, and empties the pool when the primary has changed.
+// It also ends transactions, and says what became of a COMMIT.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+)
+
+// ErrDisconnected marks an attempt that lost its connection, or got none, before
+// anything could commit.
+var ErrDisconnected = errors.New("sqlock: no connection to the server")
+
+// trustIdleFor is how long a connection is taken to be alive after its last use.
+const trustIdleFor = time.Second
+
+// A Pool is a back end's pool, and what is known of the server behind it.
+type Pool struct {
+	backend backend.Pool
+	// engine is nil until the server has been recognized.
+	engine    *engine.Engine
+	orphans   orphans
+	evictions atomic.Uint64
+	evicted   atomic.Pointer[time.Time]
+}
+
+// NewPool asks the server what it is.
+func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) (*Pool, error) {
+	p := &Pool{backend: from}
+	s, err := p.take(ctx, func(ctx context.Context, s *Session) (err error) {
+		if settings.Engine, err = engine.Recognize(ctx, s.querier()); err != nil {
+			return err
+		}
+		return from.Adapt(ctx, s.querier(), settings)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("sqlock: finding out which server this is: %w", err)
+	}
+	s.release()
+	p.engine = settings.Engine
+	return p, nil
+}
+
+// Engine returns what the server is.
+func (p *Pool) Engine() *engine.Engine { return p.engine }
+
+// Backend returns the pool that p takes its connections from.
+func (p *Pool) Backend() backend.Pool { return p.backend }
+
+// TakeForRead returns a session for a statement that can be sent again if the connection is dead.
+func (p *Pool) TakeForRead(ctx context.Context) (*Session, error) { return p.take(ctx, nil) }
+
+// TakeForStatement returns a session for a statement that can be sent only once, so it finds a dead connection first.
+func (p *Pool) TakeForStatement(ctx context.Context) (*Session, error) {
+	s, err := p.take(ctx, func(ctx context.Context, s *Session) error {
+		if s.link.ChecksItself || time.Since(s.link.Released) < trustIdleFor {
+			return nil
+		}
+		return s.exec(ctx, p.engine.Sessions.Nothing)
+	})
+	if err == nil && ctx.Err() != nil {
+		s.release()
+		return nil, ctx.Err()
+	}
+	return s, err
+}
+
+// An opening is the first use of a connection. It must be safe to repeat, and must wait for no lock.
+type opening func(context.Context, *Session) error
+
+// take pins a connection, and runs open on it if that is set. It passes over connections that died in the pool.
+func (p *Pool) take(ctx context.Context, open opening) (*Session, error) {
+	triesLeft := math.MaxInt
+	for {
+		s, err := p.pin(ctx)
+		if err != nil {
+			return nil, connectError(ctx, err)
+		}
+		// If every connection leads to a read-only server, that will do for a read.
+		needsPrimary := triesLeft > 1
+		if err = s.ready(needsPrimary, open); err == nil {
+			return s, nil
+		}
+		// A pgxpool under database/sql has idle connections that Stats does not count.
+		uncounted := errors.Is(err, ErrDemoted) && s.link.Native != nil && p.evictedSince(s.link.Opened)
+		s.conn.Discard()
+		if s.wasCut() {
+			p.endSession(ctx, s.facts.Address)
+		}
+		if !uncounted {
+			triesLeft = min(triesLeft-1, p.backend.Stats().Idle+2)
+		}
+		if triesLeft == 0 || ctx.Err() != nil || !backend.IsNetworkError(err) && !errors.Is(err, ErrDemoted) {
+			return nil, backend.MatchContext(ctx, err)
+		}
+	}
+}
+
+func (p *Pool) pin(ctx context.Context) (*Session, error) {
+	conn, err := p.backend.Pin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	link := conn.Link()
+	return &Session{pool: p, ctx: ctx, conn: conn, link: link, facts: link.Facts, lastUse: link.LastUse, evictions: p.evictions.Load()}, nil
+}
+
+// connectError marks a failure to connect as one to retry, unless a server refused
+// or the pool is closed. Drivers have too many ways to say that no host would do.
+func connectError(ctx context.Context, err error) error {
+	// Neither database/sql nor pgxpool exports an error for a pool that is closed.
+	closed := strings.HasSuffix(err.Error(), "database is closed") || strings.HasSuffix(err.Error(), "closed pool")
+	if closed || engine.FromServer(err) || ctx.Err() != nil {
+		return backend.MatchContext(ctx, err)
+	}
+	return fmt.Errorf("%w: %w", ErrDisconnected, err)
+}
+
+// Unreachable reports whether err, under a context that has not ended, says that the
+// server was not reached or has gone away.
+func Unreachable(err error) bool {
+	return backend.IsNetworkError(err) || errors.As(err, new(net.Error))
+}

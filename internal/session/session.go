@@ -1,0 +1,180 @@
+package session
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+)
+
+// A Session is a connection that is pinned for one transaction or statement.
+type Session struct {
+	pool *Pool
+	// ctx is the caller's, which the pool's hooks have seen.
+	ctx  context.Context
+	conn backend.Conn
+	link *backend.Link
+	// facts is a copy of the link's, which lasts after the connection is given up.
+	facts engine.Facts
+	// evictions is the pool's count when the connection was taken.
+	evictions uint64
+	// modeChanged is set if facts.OwnMode has to be brought back.
+	modeChanged bool
+
+	mu      sync.Mutex
+	hold    hold
+	lastUse string
+}
+
+// A hold says who has a session's socket.
+type hold int
+
+const (
+	held hold = iota
+	// cut means that the session closed it, to end a wait.
+	cut
+	givenBack
+)
+
+// Sender returns the connection.
+func (s *Session) Sender() backend.Sender { return s.conn }
+
+func (s *Session) querier() engine.Querier { return backend.Querier{Sender: s.conn} }
+
+// exec runs a statement that looks after the session, outside any transaction.
+func (s *Session) exec(ctx context.Context, statement string) error {
+	_, err := s.querier().Exec(ctx, statement)
+	return err
+}
+
+// ready runs what precedes the use of a connection. It is all quick, so it may finish
+// after the caller's context has ended, which saves a healthy connection.
+func (s *Session) ready(needsPrimary bool, open opening) error {
+	ctx := s.ctx
+	if s.link.Socket != nil && ctx.Done() != nil {
+		defer backend.AfterGrace(ctx, backend.QuickGrace, s.Cut)()
+		ctx = context.WithoutCancel(ctx)
+	}
+	if err := s.describe(ctx); err != nil {
+		return err
+	}
+	if err := s.endOrphans(ctx); err != nil {
+		return err
+	}
+	if needsPrimary {
+		if err := s.checkSinceEviction(ctx); err != nil {
+			return err
+		}
+	}
+	if s.facts.UsualMode != "" {
+		s.modeChanged = true
+		if err := s.exec(ctx, s.facts.UsualMode); err != nil {
+			return err
+		}
+	}
+	if open == nil {
+		return nil
+	}
+	return open(ctx, s)
+}
+
+// describe asks the server about the session, unless the answer is remembered.
+func (s *Session) describe(ctx context.Context) error {
+	if s.link.Described || s.pool.engine == nil {
+		return nil
+	}
+	facts, err := s.pool.engine.Sessions.Describe(ctx, s.querier(), s.link.ProcessID)
+	if err != nil {
+		return err
+	}
+	s.facts, s.link.Facts, s.link.Described = facts, facts, true
+	if facts.Age > 0 {
+		s.link.Opened = time.Now().Add(-facts.Age)
+	}
+	return nil
+}
+
+// Note keeps up with a statement that has changed what is remembered, unless the session has another user by now.
+func (s *Session) Note(statement string, changes engine.Changes) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hold != held {
+		return
+	}
+	if changes.Database {
+		s.lastUse, s.link.LastUse = statement, statement
+	}
+	if changes.Facts {
+		s.link.Described = false
+	}
+}
+
+// LastUse returns the session's last USE statement, if it has had one.
+func (s *Session) LastUse() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lastUse
+}
+
+// EndStatement gives up the session of a statement outside a transaction, and reports whether the connection outlived it.
+func (s *Session) EndStatement(err error) (alive bool) {
+	switch {
+	case errors.Is(err, backend.ErrPanic):
+		s.Cut()
+		go s.abandon() // It may block, and must not hide the panic.
+		return false
+	case err == nil || s.survived(err):
+		s.release()
+		return true
+	}
+	s.abandon()
+	return false
+}
+
+// survived reports whether the connection is still fit for use after an error. It asks if need be,
+// since a severity is in the server's language, and lib/pq hides some errors altogether.
+func (s *Session) survived(err error) bool {
+	traits, _ := engine.TraitsOf(err)
+	switch {
+	case s.wasCut() || errors.Is(err, driver.ErrBadConn):
+		return false
+	case traits.Any(engine.Refusal) && s.ctx.Err() == nil:
+		return true
+	}
+	// A ping would not do: under database/sql, pgx answers a failed one by giving the connection back to its pgxpool.
+	return s.execBriefly(s.pool.engine.Sessions.Nothing) == nil
+}
+
+// release returns a healthy connection to the pool.
+func (s *Session) release() {
+	fit := s.evictions == s.pool.evictions.Load()
+	if fit && s.modeChanged {
+		fit = s.execBriefly(s.facts.OwnMode) == nil
+	}
+	if !fit || !s.giveBack() {
+		s.conn.Discard()
+		return
+	}
+	s.link.Released = time.Now()
+	s.conn.Release()
+}
+
+// abandon closes a connection whose session may still be at work, or hold locks, and has that session ended.
+func (s *Session) abandon() {
+	if s.conn.WentBack() {
+		return
+	}
+	if s.pool.engine.CancelRequests && !s.wasCut() {
+		s.conn.Discard()
+		s.pool.endSessionLater(s.ctx, s.facts.Address, backend.CancelGrace) // The driver has sent a cancel request.
+		return
+	}
+	// Whoever gets the connection's place in the pool must find the orphan.
+	awaitEnd := s.pool.endSession(s.ctx, s.facts.Address)
+	s.conn.Discard()
+	awaitEnd()
+}

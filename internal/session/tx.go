@@ -1,0 +1,88 @@
+package session
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+)
+
+// A Tx is a transaction on a session. One from Begin must be committed or rolled back, which gives up the session.
+type Tx struct {
+	*Session
+	tx       backend.Tx
+	readOnly bool
+	began    time.Time
+	// timeLimit is the server's bound on the transaction's length, or 0.
+	timeLimit time.Duration
+	// interrupt cancels the context that the driver holds for the transaction.
+	interrupt context.CancelFunc
+}
+
+// Begin takes a session and begins a transaction on it.
+func (p *Pool) Begin(ctx context.Context, options sql.TxOptions) (*Tx, error) {
+	t := &Tx{readOnly: options.ReadOnly, interrupt: func() {}}
+	s, err := p.take(ctx, func(ctx context.Context, s *Session) error { return t.beginOn(ctx, s, options) })
+	if err != nil {
+		t.interrupt()
+		return nil, p.explainBegin(ctx, err)
+	}
+	t.Session, t.timeLimit = s, s.facts.TimeLimit
+	return t, nil
+}
+
+// beginOn lets the driver's context end with ctx only during BEGIN. Later it would
+// race with our own rollback, and pgx would abandon a COMMIT in flight.
+func (t *Tx) beginOn(ctx context.Context, s *Session, options sql.TxOptions) (err error) {
+	if caller := ctx; caller.Done() != nil {
+		ctx, t.interrupt = context.WithCancel(context.WithoutCancel(caller))
+		defer context.AfterFunc(caller, t.interrupt)()
+	}
+	t.began = time.Now()
+	t.tx, err = s.conn.Begin(ctx, options)
+	return err
+}
+
+func (p *Pool) explainBegin(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil || errors.Is(err, ErrDisconnected):
+		return err
+	case backend.IsNetworkError(err):
+		return fmt.Errorf("%w: %w", ErrDisconnected, err)
+	case engine.Has(err, engine.Unsupported) || RefusedWrite(err): // A standby refused lib/pq's READ WRITE, or SERIALIZABLE.
+		return p.Demoted(ctx, err)
+	}
+	return err
+}
+
+// Sender returns the transaction.
+func (t *Tx) Sender() backend.Sender { return t.tx }
+
+// SuggestsDemotion reports whether err may mean that the transaction is on the wrong server.
+func (t *Tx) SuggestsDemotion(err error) bool {
+	return !t.Adopted() && (errors.Is(err, ErrDemoted) || !t.readOnly && RefusedWrite(err))
+}
+
+// SetTimeLimit records a new bound that the server has on the transaction's length.
+func (t *Tx) SetTimeLimit(limit time.Duration) { t.timeLimit = limit }
+
+// ExplainLoss finds a reason for a lost connection that drivers do not pass on.
+func (t *Tx) ExplainLoss(err error) error {
+	if t.timeLimit == 0 || time.Since(t.began) < t.timeLimit || !backend.IsNetworkError(err) {
+		return err
+	}
+	return &backend.OwnFault{Reason: fmt.Sprintf("the transaction ran longer than the server's transaction_timeout of %v", t.timeLimit), Cause: err}
+}
+
+// MayBeDropped follows a statement whose own context has ended. It reports whether
+// the driver may have dropped the connection without a word to the server.
+func (t *Tx) MayBeDropped() bool {
+	if t.Adopted() {
+		return t.link.Described
+	}
+	return !t.pool.engine.CancelRequests || t.wasCut()
+}

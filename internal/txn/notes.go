@@ -1,0 +1,160 @@
+package txn
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sqlock/sqlock/internal/watch"
+)
+
+// notes are what an attempt remembers for others. None of it decides whether the attempt may commit.
+type notes struct {
+	// switched is set if a statement has chosen another schema, database or role.
+	switched atomic.Bool
+	// calledBack is set once a Private attempt has run a callback of the caller's.
+	calledBack atomic.Bool
+	// changedSettings counts the session settings that are yet to be restored.
+	changedSettings atomic.Int32
+	// partition is what Config.Partition said of the attempt's context, once that was needed.
+	partition  atomic.Pointer[string]
+	contention watch.Contention
+
+	mu    sync.Mutex
+	stale []StaleRow
+	// last has what is to run just before COMMIT.
+	last map[any]Func
+	// usedUp has the values that cannot be read a second time.
+	usedUp map[any]bool
+}
+
+func (a *Attempt) partition() string {
+	if a.pool.config.Partition == nil {
+		return ""
+	}
+	if known := a.notes.partition.Load(); known != nil {
+		return *known
+	}
+	name := a.pool.PartitionOf(a.ctx)
+	a.notes.partition.Store(&name)
+	return name
+}
+
+// Partition returns the name of what the transaction sees. Those whose tables are not known share a name of their own.
+func (s *Scope) Partition() string {
+	if !s.KnowsPartition() {
+		return "unknown"
+	}
+	return s.attempt.partition()
+}
+
+// KnowsPartition is false if the transaction may see other tables than the rest of its partition does.
+func (s *Scope) KnowsPartition() bool {
+	a := s.attempt
+	return a.pool.config.Partition != nil || a.pool.KnowsPartitions() && !a.notes.switched.Load()
+}
+
+// NoteCallback records that a Private attempt has run a callback of the caller's.
+func (a *Attempt) NoteCallback() { a.notes.calledBack.Store(true) }
+
+// RanCallersCode reports whether the caller could tell if the attempt were made again.
+func (a *Attempt) RanCallersCode() bool { return !a.options.Private || a.notes.calledBack.Load() }
+
+// Contention returns what the observer has been told of the attempt, which may be nil.
+func (a *Attempt) Contention() *watch.Contention {
+	if a == nil {
+		return nil
+	}
+	return &a.notes.contention
+}
+
+// A Locker locks rows of one table, in the order that LockMany uses.
+type Locker interface {
+	TableName() string
+	LockKeys(ctx context.Context, scope *Scope, keys [][]any) error
+}
+
+// A StaleRow is a row whose version moved under an attempt.
+type StaleRow struct {
+	Table Locker
+	Key   []any
+}
+
+// NoteStale remembers a row that the next attempt should lock first.
+func (s *Scope) NoteStale(row StaleRow) {
+	n := &s.attempt.notes
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stale = append(n.stale, row)
+}
+
+// StaleRows returns what NoteStale was told.
+func (a *Attempt) StaleRows() []StaleRow {
+	a.notes.mu.Lock()
+	defer a.notes.mu.Unlock()
+	return a.notes.stale
+}
+
+// UseUp notes that the attempt reads a value that can be read only once. It reports false if an earlier attempt has read it.
+func (a *Attempt) UseUp(value any) (fresh bool) {
+	if !reflect.ValueOf(value).Comparable() {
+		return true
+	}
+	for earlier := a.options.Earlier; earlier != nil; earlier = earlier.options.Earlier {
+		if earlier.hasUsedUp(value) {
+			return false
+		}
+	}
+	a.notes.mu.Lock()
+	defer a.notes.mu.Unlock()
+	if a.notes.usedUp == nil {
+		a.notes.usedUp = map[any]bool{}
+	}
+	a.notes.usedUp[value] = true
+	return true
+}
+
+func (a *Attempt) hasUsedUp(value any) bool {
+	a.notes.mu.Lock()
+	defer a.notes.mu.Unlock()
+	return a.notes.usedUp[value]
+}
+
+// RunLast has fn run after the callback, once for each key, if the attempt is about to commit.
+// In a caller's transaction it never runs.
+func (a *Attempt) RunLast(key any, fn Func) {
+	a.notes.mu.Lock()
+	defer a.notes.mu.Unlock()
+	if a.notes.last == nil {
+		a.notes.last = map[any]Func{}
+	}
+	a.notes.last[key] = fn
+}
+
+func (a *Attempt) runLast() error {
+	a.notes.mu.Lock()
+	last := a.notes.last
+	a.notes.last = nil
+	a.notes.mu.Unlock()
+	if len(last) == 0 || a.guard.snapshot().state != ready || a.root.Failed() {
+		return nil
+	}
+	for _, fn := range last {
+		if err := a.root.Call(a.ctx, fn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Watched is Call for a call that the observer sees.
+func (s *Scope) Watched(ctx context.Context, table, operation string, fn Func) error {
+	return s.Call(ctx, func(ctx context.Context, scope *Scope) error {
+		clock := scope.Pool().Observer().StartCall(ctx, table, operation)
+		defer clock.Close()
+		err := fn(ctx, scope)
+		clock.EndIn(scope.attempt.Contention(), err)
+		return err
+	})
+}

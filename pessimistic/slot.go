@@ -1,0 +1,94 @@
+package pessimistic
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// MySQL's own GET_LOCK outlives the transaction, hides deadlocks with row locks,
+// and means nothing across a cluster. So without advisory locks, a name is a row of sqlock_locks.
+
+// The slot is a number of our own, and as text it saves preparing each statement.
+const (
+	readTurns = "SELECT turns FROM sqlock_locks WHERE slot = %d"
+	lockTurns = readTurns + " FOR UPDATE"
+)
+
+var errOldSnapshot = fmt.Errorf("%w: the named lock's last holder committed after this transaction first read", sqlock.ErrConflict)
+
+func takeSlot(ctx context.Context, scope *txn.Scope, key int64, wait bool) error {
+	slot := key & (engine.LockSlots - 1)
+	if wait {
+		// If this attempt fails, the next takes the row before it has a snapshot.
+		defer func() {
+			if scope.Attempt().Lost() {
+				scope.NoteStale(txn.StaleRow{Table: slots{}, Key: []any{slot}})
+			}
+		}()
+	}
+	current, err := lockSlot(ctx, scope, slot, wait)
+	if err != nil {
+		return err
+	}
+	// Each holder raises turns, so a snapshot that has them all has their other writes too.
+	var seen int64
+	visible, err := scope.Scan(ctx, fmt.Sprintf(readTurns, slot), nil, &seen)
+	if err != nil {
+		return err
+	}
+	if !visible || seen != current {
+		scope.Attempt().Lose(errOldSnapshot)
+		return errOldSnapshot
+	}
+	_, err = scope.Exec(ctx, fmt.Sprintf("UPDATE sqlock_locks SET turns = turns + 1 WHERE slot = %d", slot))
+	return err
+}
+
+func lockSlot(ctx context.Context, scope *txn.Scope, slot int64, wait bool) (turns int64, err error) {
+	// Unlike NOWAIT, SKIP LOCKED is no error, so it never costs the transaction.
+	query := lockTurns + " SKIP LOCKED"
+	if wait {
+		query = lockTurns
+	}
+	e := scope.Pool().Engine()
+	found, err := scope.Scan(ctx, fmt.Sprintf(query, slot), nil, &turns)
+	if err != nil || found {
+		return turns, ledger.ExplainMissing(err, e)
+	}
+	if !wait {
+		// Under SERIALIZABLE even a plain read would wait for the holder.
+		if actual, err := scope.Characteristics(ctx); err != nil || actual.Isolation == sql.LevelSerializable {
+			return 0, errTaken
+		}
+		if held, err := scope.Scan(ctx, fmt.Sprintf(readTurns, slot), nil, &turns); err != nil || held {
+			return 0, cmp.Or(err, errTaken)
+		}
+	}
+	// Locking a row that is missing would exclude nobody.
+	return 0, errors.New("sqlock: rows are missing from sqlock_locks; " + ledger.Remedy(e))
+}
+
+// slots locks rows of sqlock_locks before a callback.
+type slots struct{}
+
+// TableName sorts first, since callers take a name before the rows that it guards.
+func (slots) TableName() string { return "" }
+
+func (slots) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) error {
+	slices.SortFunc(keys, func(a, b []any) int { return cmp.Compare(a[0].(int64), b[0].(int64)) })
+	for _, key := range keys {
+		if _, err := lockSlot(ctx, scope, key[0].(int64), true); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package support
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/handle"
+	"github.com/sqlock/sqlock/internal/repo"
+	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/pessimistic"
+	"github.com/sqlock/sqlock/retry"
+)
+
+// This file turns what generated code says, whose form is frozen, into what package repo takes.
+
+// anyTable is a *Table, whatever its types.
+type anyTable interface {
+	fields(row any) []any
+	keyFields(key any) []any
+	keyOf(row any) any
+}
+
+func (t *Table[R, K]) fields(row any) []any    { return t.Fields(row.(*R)) }
+func (t *Table[R, K]) keyFields(key any) []any { return t.KeyFields(key.(*K)) }
+
+func (t *Table[R, K]) keyOf(row any) any {
+	key := t.KeyOf(row.(*R))
+	return &key
+}
+
+// untypedTable has the fields of a Table that do not depend on its types.
+type untypedTable struct {
+	Name                string
+	Key                 []string
+	Version, SoftDelete string
+	Counters            []Counter
+	Combine, PGX        bool
+	Array               ArrayFunc
+	PostgreSQL, MySQL   *Layout
+}
+
+//go:noinline
+func open(on *retry.Runner, table anyTable) repo.Table {
+	return repo.Open(handle.Unwrap(on), table, func(e *engine.Engine) repo.Description { return describe(table, e) })
+}
+
+// describe reads a table by reflection, which happens once, so that no code is compiled for each.
+func describe(table anyTable, e *engine.Engine) repo.Description {
+	var t untypedTable
+	from, to := reflect.ValueOf(table).Elem(), reflect.ValueOf(&t).Elem()
+	for i := range to.NumField() {
+		to.Field(i).Set(from.FieldByName(to.Type().Field(i).Name))
+	}
+	d := repo.Description{
+		Name: t.Name, Key: t.Key, Version: t.Version, SoftDelete: t.SoftDelete, Combine: t.Combine, Native: t.PGX, Array: t.Array,
+		Model: repo.Model{Row: from.FieldByName("Fields").Type().In(0).Elem(), Fields: table.fields, KeyFields: table.keyFields, KeyOf: table.keyOf},
+	}
+	for _, counter := range t.Counters {
+		d.Counters = append(d.Counters, repo.Counter(counter))
+	}
+	first := t.PostgreSQL
+	if first == nil {
+		first = t.MySQL
+	}
+	if layout := engine.Choose(e, t.PostgreSQL, t.MySQL); layout != nil {
+		d.Layout = layout.describe(first)
+	}
+	return d
+}
+
+// describe takes the layout whose names the table's settings use.
+func (l *Layout) describe(first *Layout) *repo.Layout {
+	layout := &repo.Layout{Schema: l.Schema, Table: l.Table, KeyIndex: l.KeyIndex, Arbiter: l.Arbiter}
+	for i, c := range l.Columns {
+		layout.Columns = append(layout.Columns, repo.Column{
+			Name: c.Name, Label: first.Columns[i].Name, Type: engine.Type(c.Type), Digits: c.Digits, Nullable: c.Nullable,
+			HasDefault: c.HasDefault, KeyDefault: c.KeyDefault, AutoIncrement: c.AutoIncrement, Generated: c.Generated,
+			OnUpdate: c.OnUpdate, OnWrite: c.OnWrite, OnInsert: c.OnInsert,
+		})
+	}
+	for _, c := range l.Claims {
+		claim := repo.Claim{Where: c.Where.describe(), OrderBy: c.OrderBy.describe(), Index: c.Index, Entangled: c.Entangled}
+		for _, set := range c.Set {
+			claim.Set = append(claim.Set, repo.Assignment{Column: set.Column, To: set.To.describe()})
+		}
+		layout.Claims = append(layout.Claims, claim)
+	}
+	return layout
+}
+
+func (f Fragment) describe() repo.Fragment {
+	fragment := slices.Clone(repo.Fragment(f))
+	for i, part := range fragment {
+		if param, ok := part.(Param); ok {
+			fragment[i] = repo.Param(param)
+		}
+	}
+	return fragment
+}
+
+// The functions below are not inlined, which would copy them into the methods of every table.
+
+//go:noinline
+func tableIn(table repo.Table, tx *retry.Tx) repo.Table { return table.In(handle.Unwrap(tx)) }
+
+//go:noinline
+func lockOf(opts []pessimistic.Option) engine.Lock {
+	return engine.Lock{
+		Shared: slices.Contains(opts, pessimistic.Shared), NoKey: slices.Contains(opts, pessimistic.NoKey),
+		NoWait: slices.Contains(opts, pessimistic.NoWait), SkipLocked: slices.Contains(opts, pessimistic.SkipLocked),
+	}
+}
+
+//go:noinline
+func optionsOf(opts []retry.Option) *repo.Options {
+	if len(opts) == 0 {
+		return nil
+	}
+	options, err := runner.Collect(opts)
+	return &repo.Options{Options: options, Invalid: err}
+}
