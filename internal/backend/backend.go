@@ -64,6 +64,7 @@ type Tx interface {
 // A Sender runs statements, one call at a time.
 type Sender interface {
 	// Send runs statements in order until one fails, in one round trip if the driver can. It returns a reply for each.
+	// In a flight with neither arguments nor rows, the replies may be empty.
 	Send(ctx context.Context, flight ...Statement) ([]Reply, error)
 	// Open runs a query whose rows are read as they come.
 	Open(ctx context.Context, statement Statement) (*sql.Rows, error)

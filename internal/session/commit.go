@@ -106,10 +106,7 @@ func (t *Tx) sendRollback(leftovers Leftovers) Finding {
 		grace = backend.CancelGrace
 	}
 	defer time.AfterFunc(grace, t.Cut).Stop()
-	// The context bounds only a wait for users' code that has the connection. The cut ends all others.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), grace+backend.QuickGrace)
-	defer cancel()
-	broken := t.tx.Rollback(ctx) != nil
+	broken := t.tx.Rollback(context.WithoutCancel(t.ctx)) != nil
 	switch {
 	case leftovers.Refusal != nil && broken:
 		t.abandon()

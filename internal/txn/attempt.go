@@ -99,6 +99,9 @@ func (a *Attempt) Context() context.Context { return a.root.Context(a.ctx) }
 // Options returns those that the attempt began with.
 func (a *Attempt) Options() Options { return a.options }
 
+// Unguarded returns the back end's transaction, for the parts of a driver's API that cannot be guarded.
+func (a *Attempt) Unguarded() backend.Sender { return a.tx.Sender() }
+
 // Admit calls check before anything else of the attempt, which it ends if that fails.
 func (a *Attempt) Admit(check Func) error {
 	if err := check(a.ctx, a.root); err != nil {
@@ -195,7 +198,7 @@ func blamesConnection(cause error) bool {
 	if cause == nil || errors.As(cause, new(*backend.OwnFault)) {
 		return false
 	}
-	for _, other := range []error{errOverlap, errSavepointOpen, errManaged, backend.ErrPanic, context.Canceled, context.DeadlineExceeded} {
+	for _, other := range []error{errOverlap, errSavepointOpen, errManaged, backend.ErrEnded, backend.ErrPanic, context.Canceled, context.DeadlineExceeded} {
 		if errors.Is(cause, other) {
 			return false
 		}

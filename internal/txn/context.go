@@ -12,6 +12,12 @@ func (p *Pool) ScopeIn(ctx context.Context) *Scope {
 	return scope
 }
 
+// ScopeFor returns the scope that a statement on p with ctx runs in, or nil.
+func (p *Pool) ScopeFor(ctx context.Context) *Scope { return p.ScopeIn(ctx) }
+
+// ScopeFor returns s, whose statements never leave its attempt.
+func (s *Scope) ScopeFor(context.Context) *Scope { return s }
+
 // Context returns a context that carries s, or the scope inside s that ctx carries already.
 func (s *Scope) Context(ctx context.Context) context.Context {
 	a := s.attempt

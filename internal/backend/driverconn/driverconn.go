@@ -113,14 +113,23 @@ func (d *Details) readPGX(conn reflect.Value) {
 	if !lowLevel.IsValid() {
 		return
 	}
-	wire, ok := lowLevel.Interface().(interface {
-		Conn() net.Conn
-		PID() uint32
-	})
-	if ok {
+	if wire, ok := lowLevel.Interface().(PGXWire); ok {
 		d.Socket, d.ProcessID = innermost(wire.Conn()), int64(wire.PID())
 		d.Native, _ = native.Interface().(interface{ Close(context.Context) error })
 	}
+}
+
+// A PGXWire is a *pgconn.PgConn.
+type PGXWire interface {
+	Conn() net.Conn
+	PID() uint32
+}
+
+// OfPGX is Inspect for a connection that is used without database/sql.
+func OfPGX(wire PGXWire) Details {
+	details := Details{Driver: PGX, Socket: innermost(wire.Conn()), ProcessID: int64(wire.PID())}
+	details.Watchable = details.Socket != nil && !details.Closed()
+	return details
 }
 
 // result calls a method that has no parameters and one result, if that is what it is.

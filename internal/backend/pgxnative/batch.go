@@ -1,0 +1,174 @@
+package pgxnative
+
+import (
+	"cmp"
+	"errors"
+	"reflect"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sqlock/sqlock/internal/backend"
+)
+
+var (
+	errBatchOpen   = &backend.OwnFault{Reason: "a batch was left open; call Close on its results"}
+	errBatchClosed = errors.New("sqlock: the batch is closed, or has no more results")
+)
+
+// batchResults are pgx's, with any error reported, even one that the user drops. sqlc drops that of Close.
+type batchResults struct {
+	pgx.BatchResults
+	on   *sender
+	call backend.Call
+
+	mu     sync.Mutex
+	unread int
+	// rows are those of the last result that was read as a query.
+	rows  *rows
+	ended bool
+	err   error
+}
+
+// step runs work on an open batch, with mu held. It ends the batch if work fails or panics.
+func (b *batchResults) step(work func() error) (err error) {
+	if b.rows != nil {
+		b.rows.end(nil)
+	}
+	if b.ended {
+		return cmp.Or(b.err, errBatchClosed)
+	}
+	outcome := backend.ErrPanic
+	defer func() {
+		if outcome != nil {
+			err = b.end(outcome)
+		}
+	}()
+	outcome = b.on.use(work)
+	return nil
+}
+
+// afterResult takes the outcome of one result. Outside a transaction the last one waits for the commit, which can still fail.
+func (b *batchResults) afterResult(err error) error {
+	b.call.NoteAnswered()
+	b.unread--
+	if err != nil || b.unread == 0 && !b.call.InTransaction() {
+		return b.end(err)
+	}
+	return nil
+}
+
+// end closes the batch, with mu held, and returns the error that the user is to see.
+func (b *batchResults) end(cause error) error {
+	if b.ended {
+		return b.err
+	}
+	b.ended = true
+	err := cause
+	if !errors.Is(cause, backend.ErrPanic) {
+		err = b.on.run(func() error {
+			drainErr := b.drain(b.unread)
+			return cmp.Or(cause, drainErr)
+		})
+	}
+	b.err = b.call.Finish(err)
+	return b.err
+}
+
+// drain reads past results without their callbacks, and closes pgx's. The caller has the turn.
+func (b *batchResults) drain(results int) error {
+	for range results {
+		if _, err := b.BatchResults.Exec(); err != nil {
+			break
+		}
+	}
+	return b.BatchResults.Close()
+}
+
+func (b *batchResults) Exec() (tag pgconn.CommandTag, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	err = b.step(func() (err error) {
+		tag, err = b.BatchResults.Exec()
+		return err
+	})
+	if err == nil {
+		err = b.afterResult(nil)
+	}
+	return tag, err
+}
+
+func (b *batchResults) Query() (pgx.Rows, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var raw pgx.Rows
+	err := b.step(func() (err error) {
+		raw, err = b.BatchResults.Query()
+		return err
+	})
+	if err != nil {
+		return failedRows(err), err
+	}
+	b.rows = &rows{Rows: raw, on: b.on, mu: &b.mu, conclude: unchanged, finish: b.afterResult}
+	return b.rows, nil
+}
+
+func (b *batchResults) QueryRow() pgx.Row {
+	rows, _ := b.Query()
+	return firstRow{rows}
+}
+
+// Close runs the callbacks of the results that have not been read.
+func (b *batchResults) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	err := b.step(func() error {
+		b.call.NoteAnswered()
+		b.unread = 0
+		return b.BatchResults.Close()
+	})
+	if err != nil {
+		return b.err
+	}
+	return b.end(nil) // Closing again shows an error that the last callback dropped.
+}
+
+// Tx is a method of pgx's interface from 5.12. It is nil, as for any batch that begins no transaction.
+func (b *batchResults) Tx() pgx.Tx { return nil }
+
+// abandon ends a batch that is still open when its Do returns.
+func (b *batchResults) abandon() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_ = b.step(func() error { return errBatchOpen })
+}
+
+// textsOf returns a batch's distinct statements. It uses reflection because pgx exports them only from 5.5.3.
+func textsOf(batch *pgx.Batch) (texts []string) {
+	queued := fieldOf(reflect.ValueOf(batch), "QueuedQueries", "queuedQueries")
+	seen := map[string]bool{}
+	for i := range queued.Len() {
+		if text := fieldOf(queued.Index(i), "SQL", "query").String(); !seen[text] {
+			seen[text] = true
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// beginsTransaction reports whether the batch's BeginTx, which pgx has from 5.12, has been called.
+func beginsTransaction(batch *pgx.Batch) bool {
+	options := fieldOf(reflect.ValueOf(batch), "txOptions")
+	return options.IsValid() && !options.IsZero()
+}
+
+// fieldOf returns the first of the named fields that a struct behind a pointer has.
+func fieldOf(pointer reflect.Value, names ...string) reflect.Value {
+	for _, name := range names {
+		if field := pointer.Elem().FieldByName(name); field.IsValid() {
+			return field
+		}
+	}
+	return reflect.Value{}
+}

@@ -1,0 +1,118 @@
+package pgxnative
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sqlock/sqlock/internal/backend"
+)
+
+type conn struct {
+	sender
+	pinned *pgxpool.Conn
+	link   *backend.Link
+}
+
+func (c *conn) Link() *backend.Link { return c.link }
+func (c *conn) WentBack() bool      { return false }
+
+var isolationLevels = map[sql.IsolationLevel]pgx.TxIsoLevel{
+	sql.LevelReadUncommitted: pgx.ReadUncommitted,
+	sql.LevelReadCommitted:   pgx.ReadCommitted,
+	sql.LevelRepeatableRead:  pgx.RepeatableRead,
+	sql.LevelSerializable:    pgx.Serializable,
+}
+
+func (c *conn) Begin(ctx context.Context, options sql.TxOptions) (backend.Tx, error) {
+	native := pgx.TxOptions{IsoLevel: isolationLevels[options.Isolation]}
+	if options.ReadOnly {
+		native.AccessMode = pgx.ReadOnly
+	}
+	begun, err := c.raw.BeginTx(ctx, native)
+	if err != nil {
+		return nil, c.markIfBroken(err)
+	}
+	return &tx{sender: sender{target: begun, raw: c.raw, turn: c.turn, inTransaction: true}, begun: begun}, nil
+}
+
+func (c *conn) Release() {
+	if !c.turn.take() {
+		c.tearOut()
+		return
+	}
+	c.pinned.Release()
+}
+
+func (c *conn) Discard() {
+	if !c.turn.take() {
+		c.tearOut()
+		return
+	}
+	c.link.CloseSocketAfterPGX()
+	// pgx says goodbye, which may block.
+	defer time.AfterFunc(backend.QuickGrace, c.link.CloseSocket).Stop()
+	_ = c.raw.Close(context.Background())
+	c.pinned.Release() // The pool sees that it is closed, and runs its hooks.
+}
+
+// tearOut frees the place in the pool without touching the pgx.Conn, inside which users' code is stuck.
+func (c *conn) tearOut() {
+	c.pinned.Hijack()
+	c.link.CloseSocket()
+}
+
+type tx struct {
+	sender
+	begun pgx.Tx
+}
+
+// Adopt wraps a transaction that the caller began.
+func Adopt(begun pgx.Tx) backend.Tx {
+	return &tx{sender: sender{target: begun, raw: begun.Conn(), turn: newTurn(), inTransaction: true}, begun: begun}
+}
+
+// Unguarded returns pgx's own transaction, or nil if from is not one of this back end's.
+func Unguarded(from backend.Sender) pgx.Tx {
+	if t, ok := from.(*tx); ok {
+		return t.begun
+	}
+	return nil
+}
+
+// Commit also finds what has been done to the transaction behind the guard's back, through pgx.Tx.Conn.
+func (t *tx) Commit(ctx context.Context) error {
+	if !t.turn.take() {
+		return &backend.OwnFault{Reason: "COMMIT was not sent", Cause: errInUse, NotApplied: true}
+	}
+	defer t.turn.giveBack()
+	t.over = true
+	switch wire := t.raw.PgConn(); {
+	case wire.IsBusy():
+		return &backend.OwnFault{Reason: "COMMIT was not sent, because rows or a batch are still open on the connection", NotApplied: true}
+	case !wire.IsClosed() && wire.TxStatus() == idle:
+		return backend.ErrEnded
+	}
+	err := t.begun.Commit(ctx)
+	if errors.Is(err, pgx.ErrTxCommitRollback) {
+		return &backend.OwnFault{Reason: "a statement had failed", Cause: err, NotApplied: true}
+	}
+	return t.markIfBroken(err)
+}
+
+func (t *tx) Rollback(ctx context.Context) error {
+	if !t.turn.await() {
+		return errInUse
+	}
+	defer t.turn.giveBack()
+	t.over = true
+	if t.closeOpen != nil {
+		t.closeOpen()
+		t.closeOpen = nil
+	}
+	return t.begun.Rollback(ctx)
+}

@@ -1,0 +1,116 @@
+package pgxnative
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sqlock/sqlock/internal/backend"
+)
+
+// This file runs users' statements, with pgx's own types, through a guard.
+
+// senderOf fails if the call's transaction is on database/sql.
+func senderOf(call backend.Call) (*sender, error) {
+	own, ok := call.Sender().(interface{ native() *sender })
+	if !ok {
+		return nil, backend.ErrNeedsPGX
+	}
+	return own.native(), nil
+}
+
+// runGuarded runs a statement that is over when send returns.
+func runGuarded(ctx context.Context, guard backend.Guard, text string, send func(context.Context, target) error) error {
+	return backend.Run(ctx, guard, text, func(call backend.Call) error {
+		on, err := senderOf(call)
+		if err != nil {
+			return err
+		}
+		return on.run(func() error { return send(call.Context(), on.target) })
+	})
+}
+
+// Exec is pgx's.
+func Exec(ctx context.Context, guard backend.Guard, text string, args []any) (tag pgconn.CommandTag, err error) {
+	err = runGuarded(ctx, guard, text, func(ctx context.Context, to target) (err error) {
+		tag, err = to.Exec(ctx, text, args...)
+		return err
+	})
+	return tag, err
+}
+
+// CopyFrom is pgx's.
+func CopyFrom(ctx context.Context, guard backend.Guard, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (copied int64, err error) {
+	err = runGuarded(ctx, guard, "COPY", func(ctx context.Context, to target) (err error) {
+		copied, err = to.CopyFrom(ctx, table, columns, source)
+		return err
+	})
+	return copied, err
+}
+
+// Prepare is pgx's.
+func Prepare(ctx context.Context, guard backend.Guard, name, text string) (prepared *pgconn.StatementDescription, err error) {
+	// The guard is shown the text now, because it will see only the name later.
+	err = runGuarded(ctx, guard, text, func(ctx context.Context, to target) (err error) {
+		prepared, err = to.Prepare(ctx, name, text)
+		return err
+	})
+	return prepared, err
+}
+
+// Query is pgx's. As there, the rows are never nil, and have the error too.
+func Query(ctx context.Context, guard backend.Guard, text string, args []any) (pgx.Rows, error) {
+	var opened *rows
+	err := backend.RunOpen(ctx, guard, []string{text}, func(call backend.Call) error {
+		on, err := senderOf(call)
+		if err != nil {
+			return err
+		}
+		if opened, err = on.query(call.Context(), text, args); err != nil {
+			return err
+		}
+		opened.finish = call.Finish
+		call.NoteAnswered()
+		call.KeepOpen(opened.Close)
+		return nil
+	})
+	if err != nil {
+		return failedRows(err), err
+	}
+	return opened, nil
+}
+
+// QueryRow is pgx's.
+func QueryRow(ctx context.Context, guard backend.Guard, text string, args []any) pgx.Row {
+	rows, _ := Query(ctx, guard, text, args)
+	return firstRow{rows}
+}
+
+var errBatchBegins = errors.New("sqlock: a batch cannot begin a transaction; send it inside Do")
+
+// SendBatch is pgx's.
+func SendBatch(ctx context.Context, guard backend.Guard, batch *pgx.Batch) pgx.BatchResults {
+	results := &batchResults{unread: batch.Len()}
+	err := backend.RunOpen(ctx, guard, textsOf(batch), func(call backend.Call) error {
+		on, err := senderOf(call)
+		if err != nil {
+			return err
+		}
+		if beginsTransaction(batch) {
+			return errBatchBegins
+		}
+		results.on, results.call = on, call
+		return on.use(func() error {
+			results.BatchResults = on.target.SendBatch(call.Context(), batch)
+			on.closeOpen = func() { _ = results.drain(batch.Len()) }
+			call.KeepOpen(results.abandon)
+			return nil
+		})
+	})
+	if err != nil {
+		return &batchResults{ended: true, err: err}
+	}
+	return results
+}

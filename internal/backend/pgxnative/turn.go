@@ -1,0 +1,43 @@
+package pgxnative
+
+import (
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+)
+
+// A turn is the right to touch a pgx.Conn, its rows or its types, none of which are safe for concurrent use.
+//
+// The guard admits one statement at a time, but two things come from elsewhere: the rollback
+// that follows a context's end, and a Scanner that a batch of combined calls has left behind.
+// Whoever gives the connection up keeps the turn for good, so nothing can reach its next user.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+// take reports whether the turn was free.
+func (t turn) take() bool {
+	select {
+	case t <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// await is take with time for a statement to be cancelled. Users' code may have the turn for ever.
+func (t turn) await() bool {
+	if t.take() {
+		return true
+	}
+	limit := time.NewTimer(backend.CancelGrace)
+	defer limit.Stop()
+	select {
+	case t <- struct{}{}:
+		return true
+	case <-limit.C:
+		return false
+	}
+}
+
+func (t turn) giveBack() { <-t }
