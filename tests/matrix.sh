@@ -3,7 +3,7 @@
 # It needs micromamba. MariaDB is the one that `make test` uses.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-export CI=true
+export CI=true SQLOCK_TEST_RARER=true
 unset SQLOCK_POSTGRESQL_DSN SQLOCK_MYSQL_DSN
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 [ "$(id -u)" != 0 ] || cache=/var/cache
@@ -31,8 +31,8 @@ sed "s|^\t\.|\t$PWD|" go.work > "$work/go.work"
 GOWORK=off go -C tests/frozen/first list -m -f 'replace {{.Path}} => {{.Path}} {{.Version}}' \
   github.com/lib/pq github.com/go-sql-driver/mysql github.com/jackc/pgx/v5 github.com/jmoiron/sqlx | tee -a "$work/go.work"
 path=$(servers postgresql=15 mysql-server=8.4)
-PATH=$path GOWORK=$work/go.work bin/withservers go test -count=1 -timeout=20m -tags oldest ./tests/suite ./tests/faults
+PATH=$path GOWORK=$work/go.work bin/withservers go test -count=1 -timeout=30m -tags oldest ./tests/suite ./tests/faults
 
 echo "== the newest drivers, PostgreSQL 18 and MySQL 9"
 path=$(servers postgresql=18 mysql-server=9)
-PATH=$path bin/withservers go test -count=1 -timeout=20m -p 1 -tags cluster ./tests/suite ./tests/faults ./tests/cluster
+PATH=$path bin/withservers go test -count=1 -timeout=30m -p 1 -tags cluster ./tests/suite ./tests/faults ./tests/cluster

@@ -28,7 +28,7 @@ type Database struct {
 func (s Server) Create(ctx context.Context, schemas ...string) (*Database, error) {
 	d := &Database{Name: "sqlock_" + strings.ToLower(rand.Text()[:12]), admin: s}
 	var err error
-	if d.Server, err = s.using(d.Name); err != nil {
+	if d.Server, err = s.Using(d.Name); err != nil {
 		return nil, fmt.Errorf("%s: %w", Variable(s.Dialect), err)
 	}
 	create := "CREATE DATABASE " + d.Name

@@ -80,8 +80,8 @@ func (s Server) With(settings ...string) Server {
 
 func (s Server) isURL() bool { return strings.Contains(s.DSN, "://") }
 
-// using returns the server with another database selected.
-func (s Server) using(database string) (Server, error) {
+// Using returns the server with another database selected.
+func (s Server) Using(database string) (Server, error) {
 	switch {
 	case s.Dialect != sqlock.PostgreSQL:
 		config, err := mysql.ParseDSN(s.DSN)

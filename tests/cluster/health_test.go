@@ -93,6 +93,9 @@ func TestEveryWayToFindNoPrimaryIsRetried(t *testing.T) {
 			db := openServer(r.env, r.At(door.Address()).With(setting))
 			db.SetMaxIdleConns(0)
 			runner := r.RunnerOn(db, retry.Config{MaxAttempts: 2})
+			if r.Native {
+				r.Twin(db).Reset()
+			}
 			fail(door)
 			require.ErrorContains(r, runner.Do(r.Ctx, nothing), "gave up after 2 attempts", setting)
 		}

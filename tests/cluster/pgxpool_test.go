@@ -15,7 +15,7 @@ import (
 )
 
 func TestAPgxpoolLetsGoOfAnOldPrimary(t *testing.T) {
-	onReplicas(t, harness.OnDrivers(harness.Plain, "pgx"), func(r *rig) {
+	onReplicas(t, harness.Standard(harness.OnDrivers(harness.Plain, "pgx")), func(r *rig) {
 		const size = 30
 		address := front(r.T, r.replica.Address())
 		config, err := pgxpool.ParseConfig(r.At(address.Address()).DSN)

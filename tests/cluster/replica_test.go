@@ -93,7 +93,7 @@ func TestATokenThatCannotBeTrustedIsAnsweredByThePrimary(t *testing.T) {
 		for _, bad := range []string{foreign, spliced, "", "0/0", "'); DROP TABLE accounts; --", "2" + token[1:], strings.Repeat(token, 10_000)} {
 			r.expect(replica.After(bad), balance, false)
 		}
-		if _, err = replica.New(r.Ctx, r.Runner, db); r.Postgres() {
+		if _, err = r.Replicas(db); r.Postgres() {
 			require.ErrorContains(r, err, "replica 1: it is not a physical standby")
 		}
 	})
@@ -194,7 +194,7 @@ func TestAServerWithoutPositionsIsNamedWithTheSetting(t *testing.T) {
 		defer db.Close()
 		_, err = replica.New(r.Ctx, r.RunnerOn(db, retry.Config{}))
 		require.ErrorContains(r, err, "the primary: it cannot give log positions; start it with "+setting)
-		if _, err = replica.New(r.Ctx, r.Runner, db); r.Dialect == sqlock.MySQL {
+		if _, err = r.Replicas(db); r.Dialect == sqlock.MySQL {
 			require.ErrorContains(r, err, "replica 1: it cannot give log positions; start it with "+setting)
 		}
 	})

@@ -52,7 +52,7 @@ func (r *rig) awaitReplica() {
 
 func (r *rig) use(replicas ...*sql.DB) {
 	var err error
-	r.set, err = replica.New(r.Ctx, r.Runner, replicas...)
+	r.set, err = r.Replicas(replicas...)
 	r.Must(err)
 }
 

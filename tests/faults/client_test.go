@@ -3,16 +3,17 @@ package faults
 import (
 	"bufio"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	clientVariable = "SQLOCK_TEST_CLIENT_DRIVER"
+	clientVariable = "SQLOCK_TEST_CLIENT_TARGET"
 	payments       = 200
 )
 
@@ -28,10 +29,11 @@ const (
 // line for each that it is the one to make.
 func runClient() int {
 	ctx := context.Background()
-	db, err := sql.Open(os.Getenv(clientVariable), os.Getenv(clientVariable+"_DSN"))
+	named := func(t harness.Target) bool { return t.Name == os.Getenv(clientVariable) }
+	db, err := harness.Plain[slices.IndexFunc(harness.Plain, named)].Open(scratch.Server{DSN: os.Getenv(clientVariable + "_DSN")})
 	var runner *retry.Runner
 	if err == nil {
-		runner, err = retry.New(ctx, db, retry.Config{})
+		runner, _, err = harness.NewRunner(ctx, db, retry.Config{})
 	}
 	if err == nil {
 		err = errors.Join(harness.Together(4, func(worker int) error { return pay(ctx, lab.New(runner), worker) })...)
@@ -58,7 +60,7 @@ func pay(ctx context.Context, store *lab.Store, worker int) error {
 // client runs a client process, and kills it after it has made some payments. It returns those that it reported.
 func client(e *env, killAfter int) (made []string) {
 	process := exec.CommandContext(e.Ctx, os.Args[0])
-	process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", clientVariable+"="+e.Driver, clientVariable+"_DSN="+e.Database.DSN)
+	process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", clientVariable+"="+e.Target.Name, clientVariable+"_DSN="+e.Database.DSN)
 	process.Stderr = os.Stderr
 	lines, err := process.StdoutPipe()
 	e.Must(errors.Join(err, process.Start()))

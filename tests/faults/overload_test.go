@@ -66,7 +66,7 @@ func TestCallersWhoGiveUpLeaveNoCrowdOnTheServer(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		const poolSize = 4
 		e.Accounts(1)
-		e.DB.SetMaxOpenConns(poolSize)
+		e.LimitPool(poolSize)
 		holder := e.Hold(harness.Touch(1))
 		var done atomic.Bool
 		callers := harness.Go(func() error {
@@ -98,7 +98,7 @@ func TestACrowdOnOneRowLeavesThePoolToOthers(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		const crowd, poolSize = 300, 8
 		e.Accounts(2)
-		e.DB.SetMaxOpenConns(poolSize)
+		e.LimitPool(poolSize)
 		// Turns soon become overdue, as they would after 2 s.
 		e.SetTurn(10 * time.Millisecond)
 		holder := e.Hold(harness.Touch(1))

@@ -41,8 +41,8 @@ func newService(e *env, poolSize int, config retry.Config) (_ service, done func
 	own.DB.SetMaxOpenConns(poolSize)
 	own.Use(config)
 	return service{&own, p}, func() {
+		p.Close() // A pgxpool waits for its connections to close.
 		_ = own.DB.Close()
-		p.Close()
 	}
 }
 
@@ -138,7 +138,7 @@ func (k kind) silenceAt(e *env, id int64, n int64, fault proxy.Fault) (struck bo
 	e.AwaitInProcess(fmt.Sprintf("the call returns, with silence at message %d", n), ended.Load)
 	struck = sent.Load() >= n
 	sent.Store(n) // The clean-up goes unharmed.
-	e.AwaitInProcess(fmt.Sprintf("the pool has its places back, with silence at message %d", n), func() bool { return c.DB.Stats().InUse == 0 })
+	e.AwaitInProcess(fmt.Sprintf("the pool has its places back, with silence at message %d", n), func() bool { return c.InUse() == 0 })
 
 	// The lock is free only once the server has ended the silent session.
 	locking, stop := context.WithTimeout(e.Ctx, 20*time.Second)
@@ -190,6 +190,9 @@ func TestConnectingToASilentServerEndsWithTheContext(t *testing.T) {
 		defer db.Close()
 		db.SetMaxIdleConns(0)
 		accounts := lab.New(e.RunnerOn(db, retry.Config{})).Accounts
+		if e.Native {
+			e.Twin(db).Reset()
+		}
 		ctx, cancel := context.WithCancel(e.Ctx)
 		p.Set(&proxy.Rule{Choose: func([]byte) proxy.Fault { cancel(); return proxy.SilenceBefore }})
 		var ended atomic.Bool

@@ -105,7 +105,8 @@ func measure(pools []*env) sample {
 	runtime.ReadMemStats(&memory)
 	s := sample{heapKiB: int(memory.HeapAlloc >> 10), goroutines: runtime.NumGoroutine()}
 	for _, e := range pools {
-		s.connections += e.DB.Stats().OpenConnections
+		inUse, idle := e.Connections()
+		s.connections += inUse + idle
 	}
 	return s
 }

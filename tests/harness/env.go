@@ -14,6 +14,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/gen/shop"
+	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 	"github.com/sqlock/sqlock/tests/servers"
@@ -34,16 +35,19 @@ type Env struct {
 	// Front is the database as DB reaches it: through the pooler, if there is one.
 	Front scratch.Server
 
-	// DB is the pool under Runner, Shop and Lab.
+	// DB is the pool under Runner, Shop and Lab. On a Native target, its twin is.
 	DB     *sql.DB
 	Runner *retry.Runner
-	Shop   *shop.Store
-	Lab    *lab.Store
+	// PGX is nil unless Runner is on native pgx.
+	PGX  *pgxtx.Runner
+	Shop *shop.Store
+	Lab  *lab.Store
 	// Other is a pool that sqlock knows nothing of.
 	Other *sql.DB
 	// Own is the server, if it is the test's own.
 	Own *servers.Server
 
+	config  retry.Config
 	altered bool
 }
 
@@ -69,7 +73,7 @@ func NewEnv(t *testing.T, target Target, server scratch.Server) *Env {
 		keepDatabase(server, e.Database)
 	})
 	if e.Front = e.Database.Server; target.Pooled {
-		e.Front = StartPgBouncer(t, e.Front, 3*poolSize)
+		e.Front = e.throughPgBouncer(server)
 	}
 	e.DB = e.Pool(e.Front)
 	e.Use(retry.Config{})
@@ -86,7 +90,10 @@ func NewBreakableEnv(t *testing.T, target Target, server scratch.Server) *Env {
 
 // Use replaces the runner and the stores with ones that have this configuration.
 func (e *Env) Use(config retry.Config) {
-	e.Runner = e.RunnerOn(e.DB, config)
+	var err error
+	e.config = config
+	e.Runner, e.PGX, err = NewRunner(e.Ctx, e.DB, config)
+	e.Must(err)
 	e.Shop, e.Lab = shop.New(e.Runner), lab.New(e.Runner)
 }
 
@@ -107,7 +114,7 @@ func (e *Env) Pool(server scratch.Server) *sql.DB {
 
 // RunnerOn returns a runner on db.
 func (e *Env) RunnerOn(db *sql.DB, config retry.Config) *retry.Runner {
-	runner, err := retry.New(e.Ctx, db, config)
+	runner, _, err := NewRunner(e.Ctx, db, config)
 	e.Must(err)
 	return runner
 }

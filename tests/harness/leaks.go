@@ -73,6 +73,7 @@ func (e *Env) checkPool(db *sql.DB, server scratch.Server) {
 	e.Must(err)
 	defer fresh.Close()
 	want := e.settings(fresh)
+	e.checkTwins(db, want)
 	for range db.Stats().Idle {
 		conn, err := db.Conn(e.Ctx)
 		e.Must(err)
@@ -88,11 +89,13 @@ func (e *Env) checkPool(db *sql.DB, server scratch.Server) {
 	}
 }
 
+const postgresSettings = `SELECT name || '=' || setting FROM pg_settings WHERE source = 'session'
+	UNION ALL SELECT 'lock' FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()`
+
 // settings returns what a session could have changed, and its advisory locks.
 func (e *Env) settings(db Querier) (settings []string) {
 	if e.Postgres() {
-		return Column[string](e, db, `SELECT name || '=' || setting FROM pg_settings WHERE source = 'session'
-			UNION ALL SELECT 'lock' FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()`)
+		return Column[string](e, db, postgresSettings)
 	}
 	volatile := []string{
 		"timestamp", "pseudo_thread_id", "statement_id", "last_insert_id", "identity", "last_gtid",

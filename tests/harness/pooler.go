@@ -17,6 +17,7 @@ import (
 var PooledTargets = []Target{
 	{Name: "pgbouncer-pq", Dialect: sqlock.PostgreSQL, Driver: "postgres", Pooled: true, Settings: []string{"binary_parameters=yes"}},
 	{Name: "pgbouncer-pgx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Pooled: true, Settings: []string{"default_query_exec_mode=exec"}},
+	{Name: "pgbouncer-pgxtx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Native: true, Pooled: true, Settings: []string{"default_query_exec_mode=exec"}},
 }
 
 // orPooled lets SQLOCK_TEST_PGBOUNCER=true run any package's tests through the pooler.
@@ -40,6 +41,35 @@ func StartPgBouncer(t *testing.T, server scratch.Server, size int) scratch.Serve
 	require.NoError(t, err)
 	Remember(t, pooler)
 	return pooler.Server
+}
+
+// sharedPooler is in front of the shared server, for all of a package's tests.
+var sharedPooler struct {
+	sync.Mutex
+	server *servers.Server
+}
+
+// throughPgBouncer returns the test's database as reached through a pooler.
+func (e *Env) throughPgBouncer(server scratch.Server) scratch.Server {
+	const size = 3 * poolSize
+	if server.DSN != os.Getenv(scratch.Variable(server.Dialect)) {
+		return StartPgBouncer(e.T, e.Database.Server, size)
+	}
+	sharedPooler.Lock()
+	defer sharedPooler.Unlock()
+	if sharedPooler.server == nil {
+		program, err := pgBouncer()
+		if err != nil {
+			Missing(e.T, err.Error())
+		}
+		pooler, err := servers.StartPgBouncer(context.Background(), program, server, size)
+		e.Must(err)
+		Keep(pooler)
+		sharedPooler.server = pooler
+	}
+	front, err := sharedPooler.server.Using(e.Database.Name)
+	e.Must(err)
+	return front
 }
 
 var pgBouncer = sync.OnceValues(func() (servers.Program, error) { return servers.PgBouncer.Get(context.Background()) })

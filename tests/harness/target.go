@@ -25,6 +25,8 @@ type Target struct {
 	Dialect  sqlock.Dialect
 	Driver   string
 	Settings []string
+	// Native has runners made by pgxtx, on a pgxpool.
+	Native bool
 	// Wrapped puts otelsql around the driver.
 	Wrapped bool
 	// Pooled puts PgBouncer in front of the server.
@@ -35,17 +37,31 @@ type Target struct {
 var Plain = orPooled([]Target{
 	{Name: "postgresql-pq", Dialect: sqlock.PostgreSQL, Driver: "postgres"},
 	{Name: "postgresql-pgx", Dialect: sqlock.PostgreSQL, Driver: "pgx"},
+	{Name: "postgresql-pgxtx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Native: true},
 	{Name: "mysql", Dialect: sqlock.MySQL, Driver: "mysql"},
 	{Name: "mariadb", Dialect: sqlock.MariaDB, Driver: "mysql"},
 })
 
-// All adds each again, wrapped, and with the settings that change how values and row counts travel.
+// All adds a wrapped driver for each engine, with the settings that change how values and row counts travel.
 var All = orPooled(slices.Concat(Plain, []Target{
 	{Name: "postgresql-pq-otelsql", Dialect: sqlock.PostgreSQL, Driver: "postgres", Wrapped: true, Settings: []string{"binary_parameters=yes"}},
-	{Name: "postgresql-pgx-otelsql", Dialect: sqlock.PostgreSQL, Driver: "pgx", Wrapped: true, Settings: []string{"default_query_exec_mode=simple_protocol"}},
-	{Name: "mysql-otelsql", Dialect: sqlock.MySQL, Driver: "mysql", Wrapped: true, Settings: []string{"clientFoundRows=true", "interpolateParams=true"}},
-	{Name: "mariadb-otelsql", Dialect: sqlock.MariaDB, Driver: "mysql", Wrapped: true, Settings: []string{"clientFoundRows=true", "interpolateParams=true"}},
-}))
+	{Name: "mysql-otelsql", Dialect: sqlock.MySQL, Driver: "mysql", Wrapped: true, Settings: mysqlOddSettings},
+}, rarer()))
+
+var mysqlOddSettings = []string{"clientFoundRows=true", "interpolateParams=true"}
+
+// rarer returns the targets that SQLOCK_TEST_RARER=true adds, as make test-matrix does.
+func rarer() []Target {
+	if os.Getenv("SQLOCK_TEST_RARER") != "true" {
+		return nil
+	}
+	simple := []string{"default_query_exec_mode=simple_protocol"}
+	return []Target{
+		{Name: "postgresql-pgx-otelsql", Dialect: sqlock.PostgreSQL, Driver: "pgx", Wrapped: true, Settings: simple},
+		{Name: "postgresql-pgxtx-simple", Dialect: sqlock.PostgreSQL, Driver: "pgx", Native: true, Settings: simple},
+		{Name: "mariadb-otelsql", Dialect: sqlock.MariaDB, Driver: "mysql", Wrapped: true, Settings: mysqlOddSettings},
+	}
+}
 
 // Only returns the targets for some dialects.
 func Only(targets []Target, dialects ...sqlock.Dialect) []Target {
@@ -57,6 +73,16 @@ func OnDrivers(targets []Target, drivers ...string) []Target {
 	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !slices.Contains(drivers, t.Driver) })
 }
 
+// NativeOnly returns the targets on native pgx.
+func NativeOnly(targets []Target) []Target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !t.Native })
+}
+
+// Standard returns the targets on database/sql.
+func Standard(targets []Target) []Target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Native })
+}
+
 // Direct returns the targets with no pooler in front.
 func Direct(targets []Target) []Target {
 	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Pooled })
@@ -64,6 +90,9 @@ func Direct(targets []Target) []Target {
 
 // Open returns a pool on the target's driver.
 func (t Target) Open(server scratch.Server) (*sql.DB, error) {
+	if t.Native {
+		return openTwinned(server.With(t.Settings...).DSN)
+	}
 	if t.Wrapped {
 		return otelsql.Open(t.Driver, server.With(t.Settings...).DSN)
 	}

@@ -40,7 +40,7 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 func passes(t *testing.T, project string) {
 	program := filepath.Join(t.TempDir(), "first")
 	run(t, project, []string{"GOTOOLCHAIN=" + cmp.Or(os.Getenv("SQLOCK_TEST_TOOLCHAIN"), "auto")}, "go", "build", "-o", program, ".")
-	harness.Across(t, harness.Plain, func(t *testing.T, target harness.Target) {
+	harness.Across(t, harness.Standard(harness.Plain), func(t *testing.T, target harness.Target) {
 		database, err := harness.Server(t, target.Dialect).Create(t.Context(), firstRelease+"/schema", firstRelease+"/stored")
 		require.NoError(t, err)
 		defer func() { require.NoError(t, database.Drop()) }()

@@ -88,7 +88,7 @@ func TestCancellingAWriteOutsideATransactionEndsItsWait(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			harness.Each(t, func(e *env) {
 				e.Accounts(2)
-				e.DB.SetMaxOpenConns(1) // KILL has to make do with the freed slot.
+				e.LimitPool(1) // KILL has to make do with the freed slot.
 				holder := e.Hold(harness.Touch(2))
 				ctx, cancel := context.WithCancel(e.Ctx)
 				wait := harness.Go(func() error { return write(ctx, e) })
@@ -128,7 +128,7 @@ func TestCancellingEndsTheBackoff(t *testing.T) {
 			return e.Runner.Do(ctx, func(context.Context, *retry.Tx) error { close(ran); return sqlock.ErrConflict })
 		})
 		<-ran
-		e.Await("the attempt has ended", func() bool { return e.DB.Stats().InUse == 0 })
+		e.Await("the attempt has ended", func() bool { return e.InUse() == 0 })
 		cancel()
 		require.ErrorIs(e, wait(), context.Canceled)
 	})

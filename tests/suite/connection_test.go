@@ -35,7 +35,7 @@ func TestAConnectionLostBeforeCommitIsRetried(t *testing.T) {
 
 func TestAConnectionThatDiedInThePoolCostsNoAttempt(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		e.KillSession(e.DB)
+		e.KillSession(e.Runner)
 		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error { return e.Audit(ctx, tx, "a") }, retry.MaxAttempts(1)))
 	})
 }
@@ -79,7 +79,7 @@ func TestACommitThatNeverAnswersIsGivenUpAfterTheContext(t *testing.T) {
 		close(returned)
 		require.ErrorIs(e, err, sqlock.ErrCommitUnknown)
 		require.NotErrorIs(e, err, context.Canceled)
-		e.Await("the connection is released", func() bool { return e.DB.Stats().InUse == 0 })
+		e.Await("the connection is released", func() bool { return e.InUse() == 0 })
 	})
 }
 

@@ -135,7 +135,7 @@ func TestAQueuedCallSeesWhatAnAfterTriggerDid(t *testing.T) {
 
 func TestCodeForAWiderColumnWorksBeforeAndAfterTheMigration(t *testing.T) {
 	harness.On(t, postgresTargets, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(1)
 		e.Alter("ALTER TABLE accounts ALTER balance TYPE integer")
 		writes := func(amount int64) (errs []error) {
@@ -158,7 +158,7 @@ func TestCodeForAWiderColumnWorksBeforeAndAfterTheMigration(t *testing.T) {
 
 func TestAnOutdatedStatementCostsNoAttempt(t *testing.T) {
 	harness.On(t, harness.Direct(pqTargets), func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(1)
 		e.Alter("ALTER TABLE accounts ALTER owner DROP DEFAULT, ALTER owner TYPE integer USING 0")
 		e.Use(retry.Config{MaxAttempts: 1})
@@ -212,7 +212,7 @@ func TestADomainIsNotTakenForTheTypeWhoseNameItHas(t *testing.T) {
 
 func TestWithOneAttemptABadValueRunsTheCallbackOnce(t *testing.T) {
 	harness.On(t, postgresTargets, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(1)
 		for _, owner := range []string{"good", "good", "bad\xff"} {
 			n, err := attempts(e, func(ctx context.Context, _ *retry.Tx, _ int) error {

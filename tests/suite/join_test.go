@@ -107,11 +107,11 @@ func TestAnInnerDoRefusesWhatTheTransactionDoesNotMeet(t *testing.T) {
 
 func TestHooksRunOnceAfterTheConnectionIsReleased(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		ran := 0
 		value, err := retry.Value(e.Ctx, e.Runner, func(_ context.Context, tx *retry.Tx) (int, error) {
 			tx.AfterCommit(func(ctx context.Context) {
-				require.Zero(e, e.DB.Stats().InUse)
+				require.Zero(e, e.InUse())
 				e.Must(e.Audit(ctx, e.Runner, "hook"))
 			})
 			if ran++; ran < 3 {

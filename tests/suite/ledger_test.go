@@ -75,7 +75,7 @@ func TestSettlingGivesUpAtItsBoundAndNeverGuesses(t *testing.T) {
 		require.ErrorIs(e, err, sqlock.ErrCommitUnknown)
 		require.NotErrorIs(e, err, context.DeadlineExceeded)
 		require.Equal(e, []int{1, 0}, []int{runs, hooks})
-		e.Await("the COMMIT arrives after all", func() bool { return len(e.Audits()) == 1 && e.DB.Stats().InUse == 0 })
+		e.Await("the COMMIT arrives after all", func() bool { return len(e.Audits()) == 1 && e.InUse() == 0 })
 	})
 }
 

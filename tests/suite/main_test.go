@@ -23,6 +23,7 @@ var (
 	postgresTargets = harness.Only(harness.All, sqlock.PostgreSQL)
 	pqTargets       = harness.OnDrivers(harness.Plain, "postgres")
 	pgxTargets      = harness.OnDrivers(harness.Plain, "pgx")
+	nativeTargets   = harness.NativeOnly(harness.All)
 	innoDBTargets   = harness.Only(harness.Plain, sqlock.MySQL, sqlock.MariaDB)
 	mysqlTargets    = harness.Only(harness.All, sqlock.MySQL, sqlock.MariaDB)
 )

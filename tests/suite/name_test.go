@@ -46,7 +46,7 @@ func TestANamedLockEndsWithItsTransaction(t *testing.T) {
 					return end(cancel)
 				})
 			}()
-			require.Zero(e, e.DB.Stats().InUse, name)
+			require.Zero(e, e.InUse(), name)
 			require.NoError(e, tryName(e, other, "job"), name)
 		}
 	})
@@ -112,7 +112,7 @@ func TestANamedLocksHolderSeesWhatTheLastOneWrote(t *testing.T) {
 func TestManyLockersOnASmallPoolAllFinishWithinTwoAttempts(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		e.Install()
-		e.DB.SetMaxOpenConns(2)
+		e.LimitPool(2)
 		e.Must(errors.Join(harness.Together(10, func(i int) error {
 			return e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error {
 				_ = tx.QueryRowContext(ctx, "SELECT count(*) FROM audits").Scan(new(int))

@@ -152,7 +152,8 @@ func TestATransactionThatMadeItselfReadOnlyIsNoFailover(t *testing.T) {
 			return e.Audit(ctx, tx, "a")
 		}, retry.MaxAttempts(2))
 		requireDriverError(e, err)
-		require.Equal(e, []int{1, 4}, []int{n, e.DB.Stats().Idle})
+		_, idle := e.Connections()
+		require.Equal(e, []int{1, 4}, []int{n, idle})
 	})
 }
 
@@ -177,7 +178,7 @@ func TestSessionsThatDoNotCommitByThemselvesWork(t *testing.T) {
 			harness.On(t, innoDBTargets, func(e *env) {
 				e.Accounts(1)
 				e.DB = e.Pool(e.Database.With(setting)) // The pool's check shows that the setting is kept.
-				e.DB.SetMaxOpenConns(1)
+				e.LimitPool(1)
 				e.Use(retry.Config{MaxAttempts: 1})
 				for i := range int64(3) {
 					require.Equal(e, 4*i, account(e, 1).Balance)
@@ -218,7 +219,7 @@ func TestAWriteWhoseRowsAreCutShortByItsContextIsUnknown(t *testing.T) {
 			ctx, cancel := context.WithCancel(e.Ctx)
 			rows := query(ctx)
 			cancel()
-			e.AwaitInProcess("the connection is given up", func() bool { return e.DB.Stats().InUse == 0 })
+			e.AwaitInProcess("the connection is given up", func() bool { return e.InUse() == 0 })
 			require.ErrorIs(e, drain(rows, nil), sqlock.ErrCommitUnknown)
 		}
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
@@ -53,8 +54,8 @@ func (c *hookedConn) ResetSession(ctx context.Context) error {
 	return err
 }
 
-// hookedPool picks the tenant outside sqlock's sight.
-func hookedPool(e *env) (db *sql.DB) {
+// useHookedPool gives the test a pool that picks the tenant outside sqlock's sight.
+func useHookedPool(e *env, runnerConfig retry.Config) {
 	if e.Postgres() {
 		config := must(pgxpool.ParseConfig(e.Database.DSN))(e)
 		config.MaxConns = 2
@@ -64,13 +65,19 @@ func hookedPool(e *env) (db *sql.DB) {
 		}
 		pool := must(pgxpool.NewWithConfig(e.Ctx, config))(e)
 		e.Cleanup(pool.Close)
-		db = stdlib.OpenDBFromPool(pool)
+		if e.Native {
+			e.PGX = must(pgxtx.New(e.Ctx, pool, runnerConfig))(e)
+			e.Runner, e.Lab = e.PGX.Runner, lab.New(e.PGX.Runner)
+			return
+		}
+		e.DB = stdlib.OpenDBFromPool(pool)
 	} else {
-		db = sql.OpenDB(hookedConnector{must(mysql.NewConnector(must(mysql.ParseDSN(e.Database.DSN))(e)))(e)})
-		db.SetMaxOpenConns(2)
+		e.DB = sql.OpenDB(hookedConnector{must(mysql.NewConnector(must(mysql.ParseDSN(e.Database.DSN))(e)))(e)})
+		e.DB.SetMaxOpenConns(2)
 	}
+	db := e.DB
 	e.Cleanup(func() { _ = db.Close() })
-	return db
+	e.Use(runnerConfig)
 }
 
 var hookTargets = harness.Direct(harness.OnDrivers(harness.Plain, "pgx", "mysql"))
@@ -78,8 +85,7 @@ var hookTargets = harness.Direct(harness.OnDrivers(harness.Plain, "pgx", "mysql"
 func TestTenantsThatAPoolsHookPicksStayApartWithPartition(t *testing.T) {
 	harness.On(t, hookTargets, func(e *env) {
 		tenants := twoTenants(e)
-		e.DB = hookedPool(e)
-		e.Use(retry.Config{Partition: harness.TenantOf})
+		useHookedPool(e, retry.Config{Partition: harness.TenantOf})
 		requireTenantsApart(e, tenants)
 	})
 }
@@ -90,8 +96,7 @@ func TestWithoutCombiningTenantsNeedNoPartition(t *testing.T) {
 		for i, tenant := range tenants {
 			tenant.Run(fmt.Sprintf("CREATE TABLE accounts (id bigint PRIMARY KEY, owner text, balance bigint, version bigint); INSERT INTO accounts VALUES (1, '', %d, 1)", balances[i]))
 		}
-		e.DB = hookedPool(e)
-		e.Use(retry.Config{})
+		useHookedPool(e, retry.Config{})
 		// The tenants' versions move in step, so one's row would pass the other's version check.
 		release := harness.OccupyAs(tenants[0].Ctx, e, e.Lab.Accounts, 1)
 		var waits []func() (lab.Account, error)
@@ -121,9 +126,8 @@ func (v *lateValuer) Value() (driver.Value, error) {
 }
 
 func TestAConnectionThatPgxGaveBackIsLeftToItsNextUser(t *testing.T) {
-	harness.On(t, harness.Direct(pgxTargets), func(e *env) {
-		e.DB = hookedPool(e)
-		e.Use(retry.Config{})
+	harness.On(t, harness.Standard(harness.Direct(pgxTargets)), func(e *env) {
+		useHookedPool(e, retry.Config{})
 		ctx, cancel := context.WithCancel(e.Ctx)
 		defer cancel()
 		const query = "SELECT $1::bigint"

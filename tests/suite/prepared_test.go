@@ -33,12 +33,12 @@ func preparedOn(e *env) int64 {
 }
 
 func TestEachCallTakesTheRoundTripsThatTheManualStates(t *testing.T) {
-	harness.On(t, ownStatements(), func(e *env) {
+	harness.On(t, append(ownStatements(), harness.Direct(nativeTargets)...), func(e *env) {
 		e.Accounts(1)
 		e.Install()
 		must(e.Shop.Jobs.InsertMany(e.Ctx, make([]shop.InsertJobParams, 9)))(e)
 		p := e.ThroughProxy(retry.Config{})
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		settling, id := lab.New(e.RunnerOn(e.DB, retry.Config{Ledger: true})), int64(1)
 		for name, c := range map[string]struct {
 			postgresql, mysql, mariadb int64
@@ -71,7 +71,7 @@ func TestEachCallTakesTheRoundTripsThatTheManualStates(t *testing.T) {
 
 func TestCachedStatementsSurviveAMigration(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(1)
 		use := func() {
 			for range 3 {
@@ -90,7 +90,7 @@ func TestCachedStatementsSurviveAMigration(t *testing.T) {
 
 func TestAStatementThatTheServerLostIsRunWithoutTheCache(t *testing.T) {
 	harness.On(t, pqTargets, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(1)
 		for range 3 {
 			for range 3 {
@@ -104,7 +104,7 @@ func TestAStatementThatTheServerLostIsRunWithoutTheCache(t *testing.T) {
 
 func TestTheStatementCacheIsBoundedAndCanBeTurnedOff(t *testing.T) {
 	harness.OnOwnServers(t, ownStatements(), nil, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(150)
 		// Each length of list is another statement.
 		lockLists := func() {
@@ -132,7 +132,7 @@ func TestTheStatementCacheIsBoundedAndCanBeTurnedOff(t *testing.T) {
 
 func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
 	harness.OnOwnServers(t, innoDBTargets, nil, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		e.Accounts(1)
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 1")
 		for range 5 {
@@ -144,7 +144,7 @@ func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
 
 func TestOnlyGeneratedSQLIsCached(t *testing.T) {
 	harness.On(t, pqTargets, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		for _, note := range []string{"a", "b", "c"} {
 			e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error { return e.Audit(ctx, tx, note) }))
 		}
@@ -153,7 +153,7 @@ func TestOnlyGeneratedSQLIsCached(t *testing.T) {
 }
 
 func TestBrokenConnectionsAreNotKeptInMemory(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, harness.Standard(harness.Plain), func(e *env) {
 		e.Accounts(1)
 		p := e.ThroughProxy(retry.Config{})
 		var connections []weak.Pointer[byte]

@@ -29,7 +29,7 @@ func TestCallsOnARowTakeTurnsWithoutAConnectionOrARetry(t *testing.T) {
 			// Another store on the runner shares the queue.
 			waits = append(waits, harness.Enqueue(e.Ctx, e, modifying(lab.New(e.Runner).Accounts, 1, func(a *lab.Account) error { runs.Add(1); return deposit(1)(a) })))
 		}
-		require.Equal(e, 1, e.DB.Stats().InUse)
+		require.Equal(e, 1, e.InUse())
 		must(e.Lab.Accounts.Modify(e.Ctx, 2, deposit(1)))(e)
 		release()
 		for i, wait := range waits {

@@ -21,7 +21,11 @@ func describe(e *env, db sqlock.DBTX, query string, args ...any) (seen []any) {
 	for more := true; more; more = rows.NextResultSet() {
 		types := must(rows.ColumnTypes())(e)
 		for _, column := range types {
-			seen = append(seen, *column)
+			if e.Native { // No driver is under it, and pgx's own for database/sql adds to these details between releases.
+				seen = append(seen, column.Name(), column.DatabaseTypeName(), column.ScanType())
+			} else {
+				seen = append(seen, *column)
+			}
 		}
 		for rows.Next() {
 			cells := make([]any, len(types))
@@ -79,7 +83,7 @@ func TestSqlcsPreparedQueriesJoinTheTransaction(t *testing.T) {
 		InsertAudit(ctx context.Context, note string) error
 	}
 	harness.Each(t, func(e *env) {
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		var q queries
 		var withTx func(*sql.Tx) queries
 		if e.Postgres() {

@@ -43,7 +43,7 @@ func TestTenantsThatBeginPicksStayApart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			harness.On(t, harness.Plain, func(e *env) {
 				batches := new(batchCounter)
-				e.DB.SetMaxOpenConns(2) // So that each connection serves both.
+				e.LimitPool(2) // So that each connection serves both.
 				e.Use(retry.Config{Begin: e.BeginAsTenant, Partition: partition, Observer: batches})
 				requireTenantsApart(e, twoTenants(e))
 				require.Equal(e, partition != nil, batches.calls.Load() > 0, "whether calls combined")
@@ -55,7 +55,7 @@ func TestTenantsThatBeginPicksStayApart(t *testing.T) {
 func TestACallbackThatSwitchesDatabaseIsFollowed(t *testing.T) {
 	harness.On(t, innoDBTargets, func(e *env) {
 		tenants, wallets := twoTenants(e), hostile.New(e.Runner).Wallets
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		for i := range 10 {
 			e.Must(e.Runner.Do(tenants[i%2].Ctx, func(ctx context.Context, tx *retry.Tx) error {
 				return errors.Join(e.BeginAsTenant(ctx, tx), errorOf(wallets.AddUnits(ctx, 1, 1)))
@@ -68,7 +68,7 @@ func TestACallbackThatSwitchesDatabaseIsFollowed(t *testing.T) {
 func TestNoStatementIsPreparedWhereItsTablesAreNotVisible(t *testing.T) {
 	harness.On(t, harness.Direct(pqTargets), func(e *env) {
 		tenant, p := twoTenants(e)[0], e.ThroughProxy(retry.Config{Begin: e.BeginAsTenant})
-		e.DB.SetMaxOpenConns(1)
+		e.LimitPool(1)
 		add := func() { must(hostile.New(e.Runner).Wallets.AddUnits(tenant.Ctx, 1, 1))(e) }
 		add()
 		add()

@@ -239,9 +239,9 @@ func TestATriggerBehindAViewIsNoticed(t *testing.T) {
 
 func TestATransactionThatSwitchesSchemaMeetsThatSchemasTriggers(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
+		e.LimitPool(1)
 		purses, tenant := hostileStore(e).Purses, e.NewTenant("a")
 		tenant.Run("INSERT INTO purses VALUES (1, 0, 0);" + trigger{"purses", "BEFORE UPDATE", "RETURN OLD;", "SET NEW.units = OLD.units;"}.sql(e))
-		e.DB.SetMaxOpenConns(1)
 		must(purses.AddUnits(e.Ctx, 1, 1))(e)
 		require.ErrorContains(e, e.Runner.Do(tenant.Ctx, func(ctx context.Context, tx *retry.Tx) error {
 			return errors.Join(e.BeginAsTenant(ctx, tx), errorOf(purses.AddUnits(ctx, 1, 1)))

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
@@ -92,7 +93,7 @@ func (d *driverRows) ColumnTypeScanType(i int) reflect.Type {
 		return reflect.TypeFor[int64]()
 	case pgtype.Float4OID:
 		return reflect.TypeFor[float32]()
-	case pgtype.Float8OID:
+	case pgtype.Float8OID, pgtype.NumericOID:
 		return reflect.TypeFor[float64]()
 	case pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
 		return reflect.TypeFor[time.Time]()
@@ -100,4 +101,28 @@ func (d *driverRows) ColumnTypeScanType(i int) reflect.Type {
 		return reflect.TypeFor[[]byte]()
 	}
 	return reflect.TypeFor[string]()
+}
+
+// modifierHeader is what the server adds to a length or a precision in a column's type modifier.
+const modifierHeader = 4
+
+func (d *driverRows) ColumnTypeLength(i int) (length int64, variable bool) {
+	field := d.fields[i]
+	switch field.DataTypeOID {
+	case pgtype.TextOID, pgtype.ByteaOID, pgtype.VarcharOID, pgtype.BPCharOID:
+		if field.TypeModifier < 0 {
+			return math.MaxInt64, true
+		}
+		return int64(field.TypeModifier - modifierHeader), true
+	}
+	return 0, false
+}
+
+func (d *driverRows) ColumnTypePrecisionScale(i int) (precision, scale int64, known bool) {
+	field := d.fields[i]
+	if field.DataTypeOID != pgtype.NumericOID || field.TypeModifier < 0 {
+		return 0, 0, false
+	}
+	both := int64(field.TypeModifier - modifierHeader)
+	return both >> 16, both & math.MaxUint16, true
 }
