@@ -71,3 +71,6 @@ func (r *Repository) deriveNames(taken map[string]bool) {
 		}
 	}
 }
+
+// pgxMemberNames are the methods that a Tx also has under `driver: pgx`.
+var pgxMemberNames = []string{"Exec", "Query", "QueryRow", "SendBatch", "CopyFrom", "PGX"}

@@ -5,16 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // A Package is the repository package.
 type Package struct {
 	Name, BuildTags string
-	Repositories    []*Repository
-	Queries         []*Query
-	Structs         []*Struct
+	// PGX is set if the package has sqlc's pgx types, and so runs only on native pgx.
+	PGX          bool
+	Repositories []*Repository
+	Queries      []*Query
+	Structs      []*Struct
 }
 
 // NewPackage joins the tables and the portable queries with the Go that sqlc made for them.
@@ -23,7 +27,10 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 	if err != nil {
 		return nil, err
 	}
-	p := &Package{Name: project.Package.Text}
+	p := &Package{Name: project.Package.Text, PGX: project.ForPgx()}
+	if err := checkDriver(project, tables, queries); err != nil {
+		return nil, err
+	}
 	homes := map[*settings.Entry]*home{}
 	for _, source := range sources {
 		entry := source.Entry
@@ -41,7 +48,7 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 
 	var errs []error
 	for _, t := range tables {
-		r, err := newRepository(t, homes[t.Sides[0].Entry], built.Models[t.Sides[0].Table])
+		r, err := p.newRepository(t, homes[t.Sides[0].Entry], built.Models[t.Sides[0].Table])
 		if errs = append(errs, err); err == nil {
 			p.Repositories = append(p.Repositories, r)
 		}
@@ -53,6 +60,39 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 	}
 	p.addQueries(queries, homes, taken)
 	return p, nil
+}
+
+// checkDriver makes sure that under `driver: pgx`, all that is generated comes from entries for pgx.
+func checkDriver(project *settings.Project, tables []*Table, queries []portable) error {
+	if !project.ForPgx() {
+		return nil
+	}
+	check := func(name string, entry *settings.Entry) error {
+		if entry.Engine != syntax.PostgreSQL {
+			return problem.At(project.Driver.Position, "driver is pgx, which serves only PostgreSQL, but %s is on %s (%s)", name, entry.Engine, entry.Position).
+				Fix("remove the setting; a package without it runs on native pgx too")
+		}
+		if !entry.UsesPgx5() {
+			return problem.At(project.Driver.Position, "driver is pgx, but sqlc does not generate pgx/v5 code for %s (%s)", name, entry.Position).
+				Fix("set `sql_package: pgx/v5` under that entry's gen.go, or remove the setting")
+		}
+		return nil
+	}
+	for _, t := range tables {
+		for _, side := range t.Sides {
+			if err := check(side.FullName(), side.Entry); err != nil {
+				return err
+			}
+		}
+	}
+	for _, q := range queries {
+		for _, f := range q {
+			if err := check(f.Name, f.Entry); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (p *Package) addQueries(queries []portable, homes map[*settings.Entry]*home, taken map[string]bool) {

@@ -110,7 +110,7 @@ func (p *queryPlanner) declare(f form, model *sqlc.Model, doc string) GoType {
 	embedsUnexported := slices.ContainsFunc(model.Fields, func(field sqlc.Field) bool {
 		return f.Structs[field.Type] != nil && !hasOnlyExported(f.Structs[field.Type])
 	})
-	if p.home.types[model.Name] && !f.Entry.UsesPgx() && hasOnlyExported(model) && !embedsUnexported {
+	if p.home.types[model.Name] && f.Entry.UsesPgx() == p.PGX && hasOnlyExported(model) && !embedsUnexported {
 		s.Alias = &GoType{text: model.Name, scope: model.Scope, home: p.home}
 	} else {
 		s.Fields = p.fields(f, model)

@@ -26,7 +26,7 @@ type Repository struct {
 	Fields              []*Field
 	Key                 []*Field
 	Version, SoftDelete *Field
-	Combine             bool
+	Combine, PGX        bool
 	Claims              []ClaimMethod
 	Layouts             []Layout
 
@@ -42,11 +42,12 @@ type Layout struct {
 	Columns []*schema.Column
 }
 
-func newRepository(t *Table, h *home, models *sqlc.Models) (*Repository, error) {
+func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Repository, error) {
 	first := t.Sides[0]
 	r := &Repository{Name: first.FullName(), Model: ensureExported(models.Own.Name), Combine: t.Settings.Combine, position: t.Settings.Name.Position}
-	r.home, r.sqlcModel = h, models.Own.Name
-	if r.Member = h.exported(inSqlc(first, strings.Replace(first.FullName(), ".", "_", 1))); slices.Contains(memberNames, r.Member) {
+	r.home, r.sqlcModel, r.PGX = h, models.Own.Name, p.PGX
+	r.Member = h.exported(inSqlc(first, strings.Replace(first.FullName(), ".", "_", 1)))
+	if slices.Contains(memberNames, r.Member) || p.PGX && slices.Contains(pgxMemberNames, r.Member) {
 		r.Member += "Table"
 	}
 	switch {
@@ -71,7 +72,10 @@ func newRepository(t *Table, h *home, models *sqlc.Models) (*Repository, error) 
 	aliased := h.types[own.Name] && hasOnlyExported(own)
 	for i, field := range own.Fields {
 		column := columns[ensureExported(field.Name)]
-		goType := scannableType(t, first.Column(column), models, i, h)
+		goType := GoType{text: field.Type, scope: own.Scope, home: h}
+		if !p.PGX {
+			goType = scannableType(t, first.Column(column), models, i, h)
+		}
 		f, err := r.newField(t, column, field, goType)
 		if err != nil {
 			return nil, err

@@ -31,6 +31,11 @@ func For(project *settings.Project, sources []plan.Source, names []string) (*Pro
 	if project.Out.Text == "" {
 		p.Out = freeFolder(project)
 	}
+	usesOther := func(s plan.Source) bool { return !s.Entry.UsesPgx5() }
+	if !project.HasOptions && len(sources) > 0 && !slices.ContainsFunc(sources, usesOther) {
+		p.Driver = settings.PgxDriver
+		p.Notes = append(p.Notes, "driver: pgx gives the repositories the types of sqlc's pgx/v5 code; make their runner with pgxtx.New")
+	}
 	done := map[*schema.Table]bool{}
 	for _, source := range sources {
 		for t := range plan.SettingsIn(source.Catalog, project.Tables) {

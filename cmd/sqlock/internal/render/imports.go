@@ -18,6 +18,8 @@ var fixedImports = map[string]string{
 	"context":     "context",
 	"sql":         "database/sql",
 	"pq":          "github.com/lib/pq",
+	"pgconn":      "github.com/jackc/pgx/v5/pgconn",
+	"pgxtx":       runtimeModule + "/pgxtx",
 	"optlock":     runtimeModule + "/optlock",
 	"pessimistic": runtimeModule + "/pessimistic",
 	"retry":       runtimeModule + "/retry",

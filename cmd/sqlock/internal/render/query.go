@@ -23,6 +23,9 @@ func (r *renderer) paramName(q *plan.Query, field string) string {
 	rest := strings.TrimLeftFunc(field, unicode.IsUpper)
 	name := strings.ToLower(strings.TrimSuffix(field, rest)) + rest
 	used := []string{"ctx", "q", "support", "pq", "any", "err"}
+	if r.pkg.PGX {
+		used = append(used, "pgconn", "tag")
+	}
 	if q.Row != nil {
 		used = append(used, strings.FieldsFunc(q.Row.Spell(r.imports.qualify), func(c rune) bool { return strings.ContainsRune("[]*.,", c) })...)
 	}

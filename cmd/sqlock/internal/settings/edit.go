@@ -15,7 +15,9 @@ import (
 // An Addition is settings to put in a configuration.
 type Addition struct {
 	// Out is empty if the configuration has it already.
-	Out    string
+	Out string
+	// Driver is empty for database/sql.
+	Driver string
 	Tables []NewTable
 }
 
@@ -31,6 +33,9 @@ type insertion struct {
 func (a Addition) insertions() (all []insertion) {
 	if a.Out != "" {
 		all = append(all, insertion{[]string{"options", "sqlock"}, []*yaml.Node{scalar("out"), scalar(a.Out)}})
+	}
+	if a.Driver != "" {
+		all = append(all, insertion{[]string{"options", "sqlock"}, []*yaml.Node{scalar("driver"), scalar(a.Driver)}})
 	}
 	tables := insertion{path: []string{"options", "sqlock", "tables"}}
 	for _, t := range a.Tables {

@@ -3,22 +3,31 @@ package settings
 import (
 	"go/token"
 	"path/filepath"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 )
 
+// PgxDriver is the only value of the driver setting.
+const PgxDriver = "pgx"
+
 func (p *Project) readOptions(r *reader, options pair) {
+	p.HasOptions = true
 	r.fields(options.value, "options.sqlock", map[string]func(*yaml.Node){
 		"out":     func(n *yaml.Node) { p.Out = r.word(n, "out") },
 		"package": func(n *yaml.Node) { p.Package = r.word(n, "package") },
+		"driver":  func(n *yaml.Node) { p.Driver = r.word(n, "driver") },
 		"tables": func(n *yaml.Node) {
 			for _, table := range r.pairs(n, "tables") {
 				p.Tables = append(p.Tables, readTable(r, table))
 			}
 		},
 	})
+	if p.ForPgx() && !strings.EqualFold(p.Driver.Text, PgxDriver) {
+		r.report(problem.At(p.Driver.Position, "driver is %q", p.Driver.Text).Fix("write `driver: pgx` for native pgx, or remove the setting for database/sql"))
+	}
 	if p.Out.Text == "" {
 		if len(p.Tables) > 0 && len(r.errs) == 0 {
 			r.report(problem.At(options.key.Position, "options.sqlock has tables but no out").Fix("add `out: FOLDER`, for the repository package"))

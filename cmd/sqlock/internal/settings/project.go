@@ -26,7 +26,14 @@ type Project struct {
 	// Out is the folder of the repository package, and Package its name.
 	Out, Package Word
 	Tables       []*Table
+	// Driver is empty unless the repository package is for native pgx.
+	Driver Word
+	// HasOptions is set if the file has an options.sqlock section.
+	HasOptions bool
 }
+
+// ForPgx reports whether the repository package is for native pgx, and not for database/sql.
+func (p *Project) ForPgx() bool { return p.Driver.Text != "" }
 
 // An Entry is one item of sqlc's sql list.
 type Entry struct {
@@ -59,6 +66,11 @@ func (e *Entry) ParameterLimit() int {
 
 // UsesPgx reports whether the entry's Go is for pgx, not database/sql.
 func (e *Entry) UsesPgx() bool { return e.Go != nil && strings.HasPrefix(e.Go.SQLPackage, "pgx") }
+
+// UsesPgx5 reports whether the entry's Go can run on a pgxtx.Runner.
+func (e *Entry) UsesPgx5() bool {
+	return e.Engine == syntax.PostgreSQL && e.Go != nil && e.Go.SQLPackage == "pgx/v5"
+}
 
 // Find returns the configuration file in the working directory.
 func Find() (string, error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/variant"
 )
 
-// A Query is a portable query as sqlc compiles it for database/sql.
+// A Query is a portable query as sqlc compiles it for the repository package's driver.
 type Query struct {
 	variant.Variant
 	// SQL has the engine's placeholders, and a list of columns for each star.
@@ -62,6 +62,9 @@ func (b *build) addPortable(unit *Unit) error {
 	b.variants[file.Path] = file
 
 	options := plainOptions(unit.Entry)
+	if b.project.ForPgx() {
+		options = goOptions(unit.Entry)
+	}
 	maps.Copy(options, map[string]any{
 		"query_parameter_limit": 0, "emit_db_tags": true, "emit_prepared_queries": false, "emit_exported_queries": false, "omit_unused_structs": true,
 		"emit_methods_with_db_argument": false, "emit_params_struct_pointers": false, "emit_result_struct_pointers": false,

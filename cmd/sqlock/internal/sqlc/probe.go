@@ -24,7 +24,7 @@ const (
 type Models struct {
 	// Own is the struct as the user's package has it, or would without omit_unused_structs.
 	Own *Model
-	// Plain is the struct for database/sql. It differs from Own only under pgx.
+	// Plain is the struct for database/sql. It differs from Own only if that is for pgx, and the repositories are not.
 	Plain *Model
 }
 
@@ -33,7 +33,7 @@ func (b *build) addProbes(unit *Unit) error {
 		return nil
 	}
 	keep := func(r *Result, t *schema.Table, m *Model) { r.Models[t] = &Models{Own: m, Plain: m} }
-	if err := b.addProbe(unit, goOptions(unit.Entry), keep); err != nil || !unit.Entry.UsesPgx() {
+	if err := b.addProbe(unit, goOptions(unit.Entry), keep); err != nil || !unit.Entry.UsesPgx() || b.project.ForPgx() {
 		return err
 	}
 	return b.addProbe(unit, plainOptions(unit.Entry), func(r *Result, t *schema.Table, m *Model) { r.Models[t].Plain = m })
