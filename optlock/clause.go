@@ -26,11 +26,3 @@ type clauseHandle = handle.Handle[clause.Clause]
 
 func (Condition[R]) on(R) {}
 func (Change[R]) on(R)    {}
-
-func condition[R, T any, Name ~string](column Name, operator clause.Operator, value T) Condition[R] {
-	return Condition[R]{handle.Wrap(&clause.Clause{Column: string(column), Operator: operator, Value: &value})}
-}
-
-func to[R, T any, Name ~string](column Name, value T) Change[R] {
-	return Change[R](condition[R](column, clause.To, value))
-}

@@ -5,17 +5,13 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/engine"
-	"github.com/sqlock/sqlock/internal/handle"
 	"github.com/sqlock/sqlock/internal/repo"
-	"github.com/sqlock/sqlock/internal/runner"
-	"github.com/sqlock/sqlock/pessimistic"
-	"github.com/sqlock/sqlock/retry"
 )
 
 // This file turns what generated code says, whose form is frozen, into what package repo takes.
 
-// anyTable is a *Table, whatever its types.
-type anyTable interface {
+// An AnyTable is a pointer to a [Table], whatever its types.
+type AnyTable interface {
 	fields(row any) []any
 	keyFields(key any) []any
 	keyOf(row any) any
@@ -40,13 +36,8 @@ type untypedTable struct {
 	PostgreSQL, MySQL   *Layout
 }
 
-//go:noinline
-func open(on *retry.Runner, table anyTable) repo.Table {
-	return repo.Open(handle.Unwrap(on), table, func(e *engine.Engine) repo.Description { return describe(table, e) })
-}
-
 // describe reads a table by reflection, which happens once, so that no code is compiled for each.
-func describe(table anyTable, e *engine.Engine) repo.Description {
+func describe(table AnyTable, e *engine.Engine) repo.Description {
 	var t untypedTable
 	from, to := reflect.ValueOf(table).Elem(), reflect.ValueOf(&t).Elem()
 	for i := range to.NumField() {
@@ -97,26 +88,4 @@ func (f Fragment) describe() repo.Fragment {
 		}
 	}
 	return fragment
-}
-
-// The functions below are not inlined, which would copy them into the methods of every table.
-
-//go:noinline
-func tableIn(table repo.Table, tx *retry.Tx) repo.Table { return table.In(handle.Unwrap(tx)) }
-
-//go:noinline
-func lockOf(opts []pessimistic.Option) engine.Lock {
-	return engine.Lock{
-		Shared: slices.Contains(opts, pessimistic.Shared), NoKey: slices.Contains(opts, pessimistic.NoKey),
-		NoWait: slices.Contains(opts, pessimistic.NoWait), SkipLocked: slices.Contains(opts, pessimistic.SkipLocked),
-	}
-}
-
-//go:noinline
-func optionsOf(opts []retry.Option) *repo.Options {
-	if len(opts) == 0 {
-		return nil
-	}
-	options, err := runner.Collect(opts)
-	return &repo.Options{Options: options, Invalid: err}
 }

@@ -78,44 +78,50 @@ var JobColumns = struct {
 
 // JobRepository reads and writes jobs. A write returns the row as it left it.
 type JobRepository struct {
-	rows support.Repository[Job, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r JobRepository) Get(ctx context.Context, key int64) (Job, error) {
-	return r.rows.Get(ctx, key)
+func (r JobRepository) Get(ctx context.Context, key int64) (row Job, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r JobRepository) Insert(ctx context.Context, arg InsertJobParams) (Job, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r JobRepository) Insert(ctx context.Context, arg InsertJobParams) (stored Job, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r JobRepository) InsertMany(ctx context.Context, args []InsertJobParams) ([]Job, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r JobRepository) InsertMany(ctx context.Context, args []InsertJobParams) (stored []Job, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r JobRepository) Put(ctx context.Context, arg InsertJobParams, clauses ...optlock.Clause[Job]) (Job, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r JobRepository) Put(ctx context.Context, arg InsertJobParams, clauses ...optlock.Clause[Job]) (stored Job, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [JobColumns].
-func (r JobRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Job]) (Job, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r JobRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Job]) (stored Job, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r JobRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Job]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r JobRepository) Modify(ctx context.Context, key int64, change func(row *Job) error, opts ...retry.Option) (Job, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r JobRepository) Modify(ctx context.Context, key int64, change func(row *Job) error, opts ...retry.Option) (stored Job, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Job)) }, opts, &stored)
+	return stored, err
 }
 
 // JobTxRepository is JobRepository inside a transaction.
@@ -124,32 +130,37 @@ type JobTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r JobTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Job, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r JobTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Job, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r JobTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Job, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r JobTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Job, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 // ClaimReady takes up to limit rows of the claim ready, passing over those that
 // others hold, and returns them as it left them.
-func (r JobRepository) ClaimReady(ctx context.Context, limit int) ([]Job, error) {
-	return r.rows.Claim(ctx, 0, limit)
+func (r JobRepository) ClaimReady(ctx context.Context, limit int) (rows []Job, err error) {
+	err = r.rows.Claim(ctx, 0, limit, nil, &rows)
+	return rows, err
 }
 
 // ClaimDue takes up to limit rows of the claim due, passing over those that
 // others hold, and returns them as it left them.
-func (r JobRepository) ClaimDue(ctx context.Context, limit int, arg ClaimDueJobParams) ([]Job, error) {
-	return r.rows.Claim(ctx, 1, limit, arg.Worker, arg.LeaseMillis)
+func (r JobRepository) ClaimDue(ctx context.Context, limit int, arg ClaimDueJobParams) (rows []Job, err error) {
+	err = r.rows.Claim(ctx, 1, limit, []any{arg.Worker, arg.LeaseMillis}, &rows)
+	return rows, err
 }
 
 // ClaimAbandoned takes up to limit rows of the claim abandoned, passing over those that
 // others hold, and returns them as it left them.
-func (r JobRepository) ClaimAbandoned(ctx context.Context, limit int, arg ClaimAbandonedJobParams) ([]Job, error) {
-	return r.rows.Claim(ctx, 2, limit, arg.Worker, arg.LeaseMillis)
+func (r JobRepository) ClaimAbandoned(ctx context.Context, limit int, arg ClaimAbandonedJobParams) (rows []Job, err error) {
+	err = r.rows.Claim(ctx, 2, limit, []any{arg.Worker, arg.LeaseMillis}, &rows)
+	return rows, err
 }
 
 var jobTable = support.Table[Job, int64]{

@@ -67,56 +67,63 @@ var OrderColumns = struct {
 
 // OrderRepository reads and writes orders. A write returns the row as it left it.
 type OrderRepository struct {
-	rows support.Repository[Order, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r OrderRepository) Get(ctx context.Context, key int64) (Order, error) {
-	return r.rows.Get(ctx, key)
+func (r OrderRepository) Get(ctx context.Context, key int64) (row Order, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r OrderRepository) Insert(ctx context.Context, arg InsertOrderParams) (Order, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r OrderRepository) Insert(ctx context.Context, arg InsertOrderParams) (stored Order, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r OrderRepository) InsertMany(ctx context.Context, args []InsertOrderParams) ([]Order, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r OrderRepository) InsertMany(ctx context.Context, args []InsertOrderParams) (stored []Order, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r OrderRepository) Put(ctx context.Context, arg InsertOrderParams, clauses ...optlock.Clause[Order]) (Order, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r OrderRepository) Put(ctx context.Context, arg InsertOrderParams, clauses ...optlock.Clause[Order]) (stored Order, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [OrderColumns].
-func (r OrderRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Order]) (Order, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r OrderRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Order]) (stored Order, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r OrderRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Order]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r OrderRepository) Update(ctx context.Context, row Order) (Order, error) {
-	return r.rows.Update(ctx, row)
+func (r OrderRepository) Update(ctx context.Context, row Order) (stored Order, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r OrderRepository) Delete(ctx context.Context, row Order) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r OrderRepository) Modify(ctx context.Context, key int64, change func(row *Order) error, opts ...retry.Option) (Order, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r OrderRepository) Modify(ctx context.Context, key int64, change func(row *Order) error, opts ...retry.Option) (stored Order, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Order)) }, opts, &stored)
+	return stored, err
 }
 
 // OrderTxRepository is OrderRepository inside a transaction.
@@ -125,14 +132,16 @@ type OrderTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r OrderTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Order, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r OrderTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Order, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r OrderTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Order, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r OrderTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Order, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var orderTable = support.Table[Order, int64]{

@@ -76,56 +76,63 @@ var ProductColumns = struct {
 
 // ProductRepository reads and writes products. A write returns the row as it left it.
 type ProductRepository struct {
-	rows support.Repository[Product, uuid.UUID]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r ProductRepository) Get(ctx context.Context, key uuid.UUID) (Product, error) {
-	return r.rows.Get(ctx, key)
+func (r ProductRepository) Get(ctx context.Context, key uuid.UUID) (row Product, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r ProductRepository) Insert(ctx context.Context, arg InsertProductParams) (Product, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r ProductRepository) Insert(ctx context.Context, arg InsertProductParams) (stored Product, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r ProductRepository) InsertMany(ctx context.Context, args []InsertProductParams) ([]Product, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r ProductRepository) InsertMany(ctx context.Context, args []InsertProductParams) (stored []Product, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r ProductRepository) Put(ctx context.Context, arg InsertProductParams, clauses ...optlock.Clause[Product]) (Product, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r ProductRepository) Put(ctx context.Context, arg InsertProductParams, clauses ...optlock.Clause[Product]) (stored Product, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [ProductColumns].
-func (r ProductRepository) Patch(ctx context.Context, key uuid.UUID, clauses ...optlock.Clause[Product]) (Product, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r ProductRepository) Patch(ctx context.Context, key uuid.UUID, clauses ...optlock.Clause[Product]) (stored Product, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
 func (r ProductRepository) DeleteByKey(ctx context.Context, key uuid.UUID, conditions ...optlock.Condition[Product]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r ProductRepository) Update(ctx context.Context, row Product) (Product, error) {
-	return r.rows.Update(ctx, row)
+func (r ProductRepository) Update(ctx context.Context, row Product) (stored Product, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete marks the row as deleted if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r ProductRepository) Delete(ctx context.Context, row Product) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r ProductRepository) Modify(ctx context.Context, key uuid.UUID, change func(row *Product) error, opts ...retry.Option) (Product, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r ProductRepository) Modify(ctx context.Context, key uuid.UUID, change func(row *Product) error, opts ...retry.Option) (stored Product, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Product)) }, opts, &stored)
+	return stored, err
 }
 
 // ProductTxRepository is ProductRepository inside a transaction.
@@ -134,14 +141,16 @@ type ProductTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r ProductTxRepository) Lock(ctx context.Context, key uuid.UUID, opts ...pessimistic.Option) (Product, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r ProductTxRepository) Lock(ctx context.Context, key uuid.UUID, opts ...pessimistic.Option) (row Product, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r ProductTxRepository) LockMany(ctx context.Context, keys []uuid.UUID, opts ...pessimistic.Option) ([]Product, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r ProductTxRepository) LockMany(ctx context.Context, keys []uuid.UUID, opts ...pessimistic.Option) (rows []Product, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var productTable = support.Table[Product, uuid.UUID]{

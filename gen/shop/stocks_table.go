@@ -57,68 +57,77 @@ var StockColumns = struct {
 
 // StockRepository reads and writes stocks. A write returns the row as it left it.
 type StockRepository struct {
-	rows support.Repository[Stock, StockKey]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r StockRepository) Get(ctx context.Context, key StockKey) (Stock, error) {
-	return r.rows.Get(ctx, key)
+func (r StockRepository) Get(ctx context.Context, key StockKey) (row Stock, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r StockRepository) Insert(ctx context.Context, arg InsertStockParams) (Stock, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r StockRepository) Insert(ctx context.Context, arg InsertStockParams) (stored Stock, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r StockRepository) InsertMany(ctx context.Context, args []InsertStockParams) ([]Stock, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r StockRepository) InsertMany(ctx context.Context, args []InsertStockParams) (stored []Stock, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r StockRepository) Put(ctx context.Context, arg InsertStockParams, clauses ...optlock.Clause[Stock]) (Stock, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r StockRepository) Put(ctx context.Context, arg InsertStockParams, clauses ...optlock.Clause[Stock]) (stored Stock, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [StockColumns].
-func (r StockRepository) Patch(ctx context.Context, key StockKey, clauses ...optlock.Clause[Stock]) (Stock, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r StockRepository) Patch(ctx context.Context, key StockKey, clauses ...optlock.Clause[Stock]) (stored Stock, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r StockRepository) DeleteByKey(ctx context.Context, key StockKey, conditions ...optlock.Condition[Stock]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r StockRepository) Update(ctx context.Context, row Stock) (Stock, error) {
-	return r.rows.Update(ctx, row)
+func (r StockRepository) Update(ctx context.Context, row Stock) (stored Stock, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r StockRepository) Delete(ctx context.Context, row Stock) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r StockRepository) Modify(ctx context.Context, key StockKey, change func(row *Stock) error, opts ...retry.Option) (Stock, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r StockRepository) Modify(ctx context.Context, key StockKey, change func(row *Stock) error, opts ...retry.Option) (stored Stock, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Stock)) }, opts, &stored)
+	return stored, err
 }
 
 // AddQuantity adds delta, which may be negative, and returns the new Quantity.
 // A result below 0 gives sqlock.ErrCondition.
-func (r StockRepository) AddQuantity(ctx context.Context, key StockKey, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "quantity", delta, opts)
+func (r StockRepository) AddQuantity(ctx context.Context, key StockKey, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "quantity", delta, opts, &value)
+	return value, err
 }
 
 // AddReserved adds delta, which may be negative, and returns the new Reserved.
 // A result below 0 gives sqlock.ErrCondition.
-func (r StockRepository) AddReserved(ctx context.Context, key StockKey, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "reserved", delta, opts)
+func (r StockRepository) AddReserved(ctx context.Context, key StockKey, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "reserved", delta, opts, &value)
+	return value, err
 }
 
 // StockTxRepository is StockRepository inside a transaction.
@@ -127,14 +136,16 @@ type StockTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r StockTxRepository) Lock(ctx context.Context, key StockKey, opts ...pessimistic.Option) (Stock, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r StockTxRepository) Lock(ctx context.Context, key StockKey, opts ...pessimistic.Option) (row Stock, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r StockTxRepository) LockMany(ctx context.Context, keys []StockKey, opts ...pessimistic.Option) ([]Stock, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r StockTxRepository) LockMany(ctx context.Context, keys []StockKey, opts ...pessimistic.Option) (rows []Stock, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var stockTable = support.Table[Stock, StockKey]{

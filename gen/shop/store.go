@@ -24,10 +24,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Jobs:     JobRepository{support.Open(runner, &jobTable)},
-		Orders:   OrderRepository{support.Open(runner, &orderTable)},
-		Products: ProductRepository{support.Open(runner, &productTable)},
-		Stocks:   StockRepository{support.Open(runner, &stockTable)},
+		Jobs:     JobRepository{support.OpenRows(runner, &jobTable)},
+		Orders:   OrderRepository{support.OpenRows(runner, &orderTable)},
+		Products: ProductRepository{support.OpenRows(runner, &productTable)},
+		Stocks:   StockRepository{support.OpenRows(runner, &stockTable)},
 		runner:   runner,
 	}
 }

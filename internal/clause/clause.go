@@ -29,8 +29,24 @@ type Clause struct {
 	Delta int64
 }
 
+// optlock's methods are compiled again for each column's type in each table.
+// So these functions are not generic, and are kept from being inlined into those.
+
+// With returns a clause that has a value.
+//
+//go:noinline
+func With(column string, operator Operator, value any) handle.Handle[Clause] {
+	return handle.Wrap(&Clause{Column: column, Operator: operator, Value: value})
+}
+
+// Adding returns the change that adds delta.
+//
+//go:noinline
+func Adding(column string, delta int64) handle.Handle[Clause] {
+	return handle.Wrap(&Clause{Column: column, Operator: Add, Delta: delta})
+}
+
 // List returns what is behind a slice of optlock's clauses, with nil for each that is empty.
-// It is not generic, so that it is not compiled for each table.
 func List(slice any) []*Clause {
 	items := reflect.ValueOf(slice)
 	list := make([]*Clause, items.Len())

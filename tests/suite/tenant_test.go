@@ -54,8 +54,8 @@ func TestTenantsThatBeginPicksStayApart(t *testing.T) {
 
 func TestACallbackThatSwitchesDatabaseIsFollowed(t *testing.T) {
 	harness.On(t, innoDBTargets, func(e *env) {
-		tenants, wallets := twoTenants(e), hostile.New(e.Runner).Wallets
 		e.LimitPool(1)
+		tenants, wallets := twoTenants(e), hostile.New(e.Runner).Wallets
 		for i := range 10 {
 			e.Must(e.Runner.Do(tenants[i%2].Ctx, func(ctx context.Context, tx *retry.Tx) error {
 				return errors.Join(e.BeginAsTenant(ctx, tx), errorOf(wallets.AddUnits(ctx, 1, 1)))

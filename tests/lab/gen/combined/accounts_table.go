@@ -46,61 +46,69 @@ var AccountColumns = struct {
 
 // AccountRepository reads and writes accounts. A write returns the row as it left it.
 type AccountRepository struct {
-	rows support.Repository[Account, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r AccountRepository) Get(ctx context.Context, key int64) (Account, error) {
-	return r.rows.Get(ctx, key)
+func (r AccountRepository) Get(ctx context.Context, key int64) (row Account, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r AccountRepository) Insert(ctx context.Context, arg InsertAccountParams) (Account, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r AccountRepository) Insert(ctx context.Context, arg InsertAccountParams) (stored Account, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r AccountRepository) InsertMany(ctx context.Context, args []InsertAccountParams) ([]Account, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r AccountRepository) InsertMany(ctx context.Context, args []InsertAccountParams) (stored []Account, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r AccountRepository) Put(ctx context.Context, arg InsertAccountParams, clauses ...optlock.Clause[Account]) (Account, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r AccountRepository) Put(ctx context.Context, arg InsertAccountParams, clauses ...optlock.Clause[Account]) (stored Account, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [AccountColumns].
-func (r AccountRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Account]) (Account, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r AccountRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Account]) (stored Account, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r AccountRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Account]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r AccountRepository) Update(ctx context.Context, row Account) (Account, error) {
-	return r.rows.Update(ctx, row)
+func (r AccountRepository) Update(ctx context.Context, row Account) (stored Account, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r AccountRepository) Delete(ctx context.Context, row Account) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r AccountRepository) Modify(ctx context.Context, key int64, change func(row *Account) error, opts ...retry.Option) (Account, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r AccountRepository) Modify(ctx context.Context, key int64, change func(row *Account) error, opts ...retry.Option) (stored Account, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Account)) }, opts, &stored)
+	return stored, err
 }
 
 // AddBalance adds delta, which may be negative, and returns the new Balance.
-func (r AccountRepository) AddBalance(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int64, error) {
-	return support.Add[int64](ctx, r.rows, key, "balance", delta, opts)
+func (r AccountRepository) AddBalance(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
+	err = r.rows.Add(ctx, &key, "balance", delta, opts, &value)
+	return value, err
 }
 
 // AccountTxRepository is AccountRepository inside a transaction.
@@ -109,14 +117,16 @@ type AccountTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r AccountTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Account, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r AccountTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Account, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r AccountTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Account, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r AccountTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Account, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var accountTable = support.Table[Account, int64]{

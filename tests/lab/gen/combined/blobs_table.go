@@ -51,56 +51,63 @@ var BlobColumns = struct {
 
 // BlobRepository reads and writes blobs. A write returns the row as it left it.
 type BlobRepository struct {
-	rows support.Repository[Blob, []byte]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r BlobRepository) Get(ctx context.Context, key []byte) (Blob, error) {
-	return r.rows.Get(ctx, key)
+func (r BlobRepository) Get(ctx context.Context, key []byte) (row Blob, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r BlobRepository) Insert(ctx context.Context, arg InsertBlobParams) (Blob, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r BlobRepository) Insert(ctx context.Context, arg InsertBlobParams) (stored Blob, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r BlobRepository) InsertMany(ctx context.Context, args []InsertBlobParams) ([]Blob, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r BlobRepository) InsertMany(ctx context.Context, args []InsertBlobParams) (stored []Blob, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r BlobRepository) Put(ctx context.Context, arg InsertBlobParams, clauses ...optlock.Clause[Blob]) (Blob, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r BlobRepository) Put(ctx context.Context, arg InsertBlobParams, clauses ...optlock.Clause[Blob]) (stored Blob, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [BlobColumns].
-func (r BlobRepository) Patch(ctx context.Context, key []byte, clauses ...optlock.Clause[Blob]) (Blob, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r BlobRepository) Patch(ctx context.Context, key []byte, clauses ...optlock.Clause[Blob]) (stored Blob, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r BlobRepository) DeleteByKey(ctx context.Context, key []byte, conditions ...optlock.Condition[Blob]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r BlobRepository) Update(ctx context.Context, row Blob) (Blob, error) {
-	return r.rows.Update(ctx, row)
+func (r BlobRepository) Update(ctx context.Context, row Blob) (stored Blob, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r BlobRepository) Delete(ctx context.Context, row Blob) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r BlobRepository) Modify(ctx context.Context, key []byte, change func(row *Blob) error, opts ...retry.Option) (Blob, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r BlobRepository) Modify(ctx context.Context, key []byte, change func(row *Blob) error, opts ...retry.Option) (stored Blob, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Blob)) }, opts, &stored)
+	return stored, err
 }
 
 // BlobTxRepository is BlobRepository inside a transaction.
@@ -109,14 +116,16 @@ type BlobTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r BlobTxRepository) Lock(ctx context.Context, key []byte, opts ...pessimistic.Option) (Blob, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r BlobTxRepository) Lock(ctx context.Context, key []byte, opts ...pessimistic.Option) (row Blob, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r BlobTxRepository) LockMany(ctx context.Context, keys [][]byte, opts ...pessimistic.Option) ([]Blob, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r BlobTxRepository) LockMany(ctx context.Context, keys [][]byte, opts ...pessimistic.Option) (rows []Blob, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var blobTable = support.Table[Blob, []byte]{

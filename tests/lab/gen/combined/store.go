@@ -23,8 +23,8 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Accounts: AccountRepository{support.Open(runner, &accountTable)},
-		Blobs:    BlobRepository{support.Open(runner, &blobTable)},
+		Accounts: AccountRepository{support.OpenRows(runner, &accountTable)},
+		Blobs:    BlobRepository{support.OpenRows(runner, &blobTable)},
 		Queries:  Queries{support.OpenQueries(runner)},
 		runner:   runner,
 	}

@@ -49,44 +49,50 @@ var InvoiceLineColumns = struct {
 
 // InvoiceLineRepository reads and writes invoice_lines. A write returns the row as it left it.
 type InvoiceLineRepository struct {
-	rows support.Repository[InvoiceLine, InvoiceLineKey]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r InvoiceLineRepository) Get(ctx context.Context, key InvoiceLineKey) (InvoiceLine, error) {
-	return r.rows.Get(ctx, key)
+func (r InvoiceLineRepository) Get(ctx context.Context, key InvoiceLineKey) (row InvoiceLine, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r InvoiceLineRepository) Insert(ctx context.Context, arg InsertInvoiceLineParams) (InvoiceLine, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r InvoiceLineRepository) Insert(ctx context.Context, arg InsertInvoiceLineParams) (stored InvoiceLine, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r InvoiceLineRepository) InsertMany(ctx context.Context, args []InsertInvoiceLineParams) ([]InvoiceLine, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r InvoiceLineRepository) InsertMany(ctx context.Context, args []InsertInvoiceLineParams) (stored []InvoiceLine, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r InvoiceLineRepository) Put(ctx context.Context, arg InsertInvoiceLineParams, clauses ...optlock.Clause[InvoiceLine]) (InvoiceLine, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r InvoiceLineRepository) Put(ctx context.Context, arg InsertInvoiceLineParams, clauses ...optlock.Clause[InvoiceLine]) (stored InvoiceLine, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [InvoiceLineColumns].
-func (r InvoiceLineRepository) Patch(ctx context.Context, key InvoiceLineKey, clauses ...optlock.Clause[InvoiceLine]) (InvoiceLine, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r InvoiceLineRepository) Patch(ctx context.Context, key InvoiceLineKey, clauses ...optlock.Clause[InvoiceLine]) (stored InvoiceLine, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r InvoiceLineRepository) DeleteByKey(ctx context.Context, key InvoiceLineKey, conditions ...optlock.Condition[InvoiceLine]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r InvoiceLineRepository) Modify(ctx context.Context, key InvoiceLineKey, change func(row *InvoiceLine) error, opts ...retry.Option) (InvoiceLine, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r InvoiceLineRepository) Modify(ctx context.Context, key InvoiceLineKey, change func(row *InvoiceLine) error, opts ...retry.Option) (stored InvoiceLine, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*InvoiceLine)) }, opts, &stored)
+	return stored, err
 }
 
 // InvoiceLineTxRepository is InvoiceLineRepository inside a transaction.
@@ -95,14 +101,16 @@ type InvoiceLineTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r InvoiceLineTxRepository) Lock(ctx context.Context, key InvoiceLineKey, opts ...pessimistic.Option) (InvoiceLine, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r InvoiceLineTxRepository) Lock(ctx context.Context, key InvoiceLineKey, opts ...pessimistic.Option) (row InvoiceLine, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r InvoiceLineTxRepository) LockMany(ctx context.Context, keys []InvoiceLineKey, opts ...pessimistic.Option) ([]InvoiceLine, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r InvoiceLineTxRepository) LockMany(ctx context.Context, keys []InvoiceLineKey, opts ...pessimistic.Option) (rows []InvoiceLine, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var invoiceLineTable = support.Table[InvoiceLine, InvoiceLineKey]{

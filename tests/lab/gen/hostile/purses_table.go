@@ -44,49 +44,56 @@ var PurseColumns = struct {
 
 // PurseRepository reads and writes purses. A write returns the row as it left it.
 type PurseRepository struct {
-	rows support.Repository[Purse, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r PurseRepository) Get(ctx context.Context, key int64) (Purse, error) {
-	return r.rows.Get(ctx, key)
+func (r PurseRepository) Get(ctx context.Context, key int64) (row Purse, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r PurseRepository) Insert(ctx context.Context, arg InsertPurseParams) (Purse, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r PurseRepository) Insert(ctx context.Context, arg InsertPurseParams) (stored Purse, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r PurseRepository) InsertMany(ctx context.Context, args []InsertPurseParams) ([]Purse, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r PurseRepository) InsertMany(ctx context.Context, args []InsertPurseParams) (stored []Purse, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r PurseRepository) Put(ctx context.Context, arg InsertPurseParams, clauses ...optlock.Clause[Purse]) (Purse, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r PurseRepository) Put(ctx context.Context, arg InsertPurseParams, clauses ...optlock.Clause[Purse]) (stored Purse, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [PurseColumns].
-func (r PurseRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Purse]) (Purse, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r PurseRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Purse]) (stored Purse, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r PurseRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Purse]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r PurseRepository) Modify(ctx context.Context, key int64, change func(row *Purse) error, opts ...retry.Option) (Purse, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r PurseRepository) Modify(ctx context.Context, key int64, change func(row *Purse) error, opts ...retry.Option) (stored Purse, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Purse)) }, opts, &stored)
+	return stored, err
 }
 
 // AddUnits adds delta, which may be negative, and returns the new Units.
-func (r PurseRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "units", delta, opts)
+func (r PurseRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "units", delta, opts, &value)
+	return value, err
 }
 
 // PurseTxRepository is PurseRepository inside a transaction.
@@ -95,14 +102,16 @@ type PurseTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r PurseTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Purse, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r PurseTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Purse, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r PurseTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Purse, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r PurseTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Purse, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var purseTable = support.Table[Purse, int64]{

@@ -24,10 +24,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		InvoiceLines: InvoiceLineRepository{support.Open(runner, &invoiceLineTable)},
-		Purses:       PurseRepository{support.Open(runner, &purseTable)},
-		Visits:       VisitRepository{support.Open(runner, &visitTable)},
-		Wallets:      WalletRepository{support.Open(runner, &walletTable)},
+		InvoiceLines: InvoiceLineRepository{support.OpenRows(runner, &invoiceLineTable)},
+		Purses:       PurseRepository{support.OpenRows(runner, &purseTable)},
+		Visits:       VisitRepository{support.OpenRows(runner, &visitTable)},
+		Wallets:      WalletRepository{support.OpenRows(runner, &walletTable)},
 		runner:       runner,
 	}
 }

@@ -52,44 +52,50 @@ var VisitColumns = struct {
 
 // VisitRepository reads and writes visits. A write returns the row as it left it.
 type VisitRepository struct {
-	rows support.Repository[Visit, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r VisitRepository) Get(ctx context.Context, key int64) (Visit, error) {
-	return r.rows.Get(ctx, key)
+func (r VisitRepository) Get(ctx context.Context, key int64) (row Visit, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r VisitRepository) Insert(ctx context.Context, arg InsertVisitParams) (Visit, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r VisitRepository) Insert(ctx context.Context, arg InsertVisitParams) (stored Visit, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r VisitRepository) InsertMany(ctx context.Context, args []InsertVisitParams) ([]Visit, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r VisitRepository) InsertMany(ctx context.Context, args []InsertVisitParams) (stored []Visit, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r VisitRepository) Put(ctx context.Context, arg InsertVisitParams, clauses ...optlock.Clause[Visit]) (Visit, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r VisitRepository) Put(ctx context.Context, arg InsertVisitParams, clauses ...optlock.Clause[Visit]) (stored Visit, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [VisitColumns].
-func (r VisitRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Visit]) (Visit, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r VisitRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Visit]) (stored Visit, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r VisitRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Visit]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r VisitRepository) Modify(ctx context.Context, key int64, change func(row *Visit) error, opts ...retry.Option) (Visit, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r VisitRepository) Modify(ctx context.Context, key int64, change func(row *Visit) error, opts ...retry.Option) (stored Visit, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Visit)) }, opts, &stored)
+	return stored, err
 }
 
 // VisitTxRepository is VisitRepository inside a transaction.
@@ -98,14 +104,16 @@ type VisitTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r VisitTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Visit, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r VisitTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Visit, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r VisitTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Visit, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r VisitTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Visit, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var visitTable = support.Table[Visit, int64]{

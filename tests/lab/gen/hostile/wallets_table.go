@@ -83,67 +83,76 @@ var WalletColumns = struct {
 
 // WalletRepository reads and writes wallets. A write returns the row as it left it.
 type WalletRepository struct {
-	rows support.Repository[Wallet, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r WalletRepository) Get(ctx context.Context, key int64) (Wallet, error) {
-	return r.rows.Get(ctx, key)
+func (r WalletRepository) Get(ctx context.Context, key int64) (row Wallet, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r WalletRepository) Insert(ctx context.Context, arg InsertWalletParams) (Wallet, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r WalletRepository) Insert(ctx context.Context, arg InsertWalletParams) (stored Wallet, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r WalletRepository) InsertMany(ctx context.Context, args []InsertWalletParams) ([]Wallet, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r WalletRepository) InsertMany(ctx context.Context, args []InsertWalletParams) (stored []Wallet, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r WalletRepository) Put(ctx context.Context, arg InsertWalletParams, clauses ...optlock.Clause[Wallet]) (Wallet, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r WalletRepository) Put(ctx context.Context, arg InsertWalletParams, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [WalletColumns].
-func (r WalletRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Wallet]) (Wallet, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r WalletRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r WalletRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Wallet]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r WalletRepository) Update(ctx context.Context, row Wallet) (Wallet, error) {
-	return r.rows.Update(ctx, row)
+func (r WalletRepository) Update(ctx context.Context, row Wallet) (stored Wallet, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r WalletRepository) Delete(ctx context.Context, row Wallet) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r WalletRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (Wallet, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r WalletRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (stored Wallet, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Wallet)) }, opts, &stored)
+	return stored, err
 }
 
 // AddUnits adds delta, which may be negative, and returns the new Units.
 // A result below -20 gives sqlock.ErrCondition.
-func (r WalletRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "units", delta, opts)
+func (r WalletRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "units", delta, opts, &value)
+	return value, err
 }
 
 // AddCapped adds delta, which may be negative, and returns the new Capped.
-func (r WalletRepository) AddCapped(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "capped", delta, opts)
+func (r WalletRepository) AddCapped(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "capped", delta, opts, &value)
+	return value, err
 }
 
 // WalletTxRepository is WalletRepository inside a transaction.
@@ -152,14 +161,16 @@ type WalletTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r WalletTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Wallet, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r WalletTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Wallet, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r WalletTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Wallet, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r WalletTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Wallet, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var walletTable = support.Table[Wallet, int64]{

@@ -67,61 +67,69 @@ var DocumentColumns = struct {
 
 // DocumentRepository reads and writes documents. A write returns the row as it left it.
 type DocumentRepository struct {
-	rows support.Repository[Document, DocumentKey]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r DocumentRepository) Get(ctx context.Context, key DocumentKey) (Document, error) {
-	return r.rows.Get(ctx, key)
+func (r DocumentRepository) Get(ctx context.Context, key DocumentKey) (row Document, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r DocumentRepository) Insert(ctx context.Context, arg InsertDocumentParams) (Document, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r DocumentRepository) Insert(ctx context.Context, arg InsertDocumentParams) (stored Document, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r DocumentRepository) InsertMany(ctx context.Context, args []InsertDocumentParams) ([]Document, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r DocumentRepository) InsertMany(ctx context.Context, args []InsertDocumentParams) (stored []Document, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r DocumentRepository) Put(ctx context.Context, arg InsertDocumentParams, clauses ...optlock.Clause[Document]) (Document, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r DocumentRepository) Put(ctx context.Context, arg InsertDocumentParams, clauses ...optlock.Clause[Document]) (stored Document, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [DocumentColumns].
-func (r DocumentRepository) Patch(ctx context.Context, key DocumentKey, clauses ...optlock.Clause[Document]) (Document, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r DocumentRepository) Patch(ctx context.Context, key DocumentKey, clauses ...optlock.Clause[Document]) (stored Document, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
 func (r DocumentRepository) DeleteByKey(ctx context.Context, key DocumentKey, conditions ...optlock.Condition[Document]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r DocumentRepository) Update(ctx context.Context, row Document) (Document, error) {
-	return r.rows.Update(ctx, row)
+func (r DocumentRepository) Update(ctx context.Context, row Document) (stored Document, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete marks the row as deleted if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r DocumentRepository) Delete(ctx context.Context, row Document) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r DocumentRepository) Modify(ctx context.Context, key DocumentKey, change func(row *Document) error, opts ...retry.Option) (Document, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r DocumentRepository) Modify(ctx context.Context, key DocumentKey, change func(row *Document) error, opts ...retry.Option) (stored Document, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Document)) }, opts, &stored)
+	return stored, err
 }
 
 // AddViews adds delta, which may be negative, and returns the new Views.
-func (r DocumentRepository) AddViews(ctx context.Context, key DocumentKey, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "views", delta, opts)
+func (r DocumentRepository) AddViews(ctx context.Context, key DocumentKey, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "views", delta, opts, &value)
+	return value, err
 }
 
 // DocumentTxRepository is DocumentRepository inside a transaction.
@@ -130,14 +138,16 @@ type DocumentTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r DocumentTxRepository) Lock(ctx context.Context, key DocumentKey, opts ...pessimistic.Option) (Document, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r DocumentTxRepository) Lock(ctx context.Context, key DocumentKey, opts ...pessimistic.Option) (row Document, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r DocumentTxRepository) LockMany(ctx context.Context, keys []DocumentKey, opts ...pessimistic.Option) ([]Document, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r DocumentTxRepository) LockMany(ctx context.Context, keys []DocumentKey, opts ...pessimistic.Option) (rows []Document, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var documentTable = support.Table[Document, DocumentKey]{

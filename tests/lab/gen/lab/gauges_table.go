@@ -56,71 +56,82 @@ var GaugeColumns = struct {
 
 // GaugeRepository reads and writes gauges. A write returns the row as it left it.
 type GaugeRepository struct {
-	rows support.Repository[Gauge, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r GaugeRepository) Get(ctx context.Context, key int64) (Gauge, error) {
-	return r.rows.Get(ctx, key)
+func (r GaugeRepository) Get(ctx context.Context, key int64) (row Gauge, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r GaugeRepository) Insert(ctx context.Context, arg InsertGaugeParams) (Gauge, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r GaugeRepository) Insert(ctx context.Context, arg InsertGaugeParams) (stored Gauge, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r GaugeRepository) InsertMany(ctx context.Context, args []InsertGaugeParams) ([]Gauge, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r GaugeRepository) InsertMany(ctx context.Context, args []InsertGaugeParams) (stored []Gauge, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r GaugeRepository) Put(ctx context.Context, arg InsertGaugeParams, clauses ...optlock.Clause[Gauge]) (Gauge, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r GaugeRepository) Put(ctx context.Context, arg InsertGaugeParams, clauses ...optlock.Clause[Gauge]) (stored Gauge, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [GaugeColumns].
-func (r GaugeRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Gauge]) (Gauge, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r GaugeRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Gauge]) (stored Gauge, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r GaugeRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Gauge]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r GaugeRepository) Modify(ctx context.Context, key int64, change func(row *Gauge) error, opts ...retry.Option) (Gauge, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r GaugeRepository) Modify(ctx context.Context, key int64, change func(row *Gauge) error, opts ...retry.Option) (stored Gauge, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Gauge)) }, opts, &stored)
+	return stored, err
 }
 
 // AddSmall adds delta, which may be negative, and returns the new Small.
-func (r GaugeRepository) AddSmall(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int16, error) {
-	return support.Add[int16](ctx, r.rows, key, "small", delta, opts)
+func (r GaugeRepository) AddSmall(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int16, err error) {
+	err = r.rows.Add(ctx, &key, "small", delta, opts, &value)
+	return value, err
 }
 
 // AddMedium adds delta, which may be negative, and returns the new Medium.
-func (r GaugeRepository) AddMedium(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "medium", delta, opts)
+func (r GaugeRepository) AddMedium(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "medium", delta, opts, &value)
+	return value, err
 }
 
 // AddLarge adds delta, which may be negative, and returns the new Large.
-func (r GaugeRepository) AddLarge(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int64, error) {
-	return support.Add[int64](ctx, r.rows, key, "large", delta, opts)
+func (r GaugeRepository) AddLarge(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
+	err = r.rows.Add(ctx, &key, "large", delta, opts, &value)
+	return value, err
 }
 
 // AddLevel adds delta, which may be negative, and returns the new Level.
 // A result below -5 or above 5 gives sqlock.ErrCondition.
-func (r GaugeRepository) AddLevel(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "level", delta, opts)
+func (r GaugeRepository) AddLevel(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "level", delta, opts, &value)
+	return value, err
 }
 
 // AddLives adds delta, which may be negative, and returns the new Lives.
 // A result below 1 gives sqlock.ErrCondition.
-func (r GaugeRepository) AddLives(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "lives", delta, opts)
+func (r GaugeRepository) AddLives(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "lives", delta, opts, &value)
+	return value, err
 }
 
 // GaugeTxRepository is GaugeRepository inside a transaction.
@@ -129,14 +140,16 @@ type GaugeTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r GaugeTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Gauge, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r GaugeTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Gauge, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r GaugeTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Gauge, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r GaugeTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Gauge, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var gaugeTable = support.Table[Gauge, int64]{

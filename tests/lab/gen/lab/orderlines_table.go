@@ -47,56 +47,63 @@ var OrderLineColumns = struct {
 
 // OrderLineRepository reads and writes Order Lines. A write returns the row as it left it.
 type OrderLineRepository struct {
-	rows support.Repository[OrderLine, string]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r OrderLineRepository) Get(ctx context.Context, key string) (OrderLine, error) {
-	return r.rows.Get(ctx, key)
+func (r OrderLineRepository) Get(ctx context.Context, key string) (row OrderLine, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r OrderLineRepository) Insert(ctx context.Context, arg InsertOrderLineParams) (OrderLine, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r OrderLineRepository) Insert(ctx context.Context, arg InsertOrderLineParams) (stored OrderLine, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r OrderLineRepository) InsertMany(ctx context.Context, args []InsertOrderLineParams) ([]OrderLine, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r OrderLineRepository) InsertMany(ctx context.Context, args []InsertOrderLineParams) (stored []OrderLine, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r OrderLineRepository) Put(ctx context.Context, arg InsertOrderLineParams, clauses ...optlock.Clause[OrderLine]) (OrderLine, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r OrderLineRepository) Put(ctx context.Context, arg InsertOrderLineParams, clauses ...optlock.Clause[OrderLine]) (stored OrderLine, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [OrderLineColumns].
-func (r OrderLineRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[OrderLine]) (OrderLine, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r OrderLineRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[OrderLine]) (stored OrderLine, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r OrderLineRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[OrderLine]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Rev still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r OrderLineRepository) Update(ctx context.Context, row OrderLine) (OrderLine, error) {
-	return r.rows.Update(ctx, row)
+func (r OrderLineRepository) Update(ctx context.Context, row OrderLine) (stored OrderLine, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Rev still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r OrderLineRepository) Delete(ctx context.Context, row OrderLine) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r OrderLineRepository) Modify(ctx context.Context, key string, change func(row *OrderLine) error, opts ...retry.Option) (OrderLine, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r OrderLineRepository) Modify(ctx context.Context, key string, change func(row *OrderLine) error, opts ...retry.Option) (stored OrderLine, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*OrderLine)) }, opts, &stored)
+	return stored, err
 }
 
 // OrderLineTxRepository is OrderLineRepository inside a transaction.
@@ -105,14 +112,16 @@ type OrderLineTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r OrderLineTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (OrderLine, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r OrderLineTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row OrderLine, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r OrderLineTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) ([]OrderLine, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r OrderLineTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []OrderLine, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var orderLineTable = support.Table[OrderLine, string]{

@@ -40,44 +40,50 @@ var PhraseColumns = struct {
 
 // PhraseRepository reads and writes phrases. A write returns the row as it left it.
 type PhraseRepository struct {
-	rows support.Repository[Phrase, string]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r PhraseRepository) Get(ctx context.Context, key string) (Phrase, error) {
-	return r.rows.Get(ctx, key)
+func (r PhraseRepository) Get(ctx context.Context, key string) (row Phrase, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r PhraseRepository) Insert(ctx context.Context, arg InsertPhraseParams) (Phrase, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r PhraseRepository) Insert(ctx context.Context, arg InsertPhraseParams) (stored Phrase, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r PhraseRepository) InsertMany(ctx context.Context, args []InsertPhraseParams) ([]Phrase, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r PhraseRepository) InsertMany(ctx context.Context, args []InsertPhraseParams) (stored []Phrase, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r PhraseRepository) Put(ctx context.Context, arg InsertPhraseParams, clauses ...optlock.Clause[Phrase]) (Phrase, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r PhraseRepository) Put(ctx context.Context, arg InsertPhraseParams, clauses ...optlock.Clause[Phrase]) (stored Phrase, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [PhraseColumns].
-func (r PhraseRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Phrase]) (Phrase, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r PhraseRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Phrase]) (stored Phrase, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r PhraseRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Phrase]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r PhraseRepository) Modify(ctx context.Context, key string, change func(row *Phrase) error, opts ...retry.Option) (Phrase, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r PhraseRepository) Modify(ctx context.Context, key string, change func(row *Phrase) error, opts ...retry.Option) (stored Phrase, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Phrase)) }, opts, &stored)
+	return stored, err
 }
 
 // PhraseTxRepository is PhraseRepository inside a transaction.
@@ -86,14 +92,16 @@ type PhraseTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r PhraseTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (Phrase, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r PhraseTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Phrase, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r PhraseTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) ([]Phrase, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r PhraseTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Phrase, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var phraseTable = support.Table[Phrase, string]{

@@ -39,44 +39,50 @@ var RateColumns = struct {
 
 // RateRepository reads and writes rates. A write returns the row as it left it.
 type RateRepository struct {
-	rows support.Repository[Rate, string]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r RateRepository) Get(ctx context.Context, key string) (Rate, error) {
-	return r.rows.Get(ctx, key)
+func (r RateRepository) Get(ctx context.Context, key string) (row Rate, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r RateRepository) Insert(ctx context.Context, arg InsertRateParams) (Rate, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r RateRepository) Insert(ctx context.Context, arg InsertRateParams) (stored Rate, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r RateRepository) InsertMany(ctx context.Context, args []InsertRateParams) ([]Rate, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r RateRepository) InsertMany(ctx context.Context, args []InsertRateParams) (stored []Rate, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r RateRepository) Put(ctx context.Context, arg InsertRateParams, clauses ...optlock.Clause[Rate]) (Rate, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r RateRepository) Put(ctx context.Context, arg InsertRateParams, clauses ...optlock.Clause[Rate]) (stored Rate, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [RateColumns].
-func (r RateRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Rate]) (Rate, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r RateRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Rate]) (stored Rate, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r RateRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Rate]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r RateRepository) Modify(ctx context.Context, key string, change func(row *Rate) error, opts ...retry.Option) (Rate, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r RateRepository) Modify(ctx context.Context, key string, change func(row *Rate) error, opts ...retry.Option) (stored Rate, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Rate)) }, opts, &stored)
+	return stored, err
 }
 
 // RateTxRepository is RateRepository inside a transaction.
@@ -85,14 +91,16 @@ type RateTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r RateTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (Rate, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r RateTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Rate, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r RateTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) ([]Rate, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r RateTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Rate, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var rateTable = support.Table[Rate, string]{

@@ -31,16 +31,16 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Accounts:   AccountRepository{support.Open(runner, &accountTable)},
-		Blobs:      BlobRepository{support.Open(runner, &blobTable)},
-		Documents:  DocumentRepository{support.Open(runner, &documentTable)},
-		Gauges:     GaugeRepository{support.Open(runner, &gaugeTable)},
-		OrderLines: OrderLineRepository{support.Open(runner, &orderLineTable)},
-		Phrases:    PhraseRepository{support.Open(runner, &phraseTable)},
-		Rates:      RateRepository{support.Open(runner, &rateTable)},
-		Tallies:    TallyRepository{support.Open(runner, &tallyTable)},
-		Tasks:      TaskRepository{support.Open(runner, &taskTable)},
-		Tickets:    TicketRepository{support.Open(runner, &ticketTable)},
+		Accounts:   AccountRepository{support.OpenRows(runner, &accountTable)},
+		Blobs:      BlobRepository{support.OpenRows(runner, &blobTable)},
+		Documents:  DocumentRepository{support.OpenRows(runner, &documentTable)},
+		Gauges:     GaugeRepository{support.OpenRows(runner, &gaugeTable)},
+		OrderLines: OrderLineRepository{support.OpenRows(runner, &orderLineTable)},
+		Phrases:    PhraseRepository{support.OpenRows(runner, &phraseTable)},
+		Rates:      RateRepository{support.OpenRows(runner, &rateTable)},
+		Tallies:    TallyRepository{support.OpenRows(runner, &tallyTable)},
+		Tasks:      TaskRepository{support.OpenRows(runner, &taskTable)},
+		Tickets:    TicketRepository{support.OpenRows(runner, &ticketTable)},
 		Queries:    Queries{support.OpenQueries(runner)},
 		runner:     runner,
 	}

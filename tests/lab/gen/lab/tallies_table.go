@@ -43,49 +43,56 @@ var TallyColumns = struct {
 
 // TallyRepository reads and writes tallies. A write returns the row as it left it.
 type TallyRepository struct {
-	rows support.Repository[Tally, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r TallyRepository) Get(ctx context.Context, key int64) (Tally, error) {
-	return r.rows.Get(ctx, key)
+func (r TallyRepository) Get(ctx context.Context, key int64) (row Tally, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r TallyRepository) Insert(ctx context.Context, arg InsertTallyParams) (Tally, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r TallyRepository) Insert(ctx context.Context, arg InsertTallyParams) (stored Tally, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r TallyRepository) InsertMany(ctx context.Context, args []InsertTallyParams) ([]Tally, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r TallyRepository) InsertMany(ctx context.Context, args []InsertTallyParams) (stored []Tally, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r TallyRepository) Put(ctx context.Context, arg InsertTallyParams, clauses ...optlock.Clause[Tally]) (Tally, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r TallyRepository) Put(ctx context.Context, arg InsertTallyParams, clauses ...optlock.Clause[Tally]) (stored Tally, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TallyColumns].
-func (r TallyRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Tally]) (Tally, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r TallyRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Tally]) (stored Tally, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r TallyRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Tally]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r TallyRepository) Modify(ctx context.Context, key int64, change func(row *Tally) error, opts ...retry.Option) (Tally, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r TallyRepository) Modify(ctx context.Context, key int64, change func(row *Tally) error, opts ...retry.Option) (stored Tally, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Tally)) }, opts, &stored)
+	return stored, err
 }
 
 // AddHits adds delta, which may be negative, and returns the new Hits.
-func (r TallyRepository) AddHits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "hits", delta, opts)
+func (r TallyRepository) AddHits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "hits", delta, opts, &value)
+	return value, err
 }
 
 // TallyTxRepository is TallyRepository inside a transaction.
@@ -94,14 +101,16 @@ type TallyTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r TallyTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Tally, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r TallyTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Tally, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r TallyTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Tally, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r TallyTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Tally, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var tallyTable = support.Table[Tally, int64]{

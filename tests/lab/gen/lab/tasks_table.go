@@ -59,62 +59,70 @@ var TaskColumns = struct {
 
 // TaskRepository reads and writes tasks. A write returns the row as it left it.
 type TaskRepository struct {
-	rows support.Repository[Task, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r TaskRepository) Get(ctx context.Context, key int64) (Task, error) {
-	return r.rows.Get(ctx, key)
+func (r TaskRepository) Get(ctx context.Context, key int64) (row Task, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r TaskRepository) Insert(ctx context.Context, arg InsertTaskParams) (Task, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r TaskRepository) Insert(ctx context.Context, arg InsertTaskParams) (stored Task, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r TaskRepository) InsertMany(ctx context.Context, args []InsertTaskParams) ([]Task, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r TaskRepository) InsertMany(ctx context.Context, args []InsertTaskParams) (stored []Task, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r TaskRepository) Put(ctx context.Context, arg InsertTaskParams, clauses ...optlock.Clause[Task]) (Task, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r TaskRepository) Put(ctx context.Context, arg InsertTaskParams, clauses ...optlock.Clause[Task]) (stored Task, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TaskColumns].
-func (r TaskRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Task]) (Task, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r TaskRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Task]) (stored Task, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r TaskRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Task]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r TaskRepository) Update(ctx context.Context, row Task) (Task, error) {
-	return r.rows.Update(ctx, row)
+func (r TaskRepository) Update(ctx context.Context, row Task) (stored Task, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r TaskRepository) Delete(ctx context.Context, row Task) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r TaskRepository) Modify(ctx context.Context, key int64, change func(row *Task) error, opts ...retry.Option) (Task, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r TaskRepository) Modify(ctx context.Context, key int64, change func(row *Task) error, opts ...retry.Option) (stored Task, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Task)) }, opts, &stored)
+	return stored, err
 }
 
 // AddTries adds delta, which may be negative, and returns the new Tries.
 // A result above 2 gives sqlock.ErrCondition.
-func (r TaskRepository) AddTries(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "tries", delta, opts)
+func (r TaskRepository) AddTries(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "tries", delta, opts, &value)
+	return value, err
 }
 
 // TaskTxRepository is TaskRepository inside a transaction.
@@ -123,26 +131,30 @@ type TaskTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r TaskTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Task, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r TaskTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Task, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r TaskTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Task, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r TaskTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Task, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 // ClaimSwap takes up to limit rows of the claim swap, passing over those that
 // others hold, and returns them as it left them.
-func (r TaskRepository) ClaimSwap(ctx context.Context, limit int, arg ClaimSwapTaskParams) ([]Task, error) {
-	return r.rows.Claim(ctx, 0, limit, arg.Queue)
+func (r TaskRepository) ClaimSwap(ctx context.Context, limit int, arg ClaimSwapTaskParams) (rows []Task, err error) {
+	err = r.rows.Claim(ctx, 0, limit, []any{arg.Queue}, &rows)
+	return rows, err
 }
 
 // ClaimAny takes up to limit rows of the claim any, passing over those that
 // others hold, and holds them until the transaction ends.
-func (r TaskTxRepository) ClaimAny(ctx context.Context, limit int) ([]Task, error) {
-	return r.rows.Claim(ctx, 1, limit)
+func (r TaskTxRepository) ClaimAny(ctx context.Context, limit int) (rows []Task, err error) {
+	err = r.rows.Claim(ctx, 1, limit, nil, &rows)
+	return rows, err
 }
 
 var taskTable = support.Table[Task, int64]{

@@ -39,44 +39,50 @@ var TicketColumns = struct {
 
 // TicketRepository reads and writes tickets. A write returns the row as it left it.
 type TicketRepository struct {
-	rows support.Repository[Ticket, int32]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r TicketRepository) Get(ctx context.Context, key int32) (Ticket, error) {
-	return r.rows.Get(ctx, key)
+func (r TicketRepository) Get(ctx context.Context, key int32) (row Ticket, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r TicketRepository) Insert(ctx context.Context, arg InsertTicketParams) (Ticket, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r TicketRepository) Insert(ctx context.Context, arg InsertTicketParams) (stored Ticket, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r TicketRepository) InsertMany(ctx context.Context, args []InsertTicketParams) ([]Ticket, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r TicketRepository) InsertMany(ctx context.Context, args []InsertTicketParams) (stored []Ticket, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r TicketRepository) Put(ctx context.Context, arg InsertTicketParams, clauses ...optlock.Clause[Ticket]) (Ticket, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r TicketRepository) Put(ctx context.Context, arg InsertTicketParams, clauses ...optlock.Clause[Ticket]) (stored Ticket, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TicketColumns].
-func (r TicketRepository) Patch(ctx context.Context, key int32, clauses ...optlock.Clause[Ticket]) (Ticket, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r TicketRepository) Patch(ctx context.Context, key int32, clauses ...optlock.Clause[Ticket]) (stored Ticket, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r TicketRepository) DeleteByKey(ctx context.Context, key int32, conditions ...optlock.Condition[Ticket]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r TicketRepository) Modify(ctx context.Context, key int32, change func(row *Ticket) error, opts ...retry.Option) (Ticket, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r TicketRepository) Modify(ctx context.Context, key int32, change func(row *Ticket) error, opts ...retry.Option) (stored Ticket, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Ticket)) }, opts, &stored)
+	return stored, err
 }
 
 // TicketTxRepository is TicketRepository inside a transaction.
@@ -85,14 +91,16 @@ type TicketTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r TicketTxRepository) Lock(ctx context.Context, key int32, opts ...pessimistic.Option) (Ticket, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r TicketTxRepository) Lock(ctx context.Context, key int32, opts ...pessimistic.Option) (row Ticket, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r TicketTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) ([]Ticket, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r TicketTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) (rows []Ticket, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var ticketTable = support.Table[Ticket, int32]{

@@ -64,79 +64,92 @@ var DialColumns = struct {
 
 // DialRepository reads and writes dials. A write returns the row as it left it.
 type DialRepository struct {
-	rows support.Repository[Dial, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r DialRepository) Get(ctx context.Context, key int64) (Dial, error) {
-	return r.rows.Get(ctx, key)
+func (r DialRepository) Get(ctx context.Context, key int64) (row Dial, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r DialRepository) Insert(ctx context.Context, arg InsertDialParams) (Dial, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r DialRepository) Insert(ctx context.Context, arg InsertDialParams) (stored Dial, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r DialRepository) InsertMany(ctx context.Context, args []InsertDialParams) ([]Dial, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r DialRepository) InsertMany(ctx context.Context, args []InsertDialParams) (stored []Dial, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r DialRepository) Put(ctx context.Context, arg InsertDialParams, clauses ...optlock.Clause[Dial]) (Dial, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r DialRepository) Put(ctx context.Context, arg InsertDialParams, clauses ...optlock.Clause[Dial]) (stored Dial, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [DialColumns].
-func (r DialRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Dial]) (Dial, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r DialRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Dial]) (stored Dial, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r DialRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Dial]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r DialRepository) Modify(ctx context.Context, key int64, change func(row *Dial) error, opts ...retry.Option) (Dial, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r DialRepository) Modify(ctx context.Context, key int64, change func(row *Dial) error, opts ...retry.Option) (stored Dial, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Dial)) }, opts, &stored)
+	return stored, err
 }
 
 // AddS8 adds delta, which may be negative, and returns the new S8.
-func (r DialRepository) AddS8(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int8, error) {
-	return support.Add[int8](ctx, r.rows, key, "s8", delta, opts)
+func (r DialRepository) AddS8(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int8, err error) {
+	err = r.rows.Add(ctx, &key, "s8", delta, opts, &value)
+	return value, err
 }
 
 // AddS24 adds delta, which may be negative, and returns the new S24.
-func (r DialRepository) AddS24(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "s24", delta, opts)
+func (r DialRepository) AddS24(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "s24", delta, opts, &value)
+	return value, err
 }
 
 // AddU8 adds delta, which may be negative, and returns the new U8.
-func (r DialRepository) AddU8(ctx context.Context, key int64, delta int64, opts ...retry.Option) (uint8, error) {
-	return support.Add[uint8](ctx, r.rows, key, "u8", delta, opts)
+func (r DialRepository) AddU8(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint8, err error) {
+	err = r.rows.Add(ctx, &key, "u8", delta, opts, &value)
+	return value, err
 }
 
 // AddU16 adds delta, which may be negative, and returns the new U16.
-func (r DialRepository) AddU16(ctx context.Context, key int64, delta int64, opts ...retry.Option) (uint16, error) {
-	return support.Add[uint16](ctx, r.rows, key, "u16", delta, opts)
+func (r DialRepository) AddU16(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint16, err error) {
+	err = r.rows.Add(ctx, &key, "u16", delta, opts, &value)
+	return value, err
 }
 
 // AddU24 adds delta, which may be negative, and returns the new U24.
-func (r DialRepository) AddU24(ctx context.Context, key int64, delta int64, opts ...retry.Option) (uint32, error) {
-	return support.Add[uint32](ctx, r.rows, key, "u24", delta, opts)
+func (r DialRepository) AddU24(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint32, err error) {
+	err = r.rows.Add(ctx, &key, "u24", delta, opts, &value)
+	return value, err
 }
 
 // AddU32 adds delta, which may be negative, and returns the new U32.
-func (r DialRepository) AddU32(ctx context.Context, key int64, delta int64, opts ...retry.Option) (uint32, error) {
-	return support.Add[uint32](ctx, r.rows, key, "u32", delta, opts)
+func (r DialRepository) AddU32(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint32, err error) {
+	err = r.rows.Add(ctx, &key, "u32", delta, opts, &value)
+	return value, err
 }
 
 // AddU64 adds delta, which may be negative, and returns the new U64.
-func (r DialRepository) AddU64(ctx context.Context, key int64, delta int64, opts ...retry.Option) (uint64, error) {
-	return support.Add[uint64](ctx, r.rows, key, "u64", delta, opts)
+func (r DialRepository) AddU64(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint64, err error) {
+	err = r.rows.Add(ctx, &key, "u64", delta, opts, &value)
+	return value, err
 }
 
 // DialTxRepository is DialRepository inside a transaction.
@@ -145,14 +158,16 @@ type DialTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r DialTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Dial, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r DialTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Dial, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r DialTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Dial, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r DialTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Dial, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var dialTable = support.Table[Dial, int64]{

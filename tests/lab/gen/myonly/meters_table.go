@@ -52,56 +52,63 @@ var MeterColumns = struct {
 
 // MeterRepository reads and writes Meters. A write returns the row as it left it.
 type MeterRepository struct {
-	rows support.Repository[Meter, uint64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r MeterRepository) Get(ctx context.Context, key uint64) (Meter, error) {
-	return r.rows.Get(ctx, key)
+func (r MeterRepository) Get(ctx context.Context, key uint64) (row Meter, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r MeterRepository) Insert(ctx context.Context, arg InsertMeterParams) (Meter, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r MeterRepository) Insert(ctx context.Context, arg InsertMeterParams) (stored Meter, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r MeterRepository) InsertMany(ctx context.Context, args []InsertMeterParams) ([]Meter, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r MeterRepository) InsertMany(ctx context.Context, args []InsertMeterParams) (stored []Meter, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r MeterRepository) Put(ctx context.Context, arg InsertMeterParams, clauses ...optlock.Clause[Meter]) (Meter, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r MeterRepository) Put(ctx context.Context, arg InsertMeterParams, clauses ...optlock.Clause[Meter]) (stored Meter, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [MeterColumns].
-func (r MeterRepository) Patch(ctx context.Context, key uint64, clauses ...optlock.Clause[Meter]) (Meter, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r MeterRepository) Patch(ctx context.Context, key uint64, clauses ...optlock.Clause[Meter]) (stored Meter, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r MeterRepository) DeleteByKey(ctx context.Context, key uint64, conditions ...optlock.Condition[Meter]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r MeterRepository) Update(ctx context.Context, row Meter) (Meter, error) {
-	return r.rows.Update(ctx, row)
+func (r MeterRepository) Update(ctx context.Context, row Meter) (stored Meter, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r MeterRepository) Delete(ctx context.Context, row Meter) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r MeterRepository) Modify(ctx context.Context, key uint64, change func(row *Meter) error, opts ...retry.Option) (Meter, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r MeterRepository) Modify(ctx context.Context, key uint64, change func(row *Meter) error, opts ...retry.Option) (stored Meter, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Meter)) }, opts, &stored)
+	return stored, err
 }
 
 // MeterTxRepository is MeterRepository inside a transaction.
@@ -110,14 +117,16 @@ type MeterTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r MeterTxRepository) Lock(ctx context.Context, key uint64, opts ...pessimistic.Option) (Meter, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r MeterTxRepository) Lock(ctx context.Context, key uint64, opts ...pessimistic.Option) (row Meter, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r MeterTxRepository) LockMany(ctx context.Context, keys []uint64, opts ...pessimistic.Option) ([]Meter, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r MeterTxRepository) LockMany(ctx context.Context, keys []uint64, opts ...pessimistic.Option) (rows []Meter, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var meterTable = support.Table[Meter, uint64]{

@@ -22,8 +22,8 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Dials:  DialRepository{support.Open(runner, &dialTable)},
-		Meters: MeterRepository{support.Open(runner, &meterTable)},
+		Dials:  DialRepository{support.OpenRows(runner, &dialTable)},
+		Meters: MeterRepository{support.OpenRows(runner, &meterTable)},
 		runner: runner,
 	}
 }

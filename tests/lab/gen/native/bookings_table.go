@@ -109,56 +109,63 @@ var BookingColumns = struct {
 
 // BookingRepository reads and writes bookings. A write returns the row as it left it.
 type BookingRepository struct {
-	rows support.Repository[Booking, pgtype.UUID]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r BookingRepository) Get(ctx context.Context, key pgtype.UUID) (Booking, error) {
-	return r.rows.Get(ctx, key)
+func (r BookingRepository) Get(ctx context.Context, key pgtype.UUID) (row Booking, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r BookingRepository) Insert(ctx context.Context, arg InsertBookingParams) (Booking, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r BookingRepository) Insert(ctx context.Context, arg InsertBookingParams) (stored Booking, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r BookingRepository) InsertMany(ctx context.Context, args []InsertBookingParams) ([]Booking, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r BookingRepository) InsertMany(ctx context.Context, args []InsertBookingParams) (stored []Booking, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r BookingRepository) Put(ctx context.Context, arg InsertBookingParams, clauses ...optlock.Clause[Booking]) (Booking, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r BookingRepository) Put(ctx context.Context, arg InsertBookingParams, clauses ...optlock.Clause[Booking]) (stored Booking, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [BookingColumns].
-func (r BookingRepository) Patch(ctx context.Context, key pgtype.UUID, clauses ...optlock.Clause[Booking]) (Booking, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r BookingRepository) Patch(ctx context.Context, key pgtype.UUID, clauses ...optlock.Clause[Booking]) (stored Booking, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r BookingRepository) DeleteByKey(ctx context.Context, key pgtype.UUID, conditions ...optlock.Condition[Booking]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r BookingRepository) Update(ctx context.Context, row Booking) (Booking, error) {
-	return r.rows.Update(ctx, row)
+func (r BookingRepository) Update(ctx context.Context, row Booking) (stored Booking, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r BookingRepository) Delete(ctx context.Context, row Booking) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r BookingRepository) Modify(ctx context.Context, key pgtype.UUID, change func(row *Booking) error, opts ...retry.Option) (Booking, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r BookingRepository) Modify(ctx context.Context, key pgtype.UUID, change func(row *Booking) error, opts ...retry.Option) (stored Booking, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Booking)) }, opts, &stored)
+	return stored, err
 }
 
 // BookingTxRepository is BookingRepository inside a transaction.
@@ -167,14 +174,16 @@ type BookingTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r BookingTxRepository) Lock(ctx context.Context, key pgtype.UUID, opts ...pessimistic.Option) (Booking, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r BookingTxRepository) Lock(ctx context.Context, key pgtype.UUID, opts ...pessimistic.Option) (row Booking, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r BookingTxRepository) LockMany(ctx context.Context, keys []pgtype.UUID, opts ...pessimistic.Option) ([]Booking, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r BookingTxRepository) LockMany(ctx context.Context, keys []pgtype.UUID, opts ...pessimistic.Option) (rows []Booking, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var bookingTable = support.Table[Booking, pgtype.UUID]{

@@ -40,44 +40,50 @@ var HostColumns = struct {
 
 // HostRepository reads and writes hosts. A write returns the row as it left it.
 type HostRepository struct {
-	rows support.Repository[Host, netip.Addr]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r HostRepository) Get(ctx context.Context, key netip.Addr) (Host, error) {
-	return r.rows.Get(ctx, key)
+func (r HostRepository) Get(ctx context.Context, key netip.Addr) (row Host, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r HostRepository) Insert(ctx context.Context, arg InsertHostParams) (Host, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r HostRepository) Insert(ctx context.Context, arg InsertHostParams) (stored Host, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r HostRepository) InsertMany(ctx context.Context, args []InsertHostParams) ([]Host, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r HostRepository) InsertMany(ctx context.Context, args []InsertHostParams) (stored []Host, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r HostRepository) Put(ctx context.Context, arg InsertHostParams, clauses ...optlock.Clause[Host]) (Host, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r HostRepository) Put(ctx context.Context, arg InsertHostParams, clauses ...optlock.Clause[Host]) (stored Host, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [HostColumns].
-func (r HostRepository) Patch(ctx context.Context, key netip.Addr, clauses ...optlock.Clause[Host]) (Host, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r HostRepository) Patch(ctx context.Context, key netip.Addr, clauses ...optlock.Clause[Host]) (stored Host, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r HostRepository) DeleteByKey(ctx context.Context, key netip.Addr, conditions ...optlock.Condition[Host]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r HostRepository) Modify(ctx context.Context, key netip.Addr, change func(row *Host) error, opts ...retry.Option) (Host, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r HostRepository) Modify(ctx context.Context, key netip.Addr, change func(row *Host) error, opts ...retry.Option) (stored Host, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Host)) }, opts, &stored)
+	return stored, err
 }
 
 // HostTxRepository is HostRepository inside a transaction.
@@ -86,14 +92,16 @@ type HostTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r HostTxRepository) Lock(ctx context.Context, key netip.Addr, opts ...pessimistic.Option) (Host, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r HostTxRepository) Lock(ctx context.Context, key netip.Addr, opts ...pessimistic.Option) (row Host, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r HostTxRepository) LockMany(ctx context.Context, keys []netip.Addr, opts ...pessimistic.Option) ([]Host, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r HostTxRepository) LockMany(ctx context.Context, keys []netip.Addr, opts ...pessimistic.Option) (rows []Host, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var hostTable = support.Table[Host, netip.Addr]{

@@ -25,9 +25,9 @@ type Store struct {
 // New returns a Store. runner must be the one that a pgxtx.Runner embeds.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Bookings: BookingRepository{support.Open(runner, &bookingTable)},
-		Hosts:    HostRepository{support.Open(runner, &hostTable)},
-		Tills:    TillRepository{support.Open(runner, &tillTable)},
+		Bookings: BookingRepository{support.OpenRows(runner, &bookingTable)},
+		Hosts:    HostRepository{support.OpenRows(runner, &hostTable)},
+		Tills:    TillRepository{support.OpenRows(runner, &tillTable)},
 		Queries:  Queries{support.OpenQueries(runner)},
 		runner:   runner,
 	}

@@ -68,67 +68,76 @@ var TillColumns = struct {
 
 // TillRepository reads and writes tills. A write returns the row as it left it.
 type TillRepository struct {
-	rows support.Repository[Till, int64]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r TillRepository) Get(ctx context.Context, key int64) (Till, error) {
-	return r.rows.Get(ctx, key)
+func (r TillRepository) Get(ctx context.Context, key int64) (row Till, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r TillRepository) Insert(ctx context.Context, arg InsertTillParams) (Till, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r TillRepository) Insert(ctx context.Context, arg InsertTillParams) (stored Till, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r TillRepository) InsertMany(ctx context.Context, args []InsertTillParams) ([]Till, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r TillRepository) InsertMany(ctx context.Context, args []InsertTillParams) (stored []Till, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r TillRepository) Put(ctx context.Context, arg InsertTillParams, clauses ...optlock.Clause[Till]) (Till, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r TillRepository) Put(ctx context.Context, arg InsertTillParams, clauses ...optlock.Clause[Till]) (stored Till, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TillColumns].
-func (r TillRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Till]) (Till, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r TillRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Till]) (stored Till, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r TillRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Till]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r TillRepository) Update(ctx context.Context, row Till) (Till, error) {
-	return r.rows.Update(ctx, row)
+func (r TillRepository) Update(ctx context.Context, row Till) (stored Till, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r TillRepository) Delete(ctx context.Context, row Till) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r TillRepository) Modify(ctx context.Context, key int64, change func(row *Till) error, opts ...retry.Option) (Till, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r TillRepository) Modify(ctx context.Context, key int64, change func(row *Till) error, opts ...retry.Option) (stored Till, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Till)) }, opts, &stored)
+	return stored, err
 }
 
 // AddCoins adds delta, which may be negative, and returns the new Coins.
 // A result below 0 gives sqlock.ErrCondition.
-func (r TillRepository) AddCoins(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int64, error) {
-	return support.Add[int64](ctx, r.rows, key, "coins", delta, opts)
+func (r TillRepository) AddCoins(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
+	err = r.rows.Add(ctx, &key, "coins", delta, opts, &value)
+	return value, err
 }
 
 // AddVisits adds delta, which may be negative, and returns the new Visits.
-func (r TillRepository) AddVisits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (int32, error) {
-	return support.Add[int32](ctx, r.rows, key, "visits", delta, opts)
+func (r TillRepository) AddVisits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
+	err = r.rows.Add(ctx, &key, "visits", delta, opts, &value)
+	return value, err
 }
 
 // TillTxRepository is TillRepository inside a transaction.
@@ -137,14 +146,16 @@ type TillTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r TillTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (Till, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r TillTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Till, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r TillTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) ([]Till, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r TillTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Till, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var tillTable = support.Table[Till, int64]{

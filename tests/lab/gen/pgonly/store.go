@@ -21,7 +21,7 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		WarehouseBins: WarehouseBinRepository{support.Open(runner, &warehouseBinTable)},
+		WarehouseBins: WarehouseBinRepository{support.OpenRows(runner, &warehouseBinTable)},
 		runner:        runner,
 	}
 }

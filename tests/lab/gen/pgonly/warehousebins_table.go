@@ -55,56 +55,63 @@ var WarehouseBinColumns = struct {
 
 // WarehouseBinRepository reads and writes warehouse.bins. A write returns the row as it left it.
 type WarehouseBinRepository struct {
-	rows support.Repository[WarehouseBin, int32]
+	rows support.Rows
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
-func (r WarehouseBinRepository) Get(ctx context.Context, key int32) (WarehouseBin, error) {
-	return r.rows.Get(ctx, key)
+func (r WarehouseBinRepository) Get(ctx context.Context, key int32) (row WarehouseBin, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
-func (r WarehouseBinRepository) Insert(ctx context.Context, arg InsertWarehouseBinParams) (WarehouseBin, error) {
-	return r.rows.Insert(ctx, arg.fields())
+func (r WarehouseBinRepository) Insert(ctx context.Context, arg InsertWarehouseBinParams) (stored WarehouseBin, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
-func (r WarehouseBinRepository) InsertMany(ctx context.Context, args []InsertWarehouseBinParams) ([]WarehouseBin, error) {
-	return r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() })
+func (r WarehouseBinRepository) InsertMany(ctx context.Context, args []InsertWarehouseBinParams) (stored []WarehouseBin, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
-func (r WarehouseBinRepository) Put(ctx context.Context, arg InsertWarehouseBinParams, clauses ...optlock.Clause[WarehouseBin]) (WarehouseBin, error) {
-	return r.rows.Put(ctx, arg.fields(), clauses)
+func (r WarehouseBinRepository) Put(ctx context.Context, arg InsertWarehouseBinParams, clauses ...optlock.Clause[WarehouseBin]) (stored WarehouseBin, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [WarehouseBinColumns].
-func (r WarehouseBinRepository) Patch(ctx context.Context, key int32, clauses ...optlock.Clause[WarehouseBin]) (WarehouseBin, error) {
-	return r.rows.Patch(ctx, key, clauses)
+func (r WarehouseBinRepository) Patch(ctx context.Context, key int32, clauses ...optlock.Clause[WarehouseBin]) (stored WarehouseBin, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
 func (r WarehouseBinRepository) DeleteByKey(ctx context.Context, key int32, conditions ...optlock.Condition[WarehouseBin]) error {
-	return r.rows.DeleteByKey(ctx, key, conditions)
+	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
-func (r WarehouseBinRepository) Update(ctx context.Context, row WarehouseBin) (WarehouseBin, error) {
-	return r.rows.Update(ctx, row)
+func (r WarehouseBinRepository) Update(ctx context.Context, row WarehouseBin) (stored WarehouseBin, err error) {
+	err = r.rows.Update(ctx, &row, &stored)
+	return stored, err
 }
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r WarehouseBinRepository) Delete(ctx context.Context, row WarehouseBin) error {
-	return r.rows.Delete(ctx, row)
+	return r.rows.Delete(ctx, &row)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r WarehouseBinRepository) Modify(ctx context.Context, key int32, change func(row *WarehouseBin) error, opts ...retry.Option) (WarehouseBin, error) {
-	return r.rows.Modify(ctx, key, change, opts)
+func (r WarehouseBinRepository) Modify(ctx context.Context, key int32, change func(row *WarehouseBin) error, opts ...retry.Option) (stored WarehouseBin, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*WarehouseBin)) }, opts, &stored)
+	return stored, err
 }
 
 // WarehouseBinTxRepository is WarehouseBinRepository inside a transaction.
@@ -113,14 +120,16 @@ type WarehouseBinTxRepository struct {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
-func (r WarehouseBinTxRepository) Lock(ctx context.Context, key int32, opts ...pessimistic.Option) (WarehouseBin, error) {
-	return r.rows.Lock(ctx, key, opts)
+func (r WarehouseBinTxRepository) Lock(ctx context.Context, key int32, opts ...pessimistic.Option) (row WarehouseBin, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
 }
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
-func (r WarehouseBinTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) ([]WarehouseBin, error) {
-	return r.rows.LockMany(ctx, keys, opts)
+func (r WarehouseBinTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) (rows []WarehouseBin, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
 }
 
 var warehouseBinTable = support.Table[WarehouseBin, int32]{

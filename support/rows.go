@@ -1,0 +1,110 @@
+package support
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/clause"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/handle"
+	"github.com/sqlock/sqlock/internal/repo"
+	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/pessimistic"
+	"github.com/sqlock/sqlock/retry"
+)
+
+// Rows has the methods of one table. Their documentation is on the generated methods that forward to them.
+//
+// It is not generic, because Go compiles a generic type's methods again for each table, in
+// each package that sees it. The generated methods supply the types: each key, row and
+// result here is a pointer to the table's own type, or to a slice of it.
+type Rows struct{ table repo.Table }
+
+// OpenRows binds a table to the runner's dialect.
+//
+//go:noinline
+func OpenRows(runner *retry.Runner, table AnyTable) Rows {
+	return Rows{repo.Open(handle.Unwrap(runner), table, func(e *engine.Engine) repo.Description { return describe(table, e) })}
+}
+
+// In returns the rows bound to a transaction.
+//
+//go:noinline
+func (r Rows) In(tx *retry.Tx) Rows { return Rows{r.table.In(handle.Unwrap(tx))} }
+
+// Get reads a row.
+func (r Rows) Get(ctx context.Context, key, row any) error { return r.table.Get(ctx, key, row) }
+
+// Lock reads a row and locks it.
+func (r Rows) Lock(ctx context.Context, key any, opts []pessimistic.Option, row any) error {
+	return r.table.Lock(ctx, key, lockOf(opts), row)
+}
+
+// LockMany takes a slice of keys. It locks their rows in the key's order, and returns them in the caller's.
+func (r Rows) LockMany(ctx context.Context, keys any, opts []pessimistic.Option, rows any) error {
+	return r.table.LockMany(ctx, keys, lockOf(opts), rows)
+}
+
+// Insert adds a row. Fields point to its values in the order of the columns, and
+// are nil for those left to the server.
+func (r Rows) Insert(ctx context.Context, fields []any, stored any) error {
+	return r.table.Insert(ctx, fields, stored)
+}
+
+// InsertMany adds n rows, all or none.
+func (r Rows) InsertMany(ctx context.Context, n int, fields func(i int) []any, stored any) error {
+	return r.table.InsertMany(ctx, n, fields, stored)
+}
+
+// Put inserts a row or, if its key is taken, patches it with a slice of optlock's clauses.
+func (r Rows) Put(ctx context.Context, fields []any, clauses, stored any) error {
+	return r.table.Put(ctx, fields, clause.List(clauses), stored)
+}
+
+// Patch applies a slice of optlock's clauses to a row.
+func (r Rows) Patch(ctx context.Context, key, clauses, stored any) error {
+	return r.table.Patch(ctx, key, clause.List(clauses), stored)
+}
+
+// DeleteByKey removes a row if a slice of optlock's conditions hold.
+func (r Rows) DeleteByKey(ctx context.Context, key, conditions any) error {
+	return r.table.DeleteByKey(ctx, key, clause.List(conditions))
+}
+
+// Update stores a whole row if its version holds.
+func (r Rows) Update(ctx context.Context, row, stored any) error {
+	return r.table.Update(ctx, row, stored)
+}
+
+// Delete removes a row if its version holds.
+func (r Rows) Delete(ctx context.Context, row any) error { return r.table.Delete(ctx, row) }
+
+// Modify reads a row, lets change edit it, and stores what changed.
+func (r Rows) Modify(ctx context.Context, key any, change func(row any) error, opts []retry.Option, stored any) error {
+	return r.table.Modify(ctx, key, change, optionsOf(opts), stored)
+}
+
+// Add adds delta to a counter, and stores its new value in the integer that value points to.
+func (r Rows) Add(ctx context.Context, key any, counter string, delta int64, opts []retry.Option, value any) error {
+	return r.table.Add(ctx, key, counter, delta, optionsOf(opts), value)
+}
+
+// Claim takes up to limit rows that nobody holds, by the layout's nth claim.
+func (r Rows) Claim(ctx context.Context, n, limit int, params []any, rows any) error {
+	return r.table.Claim(ctx, n, limit, params, rows)
+}
+
+func lockOf(opts []pessimistic.Option) engine.Lock {
+	return engine.Lock{
+		Shared: slices.Contains(opts, pessimistic.Shared), NoKey: slices.Contains(opts, pessimistic.NoKey),
+		NoWait: slices.Contains(opts, pessimistic.NoWait), SkipLocked: slices.Contains(opts, pessimistic.SkipLocked),
+	}
+}
+
+func optionsOf(opts []retry.Option) *repo.Options {
+	if len(opts) == 0 {
+		return nil
+	}
+	options, err := runner.Collect(opts)
+	return &repo.Options{Options: options, Invalid: err}
+}
