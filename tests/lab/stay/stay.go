@@ -1,7 +1,11 @@
 // Package stay has users' types that only native pgx can send and scan.
 package stay
 
-import "github.com/jackc/pgx/v5/pgtype"
+import (
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
 
 // Details are stored as JSON.
 type Details struct {
@@ -19,15 +23,17 @@ type Address struct {
 type Coins struct{ Count int64 }
 
 // OnScan, if set, is called whenever Coins are scanned.
-var OnScan func(count int64)
+var OnScan atomic.Pointer[func()]
 
 // Int64Value implements pgtype.Int64Valuer.
-func (c Coins) Int64Value() (pgtype.Int8, error) { return pgtype.Int8{Int64: c.Count, Valid: true}, nil }
+func (c Coins) Int64Value() (pgtype.Int8, error) {
+	return pgtype.Int8{Int64: c.Count, Valid: true}, nil
+}
 
 // ScanInt64 implements pgtype.Int64Scanner.
 func (c *Coins) ScanInt64(n pgtype.Int8) error {
-	if OnScan != nil {
-		OnScan(n.Int64)
+	if trap := OnScan.Load(); trap != nil {
+		(*trap)()
 	}
 	c.Count = n.Int64
 	return nil
