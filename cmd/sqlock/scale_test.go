@@ -36,11 +36,15 @@ UPDATE t%[1]d SET name = sqlc.arg(name) WHERE id = sqlc.arg(id);
 DELETE FROM t%[1]d WHERE id = sqlc.arg(id);
 `, i)
 	}
-	dir = b.TempDir()
-	for name, text := range map[string]string{
+	return writeFiles(b, map[string]string{
 		"go.mod": "module example.com/app\n", "schema.sql": schema.String(), "q.sql": queries.String(),
 		"sqlc.yaml": fmt.Sprintf("version: '2'\nsql: [{engine: %s, schema: schema.sql, queries: 'q*.sql', gen: {go: {out: db}}}]\noptions: {sqlock: {out: store, tables: {%s}}}", engine, &settings),
-	} {
+	})
+}
+
+func writeFiles(b *testing.B, files map[string]string) (dir string) {
+	dir = b.TempDir()
+	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			b.Fatal(err)
 		}
