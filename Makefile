@@ -2,13 +2,13 @@ MODULES := . gen otelsqlock examples tests tests/frozen/first
 PACKAGES := $(patsubst ././%,./%,$(MODULES:%=./%/...))
 # The generator is built outside the workspace, as go install builds it.
 GENERATOR := cd cmd/sqlock && GOWORK=off
-CONFIGS := sqlc.yaml $(wildcard tests/lab/*.yaml)
+CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml $(wildcard tests/lab/*.yaml)
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate lint tidy demo-workqueue demo-httpapi test-matrix check-api freeze-api bin/withservers bin/flashsale bin/workqueue bin/httpapi bin/sqlock
+.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, on each server.
 demo: bin/withservers bin/flashsale
@@ -22,6 +22,10 @@ demo-workqueue: bin/withservers bin/workqueue
 ENGINE := postgresql
 demo-httpapi: bin/withservers bin/httpapi
 	@bin/withservers bin/httpapi -engine $(ENGINE)
+
+# A ticket service on native pgx, until Ctrl-C.
+demo-boxoffice: bin/withservers bin/boxoffice
+	@bin/withservers bin/boxoffice
 
 # Every test, on every server and driver. TESTFLAGS='-run Stale -v' goes to go test.
 test: bin/withservers
@@ -60,7 +64,7 @@ bench: bin/withservers
 	bin/withservers bin/bench -docs docs $(BENCHFLAGS)
 
 bench-generator:
-	$(GENERATOR) go test -run '^$$' -bench Generate -benchtime 3x .
+	$(GENERATOR) go test -run '^$$' -bench 'Generate|Compile' -benchtime 3x .
 
 generate: bin/sqlock
 	for config in $(CONFIGS); do bin/sqlock generate -f $$config || exit; done
@@ -93,7 +97,7 @@ tidy:
 bin/withservers:
 	@go build -o $@ ./tests/cmd/withservers
 
-bin/flashsale bin/workqueue bin/httpapi:
+bin/flashsale bin/workqueue bin/httpapi bin/boxoffice:
 	@go build -o $@ ./examples/$(@F)
 
 bin/sqlock:
