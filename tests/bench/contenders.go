@@ -82,6 +82,11 @@ func scan(row *sql.Row) (a lab.Account, err error) {
 	return a, err
 }
 
+func deposit(a *lab.Account) error {
+	a.Balance++
+	return nil
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 // retryOnVersion is the usual optimistic loop: no transaction, and jittered backoff until it wins.
@@ -179,7 +184,6 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 		return nil, err
 	}
 	store, combining, add := lab.New(runner), combined.New(runner), v.bind(addOne)
-	deposit := func(a *lab.Account) error { a.Balance++; return nil }
 	doOn := func(runner *retry.Runner) operation {
 		return func(ctx context.Context, id int64) error {
 			return runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error { return errorOf(tx.ExecContext(ctx, add, id)) })

@@ -17,6 +17,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/gen/shop"
 	"github.com/sqlock/sqlock/retry"
@@ -44,6 +45,8 @@ var scenarios = []scenario{
 	{"16 callers, 3,000 rows", 1, 16, accounts, []string{forUpdate, forUpdatePrepared, versionLoop, versionPrepared, withGorm, modify}},
 	{"no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{bareTx, do, doWithLedger}},
 	{"claims, 8 workers", 1, 8, 1, []string{skipLocked, claim}},
+	{"native pgx, no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{beginFunc, pgxDo}},
+	{"native pgx: 64 callers, one row", 1, 64, 1, []string{pgxForUpdate, pgxModify, pgxCombinedModify}},
 }
 
 var (
@@ -131,8 +134,15 @@ func runServer(ctx context.Context, server scratch.Server) (results []result, er
 	if err := errors.Join(err, runner.Install(ctx), errorOf(lab.New(runner).Accounts.InsertMany(ctx, rows))); err != nil {
 		return nil, err
 	}
+	if server.Dialect == sqlock.PostgreSQL {
+		pool, err := v.addPgxContenders(ctx, database.DSN, contenders)
+		if err != nil {
+			return nil, err
+		}
+		defer pool.Close()
+	}
 	for _, s := range scenarios {
-		if !strings.Contains(s.name, *only) {
+		if !strings.Contains(s.name, *only) || contenders[s.contenders[0]] == nil {
 			continue
 		}
 		if s.contenders[0] == skipLocked {
