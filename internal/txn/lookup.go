@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io"
 	"math"
+	"syscall"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/record"
@@ -37,6 +39,8 @@ type lookups struct {
 func (l *lookups) start(ctx context.Context, texts []string) (ownCall, error) {
 	s, err := l.pool.sessions.TakeForRead(ctx)
 	if err != nil {
+		// A connection that was cut as it opened is passed over too. A server that cannot be reached is reported at once.
+		l.broken = errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 		return nil, err
 	}
 	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, texts: texts, stopCut: s.CutAfter(ctx)}, l}, nil

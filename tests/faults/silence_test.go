@@ -41,8 +41,10 @@ func newService(e *env, poolSize int, config retry.Config) (_ service, done func
 	own.DB.SetMaxOpenConns(poolSize)
 	own.Use(config)
 	return service{&own, p}, func() {
-		p.Close() // A pgxpool waits for its connections to close.
-		_ = own.DB.Close()
+		// Each waits for the other's connections: the proxy for the idle ones, and a pgxpool for the silent ones.
+		closed := harness.Go(own.DB.Close)
+		p.Close()
+		_ = closed()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/handle"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/proxy"
@@ -90,5 +91,15 @@ func TestAStatementOutsideATransactionIsSentAtMostOnce(t *testing.T) {
 		p.Set(proxy.Once(proxy.Has(harness.Touch(1)), proxy.CutAfter, nil))
 		require.ErrorIs(e, errorOf(e.Runner.ExecContext(e.Ctx, harness.Touch(1))), sqlock.ErrCommitUnknown)
 		require.LessOrEqual(e, e.Int("SELECT balance FROM accounts FOR UPDATE"), int64(1))
+	})
+}
+
+func TestAReadPassesOverAConnectionThatIsCutAsItOpens(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Accounts(1)
+		p := e.ThroughProxy(retry.Config{})
+		handle.Unwrap(e.Runner).Pool().Backend().CloseIdle(e.Ctx)
+		p.Set(proxy.Once(func([]byte) bool { return true }, proxy.CutBefore, nil))
+		e.Must(errorOf(e.Lab.Accounts.Get(e.Ctx, 1)))
 	})
 }
