@@ -2,7 +2,6 @@ package pgxtx
 
 import (
 	"context"
-	"errors"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -42,16 +41,4 @@ func (q queries) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row 
 // whole, and its last result waits for that.
 func (q queries) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 	return pgxnative.SendBatch(ctx, q.guard, batch)
-}
-
-var errSourceUsed = errors.New("sqlock: an earlier attempt has read this CopyFromSource, so it would copy too few rows; make the source inside the callback")
-
-// CopyFrom inserts rows with COPY. Make the source inside the callback, since a
-// source that an earlier attempt has read is refused.
-func (q queries) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
-	if scope := q.guard.ScopeFor(ctx); scope != nil && !scope.Attempt().UseUp(source) {
-		scope.Attempt().Lose(errSourceUsed)
-		return 0, errSourceUsed
-	}
-	return pgxnative.CopyFrom(ctx, q.guard, table, columns, source)
 }

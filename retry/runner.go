@@ -38,6 +38,9 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Runner, error) {
 	if db == nil {
 		return nil, errors.New("sqlock: retry.New needs a *sql.DB, not nil")
 	}
+	if begin := config.Begin; begin != nil {
+		config.Begin = func(ctx context.Context, tx *Tx) error { return explainForeignStatement(begin(ctx, tx)) }
+	}
 	core, err := runner.New(ctx, stdsql.NewPool(db), runner.Config[Tx](config))
 	if err != nil {
 		return nil, err

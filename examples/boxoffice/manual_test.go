@@ -30,7 +30,7 @@ func TestTheManualsPgxCode(t *testing.T) {
 		q := db.New(runner)           // sqlc's package
 		s := store.New(runner.Runner) // sqlock's
 
-		err = runner.Do(ctx, func(ctx context.Context, tx *pgxtx.Tx) error {
+		err = runner.Do(ctx, func(ctx context.Context, _ *pgxtx.Tx) error {
 			if _, err := s.Events.AddSeatsLeft(ctx, eventID, -2); err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 )
 
@@ -25,6 +26,10 @@ var (
 	// ErrEnded means that a statement in a transaction has left none open.
 	ErrEnded = errors.New("a statement ended the transaction, and may have committed what came before it")
 
+	// ErrTaken means that a row could not be decoded, because its connection has gone on to something else.
+	// It is a conflict so that a combined call which meets it runs again, by itself.
+	ErrTaken = fmt.Errorf("%w: the row's connection is no longer free to decode it", sqlock.ErrConflict)
+
 	// ErrNeedsPGX is the answer of database/sql to a Native statement.
 	ErrNeedsPGX = errors.New("sqlock: this needs native pgx, but the runner or its transaction is on database/sql; " +
 		"make the runner with pgxtx.New, and join transactions with its Join")
@@ -32,8 +37,16 @@ var (
 
 // AfterAnswer marks an error from reading rows with ErrAnswered. A server's own needs no mark.
 func AfterAnswer(err error) error {
-	if err == nil || engine.FromServer(err) {
+	if engine.FromServer(err) {
 		return err
+	}
+	return Answered(err)
+}
+
+// Answered marks any error with ErrAnswered. It is for users' code, which may pass on what the server said to another statement.
+func Answered(err error) error {
+	if err == nil {
+		return nil
 	}
 	return answered{err}
 }

@@ -34,7 +34,7 @@ type Triggers struct {
 	MayMoveKey bool
 }
 
-// The zero ColumnShape says that only the server can tell what it would store.
+// A ColumnShape is what the catalog says of a column. The zero value says that only the server can tell what it would store.
 type ColumnShape struct {
 	Storage  Storage
 	Nullable bool

@@ -20,7 +20,8 @@ func firstWord(query string) (word, rest string) {
 		case strings.HasPrefix(query, "/*"):
 			_, query, _ = strings.Cut(query, "*/")
 		default:
-			rest = strings.TrimLeftFunc(query, unicode.IsLetter)
+			// With pgx, the whole text may be the name of a prepared statement, such as end_auction.
+			rest = strings.TrimLeftFunc(query, func(r rune) bool { return unicode.IsLetter(r) || isNameRune(r) })
 			return query[:len(query)-len(rest)], rest
 		}
 	}
@@ -43,8 +44,21 @@ func (e *Engine) EndsByHand(query string) bool {
 	if startsWith(query, "ROLLBACK") {
 		return !slices.Contains(strings.Fields(strings.ToUpper(query)), "TO")
 	}
-	return startsWith(query, "COMMIT") || e.Name == postgresName && startsWith(query, "END", "ABORT")
+	return startsWith(query, "COMMIT") || e.Name == postgresName && (startsWith(query, "END", "ABORT") || endsInScript(query))
 }
+
+var laterEnding = regexp.MustCompile(`(?i);\s*(commit|rollback|abort)(\s+(work|transaction))?\s*(;|$|and\s)`)
+
+// endsInScript looks at the later statements of a script, unless that has a function's body in it.
+func endsInScript(query string) bool {
+	return strings.Contains(strings.TrimRight(query, "; \t\r\n"), ";") && !dollarQuote.MatchString(query) &&
+		laterEnding.MatchString(quotedOrComment.ReplaceAllString(query, ""))
+}
+
+var (
+	dollarQuote = regexp.MustCompile(`\$\w*\$`)
+	laterEnd    = regexp.MustCompile(`(?i);\s*end\b`)
+)
 
 var quotedOrComment = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-- [^\n]*|/\*[^!].*?\*/`)
 
@@ -55,7 +69,8 @@ func (e *Engine) CommitsInParts(query string) bool {
 	}
 	several := strings.Contains(strings.TrimRight(quotedOrComment.ReplaceAllString(query, ""), "; \t\r\n"), ";")
 	if e.TransactionalDDL {
-		return (several || startsWith(query, "DO")) && containsAny(query, "commit")
+		endsBlock := several && !dollarQuote.MatchString(query) && laterEnd.MatchString(query)
+		return endsBlock || (several || startsWith(query, "DO")) && containsAny(query, "commit")
 	}
 	return several
 }

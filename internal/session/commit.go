@@ -87,6 +87,9 @@ const (
 type Leftovers struct {
 	// Refusal is the first error that suggested that the server is not the primary.
 	Refusal error
+	// OnlyOwn is set if all its statements were sqlock's. It cannot have made itself read-only
+	// then, so the refusal stands even if the server has been promoted since.
+	OnlyOwn bool
 	// Settings is set if the session's settings have not been restored.
 	Settings bool
 }
@@ -111,7 +114,7 @@ func (t *Tx) sendRollback(leftovers Leftovers) Finding {
 	case leftovers.Refusal != nil && broken:
 		t.abandon()
 		return OnReadOnlyServer
-	case leftovers.Refusal != nil && t.confirmsDemotion(leftovers.Refusal):
+	case leftovers.Refusal != nil && (leftovers.OnlyOwn || t.confirmsDemotion(leftovers.Refusal)):
 		t.conn.Discard()
 		return OnReadOnlyServer
 	case broken:

@@ -27,6 +27,9 @@ type loneCall struct {
 
 // Start implements backend.Guard.
 func (p *Pool) Start(ctx context.Context, texts ...string) (backend.Call, error) {
+	if scope := p.ScopeIn(ctx); scope != nil {
+		return scope.Start(ctx, texts...)
+	}
 	c, err := p.start(ctx, texts)
 	if err != nil {
 		return nil, err
@@ -80,11 +83,13 @@ func (c *loneCall) provesRefusal(err error, alive bool) bool {
 		return false
 	case backend.KnowsNotApplied(err):
 		return true
+	case errors.Is(err, backend.ErrAnswered):
+		return false
 	case engine.FromServer(err):
 		return engine.RefusedStatement(err, alive)
 	}
 	// The driver itself objected. Until the rows come, that can only be to the arguments.
-	return alive && !c.answered && !errors.Is(err, backend.ErrAnswered)
+	return alive && !c.answered
 }
 
 // A cancelledWrite is unknown, and also matches its context's error, which callers test for.

@@ -124,7 +124,7 @@ func (a *Attempt) Finish(err error) error {
 	failure := a.guard.failure(a.root)
 	finding := a.rollBack()
 	switch {
-	case err == nil && !inTime:
+	case !inTime && (err == nil || errors.Is(err, backend.ErrTaken)):
 		return a.ctx.Err()
 	case err == nil:
 		return failure
@@ -161,7 +161,11 @@ func (a *Attempt) HideCommitReply(cause error) { a.ending.lostReply = cause }
 func (a *Attempt) rollBack() session.Finding {
 	a.ending.rollback.Do(func() {
 		if a.guard.beginEnding(rollbackBegins) {
-			a.ending.finding = a.tx.Rollback(session.Leftovers{Refusal: a.guard.snapshot().refusal, Settings: a.notes.changedSettings.Load() > 0})
+			a.ending.finding = a.tx.Rollback(session.Leftovers{
+				Refusal:  a.guard.snapshot().refusal,
+				OnlyOwn:  !a.notes.ranOthers.Load(),
+				Settings: a.notes.changedSettings.Load() > 0,
+			})
 		}
 	})
 	return a.ending.finding

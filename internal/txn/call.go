@@ -29,6 +29,7 @@ type call struct {
 
 // Start implements backend.Guard.
 func (s *Scope) Start(ctx context.Context, texts ...string) (backend.Call, error) {
+	s.attempt.notes.ranOthers.Store(true)
 	c, err := s.start(ctx, texts)
 	if err != nil {
 		return nil, err

@@ -35,6 +35,8 @@ type standing struct {
 	// failed is set only on a scope that owns its failures.
 	failed error
 	ended  bool
+	// undone is set once the scope's savepoint has been rolled back.
+	undone bool
 	hooks  []func(context.Context)
 }
 
@@ -224,15 +226,26 @@ func (g *guard) requireQuiet(s *Scope) {
 }
 
 // leave hands the attempt back to the scope around s.
-func (g *guard) leave(s *Scope, keepHooks bool) {
+func (g *guard) leave(s *Scope, kept bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.current == s {
 		g.current = s.parent
 	}
-	if keepHooks {
+	s.undone = !kept
+	if kept {
 		s.parent.hooks = append(s.parent.hooks, s.hooks...)
 	}
+}
+
+// isUndone reports whether what s wrote has been rolled back, with it or with a scope around it.
+func (g *guard) isUndone(s *Scope) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for s != nil && !s.undone {
+		s = s.parent
+	}
+	return s != nil
 }
 
 // currentFor returns the innermost open scope or, if s has ended, s.

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"context"
-	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +12,8 @@ import (
 type notes struct {
 	// switched is set if a statement has chosen another schema, database or role.
 	switched atomic.Bool
+	// ranOthers is set once a statement that is not sqlock's own has been admitted.
+	ranOthers atomic.Bool
 	// calledBack is set once a Private attempt has run a callback of the caller's.
 	calledBack atomic.Bool
 	// changedSettings counts the session settings that are yet to be restored.
@@ -25,8 +26,8 @@ type notes struct {
 	stale []StaleRow
 	// last has what is to run just before COMMIT.
 	last map[any]Func
-	// usedUp has the values that cannot be read a second time.
-	usedUp map[any]bool
+	// usedUp has the values that cannot be read a second time, and the scopes that read them.
+	usedUp map[any]*Scope
 }
 
 func (a *Attempt) partition() string {
@@ -96,26 +97,29 @@ func (a *Attempt) StaleRows() []StaleRow {
 	return a.notes.stale
 }
 
-// UseUp notes that the attempt reads a value that can be read only once. It reports false if an earlier attempt has read it.
-func (a *Attempt) UseUp(value any) (fresh bool) {
-	if !reflect.ValueOf(value).Comparable() {
-		return true
-	}
+// UseUp notes that s reads a comparable value that can be read only once. It
+// reports false if work that has been rolled back has read it before.
+func (s *Scope) UseUp(value any) (fresh bool) {
+	a := s.attempt
 	for earlier := a.options.Earlier; earlier != nil; earlier = earlier.options.Earlier {
-		if earlier.hasUsedUp(value) {
+		if earlier.readerOf(value) != nil {
 			return false
 		}
 	}
+	if reader := a.readerOf(value); reader != nil && a.guard.isUndone(reader) {
+		return false
+	}
+	_, current := s.Current()
 	a.notes.mu.Lock()
 	defer a.notes.mu.Unlock()
 	if a.notes.usedUp == nil {
-		a.notes.usedUp = map[any]bool{}
+		a.notes.usedUp = map[any]*Scope{}
 	}
-	a.notes.usedUp[value] = true
+	a.notes.usedUp[value] = current
 	return true
 }
 
-func (a *Attempt) hasUsedUp(value any) bool {
+func (a *Attempt) readerOf(value any) *Scope {
 	a.notes.mu.Lock()
 	defer a.notes.mu.Unlock()
 	return a.notes.usedUp[value]

@@ -60,7 +60,7 @@ func pay(ctx context.Context, store *lab.Store, worker int) error {
 // client runs a client process, and kills it after it has made some payments. It returns those that it reported.
 func client(e *env, killAfter int) (made []string) {
 	process := exec.CommandContext(e.Ctx, os.Args[0])
-	process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", clientVariable+"="+e.Target.Name, clientVariable+"_DSN="+e.Database.DSN)
+	process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", clientVariable+"="+e.Name, clientVariable+"_DSN="+e.Database.DSN)
 	process.Stderr = os.Stderr
 	lines, err := process.StdoutPipe()
 	e.Must(errors.Join(err, process.Start()))

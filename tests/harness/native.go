@@ -123,9 +123,12 @@ func (e *Env) Connections() (inUse, idle int) {
 	return stats.InUse, stats.Idle
 }
 
-// InUse counts the connections that have been taken from the pool under Runner.
+// InUse counts the connections that have been taken from DB, or from its twin.
 func (e *Env) InUse() int {
 	inUse, _ := e.Connections()
+	if e.Twin(e.DB) != nil {
+		inUse += e.DB.Stats().InUse
+	}
 	return inUse
 }
 

@@ -51,25 +51,31 @@ var sharedPooler struct {
 
 // throughPgBouncer returns the test's database as reached through a pooler.
 func (e *Env) throughPgBouncer(server scratch.Server) scratch.Server {
-	const size = 3 * poolSize
 	if server.DSN != os.Getenv(scratch.Variable(server.Dialect)) {
-		return StartPgBouncer(e.T, e.Database.Server, size)
+		return StartPgBouncer(e.T, e.Database.Server, poolerSize)
 	}
+	front, err := sharedPgBouncer(e.T).Using(e.Database.Name)
+	e.Must(err)
+	return front
+}
+
+const poolerSize = 3 * poolSize
+
+// sharedPgBouncer starts the pooler on first use.
+func sharedPgBouncer(t *testing.T) *servers.Server {
 	sharedPooler.Lock()
 	defer sharedPooler.Unlock()
 	if sharedPooler.server == nil {
 		program, err := pgBouncer()
 		if err != nil {
-			Missing(e.T, err.Error())
+			Missing(t, err.Error())
 		}
-		pooler, err := servers.StartPgBouncer(context.Background(), program, server, size)
-		e.Must(err)
+		pooler, err := servers.StartPgBouncer(context.Background(), program, Server(t, sqlock.PostgreSQL), poolerSize)
+		require.NoError(t, err)
 		Keep(pooler)
 		sharedPooler.server = pooler
 	}
-	front, err := sharedPooler.server.Using(e.Database.Name)
-	e.Must(err)
-	return front
+	return sharedPooler.server
 }
 
 var pgBouncer = sync.OnceValues(func() (servers.Program, error) { return servers.PgBouncer.Get(context.Background()) })

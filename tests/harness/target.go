@@ -155,6 +155,9 @@ func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 		t.Skip("the test does not go through PgBouncer; make test runs it")
 	}
 	require.NotEmpty(t, targets, "the test has no target, so it would pass for nothing")
+	if len(Direct(targets)) < len(targets) {
+		sharedPgBouncer(t) // It outlives the test, and so does the goroutine that waits for it.
+	}
 	before := goleak.IgnoreCurrent()
 	var running sync.WaitGroup
 	for _, dialect := range scratch.Dialects {

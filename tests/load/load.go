@@ -39,7 +39,10 @@ func Increment(ctx context.Context, runner *retry.Runner, n int64) (err error) {
 }
 
 // A Tally counts what the callers of increments were told.
-type Tally struct{ Applied, Unknown, Failed atomic.Int64 }
+type Tally struct {
+	Applied, Unknown, Failed atomic.Int64
+	lastFailure              atomic.Pointer[error]
+}
 
 // Note counts a call's outcome.
 func (t *Tally) Note(err error) {
@@ -50,11 +53,16 @@ func (t *Tally) Note(err error) {
 		t.Unknown.Add(1)
 	default:
 		t.Failed.Add(1)
+		t.lastFailure.Store(&err)
 	}
 }
 
 func (t *Tally) String() string {
-	return fmt.Sprintf("%d applied, %d unknown, %d failed", t.Applied.Load(), t.Unknown.Load(), t.Failed.Load())
+	counts := fmt.Sprintf("%d applied, %d unknown, %d failed", t.Applied.Load(), t.Unknown.Load(), t.Failed.Load())
+	if last := t.lastFailure.Load(); last != nil {
+		return fmt.Sprintf("%s, the last with: %v", counts, *last)
+	}
+	return counts
 }
 
 // Check is the promise, as a bound on the counter.

@@ -159,7 +159,7 @@ func compareWithCatalog(t *testing.T, database *scratch.Database, inspected stri
 }
 
 var (
-	opened   = regexp.MustCompile(`(\S+): +\S+\{support\.Open\(runner, &(\S+)\)`)
+	opened   = regexp.MustCompile(`(\S+): +\S+\{support\.OpenRows\(runner, &(\S+)\)`)
 	declared = regexp.MustCompile(`(?s)var (\S+) = struct.*var (\S+) = support\.Table`)
 )
 

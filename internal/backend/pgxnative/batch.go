@@ -22,6 +22,8 @@ type batchResults struct {
 	pgx.BatchResults
 	on   *sender
 	call backend.Call
+	// queued is the batch's slice of statements.
+	queued reflect.Value
 
 	mu     sync.Mutex
 	unread int
@@ -102,16 +104,20 @@ func (b *batchResults) Exec() (tag pgconn.CommandTag, err error) {
 func (b *batchResults) Query() (pgx.Rows, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var raw pgx.Rows
-	err := b.step(func() (err error) {
-		raw, err = b.BatchResults.Query()
+	var opened *rows
+	err := b.step(func() error {
+		raw, err := b.BatchResults.Query()
+		if err == nil {
+			opened = newRows(b.on, raw)
+		}
 		return err
 	})
 	if err != nil {
 		return failedRows(err), err
 	}
-	b.rows = &rows{Rows: raw, on: b.on, mu: &b.mu, conclude: unchanged, finish: b.afterResult}
-	return b.rows, nil
+	opened.mu, opened.conclude, opened.finish = &b.mu, unchanged, b.afterResult
+	b.rows = opened
+	return opened, nil
 }
 
 func (b *batchResults) QueryRow() pgx.Row {
@@ -125,13 +131,46 @@ func (b *batchResults) Close() error {
 	defer b.mu.Unlock()
 	err := b.step(func() error {
 		b.call.NoteAnswered()
-		b.unread = 0
-		return b.BatchResults.Close()
+		return b.runCallbacks()
 	})
 	if err != nil {
 		return b.err
 	}
 	return b.end(nil) // Closing again shows an error that the last callback dropped.
+}
+
+// runCallbacks does what pgx's Close does, with the turn held. It also tells a callback's own
+// error from the batch's, since only the second shows that nothing was applied.
+func (b *batchResults) runCallbacks() error {
+	for b.unread > 0 {
+		field := fieldOf(b.queued.Index(b.queued.Len()-b.unread), "Fn", "fn")
+		if !field.IsNil() && !field.CanInterface() { // Before pgx 5.5.3, only pgx can call it.
+			b.unread = 0
+			return backend.Answered(b.BatchResults.Close())
+		}
+		b.unread--
+		callback := func(results pgx.BatchResults) error { _, err := results.Exec(); return err }
+		if !field.IsNil() {
+			reflect.ValueOf(&callback).Elem().Set(field)
+		}
+		if err := callback(b.BatchResults); err != nil {
+			return b.blame(err)
+		}
+	}
+	return b.BatchResults.Close()
+}
+
+// blame takes the error of a callback, and closes pgx's batch to see whether that has failed too.
+func (b *batchResults) blame(fromCallback error) error {
+	own := b.drain(b.unread)
+	b.unread = 0
+	switch {
+	case own == nil:
+		return backend.Answered(fromCallback)
+	case errors.Is(fromCallback, own):
+		return fromCallback
+	}
+	return errors.Join(own, fromCallback)
 }
 
 // Tx is a method of pgx's interface from 5.12. It is nil, as for any batch that begins no transaction.
@@ -144,9 +183,13 @@ func (b *batchResults) abandon() {
 	_ = b.step(func() error { return errBatchOpen })
 }
 
-// textsOf returns a batch's distinct statements. It uses reflection because pgx exports them only from 5.5.3.
-func textsOf(batch *pgx.Batch) (texts []string) {
-	queued := fieldOf(reflect.ValueOf(batch), "QueuedQueries", "queuedQueries")
+// queuedIn returns a batch's statements. It uses reflection because pgx exports them only from 5.5.3.
+func queuedIn(batch *pgx.Batch) reflect.Value {
+	return fieldOf(reflect.ValueOf(batch), "QueuedQueries", "queuedQueries")
+}
+
+// textsOf returns the distinct texts of a batch's statements.
+func textsOf(queued reflect.Value) (texts []string) {
 	seen := map[string]bool{}
 	for i := range queued.Len() {
 		if text := fieldOf(queued.Index(i), "SQL", "query").String(); !seen[text] {

@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/record"
 )
@@ -137,9 +136,6 @@ type decoder struct {
 	fields []pgconn.FieldDescription
 }
 
-// errTypesInUse is a conflict so that a combined call which meets it runs again, by itself.
-var errTypesInUse = fmt.Errorf("%w: the row's connection is no longer free to decode it", sqlock.ErrConflict)
-
 // Decode implements record.Decoder.
 func (d *decoder) Decode(column int, cell driver.Value, target any) error {
 	var data []byte
@@ -158,7 +154,7 @@ func (d *decoder) Decode(column int, cell driver.Value, target any) error {
 		format = d.fields[column].Format
 	}
 	if !d.on.turn.take() {
-		return errTypesInUse
+		return backend.ErrTaken
 	}
 	defer d.on.turn.giveBack()
 	return d.on.raw.TypeMap().Scan(d.fields[column].DataTypeOID, format, data, target)

@@ -3,6 +3,7 @@ package pgxnative
 import (
 	"database/sql/driver"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -29,7 +30,7 @@ func (*Pool) Convert(value any, column engine.Type) (driver.Value, error) {
 	switch {
 	case err != nil:
 		return backend.Opaque{Value: value}, nil // pgx may have another way, and otherwise meets the error itself.
-	case spelled && (spelling == nil || isExact(value, column) || fits(spelling, column)):
+	case spelled && (spelling == nil || isExact(value, column) || fits(spelling, column) && !isSentByString(value)):
 		return spelling, nil
 	}
 	return backend.Opaque{Value: value, Spelling: spelling}, nil
@@ -101,13 +102,20 @@ func isExact(value any, column engine.Type) bool {
 	return false
 }
 
+// isSentByString reports whether pgx may send what a value's String method returns.
+func isSentByString(value any) bool {
+	_, isStringer := value.(fmt.Stringer)
+	_, isValuer := value.(driver.Valuer)
+	return isStringer && !isValuer && reflect.ValueOf(value).Kind() == reflect.String
+}
+
 // fits reports whether a spelling has the Go type of a column's own values.
 func fits(spelling driver.Value, column engine.Type) bool {
 	switch spelling := spelling.(type) {
 	case int64:
 		return column.IsInteger()
-	case string: // Some overrides send numbers as text.
-		return column == engine.Text || column == engine.Char || column == engine.Decimal || column.IsInteger()
+	case string: // The server reads any type from text, an enum or a UUID too. But pgx would put JSON's in quotes.
+		return column != engine.JSON && column != engine.Array && column != engine.Bytes
 	case bool:
 		return column == engine.Bool
 	case []byte:

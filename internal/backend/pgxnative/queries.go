@@ -92,8 +92,8 @@ var errBatchBegins = errors.New("sqlock: a batch cannot begin a transaction; sen
 
 // SendBatch is pgx's.
 func SendBatch(ctx context.Context, guard backend.Guard, batch *pgx.Batch) pgx.BatchResults {
-	results := &batchResults{unread: batch.Len()}
-	err := backend.RunOpen(ctx, guard, textsOf(batch), func(call backend.Call) error {
+	results := &batchResults{queued: queuedIn(batch), unread: batch.Len()}
+	err := backend.RunOpen(ctx, guard, textsOf(results.queued), func(call backend.Call) error {
 		on, err := senderOf(call)
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package pgxnative
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -21,6 +22,10 @@ type rows struct {
 	// conclude is told how the rows ended, with the turn held. Then finish is, and returns the error that the user is to see.
 	conclude, finish func(error) error
 
+	// fields is a copy. Like all that pgx lends, its own belong to the connection, which
+	// can go to another caller as soon as the context has ended.
+	fields []pgconn.FieldDescription
+
 	ended bool
 	err   error
 	tag   pgconn.CommandTag
@@ -28,8 +33,9 @@ type rows struct {
 
 func unchanged(err error) error { return err }
 
+// newRows is called with the turn held.
 func newRows(on *sender, raw pgx.Rows) *rows {
-	return &rows{Rows: raw, on: on, mu: new(sync.Mutex), conclude: on.conclude, finish: unchanged}
+	return &rows{Rows: raw, on: on, mu: new(sync.Mutex), conclude: on.conclude, finish: unchanged, fields: slices.Clone(raw.FieldDescriptions())}
 }
 
 // failedRows are those of a query that was never sent.
@@ -97,7 +103,15 @@ func (r *rows) Next() bool {
 }
 
 func (r *rows) Scan(targets ...any) error {
-	return r.step(func() error { return r.Rows.Scan(targets...) })
+	return r.step(func() error {
+		err := r.Rows.Scan(targets...)
+		for _, target := range targets {
+			if lent, ok := target.(*pgtype.DriverBytes); ok && lent != nil {
+				*lent = slices.Clone(*lent)
+			}
+		}
+		return err
+	})
 }
 
 func (r *rows) Values() (values []any, err error) {
@@ -110,20 +124,16 @@ func (r *rows) Values() (values []any, err error) {
 
 func (r *rows) RawValues() (values [][]byte) {
 	_ = r.step(func() error {
-		values = r.Rows.RawValues()
+		values = slices.Clone(r.Rows.RawValues())
+		for i := range values {
+			values[i] = slices.Clone(values[i])
+		}
 		return nil
 	})
 	return values
 }
 
-// FieldDescriptions returns nil once the rows have ended, since pgx then reuses their memory.
-func (r *rows) FieldDescriptions() (fields []pgconn.FieldDescription) {
-	_ = r.step(func() error {
-		fields = r.Rows.FieldDescriptions()
-		return nil
-	})
-	return fields
-}
+func (r *rows) FieldDescriptions() []pgconn.FieldDescription { return r.fields }
 
 func (r *rows) Err() error {
 	r.mu.Lock()
@@ -142,11 +152,6 @@ type firstRow struct{ rows pgx.Rows }
 
 func (f firstRow) Scan(targets ...any) error {
 	defer f.rows.Close()
-	for _, target := range targets {
-		if _, shared := target.(*pgtype.DriverBytes); shared {
-			return errors.New("sqlock: QueryRow cannot scan into pgtype.DriverBytes, whose memory ends with the rows")
-		}
-	}
 	if !f.rows.Next() {
 		return cmp.Or(f.rows.Err(), pgx.ErrNoRows)
 	}

@@ -22,7 +22,7 @@ type Address struct {
 // Coins is an integer with only pgx's own methods.
 type Coins struct{ Count int64 }
 
-// OnScan, if set, is called whenever Coins are scanned.
+// OnScan is called, if it is set, whenever Coins are scanned.
 var OnScan atomic.Pointer[func()]
 
 // Int64Value implements pgtype.Int64Valuer.
