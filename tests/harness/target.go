@@ -168,7 +168,8 @@ func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 		})
 	}
 	running.Wait()
-	goleak.VerifyNone(t, before)
+	// Older releases of pgxpool sleep here for half a second after they have closed a connection.
+	goleak.VerifyNone(t, before, goleak.IgnoreAnyFunction("github.com/jackc/pgx/v5/pgxpool.(*Pool).triggerHealthCheck.func1"))
 }
 
 // Server returns the shared server for a dialect.
