@@ -34,6 +34,7 @@ type setup struct {
 var setups = []setup{
 	{sqlock.PostgreSQL, "postgres", ""},
 	{sqlock.PostgreSQL, "pgx", "sql_package: pgx/v5"},
+	{sqlock.PostgreSQL, exercise.Native, "sql_package: pgx/v5"},
 	{sqlock.MySQL, "mysql", ""},
 }
 
@@ -55,6 +56,9 @@ func TestRepositoriesFitTheLiveSchema(t *testing.T) {
 				keyed := compareWithCatalog(t, database, run(t, project, nil, generator, "inspect", "--json"))
 				configure(t, project, schema, "inflection_exclude_table_names: ["+strings.Join(plurals(keyed), ", ")+"], "+s.options)
 				run(t, project, nil, generator, append([]string{"init", "--"}, keyed...)...)
+				if s.driver != exercise.Native {
+					dropDriver(t, project)
+				}
 				run(t, project, nil, generator, "generate")
 				writeExercise(t, filepath.Join(project, "store"), len(keyed))
 				run(t, project, nil, "go", "vet", "./...")
@@ -132,6 +136,14 @@ func newProject(t *testing.T, root, schema, options string) string {
 func configure(t *testing.T, project, schema, options string) {
 	text := fmt.Sprintf("version: '2'\nsql: [{engine: %s, schema: schema, queries: query.sql, gen: {go: {out: db, %s}}}]\n", filepath.Base(schema), options)
 	require.NoError(t, os.WriteFile(filepath.Join(project, "sqlc.yaml"), []byte(text), 0o600))
+}
+
+// dropDriver takes out the setting with which init makes a package for native pgx alone.
+func dropDriver(t *testing.T, project string) {
+	path := filepath.Join(project, "sqlc.yaml")
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(text), "driver: pgx", "", 1)), 0o600))
 }
 
 // plurals returns the tables that sqlc would give the Go name of their singular.

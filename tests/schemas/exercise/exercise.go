@@ -4,7 +4,6 @@ package exercise
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -12,41 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/go-sql-driver/mysql" // The three drivers.
-	_ "github.com/jackc/pgx/v5/stdlib"
-	_ "github.com/lib/pq"
-	"github.com/stretchr/testify/require"
-
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/servererr"
 	"github.com/sqlock/sqlock/pessimistic"
-	"github.com/sqlock/sqlock/retry"
 )
-
-// The environment variables that name the database.
-const (
-	DriverVariable = "SQLOCK_EXERCISE_DRIVER"
-	DSNVariable    = "SQLOCK_EXERCISE_DSN"
-)
-
-// NewRunner returns a runner whose statements must all prepare.
-func NewRunner(t *testing.T) *retry.Runner {
-	plain, err := sql.Open(os.Getenv(DriverVariable), os.Getenv(DSNVariable))
-	require.NoError(t, err)
-	seen := map[string]bool{}
-	db := sql.OpenDB(preparing{plain.Driver(), os.Getenv(DSNVariable), func(query string, err error) {
-		if seen[query] = true; err != nil {
-			t.Errorf("%s\n\t%v", query, err)
-		}
-	}})
-	t.Cleanup(func() {
-		fmt.Println(len(seen), "statements prepared")
-		require.NoError(t, errors.Join(db.Close(), plain.Close()))
-	})
-	runner, err := retry.New(t.Context(), db, retry.Config{NoPreparedStatements: true})
-	require.NoError(t, err)
-	return runner
-}
 
 // InTx calls fn with a table's repository in a transaction.
 type InTx func(fn func(repository any) error) error
@@ -61,6 +29,9 @@ func Table[R, K any](t *testing.T, repository, columns any, keyOf func(*R) K, in
 		if err == nil {
 			row = result.(R)
 		}
+	}
+	if os.Getenv(DriverVariable) == Native && strings.Contains(x.repository.Type().Name(), "Money") {
+		return // pgx cannot scan money into the pgtype.Numeric that sqlc gives it.
 	}
 	stored, err := x.call("Insert", params)
 	keep(stored, err)
