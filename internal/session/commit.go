@@ -29,7 +29,7 @@ type commitResult struct {
 
 // Commit ends the transaction. Its error is nil only if the outcome is Done.
 func (t *Tx) Commit() (Outcome, error) {
-	defer t.interrupt()
+	defer t.forget()
 	result, inTime := await(t.ctx, t.Session, t.sendCommit)
 	switch {
 	case !inTime:
@@ -45,9 +45,9 @@ func (t *Tx) Commit() (Outcome, error) {
 }
 
 func (t *Tx) sendCommit() commitResult {
-	stop := backend.AfterGrace(t.ctx, backend.ReplyGrace, t.Cut)
+	t.alarm.set(backend.ReplyGrace, t.Cut)
 	err := t.tx.Commit(context.WithoutCancel(t.ctx))
-	stop()
+	t.alarm.clear()
 	if err == nil {
 		t.release()
 		return commitResult{outcome: Done}
@@ -96,7 +96,7 @@ type Leftovers struct {
 
 // Rollback ends the transaction. The outcome is certain, so it waits only briefly, whatever the caller's context.
 func (t *Tx) Rollback(leftovers Leftovers) Finding {
-	defer t.interrupt()
+	defer t.forget()
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	finding, _ := await(ended, t.Session, func() Finding { return t.sendRollback(leftovers) })

@@ -83,7 +83,7 @@ func (p *Pool) endSessionLater(caller context.Context, target engine.Address, de
 }
 
 func (s *Session) endOrphansOnly() {
-	if s.ready(false, nil) == nil {
+	if s.readyAlone() == nil {
 		s.release()
 	} else {
 		s.conn.Discard()

@@ -82,6 +82,14 @@ type opening func(context.Context, *Session) error
 
 // take pins a connection, and runs open on it if that is set. It passes over connections that died in the pool.
 func (p *Pool) take(ctx context.Context, open opening) (*Session, error) {
+	silence := new(alarm)
+	silence.watch(ctx)
+	defer silence.close()
+	return p.takeWith(ctx, silence, open)
+}
+
+// takeWith is take with an alarm that watches ctx.
+func (p *Pool) takeWith(ctx context.Context, silence *alarm, open opening) (*Session, error) {
 	triesLeft := math.MaxInt
 	for {
 		s, err := p.pin(ctx)
@@ -90,7 +98,7 @@ func (p *Pool) take(ctx context.Context, open opening) (*Session, error) {
 		}
 		// If every connection leads to a read-only server, that will do for a read.
 		needsPrimary := triesLeft > 1
-		if err = s.ready(needsPrimary, open); err == nil {
+		if err = s.ready(needsPrimary, silence, open); err == nil {
 			return s, nil
 		}
 		// A pgxpool under database/sql has idle connections that Stats does not count.

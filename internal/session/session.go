@@ -53,10 +53,11 @@ func (s *Session) exec(ctx context.Context, statement string) error {
 
 // ready runs what precedes the use of a connection. It is all quick, so it may finish
 // after the caller's context has ended, which saves a healthy connection.
-func (s *Session) ready(needsPrimary bool, open opening) error {
+func (s *Session) ready(needsPrimary bool, silence *alarm, open opening) error {
 	ctx := s.ctx
 	if s.link.Socket != nil && ctx.Done() != nil {
-		defer backend.AfterGrace(ctx, backend.QuickGrace, s.Cut)()
+		silence.set(backend.QuickGrace, s.Cut)
+		defer silence.clear()
 		ctx = context.WithoutCancel(ctx)
 	}
 	if err := s.describe(ctx); err != nil {
@@ -80,6 +81,14 @@ func (s *Session) ready(needsPrimary bool, open opening) error {
 		return nil
 	}
 	return open(ctx, s)
+}
+
+// readyAlone is ready for a session that needs no primary and has no alarm yet.
+func (s *Session) readyAlone() error {
+	silence := new(alarm)
+	silence.watch(s.ctx)
+	defer silence.close()
+	return s.ready(false, silence, nil)
 }
 
 // describe asks the server about the session, unless the answer is remembered.

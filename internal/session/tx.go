@@ -21,14 +21,16 @@ type Tx struct {
 	timeLimit time.Duration
 	// interrupt cancels the context that the driver holds for the transaction.
 	interrupt context.CancelFunc
+	alarm     alarm
 }
 
 // Begin takes a session and begins a transaction on it.
 func (p *Pool) Begin(ctx context.Context, options sql.TxOptions) (*Tx, error) {
 	t := &Tx{readOnly: options.ReadOnly, interrupt: func() {}}
-	s, err := p.take(ctx, func(ctx context.Context, s *Session) error { return t.beginOn(ctx, s, options) })
+	t.alarm.watch(ctx)
+	s, err := p.takeWith(ctx, &t.alarm, func(ctx context.Context, s *Session) error { return t.beginOn(ctx, s, options) })
 	if err != nil {
-		t.interrupt()
+		t.forget()
 		return nil, p.explainBegin(ctx, err)
 	}
 	t.Session, t.timeLimit = s, s.facts.TimeLimit
@@ -58,6 +60,18 @@ func (p *Pool) explainBegin(ctx context.Context, err error) error {
 	}
 	return err
 }
+
+// forget lets go of the caller's context, once the transaction is over.
+func (t *Tx) forget() {
+	t.interrupt()
+	t.alarm.close()
+}
+
+// Watch has action called as soon as the context that the transaction began with ends.
+func (t *Tx) Watch(action func()) { t.alarm.set(0, action) }
+
+// Unwatch comes before Commit. It reports whether it has kept the action from being called.
+func (t *Tx) Unwatch() (inTime bool) { return t.alarm.clear() }
 
 // Sender returns the transaction.
 func (t *Tx) Sender() backend.Sender { return t.tx }

@@ -38,8 +38,6 @@ type Attempt struct {
 
 // ending is what the attempt's own goroutine keeps of how it ends.
 type ending struct {
-	// unwatch stops the rollback that follows the end of the context, and reports whether it was in time.
-	unwatch func() bool
 	// begun is set once nothing is left to roll back after a panic.
 	begun bool
 	// rollback has whoever comes second wait for the finding of the first.
@@ -69,10 +67,9 @@ func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
 		return nil, err
 	}
 	a := newAttempt(ctx, p, tx, options, whole)
-	a.ending.unwatch = func() bool { return true }
 	if ctx.Done() != nil {
 		// The callback may be blocked on something else, with rows locked.
-		a.ending.unwatch = context.AfterFunc(ctx, func() {
+		tx.Watch(func() {
 			a.Lose(ctx.Err())
 			a.rollBack()
 		})
@@ -117,7 +114,7 @@ func (a *Attempt) Finish(err error) error {
 	}
 	err = a.root.end(err)
 	a.ending.begun = true
-	inTime := a.ending.unwatch() && a.ctx.Err() == nil
+	inTime := a.tx.Unwatch() && a.ctx.Err() == nil
 	if err == nil && inTime && a.guard.beginEnding(commitBegins) {
 		return a.commit()
 	}
@@ -182,7 +179,7 @@ func (a *Attempt) Abandon() {
 	go func() {
 		defer close(done)
 		_ = a.root.end(backend.ErrPanic)
-		a.ending.unwatch()
+		a.tx.Unwatch()
 		a.rollBack()
 	}()
 	if !backend.WaitFor(done, backend.ReplyGrace) {

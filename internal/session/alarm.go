@@ -1,0 +1,63 @@
+package session
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// An alarm acts when a context ends. A transaction needs another action at each of
+// its stages, and one alarm for them all is cheaper than a context.AfterFunc for each.
+type alarm struct {
+	// unwatch is nil for a context that cannot end.
+	unwatch func() bool
+
+	mu     sync.Mutex
+	ended  bool
+	grace  time.Duration
+	action func()
+	// timer is set once the action's grace has begun.
+	timer *time.Timer
+}
+
+// watch must be followed by close.
+func (a *alarm) watch(ctx context.Context) {
+	if ctx.Done() == nil {
+		return
+	}
+	a.unwatch = context.AfterFunc(ctx, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.ended = true
+		a.startGrace()
+	})
+}
+
+// set has action called, on another goroutine, once grace has passed since the context ended. An earlier one must have been cleared.
+func (a *alarm) set(grace time.Duration, action func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.grace, a.action = grace, action
+	a.startGrace()
+}
+
+func (a *alarm) startGrace() {
+	if a.ended && a.action != nil {
+		a.timer = time.AfterFunc(a.grace, a.action)
+	}
+}
+
+// clear reports whether it has kept the action from being called.
+func (a *alarm) clear() (inTime bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	inTime = a.timer == nil || a.timer.Stop()
+	a.action, a.timer = nil, nil
+	return inTime
+}
+
+func (a *alarm) close() {
+	if a.unwatch != nil {
+		a.unwatch()
+	}
+}
