@@ -36,6 +36,16 @@ type scenario struct {
 	contenders               []string
 }
 
+// turns returns how many rounds each contender gets, and their length. The disk's speed drifts within a second,
+// which hides a small difference. So where no queue has to build up, the same time is cut into many short rounds.
+func (s scenario) turns() (count int, each time.Duration) {
+	const fewCallers, pieces = 16, 20
+	if s.callers > fewCallers {
+		return *rounds, *length
+	}
+	return *rounds * pieces, *length / pieces
+}
+
 var scenarios = []scenario{
 	{"1 caller, one row", 1, 1, 1, []string{forUpdate, versionPrepared, modify}},
 	{"64 callers, one row", 1, 64, 1, []string{forUpdate, forUpdatePrepared, versionLoop, guardedUpdate, withSqlx, withGorm, getThenUpdate, modify, combinedModify, combinedAdd}},
@@ -174,11 +184,12 @@ func (v *venue) runScenario(ctx context.Context, s scenario, contenders map[stri
 	}
 
 	played := map[string][]round{}
-	for n := range *rounds + 1 {
+	count, each := s.turns()
+	for n := range count + 1 {
 		for _, name := range s.contenders {
-			l := load{Contender: name, Callers: s.callers, Rows: s.rows, Length: *length}
+			l := load{Contender: name, Callers: s.callers, Rows: s.rows, Length: each}
 			if n == 0 {
-				l.Length /= 10 // To open connections and prepare statements.
+				l.Length = *length / 10 // To open connections and prepare statements.
 			}
 			before, beforeErr := v.total(ctx)
 			r, err := play(l)
@@ -196,9 +207,9 @@ func (v *venue) runScenario(ctx context.Context, s scenario, contenders map[stri
 	}
 	for _, name := range s.contenders {
 		slices.SortFunc(played[name], func(a, b round) int { return cmp.Compare(a.throughput(), b.throughput()) })
-		r := result{dialect: v.dialect, scenario: s.name, contender: name, round: played[name][*rounds/2]}
-		for _, each := range played[name] {
-			r.failures += each.Failures
+		r := result{dialect: v.dialect, scenario: s.name, contender: name, round: played[name][count/2]}
+		for _, one := range played[name] {
+			r.failures += one.Failures
 		}
 		results = append(results, r)
 		results[len(results)-1].ratio = r.throughput() / results[0].throughput()
