@@ -4,9 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"io"
 	"math"
-	"syscall"
+	"net"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/record"
@@ -40,7 +39,9 @@ func (l *lookups) start(ctx context.Context, texts []string) (ownCall, error) {
 	s, err := l.pool.sessions.TakeForRead(ctx)
 	if err != nil {
 		// A connection that was cut as it opened is passed over too. A server that cannot be reached is reported at once.
-		l.broken = errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+		var network *net.OpError
+		unreached := errors.As(err, &network) && (network.Op == "dial" || network.Timeout())
+		l.broken = backend.IsNetworkError(err) && !unreached
 		return nil, err
 	}
 	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, texts: texts, stopCut: s.CutAfter(ctx)}, l}, nil
