@@ -17,6 +17,8 @@ var meanings = []struct {
 	{ErrLocked, engine.Locked},
 	{ErrExists, engine.Duplicate},
 	{ErrOverflow, engine.Overflow},
+	{ErrCheck, engine.FailedCheck},
+	{ErrForeignKey, engine.BrokenReference},
 }
 
 // Classify makes an error from a hand-written query match this package's
@@ -30,19 +32,29 @@ func Classify(err error) error {
 		return err
 	}
 	for _, meaning := range meanings {
-		switch {
-		case errors.Is(err, meaning.kind):
+		if errors.Is(err, meaning.kind) {
 			return err
-		case !engine.Has(err, meaning.trait):
-		case meaning.trait == engine.Duplicate:
-			table, constraint := engine.UniqueKey(err)
-			return &ExistsError{Table: table, Constraint: constraint, cause: err}
-		default:
-			return fmt.Errorf("%w: %w", meaning.kind, err)
+		}
+		if engine.Has(err, meaning.trait) {
+			return describe(err, meaning.kind, meaning.trait)
 		}
 	}
 	if errors.Is(err, sql.ErrNoRows) && !errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
 	return err
+}
+
+// describe wraps a server's error in its kind, with the names that it has.
+func describe(err, kind error, trait engine.Traits) error {
+	table, constraint := engine.Constraint(err, trait)
+	switch trait {
+	case engine.Duplicate:
+		return &ExistsError{Table: table, Constraint: constraint, cause: err}
+	case engine.FailedCheck:
+		return &CheckError{Table: table, Constraint: constraint, cause: err}
+	case engine.BrokenReference:
+		return &ForeignKeyError{Table: table, Constraint: constraint, cause: err}
+	}
+	return fmt.Errorf("%w: %w", kind, err)
 }

@@ -30,6 +30,17 @@ var (
 	// [*ConditionError].
 	ErrCondition = errors.New("sqlock: a condition refused the write")
 
+	// ErrCheck means that a CHECK constraint refused the write. The details are in a [*CheckError].
+	ErrCheck = errors.New("sqlock: a CHECK constraint refused the write")
+
+	// ErrForeignKey means that a row refers to one that is missing, or that a
+	// row is still referred to. The details are in a [*ForeignKeyError].
+	ErrForeignKey = errors.New("sqlock: a foreign key refused the write")
+
+	// ErrUnavailable means that no primary server could be reached, and that nothing
+	// was applied. The runner retries it, and returns it when the attempts have run out.
+	ErrUnavailable = errors.New("sqlock: no primary server could be reached")
+
 	// ErrNotFound means that there is no such row. It also matches [sql.ErrNoRows].
 	ErrNotFound error = notFoundError{}
 
@@ -39,6 +50,10 @@ var (
 	// ErrAlreadyApplied means that this idempotency key has committed before.
 	// The details are in an [*AlreadyAppliedError].
 	ErrAlreadyApplied = errors.New("sqlock: this idempotency key has been applied already")
+
+	// ErrKeyReused means that this idempotency key has committed before, for a request
+	// with another body. It does not match [ErrAlreadyApplied], and nothing was applied.
+	ErrKeyReused = errors.New("sqlock: this idempotency key was used for another request")
 
 	// ErrCommitUnknown means that the write was sent and its outcome could not
 	// be learned: it was applied once or not at all. It is never retried.
@@ -58,39 +73,20 @@ type StaleError struct {
 	// since messages end up in logs.
 	Key any
 	// Expected is the version that the caller sent, and Current the one that
-	// the row has. NULL counts as 0.
+	// the row has. NULL counts as 0. They are equal if the row changed and its
+	// version did not, or if it has none.
 	Expected, Current int64
 }
 
 func (e *StaleError) Error() string {
+	if e.Current == e.Expected {
+		return fmt.Sprintf("sqlock: %s: the row changed since it was read; read it again", e.Table)
+	}
 	return fmt.Sprintf("sqlock: %s: the row is at version %d, not %d; read it again", e.Table, e.Current, e.Expected)
 }
 
 // Unwrap returns [ErrStale].
 func (e *StaleError) Unwrap() error { return ErrStale }
-
-// ExistsError is [ErrExists] with the key that is taken.
-type ExistsError struct {
-	// Table is empty for a hand-written query on MariaDB, which does not report it.
-	Table string
-	// Constraint is the server's name for the key.
-	Constraint string
-
-	cause error
-}
-
-func (e *ExistsError) Error() string {
-	if e.cause == nil {
-		return ErrExists.Error()
-	}
-	return fmt.Sprintf("%v: %v", ErrExists, e.cause)
-}
-
-// Is matches [ErrExists].
-func (e *ExistsError) Is(target error) bool { return target == ErrExists }
-
-// Unwrap returns the driver's error.
-func (e *ExistsError) Unwrap() error { return e.cause }
 
 // ConditionError is [ErrCondition] with the column that refused the write.
 type ConditionError struct {

@@ -1,6 +1,8 @@
 package optlock
 
 import (
+	"time"
+
 	"github.com/sqlock/sqlock/internal/clause"
 )
 
@@ -33,6 +35,23 @@ func (c Column[R, T]) Is(value T) Condition[R] {
 //go:noinline
 func (c Column[R, T]) IsNot(value T) Condition[R] {
 	return Condition[R]{clause.With(string(c), clause.IsNot, &value)}
+}
+
+// In holds if Is does for one of the values. With none, it never holds.
+//
+//go:noinline
+func (c Column[R, T]) In(values ...T) Condition[R] {
+	return Condition[R]{clause.In(string(c), values)}
+}
+
+// An OpaqueColumn is a float or JSON, which servers do not compare alike.
+type OpaqueColumn[R, T any] string
+
+// To sets the column.
+//
+//go:noinline
+func (c OpaqueColumn[R, T]) To(value T) Change[R] {
+	return Change[R]{clause.With(string(c), clause.To, &value)}
 }
 
 // An OrderedColumn is a decimal or a time.
@@ -73,106 +92,31 @@ func (c OrderedColumn[R, T]) AtMost(value T) Condition[R] {
 	return Condition[R]{clause.With(string(c), clause.AtMost, &value)}
 }
 
-// An IntegerColumn can also be added to.
-type IntegerColumn[R, T any] string
-
-// To sets the column.
+// In holds if Is does for one of the values. With none, it never holds.
 //
 //go:noinline
-func (c IntegerColumn[R, T]) To(value T) Change[R] {
-	return Change[R]{clause.With(string(c), clause.To, &value)}
+func (c OrderedColumn[R, T]) In(values ...T) Condition[R] {
+	return Condition[R]{clause.In(string(c), values)}
 }
 
-// Add adds delta, which may be negative. NULL counts as 0. A result outside the
-// column's range gives sqlock.ErrOverflow.
+// ToNow sets the column, which must be a time, to the server's clock plus offset. A column
+// with no zone gets the session's time, as from CURRENT_TIMESTAMP.
 //
 //go:noinline
-func (c IntegerColumn[R, T]) Add(delta int64) Change[R] {
-	return Change[R]{clause.Adding(string(c), delta)}
+func (c OrderedColumn[R, T]) ToNow(offset time.Duration) Change[R] {
+	return Change[R]{clause.FromNow(string(c), offset)}
 }
 
-// Is holds if the column has exactly this value, which may be NULL.
+// BeforeNow holds if the column, which must be a time, is earlier than the server's clock. NULL is not.
 //
 //go:noinline
-func (c IntegerColumn[R, T]) Is(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.Is, &value)}
+func (c OrderedColumn[R, T]) BeforeNow() Condition[R] {
+	return Condition[R]{clause.With(string(c), clause.BeforeNow, nil)}
 }
 
-// IsNot holds if Is does not.
+// AfterNow holds if the column, which must be a time, is later than the server's clock. NULL is not.
 //
 //go:noinline
-func (c IntegerColumn[R, T]) IsNot(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.IsNot, &value)}
-}
-
-// AtLeast holds if the column is value or more.
-//
-//go:noinline
-func (c IntegerColumn[R, T]) AtLeast(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.AtLeast, &value)}
-}
-
-// AtMost holds if the column is value or less.
-//
-//go:noinline
-func (c IntegerColumn[R, T]) AtMost(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.AtMost, &value)}
-}
-
-// An OpaqueColumn is a float or JSON, which servers do not compare alike.
-type OpaqueColumn[R, T any] string
-
-// To sets the column.
-//
-//go:noinline
-func (c OpaqueColumn[R, T]) To(value T) Change[R] {
-	return Change[R]{clause.With(string(c), clause.To, &value)}
-}
-
-// A FixedColumn is a [Column] that callers cannot set, such as a key.
-type FixedColumn[R, T any] string
-
-// Is holds if the column has exactly this value, which may be NULL.
-//
-//go:noinline
-func (c FixedColumn[R, T]) Is(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.Is, &value)}
-}
-
-// IsNot holds if Is does not.
-//
-//go:noinline
-func (c FixedColumn[R, T]) IsNot(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.IsNot, &value)}
-}
-
-// A FixedOrderedColumn is a number or a time that callers cannot set, such as the version.
-type FixedOrderedColumn[R, T any] string
-
-// Is holds if the column has exactly this value, which may be NULL.
-//
-//go:noinline
-func (c FixedOrderedColumn[R, T]) Is(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.Is, &value)}
-}
-
-// IsNot holds if Is does not.
-//
-//go:noinline
-func (c FixedOrderedColumn[R, T]) IsNot(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.IsNot, &value)}
-}
-
-// AtLeast holds if the column is value or more.
-//
-//go:noinline
-func (c FixedOrderedColumn[R, T]) AtLeast(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.AtLeast, &value)}
-}
-
-// AtMost holds if the column is value or less.
-//
-//go:noinline
-func (c FixedOrderedColumn[R, T]) AtMost(value T) Condition[R] {
-	return Condition[R]{clause.With(string(c), clause.AtMost, &value)}
+func (c OrderedColumn[R, T]) AfterNow() Condition[R] {
+	return Condition[R]{clause.With(string(c), clause.AfterNow, nil)}
 }

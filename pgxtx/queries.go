@@ -11,7 +11,7 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-// queries has the methods that Runner and Tx share.
+// queries has the methods of a Tx. Those of a Runner forward to it.
 type queries struct{ guard guard }
 
 // A guard is a runner's pool, or one of its transactions.
@@ -36,9 +36,33 @@ func (q queries) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row 
 	return pgxnative.QueryRow(ctx, q.guard, sql, args)
 }
 
-// SendBatch sends statements in one round trip. In a transaction, any error of the batch
-// fails the Do, and so do results that are left open. Outside one, the batch commits as a
-// whole, and its last result waits for that.
+// SendBatch sends statements in one round trip. Any error of the batch
+// fails the Do, and so do results that are left open.
 func (q queries) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 	return pgxnative.SendBatch(ctx, q.guard, batch)
+}
+
+// Exec runs a statement in the transaction that ctx carries, or else on the pool.
+func (r *Runner) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	return queries{r.pool()}.Exec(ctx, sql, args...)
+}
+
+// Query runs a query likewise. Close its rows before the transaction's next statement.
+func (r *Runner) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return queries{r.pool()}.Query(ctx, sql, args...)
+}
+
+// QueryRow runs a query for its first row. Scan it before the transaction's next statement.
+func (r *Runner) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	return queries{r.pool()}.QueryRow(ctx, sql, args...)
+}
+
+// SendBatch is [Tx.SendBatch] if ctx carries a transaction. Otherwise the batch commits as a whole, and its last result waits for that.
+func (r *Runner) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
+	return queries{r.pool()}.SendBatch(ctx, batch)
+}
+
+// CopyFrom is [Tx.CopyFrom] if ctx carries a transaction. Otherwise the rows commit by themselves.
+func (r *Runner) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
+	return queries{r.pool()}.CopyFrom(ctx, table, columns, source)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/sqlock/sqlock/internal/handle"
 	"github.com/sqlock/sqlock/internal/routing"
 	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/replica"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -30,8 +31,9 @@ import (
 // where it is sent at most once. Give the embedded Runner to a generated package's New.
 type Runner struct {
 	*retry.Runner
-	queries
 }
+
+func (r *Runner) pool() *txn.Pool { return handle.Unwrap(r.Runner).Pool() }
 
 // New returns a Runner on the service's own pool, whose settings, hooks, tracer and registered
 // types all stay in force. [retry.Config.NoPreparedStatements] has no effect, since the pool's
@@ -44,7 +46,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config retry.Config) (*Runner,
 	if err != nil {
 		return nil, err
 	}
-	return &Runner{handle.New[retry.Runner](core), queries{core.Pool()}}, nil
+	return &Runner{handle.New[retry.Runner](core)}, nil
 }
 
 // Do is [retry.Runner.Do] with a Tx that has pgx's methods.
@@ -57,10 +59,15 @@ func Value[T any](ctx context.Context, runner *Runner, fn func(ctx context.Conte
 	return retry.Value(ctx, runner.Runner, func(ctx context.Context, tx *retry.Tx) (T, error) { return fn(ctx, Wrap(tx)) }, opts...)
 }
 
+// Once is [retry.Once] with a Tx that has pgx's methods.
+func Once[T any](ctx context.Context, runner *Runner, key string, body []byte, fn func(ctx context.Context, tx *Tx) (T, error), opts ...retry.Option) (result T, replayed bool, err error) {
+	return retry.Once(ctx, runner.Runner, key, body, func(ctx context.Context, tx *retry.Tx) (T, error) { return fn(ctx, Wrap(tx)) }, opts...)
+}
+
 // Join is [retry.Runner.Join] for a transaction that the caller began with pgx, and will end.
 // Call committed after Commit has succeeded, to run the AfterCommit hooks.
 func (r *Runner) Join(ctx context.Context, tx pgx.Tx) (_ context.Context, committed func()) {
-	pool := handle.Unwrap(r.Runner).Pool()
+	pool := r.pool()
 	if own, ok := tx.(*guardedTx); ok && own.scope.Pool().Primary().Backend().Key() == pool.Backend().Key() {
 		return own.scope.Context(ctx), func() {} // The hooks wait for the real commit.
 	}

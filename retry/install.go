@@ -13,7 +13,7 @@ import (
 //
 // To keep them in your migrations instead, use the output of `sqlock schema`.
 func (r *Runner) Install(ctx context.Context) error {
-	if err := ledger.Install(Detach(ctx), r.pool()); err != nil {
+	if err := ledger.Install(Detach(ctx), r.pool().ForOwnTables()); err != nil {
 		return fmt.Errorf("sqlock: installing its tables: %w", err)
 	}
 	return nil

@@ -25,6 +25,18 @@ func IdempotencyKey(key string) Option {
 	})
 }
 
+// ForRequest ties an [IdempotencyKey] to the request that it came with. If the key has committed
+// with another body, the call gives [sqlock.ErrKeyReused] and not [sqlock.ErrAlreadyApplied].
+//
+// Bodies are compared byte for byte, and only a hash is stored. A call without this option matches any body.
+func ForRequest(body []byte) Option {
+	hash := ledger.HashRequest(body)
+	return newOption(func(o *runner.Options) error {
+		o.Request = hash
+		return nil
+	})
+}
+
 // SetReceipt stores up to 1 MiB with the [IdempotencyKey] of this Do, or of the
 // nearest one around it. An error also fails the Do.
 func (tx *Tx) SetReceipt(receipt []byte) error { return ledger.SetReceipt(tx.scope(), receipt) }
@@ -38,8 +50,10 @@ func (r *Runner) Prune(ctx context.Context, olderThan time.Duration) (pruned int
 	if olderThan < ledger.MinPruneAge {
 		return 0, fmt.Errorf("sqlock: Prune's age is %v; it must be at least %v, or a lost commit could be settled wrongly", olderThan, ledger.MinPruneAge)
 	}
-	for deleted := int64(ledger.PruneBatch); deleted == ledger.PruneBatch && err == nil; pruned += deleted {
-		deleted, err = ledger.Prune(Detach(ctx), r.pool(), olderThan)
+	for more := true; more; {
+		var deleted int64
+		deleted, more, err = ledger.Prune(Detach(ctx), r.pool(), olderThan)
+		pruned += deleted
 	}
 	return pruned, err
 }

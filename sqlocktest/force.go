@@ -1,5 +1,5 @@
 // Package sqlocktest helps to test code that uses sqlock. It forces the faults
-// that make a callback run twice, and has a runner that needs no server.
+// that make a callback run twice. It also has a runner that needs no server, and one whose work is rolled back.
 package sqlocktest
 
 import (

@@ -85,6 +85,8 @@ func (s *session) ExecContext(_ context.Context, query string, args []driver.Nam
 			return driver.RowsAffected(0), nil
 		}
 		s.written[top][string(bytes(0))] = row{nonce: bytes(1)}
+	case query == own.InsertRequest:
+		s.written[top][string(bytes(0))] = row{bytes(1), bytes(2)}
 	case query == own.SetReceipt:
 		s.written[top][string(bytes(1))] = row{s.written[top][string(bytes(1))].nonce, bytes(0)}
 	case strings.HasPrefix(query, "SAVEPOINT sqlock_"):
@@ -106,8 +108,10 @@ func (s *session) QueryContext(_ context.Context, query string, args []driver.Na
 	case query == postgres.Sessions.ServerIsReadOnly:
 		return &oneRow{false}, nil
 	case query == postgres.Ledger.Read:
-		r, _ := s.find(string(args[0].Value.([]byte)))
-		return &oneRow{r.nonce, r.receipt}, nil
+		if r, found := s.find(string(args[0].Value.([]byte))); found {
+			return &oneRow{r.nonce, r.receipt}, nil
+		}
+		return &oneRow{}, nil
 	case strings.HasSuffix(query, "WHERE name = 'lock_timeout'"):
 		return &oneRow{int64(0)}, nil
 	case query == postgres.Sessions.Characteristics:

@@ -54,6 +54,11 @@ func Value[T any](ctx context.Context, runner *Runner, fn func(ctx context.Conte
 	return retry.Value(ctx, runner.Runner, func(ctx context.Context, tx *retry.Tx) (T, error) { return fn(ctx, runner.wrap(tx)) }, opts...)
 }
 
+// Once is [retry.Once] with a Tx that has sqlx's methods.
+func Once[T any](ctx context.Context, runner *Runner, key string, body []byte, fn func(ctx context.Context, tx *Tx) (T, error), opts ...retry.Option) (result T, replayed bool, err error) {
+	return retry.Once(ctx, runner.Runner, key, body, func(ctx context.Context, tx *retry.Tx) (T, error) { return fn(ctx, runner.wrap(tx)) }, opts...)
+}
+
 // A Tx is a [retry.Tx] with sqlx's methods, and an [sqlx.ExtContext].
 type Tx struct {
 	*retry.Tx

@@ -27,13 +27,15 @@ func (t *Table[R, K]) keyOf(row any) any {
 
 // untypedTable has the fields of a Table that do not depend on its types.
 type untypedTable struct {
-	Name                string
-	Key                 []string
-	Version, SoftDelete string
-	Counters            []Counter
-	Combine, PGX        bool
-	Array               ArrayFunc
-	PostgreSQL, MySQL   *Layout
+	Name                   string
+	Key                    []string
+	Version, SoftDelete    string
+	Counters               []Counter
+	Keys                   []Key
+	ModifyLock, NoTriggers bool
+	Combine, PGX           bool
+	Array                  ArrayFunc
+	PostgreSQL, MySQL      *Layout
 }
 
 // describe reads a table by reflection, which happens once, so that no code is compiled for each.
@@ -44,11 +46,15 @@ func describe(table AnyTable, e *engine.Engine) repo.Description {
 		to.Field(i).Set(from.FieldByName(to.Type().Field(i).Name))
 	}
 	d := repo.Description{
-		Name: t.Name, Key: t.Key, Version: t.Version, SoftDelete: t.SoftDelete, Combine: t.Combine, Native: t.PGX, Array: t.Array,
+		Name: t.Name, Key: t.Key, Version: t.Version, SoftDelete: t.SoftDelete,
+		ModifyLock: t.ModifyLock, NoTriggers: t.NoTriggers, Combine: t.Combine, Native: t.PGX, Array: t.Array,
 		Model: repo.Model{Row: from.FieldByName("Fields").Type().In(0).Elem(), Fields: table.fields, KeyFields: table.keyFields, KeyOf: table.keyOf},
 	}
 	for _, counter := range t.Counters {
 		d.Counters = append(d.Counters, repo.Counter(counter))
+	}
+	for _, key := range t.Keys {
+		d.Keys = append(d.Keys, repo.Key{Name: key.Name, Columns: key.Columns, Type: reflect.TypeOf(key.Type).Elem()})
 	}
 	first := t.PostgreSQL
 	if first == nil {
@@ -68,7 +74,11 @@ func (l *Layout) describe(first *Layout) *repo.Layout {
 			Name: c.Name, Label: first.Columns[i].Name, Type: engine.Type(c.Type), Digits: c.Digits, Nullable: c.Nullable,
 			HasDefault: c.HasDefault, KeyDefault: c.KeyDefault, AutoIncrement: c.AutoIncrement, Generated: c.Generated,
 			OnUpdate: c.OnUpdate, OnWrite: c.OnWrite, OnInsert: c.OnInsert,
+			Precision: c.Precision, Scale: c.Scale, Unsigned: c.Unsigned, Size: c.Size, Cast: c.Cast, Identifies: c.Identifies, Constant: c.Constant,
 		})
+	}
+	for _, index := range l.Keys {
+		layout.Keys = append(layout.Keys, repo.KeyIndex(index))
 	}
 	for _, c := range l.Claims {
 		claim := repo.Claim{Where: c.Where.describe(), OrderBy: c.OrderBy.describe(), Index: c.Index, Entangled: c.Entangled}

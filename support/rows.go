@@ -32,6 +32,16 @@ func OpenRows(runner *retry.Runner, table AnyTable) Rows {
 //go:noinline
 func (r Rows) In(tx *retry.Tx) Rows { return Rows{r.table.In(handle.Unwrap(tx))} }
 
+// By returns the rows with methods that take the table's nth further key.
+//
+//go:noinline
+func (r Rows) By(n int) Rows { return Rows{r.table.By(n)} }
+
+// With returns the rows with more options for each call.
+//
+//go:noinline
+func (r Rows) With(opts []retry.Option) Rows { return Rows{r.table.With(runner.Unwrap(opts))} }
+
 // Get reads a row.
 func (r Rows) Get(ctx context.Context, key, row any) error { return r.table.Get(ctx, key, row) }
 
@@ -56,6 +66,16 @@ func (r Rows) InsertMany(ctx context.Context, n int, fields func(i int) []any, s
 	return r.table.InsertMany(ctx, n, fields, stored)
 }
 
+// Append adds n rows, all or none, and reads nothing back.
+func (r Rows) Append(ctx context.Context, n int, fields func(i int) []any) error {
+	return r.table.Append(ctx, n, fields)
+}
+
+// GetOrInsert reads the row that has a new row's key, or else inserts that.
+func (r Rows) GetOrInsert(ctx context.Context, fields []any, stored any) (created bool, _ error) {
+	return r.table.GetOrInsert(ctx, fields, stored)
+}
+
 // Put inserts a row or, if its key is taken, patches it with a slice of optlock's clauses.
 func (r Rows) Put(ctx context.Context, fields []any, clauses, stored any) error {
 	return r.table.Put(ctx, fields, clause.List(clauses), stored)
@@ -65,6 +85,19 @@ func (r Rows) Put(ctx context.Context, fields []any, clauses, stored any) error 
 func (r Rows) Patch(ctx context.Context, key, clauses, stored any) error {
 	return r.table.Patch(ctx, key, clause.List(clauses), stored)
 }
+
+// PatchMany is Patch for a slice of keys, all or none.
+func (r Rows) PatchMany(ctx context.Context, keys, clauses, stored any) error {
+	return r.table.PatchMany(ctx, keys, clause.List(clauses), stored)
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals old.
+func (r Rows) CompareAndSwap(ctx context.Context, old, changed, stored any) error {
+	return r.table.CompareAndSwap(ctx, old, changed, stored)
+}
+
+// Verify takes a shared lock on a row, and fails if that has changed.
+func (r Rows) Verify(ctx context.Context, row any) error { return r.table.Verify(ctx, row) }
 
 // DeleteByKey removes a row if a slice of optlock's conditions hold.
 func (r Rows) DeleteByKey(ctx context.Context, key, conditions any) error {
@@ -81,12 +114,17 @@ func (r Rows) Delete(ctx context.Context, row any) error { return r.table.Delete
 
 // Modify reads a row, lets change edit it, and stores what changed.
 func (r Rows) Modify(ctx context.Context, key any, change func(row any) error, opts []retry.Option, stored any) error {
-	return r.table.Modify(ctx, key, change, optionsOf(opts), stored)
+	return r.With(opts).table.Modify(ctx, key, change, stored)
 }
 
 // Add adds delta to a counter, and stores its new value in the integer that value points to.
 func (r Rows) Add(ctx context.Context, key any, counter string, delta int64, opts []retry.Option, value any) error {
-	return r.table.Add(ctx, key, counter, delta, optionsOf(opts), value)
+	return r.With(opts).table.Add(ctx, key, counter, delta, value)
+}
+
+// AddDecimal is Add for a decimal counter. delta and value point to values of its field's type.
+func (r Rows) AddDecimal(ctx context.Context, key any, counter string, delta any, opts []retry.Option, value any) error {
+	return r.With(opts).table.AddDecimal(ctx, key, counter, delta, value)
 }
 
 // Claim takes up to limit rows that nobody holds, by the layout's nth claim.
@@ -99,12 +137,4 @@ func lockOf(opts []pessimistic.Option) engine.Lock {
 		Shared: slices.Contains(opts, pessimistic.Shared), NoKey: slices.Contains(opts, pessimistic.NoKey),
 		NoWait: slices.Contains(opts, pessimistic.NoWait), SkipLocked: slices.Contains(opts, pessimistic.SkipLocked),
 	}
-}
-
-func optionsOf(opts []retry.Option) *repo.Options {
-	if len(opts) == 0 {
-		return nil
-	}
-	options, err := runner.Collect(opts)
-	return &repo.Options{Options: options, Invalid: err}
 }

@@ -20,6 +20,10 @@ type Table[R, K any] struct {
 	// SoftDelete is a nullable time or a boolean.
 	SoftDelete string
 	Counters   []Counter
+	// Keys are the further keys, in the order of Layout.Keys.
+	Keys []Key
+	// ModifyLock is set if other writers do not raise the version, and NoTriggers if the table has no trigger or rule.
+	ModifyLock, NoTriggers bool
 	// Combine lets queued calls share one write.
 	Combine bool
 	// PGX is set if R and K have pgx's own types, and so need a runner from pgxtx.
@@ -53,13 +57,37 @@ type Layout struct {
 	// Arbiter is the unique key within the key, on a PostgreSQL table that also has a deferrable one.
 	Arbiter []string
 	Claims  []Claim
+	Keys    []KeyIndex
 }
 
-// A Counter is an integer column whose NULL is 0, and its bounds.
+// A Key is a unique key other than the table's own.
+type Key struct {
+	Name    string
+	Columns []string
+	// Type is a nil pointer to the key's Go type: the column's, or a struct with a field for each column.
+	Type any
+}
+
+// A KeyIndex is the unique index behind a [Key].
+type KeyIndex struct {
+	// Name is set on MySQL. Covering is then set if the index also holds the table's own key.
+	Name     string
+	Covering bool
+	// Where is the condition of a partial index.
+	Where string
+	// Arbiter is as in Layout.
+	Arbiter []string
+}
+
+// A Counter is an integer or decimal column whose NULL is 0, and its bounds.
 type Counter struct {
 	Column         string
 	HasMin, HasMax bool
 	Min, Max       int64
+	// MinDecimal and MaxDecimal stand in for Min and Max on a decimal column.
+	MinDecimal, MaxDecimal string
+	// MinColumn and MaxColumn are bounds that name another column.
+	MinColumn, MaxColumn string
 }
 
 // A Claim takes rows that nobody else holds.
@@ -84,51 +112,3 @@ type Fragment []any
 
 // A Param is the position of one of a claim's parameters.
 type Param int
-
-// A Column is a column as one engine has it.
-type Column struct {
-	Name string
-	Type Type
-	// Digits is how many a Decimal has before its point, on MySQL.
-	Digits   int
-	Nullable bool
-	// HasDefault means that an INSERT may leave the column out.
-	HasDefault bool
-	// KeyDefault is the default of a key column on MySQL, which cannot return
-	// the key that it chose.
-	KeyDefault string
-	// AutoIncrement is also set for PostgreSQL's serials and identities.
-	AutoIncrement bool
-	// Generated columns are never written.
-	Generated bool
-	// OnUpdate is MySQL's ON UPDATE, which acts only if an UPDATE leaves the column out.
-	OnUpdate bool
-	// OnWrite is SQL that every UPDATE assigns, and with OnInsert every INSERT too.
-	OnWrite  string
-	OnInsert bool
-}
-
-// A Type is as much of a column's type as changes its SQL or its values.
-type Type string
-
-// The zero Type is any type that needs no care.
-const (
-	Int8    Type = "int8"
-	Int16   Type = "int16"
-	Int24   Type = "int24"
-	Int32   Type = "int32"
-	Int64   Type = "int64"
-	Uint8   Type = "uint8"
-	Uint16  Type = "uint16"
-	Uint24  Type = "uint24"
-	Uint32  Type = "uint32"
-	Uint64  Type = "uint64"
-	Decimal Type = "decimal"
-	Text    Type = "text"
-	// Char is text that PostgreSQL pads with spaces.
-	Char  Type = "char"
-	Bytes Type = "bytes"
-	Bool  Type = "bool"
-	JSON  Type = "json"
-	Array Type = "array"
-)

@@ -53,6 +53,22 @@ type Conn interface {
 	WentBack() bool
 }
 
+// A Simulated connection, which tests use, is really inside a transaction, so its statements do not commit by themselves.
+type Simulated interface {
+	// EndAlone takes a statement's outcome, and does what the server would have done. It returns the outcome after that.
+	EndAlone(outcome error) error
+	// Unwrap returns the real transaction.
+	Unwrap() Sender
+}
+
+// Real returns the back end's own Sender.
+func Real(s Sender) Sender {
+	if simulated, ok := s.(Simulated); ok {
+		return simulated.Unwrap()
+	}
+	return s
+}
+
 // A Tx is one transaction. Rollback may be called while a statement runs,
 // and none can run after it.
 type Tx interface {

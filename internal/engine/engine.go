@@ -27,6 +27,8 @@ type Engine struct {
 	// Install creates those of sqlock's own tables that are missing. It needs a
 	// transaction if TransactionalDDL is set, and must not have one otherwise.
 	Install func(ctx context.Context, db Querier) error
+
+	refusesZeroDates bool
 }
 
 // Abilities say how an engine behaves, wherever that changes which statements are sent.
@@ -56,6 +58,8 @@ type Abilities struct {
 	UpdateReturns, InsertReturns bool
 	// InsertsOrNothing is set if INSERT takes ON CONFLICT DO NOTHING.
 	InsertsOrNothing bool
+	// NumbersNull is set if NULL asks for the next number in a column that the server numbers.
+	NumbersNull bool
 	// CountsUnchanged is set if an UPDATE counts a row that it matched and left as it was, and only a row that it wrote.
 	CountsUnchanged bool
 	// TriggersSkip is set if a trigger or a rule can do something else instead of a write.
@@ -64,6 +68,8 @@ type Abilities struct {
 	TriggersDefer bool
 	// LocksViews is set if every view that takes an UPDATE can also be locked.
 	LocksViews bool
+	// LocksSeePastSnapshot is set if a locking read gives the latest row, where a plain one in the same transaction would not.
+	LocksSeePastSnapshot bool
 	// LocksGaps is set if looking for a missing row can block inserts beside it.
 	LocksGaps bool
 	// CatalogFixesSnapshot is set if reading the catalog counts as a transaction's first read.
@@ -133,5 +139,11 @@ func (e *Engine) LosesTransaction(err error) bool {
 //
 // Insert waits for an open transaction that has the same token, which a read would not.
 // Read sees past the snapshot, or else Insert gives a conflict. Fence is empty if no other
-// node can have that transaction. Prune is a format that takes microseconds and a limit.
-type LedgerSQL struct{ Insert, Read, SetReceipt, Stamp, Fence, Prune string }
+// node can have that transaction.
+//
+// The rows of requests have tokens of 16 bytes, which Prune leaves to PruneRequests. Both are formats
+// that take microseconds and a limit. PruneRequests also has a parameter, for what OldestKey returns.
+type LedgerSQL struct {
+	Insert, InsertRequest, Read, SetReceipt, Stamp, Fence string
+	Prune, OldestKey, PruneRequests                       string
+}

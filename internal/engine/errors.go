@@ -9,12 +9,14 @@ import (
 // Traits are the things that a server's error means. One error can have several.
 type Traits uint32
 
-// The first four have an error of their own in package sqlock.
+// The first six have an error of their own in package sqlock.
 const (
 	Conflict Traits = 1 << iota
 	Locked
 	Duplicate
 	Overflow
+	FailedCheck
+	BrokenReference
 
 	// Refusal comes only from a check before the commit, and the session goes on after it.
 	Refusal
@@ -89,13 +91,13 @@ func Code(err error) string {
 	return server.Code
 }
 
-// UniqueKey returns the table and the key that the Duplicate in err's tree names.
-func UniqueKey(err error) (table, constraint string) {
+// Constraint returns the names in the error of err's tree that has this trait, if it has any.
+func Constraint(err error, trait Traits) (table, constraint string) {
 	for _, server := range servererr.All(err) {
 		switch {
-		case !traitsOf(server).Any(Duplicate):
+		case !traitsOf(server).Any(trait):
 		case server.MySQL:
-			return mysqlUniqueKey(server)
+			return mysqlConstraint(server.Text("Message"), trait)
 		default:
 			return server.Text("Table", "TableName"), server.Text("Constraint", "ConstraintName")
 		}

@@ -87,6 +87,13 @@ func (e *Engine) MayCommit(query string) bool {
 		"FLUSH", "GRANT", "LOAD", "LOCK", "OPTIMIZE", "RENAME", "REPAIR", "REVOKE", "START", "TRUNCATE")
 }
 
+// SurelyEnds reports whether a statement would end the transaction, by hand or by an implicit commit.
+func (e *Engine) SurelyEnds(query string) bool {
+	_, rest := firstWord(query)
+	depends := startsWith(query, "CALL", "EXECUTE", "LOAD", "SET") || startsWith(rest, "TEMPORARY")
+	return e.EndsByHand(query) || e.MayCommit(query) && !depends
+}
+
 // Changes are what a statement may have done to its session.
 type Changes struct {
 	// Tables is set if it may have chosen another schema, database or role.

@@ -12,13 +12,17 @@ import (
 // MySQL returns that engine, before the server has been asked for its settings.
 func MySQL() *Engine {
 	return &Engine{
-		Name:      "mysql",
-		Abilities: Abilities{PreparesPerDatabase: true, LocksViews: true, LocksGaps: true, CatalogFixesSnapshot: true, SerializableReplicas: true},
+		Name: "mysql",
+		Abilities: Abilities{
+			PreparesPerDatabase: true, NumbersNull: true, LocksViews: true, LocksGaps: true, LocksSeePastSnapshot: true,
+			CatalogFixesSnapshot: true, SerializableReplicas: true,
+		},
 		Syntax: Syntax{
-			WriteLock: " FOR UPDATE", Delta: Around{"CAST(", " AS SIGNED)"}, Values: mysqlValues,
+			WriteLock: " FOR UPDATE", Delta: Around{"CAST(", " AS SIGNED)"},
+			Exact: asDecimal, Now: "NOW(6)", FromNow: Around{"NOW(6) + INTERVAL ", " MICROSECOND"},
 			// Past its memory limit, the planner would scan the whole index and lock it.
 			KeepRange: "/*+ SET_VAR(range_optimizer_max_mem_size = 0) */ ",
-			quoteMark: "`", shareLock: " FOR SHARE",
+			quoteMark: "`", shareLock: " FOR SHARE", values: mysqlValues,
 		},
 		Sessions: mysqlSessions(serverIdentity(", @@server_uuid"), "transaction"),
 		Catalog:  mysqlCatalog{},
@@ -38,25 +42,11 @@ func recognizeMySQL(ctx context.Context, db Querier, version string) (*Engine, e
 
 func (e *Engine) readInnoDBSettings(ctx context.Context, db Querier, version string) error {
 	// Even with every connection in use, the cache takes at most half of the server's statements.
-	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections"
-	if err := scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared); err != nil {
+	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections, @@sql_mode LIKE '%NO_ZERO_DATE%'"
+	if err := scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared, &e.refusesZeroDates); err != nil {
 		return fmt.Errorf("server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
 	}
 	return nil
-}
-
-func mysqlValues(c Column) ValueSQL {
-	var values ValueSQL
-	if c.Type == Decimal {
-		// MySQL would compare a decimal with a string as two floats.
-		values.Operand = Around{"CAST(", fmt.Sprintf(" AS DECIMAL(65, %d))", min(30, 65-c.Digits))}
-	}
-	values.Equals = Around{c.Quoted + " = " + values.Operand.Before, values.Operand.After}
-	if c.Type == Text {
-		const before, after = "CAST(CONVERT(", " USING utf8mb4) AS BINARY)"
-		values.Equals = Around{before + c.Quoted + after + " = " + before, after}
-	}
-	return values
 }
 
 // mysqlCodes has MariaDB's too.
@@ -72,11 +62,15 @@ var mysqlCodes = map[string]Traits{
 	"1181": mayFollowCommit,
 	"1205": Locked | Refusal | lockWaitTimeout,
 	"1213": Conflict | Refusal,
+	"1216": BrokenReference,
+	"1217": BrokenReference,
 	"1243": UnknownPrepared,
 	"1264": Overflow,
 	"1290": Refusal, // One of the server's options forbids it.
 	"1305": MissingSavepoint,
 	"1317": mayFollowCommit, // An interruption may come after the commit.
+	"1451": BrokenReference,
+	"1452": BrokenReference,
 	"1461": TooManyPrepared,
 	"1586": Duplicate,
 	"1598": mayFollowCommit,
@@ -94,6 +88,7 @@ var mysqlCodes = map[string]Traits{
 	"3100": mayFollowCommit,
 	"3101": Conflict | Refusal, // A failed certification in Group Replication.
 	"3572": Locked,
+	"3819": FailedCheck,
 	"4031": IdleTooLong | Gone,
 }
 
@@ -102,47 +97,30 @@ func mysqlTraits(server servererr.Error) Traits {
 	if server.Code == "1290" && strings.Contains(strings.ReplaceAll(server.Text("Message"), "_", "-"), "read-only") {
 		traits |= ReadOnly
 	}
+	// MySQL has this number for a tablespace's size.
+	if server.Code == "4025" && mariadbCheckNames.MatchString(server.Text("Message")) {
+		traits |= FailedCheck
+	}
 	return traits
 }
 
-// mysqlUniqueKey reads the message, which alone has the names: Duplicate entry 'x' for key 'table.key'.
-// MariaDB leaves the table out.
-func mysqlUniqueKey(server servererr.Error) (table, constraint string) {
-	name := keyName(server.Text("Message"))
-	if table, constraint, qualified := strings.Cut(name, "."); qualified {
-		return table, constraint
-	}
-	return "", name
-}
-
-// keyName relies on every translation quoting the value first and the key last.
-// Only in English can it tell where a name with a quote in it begins.
-func keyName(message string) string {
-	end := strings.LastIndex(message, "'")
-	if strings.Count(message, "'") < 4 {
-		return ""
-	}
-	lead := "'"
-	if strings.HasPrefix(message, "Duplicate entry '") {
-		lead = " for key '"
-	}
-	start := strings.LastIndex(message[:end], lead)
-	if start < 0 {
-		return ""
-	}
-	return message[start+len(lead) : end]
-}
-
 var mysqlLedger = LedgerSQL{
-	Insert:     "INSERT IGNORE INTO sqlock_ledger (token, nonce, created_at) VALUES (?, ?, UTC_TIMESTAMP(6))",
-	Read:       "SELECT nonce, receipt FROM sqlock_ledger WHERE token = ? LOCK IN SHARE MODE",
-	SetReceipt: "UPDATE sqlock_ledger SET receipt = ? WHERE token = ?",
-	Stamp:      "UPDATE sqlock_ledger SET created_at = UTC_TIMESTAMP(6) WHERE token = ?",
-	Fence:      "DELETE FROM sqlock_ledger WHERE token = ?",
-	// With IN, DELETE may scan the table, and wait for every open transaction's token.
-	Prune: `DELETE ledger FROM (SELECT token FROM sqlock_ledger
-			WHERE created_at < UTC_TIMESTAMP(6) - INTERVAL %d MICROSECOND ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED
-			) AS old STRAIGHT_JOIN sqlock_ledger AS ledger FORCE INDEX (PRIMARY) ON ledger.token = old.token`,
+	Insert:        "INSERT IGNORE INTO sqlock_ledger (token, nonce, created_at) VALUES (?, ?, UTC_TIMESTAMP(6))",
+	InsertRequest: "INSERT INTO sqlock_ledger (token, nonce, receipt, created_at) VALUES (?, ?, ?, UTC_TIMESTAMP(6))",
+	Read:          "SELECT nonce, receipt FROM sqlock_ledger WHERE token = ? LOCK IN SHARE MODE",
+	SetReceipt:    "UPDATE sqlock_ledger SET receipt = ? WHERE token = ?",
+	Stamp:         "UPDATE sqlock_ledger SET created_at = UTC_TIMESTAMP(6) WHERE token = ?",
+	Fence:         "DELETE FROM sqlock_ledger WHERE token = ?",
+	OldestKey:     "SELECT COALESCE((SELECT CAST(created_at AS CHAR) FROM sqlock_ledger WHERE LENGTH(token) <> 16 ORDER BY created_at LIMIT 1), '9999-01-01')",
+	Prune:         mysqlPrune("LENGTH(token) <> 16"),
+	PruneRequests: mysqlPrune("LENGTH(token) = 16 AND created_at < ?"),
+}
+
+// mysqlPrune has a join. With IN, DELETE may scan the table, and wait for every open transaction's token.
+func mysqlPrune(condition string) string {
+	return `DELETE ledger FROM (SELECT token FROM sqlock_ledger
+		WHERE created_at < UTC_TIMESTAMP(6) - INTERVAL %d MICROSECOND AND ` + condition + ` ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED
+		) AS old STRAIGHT_JOIN sqlock_ledger AS ledger FORCE INDEX (PRIMARY) ON ledger.token = old.token`
 }
 
 // LockSlots is how many rows sqlock_locks has, on an engine without AdvisoryLocks.

@@ -16,8 +16,9 @@ type mysqlCatalog struct {
 }
 
 // There is a row for each trigger, one for a view, and one for each right of the account's own. Rights that come from a role are not found.
+// The trigger of `sqlock schema --version-triggers` does nothing to a write that raises the version.
 const mysqlTriggers = `SELECT CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION), ACTION_STATEMENT FROM information_schema.TRIGGERS
-	WHERE EVENT_OBJECT_SCHEMA = :schema AND EVENT_OBJECT_TABLE = :table
+	WHERE EVENT_OBJECT_SCHEMA = :schema AND EVENT_OBJECT_TABLE = :table AND LEFT(TRIGGER_NAME, 15) <> 'sqlock_version_'
 UNION ALL SELECT 'VIEW', '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table AND TABLE_TYPE = 'VIEW'
 UNION ALL SELECT 'RIGHT', PRIVILEGE_TYPE FROM (
 	SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES

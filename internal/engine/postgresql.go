@@ -24,8 +24,10 @@ func PostgreSQL() *Engine {
 			TriggersSkip: true, TriggersDefer: true, AdvisoryLocks: true,
 		},
 		Syntax: Syntax{
-			NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", Delta: asBigint, KeysInList: true, Values: postgresValues,
-			quoteMark: `"`, shareLock: " FOR SHARE",
+			NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", Delta: asBigint, KeysInList: true,
+			Exact: func(int) Around { return asNumeric },
+			Now:   "statement_timestamp()", FromNow: Around{"statement_timestamp() + ", "::bigint * interval '1 microsecond'"},
+			quoteMark: `"`, shareLock: " FOR SHARE", values: postgresValues,
 		},
 		Sessions: postgresSessions,
 		Catalog:  postgresCatalog{},
@@ -35,27 +37,14 @@ func PostgreSQL() *Engine {
 	}
 }
 
-// asBigint keeps an integer from taking the type that its column had when the statement was
-// prepared, which a migration can widen. A value too wide for the column is then just not equal.
-var asBigint = Around{After: "::bigint"}
-
-func postgresValues(c Column) ValueSQL {
-	switch {
-	case c.Type.IsInteger():
-		return ValueSQL{Operand: asBigint, Stored: asBigint, Equals: Around{c.Quoted + " = ", asBigint.After}}
-	case c.Type == Text:
-		return ValueSQL{Equals: Around{Before: c.Quoted + `::text COLLATE "C" = `}}
-	case c.Type == Char:
-		return ValueSQL{Equals: Around{Before: c.Quoted + ` COLLATE "C" = `}}
-	}
-	return ValueSQL{Equals: Around{Before: c.Quoted + " = "}}
-}
-
 var postgresCodes = map[string]Traits{
 	"08007": mayFollowCommit,
 	"0A000": Unsupported | notAllowed,
 	"22003": Overflow,
+	"23001": BrokenReference, // RESTRICT, from version 18.
+	"23503": BrokenReference,
 	"23505": Duplicate,
+	"23514": FailedCheck,
 	"25006": ReadOnly | ReadOnlyTransaction,
 	"25P03": IdleTooLong | Gone,
 	"26000": UnknownPrepared,
@@ -107,12 +96,19 @@ func postgresTraits(server servererr.Error) Traits {
 }
 
 var postgresLedger = LedgerSQL{
-	Insert:     "INSERT INTO sqlock_ledger (token, nonce, created_at) VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING",
-	Read:       "SELECT nonce, receipt FROM sqlock_ledger WHERE token = $1",
-	SetReceipt: "UPDATE sqlock_ledger SET receipt = $1 WHERE token = $2",
-	Stamp:      "UPDATE sqlock_ledger SET created_at = clock_timestamp() WHERE token = $1",
-	Prune: `DELETE FROM sqlock_ledger WHERE token = ANY (ARRAY (SELECT token FROM sqlock_ledger
-			WHERE created_at < now() - interval '%d microseconds' ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED))`,
+	Insert:        "INSERT INTO sqlock_ledger (token, nonce, created_at) VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING",
+	InsertRequest: "INSERT INTO sqlock_ledger (token, nonce, receipt, created_at) VALUES ($1, $2, $3, clock_timestamp())",
+	Read:          "SELECT nonce, receipt FROM sqlock_ledger WHERE token = $1",
+	SetReceipt:    "UPDATE sqlock_ledger SET receipt = $1 WHERE token = $2",
+	Stamp:         "UPDATE sqlock_ledger SET created_at = clock_timestamp() WHERE token = $1",
+	OldestKey:     `SELECT COALESCE((SELECT created_at FROM sqlock_ledger WHERE length(token) <> 16 ORDER BY created_at LIMIT 1), 'infinity')::text`,
+	Prune:         postgresPrune("length(token) <> 16"),
+	PruneRequests: postgresPrune("length(token) = 16 AND created_at < $1::text::timestamptz"),
+}
+
+func postgresPrune(condition string) string {
+	return `DELETE FROM sqlock_ledger WHERE token = ANY (ARRAY (SELECT token FROM sqlock_ledger
+		WHERE created_at < now() - interval '%d microseconds' AND ` + condition + ` ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED))`
 }
 
 // Users store what is in this table, so every later release must read it.

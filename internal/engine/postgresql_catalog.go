@@ -9,10 +9,11 @@ import (
 type postgresCatalog struct{}
 
 // A table that is partitioned or inherited from has its children's triggers too.
+// The trigger of `sqlock schema --version-triggers` does nothing to a write that raises the version.
 const postgresTriggers = `WITH RECURSIVE family (id) AS (
 	SELECT to_regclass($1::text)::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)
 SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
-	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal)), false)
+	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgname <> 'sqlock_version')), false)
 FROM family JOIN pg_class ON oid = id`
 
 func (postgresCatalog) Triggers(ctx context.Context, db Querier, table Table) (t Triggers, err error) {

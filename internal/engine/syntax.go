@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"math"
 	"strings"
 )
 
@@ -18,30 +17,18 @@ type Syntax struct {
 	KeysInList bool
 	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
 	KeepRange string
-	// Values says how values meet a column.
-	Values func(column Column) ValueSQL
+	// Exact goes around the text of a number with so many decimals, and keeps it from being taken for a float.
+	Exact func(decimals int) Around
+	// Now is the server's time at the start of the statement, and FromNow goes around the microseconds to add to it.
+	Now     string
+	FromNow Around
 
 	quoteMark, shareLock string
+	values               func(e *Engine, c Column, usual ValueSQL) ValueSQL
 }
 
 // Around is the SQL before and after a parameter.
 type Around struct{ Before, After string }
-
-// A Column is as much of one as changes its SQL.
-type Column struct {
-	Quoted string
-	Type   Type
-	// Digits is how many a Decimal has before its point.
-	Digits int
-}
-
-// ValueSQL is the ways in which a value meets one column.
-type ValueSQL struct {
-	// Operand makes the value something to compare with the column, and Stored something to store in it.
-	Operand, Stored Around
-	// Equals is the whole test for a value that is not NULL, exactly whatever the column's collation.
-	Equals Around
-}
 
 // Quote returns an identifier as SQL.
 func (s Syntax) Quote(name string) string {
@@ -81,55 +68,3 @@ func (s Syntax) LockClause(lock Lock) (string, error) {
 	}
 	return clause, nil
 }
-
-// A Type is a support.Type.
-type Type string
-
-// The zero Type is any type that needs no care.
-const (
-	Int8    Type = "int8"
-	Int16   Type = "int16"
-	Int24   Type = "int24"
-	Int32   Type = "int32"
-	Int64   Type = "int64"
-	Uint8   Type = "uint8"
-	Uint16  Type = "uint16"
-	Uint24  Type = "uint24"
-	Uint32  Type = "uint32"
-	Uint64  Type = "uint64"
-	Decimal Type = "decimal"
-	Text    Type = "text"
-	Char    Type = "char"
-	Bytes   Type = "bytes"
-	Bool    Type = "bool"
-	JSON    Type = "json"
-	Array   Type = "array"
-)
-
-// A Range is the values that an integer type holds.
-type Range struct {
-	Lowest  int64
-	Highest uint64
-}
-
-// Has reports whether n is in the range.
-func (r Range) Has(n int64) bool { return n >= r.Lowest && (n < 0 || uint64(n) <= r.Highest) }
-
-var integerRanges = map[Type]Range{
-	Int8:   {math.MinInt8, math.MaxInt8},
-	Int16:  {math.MinInt16, math.MaxInt16},
-	Int24:  {-1 << 23, 1<<23 - 1},
-	Int32:  {math.MinInt32, math.MaxInt32},
-	Int64:  {math.MinInt64, math.MaxInt64},
-	Uint8:  {0, math.MaxUint8},
-	Uint16: {0, math.MaxUint16},
-	Uint24: {0, 1<<24 - 1},
-	Uint32: {0, math.MaxUint32},
-	Uint64: {0, math.MaxUint64},
-}
-
-// Range is zero unless t is an integer.
-func (t Type) Range() Range { return integerRanges[t] }
-
-// IsInteger reports whether t is one.
-func (t Type) IsInteger() bool { return t.Range().Highest > 0 }

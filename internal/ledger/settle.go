@@ -28,8 +28,8 @@ var (
 )
 
 // Settle asks once whether the token's transaction committed, by inserting the
-// token again. It returns nil, ErrNotCommitted or sqlock.ErrAlreadyApplied. Any
-// other error is no answer, and a read-only server gives only those.
+// token again. It returns nil, ErrNotCommitted, sqlock.ErrAlreadyApplied or sqlock.ErrKeyReused.
+// Any other error is no answer, and a read-only server gives only those.
 func (t *Token) Settle(ctx context.Context, pool *txn.Pool, begin txn.Func) error {
 	var answer error
 	err := pool.Run(ctx, sql.TxOptions{Isolation: sql.LevelReadCommitted}, func(ctx context.Context, scope *txn.Scope) error {
@@ -49,7 +49,7 @@ func (t *Token) Settle(ctx context.Context, pool *txn.Pool, begin txn.Func) erro
 		case time.Since(t.stamped) > trustFor:
 			return errTooOld
 		case h != nil:
-			return t.alreadyApplied(h)
+			return t.refusal(ctx, scope, h)
 		case fence == "":
 			return ErrNotCommitted // It also rolls back the token, which frees a key.
 		}

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"time"
 
@@ -28,14 +27,16 @@ type Token struct {
 	id  []byte
 	// nonce tells this attempt's row from that of a rival with the same key.
 	nonce []byte
+	// request is the hash of the key's request, or nil.
+	request []byte
 	// stamped is no later than the row's created_at, which Prune goes by.
 	stamped time.Time
 }
 
 // NewToken returns a token for an idempotency key or, with none, a unique one.
 // The way that a key becomes an id must never change.
-func NewToken(key string) *Token {
-	t := &Token{key: key, nonce: make([]byte, 16)}
+func NewToken(key string, request []byte) *Token {
+	t := &Token{key: key, request: request, nonce: make([]byte, 16)}
 	if _, err := rand.Read(t.nonce); err != nil {
 		panic(err)
 	}
@@ -70,10 +71,6 @@ func (t *Token) insert(ctx context.Context, scope *txn.Scope) (*holder, error) {
 	return &h, err
 }
 
-func (t *Token) alreadyApplied(h *holder) error {
-	return &sqlock.AlreadyAppliedError{Key: t.key, Receipt: h.receipt}
-}
-
 // Write adds the token to a transaction, and fails if the token's key has committed before. A nil token does nothing.
 func (t *Token) Write(ctx context.Context, scope *txn.Scope) error {
 	if t == nil {
@@ -82,10 +79,13 @@ func (t *Token) Write(ctx context.Context, scope *txn.Scope) error {
 	t.stamped = time.Now()
 	err := scope.Call(ctx, func(ctx context.Context, scope *txn.Scope) error {
 		h, err := t.insert(ctx, scope)
-		if err == nil && h != nil {
-			return t.alreadyApplied(h)
+		switch {
+		case err != nil:
+			return err
+		case h != nil:
+			return t.refusal(ctx, scope, h)
 		}
-		return err
+		return t.writeRequest(ctx, scope)
 	})
 	if err == nil && t.key != "" {
 		scope.SetKeyID(t.id)
@@ -103,24 +103,10 @@ func (t *Token) KeepYoung(ctx context.Context, scope *txn.Scope) error {
 
 func (t *Token) stamp(ctx context.Context, scope *txn.Scope) error {
 	t.stamped = time.Now()
-	_, err := scope.Exec(ctx, scope.Pool().Engine().Ledger.Stamp, t.id)
-	return err
-}
-
-// SetReceipt stores a receipt with the nearest idempotency key. If it cannot, the
-// key must not commit without it.
-func SetReceipt(scope *txn.Scope, receipt []byte) error {
-	ctx, current := scope.Current()
-	var err error
-	switch id := scope.KeyID(); {
-	case id == nil:
-		err = errors.New("sqlock: SetReceipt needs a Do with the IdempotencyKey option")
-	case len(receipt) > MaxReceipt:
-		err = fmt.Errorf("sqlock: the receipt has %d bytes; it can have at most %d", len(receipt), MaxReceipt)
-	default:
-		_, err = current.Exec(ctx, scope.Pool().Engine().Ledger.SetReceipt, append([]byte{}, receipt...), id)
-		return err
+	stamp := scope.Pool().Engine().Ledger.Stamp
+	_, err := scope.Exec(ctx, stamp, t.id)
+	if err == nil && t.request != nil {
+		_, err = scope.Exec(ctx, stamp, t.nonce)
 	}
-	current.Fail(err)
 	return err
 }

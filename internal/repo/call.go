@@ -1,8 +1,10 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
@@ -13,15 +15,25 @@ import (
 // Options are what a caller gave a method. A call without any has nil.
 type Options struct {
 	runner.Options
-	// Invalid is why they cannot be used.
-	Invalid error
+	// invalid is why they cannot be used.
+	invalid error
+	given   []*runner.Option
+}
+
+func (o *Options) with(more []*runner.Option) *Options {
+	all := &Options{given: more}
+	if o != nil {
+		all.given = slices.Concat(o.given, more)
+	}
+	all.Options, all.invalid = runner.Apply(all.given)
+	return all
 }
 
 func (o *Options) check() error {
 	if o == nil {
 		return nil
 	}
-	return o.Invalid
+	return o.invalid
 }
 
 // A binding says where generated methods run.
@@ -57,19 +69,30 @@ type call struct {
 
 // run does the work in the caller's transaction, or else in one of its own.
 func (c *call) run(ctx context.Context) error {
-	outer, options := c.joined(ctx), c.alone
-	if c.options != nil {
-		options = c.options.Options
+	if err := c.options.check(); err != nil {
+		return err
 	}
-	switch {
+	switch outer := c.joined(ctx); {
 	case outer == nil:
-		options.Private = true
+		return c.runner.Do(ctx, c.ownOptions(), c.runIn)
 	case c.options == nil:
 		return c.runIn(ctx, outer)
-	default:
-		ctx = outer.Context(ctx) // Options make it an inner Do.
+	default: // Options make it an inner Do.
+		return c.runner.Do(outer.Context(ctx), c.options.Options, c.runIn)
 	}
-	return c.runner.Do(ctx, options, c.runIn)
+}
+
+// ownOptions returns those of the call's own transaction.
+func (c *call) ownOptions() runner.Options {
+	options := c.alone
+	if c.options != nil {
+		options = c.options.Options
+		options.Isolation = cmp.Or(options.Isolation, c.alone.Isolation)
+		options.ReadOnly = options.ReadOnly || c.alone.ReadOnly && options.Key == ""
+		options.CallersVersion = c.alone.CallersVersion
+	}
+	options.Private = true
+	return options
 }
 
 // runIn does the work once, with nothing else of the transaction between its statements.
@@ -88,7 +111,7 @@ func (c *call) runIn(ctx context.Context, outer *txn.Scope) (err error) {
 	return outcome
 }
 
-// namingTable classifies err, and completes it for MariaDB, which does not say whose key is taken.
+// namingTable classifies err, and completes it for servers that do not say whose constraint it was.
 func (c *call) namingTable(err error) error {
 	if err == nil {
 		return nil
@@ -97,6 +120,10 @@ func (c *call) namingTable(err error) error {
 	var exists *sqlock.ExistsError
 	if errors.As(err, &exists) && exists.Table == "" {
 		exists.Table = c.table
+	}
+	var check *sqlock.CheckError
+	if errors.As(err, &check) && check.Table == "" {
+		check.Table = c.table
 	}
 	return err
 }

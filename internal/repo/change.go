@@ -13,7 +13,9 @@ type change struct {
 	column *column
 	value  driver.Value
 	adds   bool
-	delta  int64
+	delta  amount
+	// byClock is set if the value is the server's time.
+	byClock bool
 }
 
 // with returns w with these changes, and the checks of their bounds.
@@ -32,26 +34,30 @@ func (p *plan) with(w write, changes []change) write {
 // certain only if the server would store each value as it is, and check nothing.
 func (p *plan) foresee(columns shape, key rowKey, row record.Row, changes []change) (next record.Row, certain bool, refusal error) {
 	next = row.Clone()
-	for i := range len(changes) + 1 {
-		ch := change{column: p.version, adds: true, delta: 1}
-		if i < len(changes) {
-			ch = changes[i]
-		} else if p.version == nil {
-			break
-		}
-		cell, column := &next.Cells[ch.column.index], columns[ch.column.index]
-		value, known := ch.appliedTo(*cell)
-		if !known {
-			return next, false, nil
-		}
-		if err := p.checkValue(ch.column, value, key); err != nil {
-			return next, true, err
-		}
-		if *cell, known = columnStores(column, value, *cell); !known {
-			return next, false, nil
+	for _, ch := range changes {
+		if certain, refusal = p.foreseeChange(columns, key, next, ch); !certain || refusal != nil {
+			return next, certain, refusal
 		}
 	}
-	return next, true, nil
+	certain, refusal = p.foreseeRelations(key, next, changes)
+	if certain && refusal == nil && p.version != nil {
+		certain, refusal = p.foreseeChange(columns, key, next, change{column: p.version, adds: true, delta: amount{whole: 1}})
+	}
+	return next, certain, refusal
+}
+
+// foreseeChange makes one change to the cells of next.
+func (p *plan) foreseeChange(columns shape, key rowKey, next record.Row, ch change) (certain bool, refusal error) {
+	cell := &next.Cells[ch.column.index]
+	value, known := ch.appliedTo(*cell)
+	if !known {
+		return false, nil
+	}
+	if err := p.checkValue(ch.column, value, key); err != nil {
+		return true, err
+	}
+	*cell, certain = columnStores(columns[ch.column.index], value, *cell)
+	return certain, nil
 }
 
 // appliedTo returns the value that a column would be given.
@@ -59,13 +65,20 @@ func (ch change) appliedTo(cell driver.Value) (_ driver.Value, known bool) {
 	if !ch.adds {
 		return ch.value, true
 	}
+	if ch.delta.decimal != nil {
+		old, isNumber := numberOf(cell)
+		if !isNumber {
+			return nil, false
+		}
+		return decimalText(old.Add(old, ch.delta.decimal)), true
+	}
 	n, known := cell.(int64)
 	if digits, isText := cell.([]byte); isText { // As older MySQL drivers give it, with interpolateParams.
 		parsed, err := strconv.ParseInt(string(digits), 10, 64)
 		n, known = parsed, err == nil
 	}
-	sum := n + ch.delta
-	return sum, (known || cell == nil) && (sum > n) == (ch.delta > 0)
+	sum := n + ch.delta.whole
+	return sum, (known || cell == nil) && (sum > n) == (ch.delta.whole > 0)
 }
 
 func columnStores(c engine.ColumnShape, value, now driver.Value) (_ driver.Value, certain bool) {

@@ -25,12 +25,12 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, rows any) 
 	if p.unusable != nil || limit == 0 {
 		return p.unusable
 	}
-	if limit < 0 || limit > p.maxKeys() {
-		return fmt.Errorf("sqlock: %s: a claim takes from 0 to %d rows, not %d", p.name, p.maxKeys(), limit)
+	if limit < 0 || limit > maxKeys(p.key) {
+		return fmt.Errorf("sqlock: %s: a claim takes from 0 to %d rows, not %d", p.name, maxKeys(p.key), limit)
 	}
 	wanted := claim{plan: p, Claim: p.layout.Claims[n], params: params, limit: limit}
 	var claimed []any
-	c := t.call("Claim", nil, func(ctx context.Context, scope *txn.Scope) (err error) {
+	c := t.call("Claim", func(ctx context.Context, scope *txn.Scope) (err error) {
 		claimed, err = wanted.take(ctx, scope)
 		return err
 	})
@@ -74,9 +74,14 @@ func (c claim) pick(query *statement) *statement {
 	}
 	for _, set := range c.Set {
 		if column := c.column(set.Column); column.counter != nil {
-			for _, l := range c.limits(column, rowKey{}) {
-				query.write(" AND COALESCE((").fragment(set.To, c.params).write("), 0)", l.operator(), l.value.String())
+			for _, l := range c.limits(column) {
+				query.write(" AND COALESCE((").fragment(set.To, c.params).write("), 0)", l.operator(), decimalText(l.value))
 			}
+		}
+	}
+	for _, r := range c.relations {
+		if slices.ContainsFunc(c.Set, func(set Assignment) bool { return set.Column == r.low.Label || set.Column == r.high.Label }) {
+			c.newValue(c.newValue(query.write(" AND "), r.low).write(" <= "), r.high)
 		}
 	}
 	if len(c.Set) > 0 {
@@ -86,6 +91,19 @@ func (c claim) pick(query *statement) *statement {
 	}
 	// A bound limit would be planned as a tenth of the table.
 	return query.write(" ORDER BY ").fragment(c.OrderBy, c.params).write(" LIMIT ", strconv.Itoa(c.limit), c.writeLock, " SKIP LOCKED")
+}
+
+// newValue writes the number that a column will have once it is claimed.
+func (c claim) newValue(query *statement, column *column) *statement {
+	i := slices.IndexFunc(c.Set, func(set Assignment) bool { return set.Column == column.Label })
+	if i < 0 {
+		return query.write(column.orZero())
+	}
+	query.write("COALESCE(")
+	if column.isInteger() || column.unit != nil {
+		return query.write("CAST((").fragment(c.Set[i].To, c.params).write(") AS DECIMAL(65, ", strconv.Itoa(column.Scale), ")), 0)")
+	}
+	return query.write("(").fragment(c.Set[i].To, c.params).write("), 0)")
 }
 
 // assignments returns the claim's own, after those of on_write.
@@ -181,7 +199,7 @@ func (c claim) updateKeys(keys [][]any) *statement {
 	table, assignments := c.byKeyIndex(), c.assignments()
 	if !c.Entangled {
 		query := c.set(c.statement("UPDATE ", c.keepRange(keys), table), assignments).write(" WHERE ")
-		c.keyIn(query, keys)
+		c.keyIn(query, c.key, keys)
 		return query
 	}
 	// MySQL shows each assignment the results of those before it, so all are
@@ -193,7 +211,7 @@ func (c claim) updateKeys(keys [][]any) *statement {
 		computed[i].To = Fragment{"sqlock_value" + strconv.Itoa(i)}
 		query.write(", (").fragment(set.To, c.params).write(") AS ").fragment(computed[i].To, nil)
 	}
-	c.keyIn(query.write(" FROM ", table, " WHERE "), keys)
+	c.keyIn(query.write(" FROM ", table, " WHERE "), c.key, keys)
 	query.write(" LIMIT ", strconv.Itoa(c.limit), c.writeLock, ") AS sqlock_old STRAIGHT_JOIN ", table, " ON ").join(" AND ", on)
 	return c.set(query, computed)
 }

@@ -38,7 +38,7 @@ func (p *plan) serve(ctx context.Context, key rowKey, batch *combine.Batch) {
 	err := error(&sqlock.CommitUnknownError{Cause: errors.New("the shared transaction was interrupted")})
 	defer func() { finish(err) }()
 
-	c := Table{plan: p}.call("Combine", nil, func(ctx context.Context, scope *txn.Scope) error {
+	c := Table{plan: p}.call("Combine", func(ctx context.Context, scope *txn.Scope) error {
 		row, stored, err := p.lockForBatch(ctx, scope, key)
 		if err != nil {
 			return err
@@ -63,7 +63,7 @@ type lockedRow struct {
 
 // lockForBatch locks the row first. Calls can still withdraw during that wait, more arrive, and no write can be stale.
 func (p *plan) lockForBatch(ctx context.Context, scope *txn.Scope, key rowKey) (_ *lockedRow, stored record.Row, err error) {
-	if stored, err = p.fetch(ctx, scope, key.values, p.writeLock); err != nil {
+	if stored, err = p.fetch(ctx, scope, key, p.writeLock); err != nil {
 		return nil, stored, err
 	}
 	triggers, err := p.triggers(ctx, scope)

@@ -5,138 +5,103 @@ import (
 	"fmt"
 	"math/big"
 
-	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-// Add adds delta to a counter, and stores its new value in the integer that value points to.
-func (t Table) Add(ctx context.Context, key any, counter string, delta int64, options *Options, value any) error {
-	p := t.plan
-	k, err := p.keyAt(key)
+// Add adds delta to an integer counter, and stores its new value in the integer that value points to.
+func (t Table) Add(ctx context.Context, key any, counter string, delta int64, value any) error {
+	k, err := t.keyAt(key)
 	if err != nil {
 		return err
 	}
-	column := p.column(counter)
-	changes := []change{{column: column, adds: true, delta: delta}}
+	c := t.plan.column(counter)
 	// Only the counter is read, since sqlc's field for it may be narrower than the column.
-	keep := func(row record.Row) error { return column.scanInteger(row.Cells[column.index], value) }
-	c := t.call("Add", options, func(ctx context.Context, scope *txn.Scope) error {
-		return p.update(ctx, scope, p.with(write{key: k}, changes), keep)
+	keep := func(row record.Row) error { return c.scanInteger(row.Cells[c.index], value) }
+	return result(value, t.add(ctx, k, change{column: c, adds: true, delta: amount{whole: delta}}, keep))
+}
+
+// AddDecimal is Add for a decimal counter. delta and value point to values of its field's type.
+func (t Table) AddDecimal(ctx context.Context, key any, counter string, delta, value any) error {
+	k, err := t.keyAt(key)
+	if err != nil {
+		return err
+	}
+	c := t.plan.column(counter)
+	exact, err := t.plan.decimalAmount(c, delta)
+	if err != nil {
+		return err
+	}
+	keep := func(row record.Row) error {
+		reset(value)
+		return row.ScanCell(c.index, value)
+	}
+	return result(value, t.add(ctx, k, change{column: c, adds: true, delta: exact}, keep))
+}
+
+func (t Table) add(ctx context.Context, key rowKey, ch change, keep func(record.Row) error) error {
+	p, changes := t.plan, []change{ch}
+	c := t.call("Add", func(ctx context.Context, scope *txn.Scope) error {
+		return p.update(ctx, scope, p.with(write{key: key}, changes), keep)
 	})
 	if !p.combines(ctx, c) {
-		return result(value, p.runWrite(ctx, c, k))
+		return p.runWrite(ctx, c, key)
 	}
-	j := &job{key: k, edit: func(record.Row) ([]change, error) { return changes, nil }, keep: keep}
-	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, k, j)
+	j := &job{key: key, edit: func(record.Row) ([]change, error) { return changes, nil }, keep: keep}
+	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, key, j)
 	if served {
-		return result(value, err)
+		return err
 	}
 	defer turn.End()
-	return result(value, c.run(ctx))
+	return c.run(ctx)
 }
 
-// A limit is a lowest or highest value, and the error for passing it.
-type limit struct {
-	value *big.Int
-	// side is -1 for a lowest value and 1 for a highest.
-	side int
-	err  func() error
-}
-
-func (l limit) excludes(n *big.Int) bool { return n.Cmp(l.value) == l.side }
-
-// operator is SQL's comparison for a value that is within the limit.
-func (l limit) operator() string {
-	if l.side < 0 {
-		return " >= "
+// decimalAmount refuses a delta that the server would round, since money would appear or vanish.
+func (p *plan) decimalAmount(c *column, field any) (amount, error) {
+	if c.Type != engine.Decimal || c.counter == nil {
+		return amount{}, fmt.Errorf("sqlock: %s: %s is not a decimal counter", p.name, c.Label)
 	}
-	return " <= "
-}
-
-func (c *column) typeRange() (lowest, highest *big.Int) {
-	return big.NewInt(c.integers.Lowest), new(big.Int).SetUint64(c.integers.Highest)
-}
-
-// limits returns an integer column's bounds, and then its range.
-func (p *plan) limits(c *column, key rowKey) (limits []limit) {
-	refused := func() error { return p.conditionFailed(c, key) }
-	if c.counter != nil && c.counter.HasMin {
-		limits = append(limits, limit{big.NewInt(c.counter.Min), -1, refused})
+	value, err := c.value(field)
+	if err != nil {
+		return amount{}, err
 	}
-	if c.counter != nil && c.counter.HasMax {
-		limits = append(limits, limit{big.NewInt(c.counter.Max), 1, refused})
+	n, isNumber := numberOf(value)
+	switch {
+	case value == nil:
+		return amount{}, fmt.Errorf("sqlock: %s: the delta for %s is NULL", p.name, c.Label)
+	case !isNumber:
+		return amount{}, p.refuseNonNumber(c, value)
+	case c.rounded(n).Cmp(n) != 0:
+		return amount{}, fmt.Errorf("sqlock: %s: the delta has more decimals than the %d that %s keeps; round it first", p.name, c.Scale, c.Label)
 	}
-	lowest, highest := c.typeRange()
-	overflow := func() error { return p.overflow(c) }
-	return append(limits, limit{lowest, -1, overflow}, limit{highest, 1, overflow})
-}
-
-func (p *plan) conditionFailed(c *column, key rowKey) error {
-	return &sqlock.ConditionError{Table: p.name, Key: key.typed(), Column: c.Label}
+	return amount{decimal: n}, nil
 }
 
 // add moves each limit by delta and tests the old value against it. The server
 // then never computes a sum that does not fit, which it might clamp in silence.
-func (p *plan) add(w *write, c *column, delta int64) {
-	w.set = append(w.set, p.plus(c, delta).following(c.quoted+" = "))
-	w.changes = append(w.changes, change{column: c, adds: true, delta: delta})
-	lowest, highest := c.typeRange()
-	for _, l := range p.limits(c, w.key) {
-		l.value.Sub(l.value, big.NewInt(delta))
-		var holds expr
-		switch low, high := l.excludes(lowest), l.excludes(highest); {
-		case !low && !high:
+func (p *plan) add(w *write, c *column, delta amount) {
+	sum := p.plus(c, delta)
+	for _, l := range p.limits(c) {
+		l.value = new(big.Rat).Sub(l.value, delta.number())
+		holds, needed := p.within(c, l)
+		if !needed {
 			continue
-		case low && high:
-			holds = text("FALSE")
-		case l.value.IsInt64():
-			holds = c.operand(l.value.Int64()).following(c.orZero() + l.operator())
-		default:
-			holds = bound(c.orZero()+l.operator(), l.value.Uint64(), "")
 		}
-		w.checks = append(w.checks, check{holds: holds, refuse: func(refusal) error { return l.err() }})
+		w.checks = append(w.checks, check{holds: holds, refuse: func(r refusal) error { return l.err(r.key) }})
+		if !holds.hasValue { // No value passes, and the delta itself may be more than the server can read.
+			w.set = append(w.set, text(c.quoted+" = "+c.quoted))
+			return
+		}
 	}
+	w.set = append(w.set, sum.following(c.quoted+" = "))
+	w.changes = append(w.changes, change{column: c, adds: true, delta: delta})
 }
 
-// plainlyAllows spares most values the big numbers.
-func (c *column) plainlyAllows(n int64) bool {
-	b := c.counter
-	return c.integers.Has(n) && (b == nil || (!b.HasMin || n >= b.Min) && (!b.HasMax || n <= b.Max))
-}
-
-// checkValue tests a value that is about to be stored against c's limits.
-func (p *plan) checkValue(c *column, value any, key rowKey) error {
-	if !c.isInteger() {
-		return nil
+// plus is a column with delta added to it.
+func (p *plan) plus(c *column, delta amount) expr {
+	if delta.decimal != nil {
+		return p.exactly(delta.decimal).following(c.orZero() + " + ")
 	}
-	if small, ok := value.(int64); ok && c.plainlyAllows(small) {
-		return nil
-	}
-	n := new(big.Int)
-	switch value := value.(type) {
-	case int64:
-		n.SetInt64(value)
-	case uint64:
-		n.SetUint64(value)
-	case string: // Some overrides send numbers as text.
-		if _, ok := n.SetString(value, 10); !ok {
-			return nil
-		}
-	case nil:
-	case backend.Opaque:
-		if c.counter == nil {
-			return nil
-		}
-		return fmt.Errorf("sqlock: %s: the bounds of %s cannot be checked on a %T; give it an Int64Value method", p.name, c.Label, value.Value)
-	default:
-		return nil
-	}
-	for _, l := range p.limits(c, key) {
-		if l.excludes(n) {
-			return l.err()
-		}
-	}
-	return nil
+	return around(p.engine.Syntax.Delta, delta.whole).following(c.orZero() + " + ")
 }

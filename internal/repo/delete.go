@@ -10,15 +10,22 @@ import (
 // delete sends its statement first where it can, since locking a row takes the right to update it.
 // If that finds no row, it finds out why. If the row has changed again and now passes, it is locked by then.
 func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write) error {
+	w, err := p.located(ctx, scope, w)
+	if err != nil {
+		return err
+	}
 	if p.softDelete != nil {
 		return p.markDeleted(ctx, scope, w)
 	}
-	query := p.statement("DELETE FROM ", p.table, " WHERE ").join(" AND ", p.where(w))
-	deleted, err := p.tryDelete(ctx, scope, query)
+	deleted, err := p.tryDelete(ctx, scope, p.deleteStatement(w))
 	if deleted || err != nil {
 		return p.noteIfOutdated(scope, w.key.values, err)
 	}
-	return p.lockAndSend(ctx, scope, w, query)
+	return p.lockAndSend(ctx, scope, w, p.deleteStatement)
+}
+
+func (p *plan) deleteStatement(w write) *statement {
+	return p.statement("DELETE FROM ", p.table, " WHERE ").join(" AND ", p.where(w))
 }
 
 var errNoRow = errors.New("no row was deleted")
@@ -51,11 +58,11 @@ func (p *plan) tryDelete(ctx context.Context, scope *txn.Scope, query *statement
 	return deleted, err
 }
 
-func (p *plan) lockAndSend(ctx context.Context, scope *txn.Scope, w write, query *statement) error {
+func (p *plan) lockAndSend(ctx context.Context, scope *txn.Scope, w write, statementFor func(write) *statement) error {
 	if _, err := p.lockAndCheck(ctx, scope, w); err != nil {
 		return err
 	}
-	if deleted, err := affectsRows(ctx, scope, query); deleted || err != nil {
+	if deleted, err := affectsRows(ctx, scope, statementFor(w.afterCheck())); deleted || err != nil {
 		return err
 	}
 	return p.skipped(scope)
@@ -65,21 +72,20 @@ func (p *plan) markDeleted(ctx context.Context, scope *txn.Scope, w write) error
 	_, mark := p.softDeletion()
 	w.set = []expr{text(p.softDelete.quoted + " = " + mark)}
 	w = p.complete(w)
-	query := p.updateStatement(w)
 	known, err := p.triggers(ctx, scope)
 	if err != nil {
 		return err
 	}
 	if known.Absent {
-		if marked, err := affectsRows(ctx, scope, query); marked || err != nil {
+		if marked, err := affectsRows(ctx, scope, p.updateStatement(w)); marked || err != nil {
 			return p.noteIfOutdated(scope, w.key.values, err)
 		}
 	}
-	if err := p.lockAndSend(ctx, scope, w, query); err != nil || known.Absent {
+	if err := p.lockAndSend(ctx, scope, w, p.updateStatement); err != nil || known.Absent {
 		return err
 	}
 	// A trigger may have taken the mark off again.
-	if _, alive, err := first(ctx, scope, p.selectRow(w.key.values, p.writeLock)); !alive {
+	if _, alive, err := first(ctx, scope, p.selectRow(w.key, p.writeLock)); !alive {
 		return err
 	}
 	return p.skipped(scope)

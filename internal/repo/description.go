@@ -15,11 +15,12 @@ import (
 // A Description is a table as one engine has it. The types of package support
 // that have the same names as these document their fields.
 type Description struct {
-	Name                string
-	Key                 []string
-	Version, SoftDelete string
-	Counters            []Counter
-	Combine             bool
+	Name                            string
+	Key                             []string
+	Version, SoftDelete             string
+	Counters                        []Counter
+	Keys                            []Key
+	Combine, ModifyLock, NoTriggers bool
 	// Native is set if the model has pgx's own types.
 	Native bool
 	Array  ArrayFunc
@@ -51,6 +52,22 @@ type Layout struct {
 	KeyIndex      string
 	Arbiter       []string
 	Claims        []Claim
+	Keys          []KeyIndex
+}
+
+// A Key is a support.Key.
+type Key struct {
+	Name    string
+	Columns []string
+	Type    reflect.Type
+}
+
+// A KeyIndex is a support.KeyIndex.
+type KeyIndex struct {
+	Name     string
+	Covering bool
+	Where    string
+	Arbiter  []string
 }
 
 // A Column is a support.Column.
@@ -58,17 +75,19 @@ type Column struct {
 	// Label is the name in settings and errors, which is the same on every engine.
 	Name, Label                                    string
 	Type                                           engine.Type
-	Digits                                         int
-	KeyDefault, OnWrite                            string
+	Digits, Precision, Scale, Size                 int
+	Cast, Constant, KeyDefault, OnWrite            string
 	Nullable, HasDefault, AutoIncrement, Generated bool
-	OnUpdate, OnInsert                             bool
+	OnUpdate, OnInsert, Unsigned, Identifies       bool
 }
 
 // A Counter is a support.Counter.
 type Counter struct {
-	Column         string
-	HasMin, HasMax bool
-	Min, Max       int64
+	Column                 string
+	HasMin, HasMax         bool
+	Min, Max               int64
+	MinDecimal, MaxDecimal string
+	MinColumn, MaxColumn   string
 }
 
 // A Claim is a support.Claim.

@@ -16,7 +16,7 @@ import (
 )
 
 // moves reports whether a change alters its column, whatever that holds.
-func (ch change) moves() bool { return ch.adds && ch.delta != 0 }
+func (ch change) moves() bool { return ch.adds && !ch.delta.isZero() }
 
 // tookEffect compares the row before and after an UPDATE that a trigger may have skipped or undone.
 // A trigger may store other values than were asked for, but the version and the counters must move.
@@ -31,10 +31,10 @@ func (p *plan) tookEffect(w write, known engine.Triggers, before, after record.R
 		if written && (!mustMove || !sameCell(old, now)) {
 			continue
 		}
-		if ch.moves() {
+		if ch.moves() || ch.byClock && p.engine.CountsUnchanged {
 			return false
 		}
-		if ch.adds || trusted {
+		if ch.adds || ch.byClock || trusted {
 			continue
 		}
 		// With no sign of a trigger, a value that only the server can compare gets the benefit of the doubt.
@@ -71,7 +71,7 @@ func cellText(cell driver.Value) string {
 // judged is set, the server may have another spelling for the value.
 func (c *column) isStoredAs(value, cell driver.Value) (same, judged bool) {
 	if value == nil || cell == nil {
-		return value == cell || cell == int64(0) && c.counter != nil, true
+		return value == cell || c.counter != nil && sameNumber(value, cell), true
 	}
 	asked, stored := cellText(value), cellText(cell)
 	switch value := value.(type) {
@@ -86,6 +86,8 @@ func (c *column) isStoredAs(value, cell driver.Value) (same, judged bool) {
 	switch {
 	case c.isInteger(), c.Type == engine.Decimal:
 		return roundsTo(asked, stored), true
+	case c.Type == engine.Date:
+		return strings.HasPrefix(stored, asked), false
 	case c.Type == engine.Bool:
 		return (asked == "0") == (stored == "0"), true
 	case c.Type == engine.Text, c.Type == engine.Char:

@@ -13,6 +13,8 @@ type newRow struct {
 	values []any
 	// key is meaningful only where its values are not absent.
 	key rowKey
+	// model points to a row that has the fields that were given.
+	model any
 }
 
 // absent stands for a value that is left to the server.
@@ -39,19 +41,11 @@ func (t Table) InsertMany(ctx context.Context, n int, fields func(i int) []any, 
 
 func (t Table) insert(ctx context.Context, n int, fields func(i int) []any) (stored []any, err error) {
 	p := t.plan
-	if p.unusable != nil || n == 0 {
-		return nil, p.unusable
+	rows, err := p.newRows(n, fields)
+	if err != nil || n == 0 {
+		return nil, err
 	}
-	rows := make([]newRow, n)
-	for i := range rows {
-		if rows[i], err = p.newRow(fields(i)); err != nil {
-			return nil, err
-		}
-		if err := p.checkNewRow(rows[i]); err != nil {
-			return nil, err
-		}
-	}
-	c := t.call("Insert", nil, func(ctx context.Context, scope *txn.Scope) (err error) {
+	c := t.call("Insert", func(ctx context.Context, scope *txn.Scope) (err error) {
 		stored, err = p.insertAll(ctx, scope, rows)
 		return err
 	})
@@ -76,6 +70,23 @@ func (p *plan) insertAll(ctx context.Context, scope *txn.Scope, rows []newRow) (
 	return stored, nil
 }
 
+// newRows also checks them.
+func (p *plan) newRows(n int, fields func(i int) []any) (rows []newRow, err error) {
+	if p.unusable != nil {
+		return nil, p.unusable
+	}
+	rows = make([]newRow, n)
+	for i := range rows {
+		if rows[i], err = p.newRow(fields(i)); err != nil {
+			return nil, err
+		}
+		if err := p.checkNewRow(rows[i]); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
 func (p *plan) newRow(fields []any) (row newRow, err error) {
 	typed := p.model.newRow()
 	typedFields := p.model.Fields(typed)
@@ -90,9 +101,12 @@ func (p *plan) newRow(fields []any) (row newRow, err error) {
 			if fields[i], err = c.value(fields[i]); err != nil {
 				return row, err
 			}
+			if fields[i] == nil && c.AutoIncrement && p.engine.NumbersNull {
+				fields[i] = absent{}
+			}
 		}
 	}
-	return newRow{values: fields, key: rowKey{pointer: p.model.KeyOf(typed), values: p.keyOf(fields)}}, nil
+	return newRow{values: fields, key: rowKey{pointer: p.model.KeyOf(typed), values: pick(fields, p.key)}, model: typed}, nil
 }
 
 func (p *plan) checkNewRow(row newRow) error {
@@ -101,7 +115,7 @@ func (p *plan) checkNewRow(row newRow) error {
 			return err
 		}
 	}
-	return nil
+	return p.checkNewRelations(row)
 }
 
 // The limits of one statement. Both protocols count parameters in 16 bits, and
@@ -122,8 +136,7 @@ func (p *plan) nextBatch(rows []newRow) []newRow {
 				size += value.Len()
 			}
 		}
-		// MySQL's ids can be worked out only if it chose all of them.
-		if i > 0 && (size > maxBatchBytes || !p.engine.InsertReturns && p.numberedPart(row) != p.numberedPart(rows[0])) {
+		if i > 0 && (size > maxBatchBytes || !p.engine.InsertReturns && !p.numberedAlike(row, rows[0])) {
 			return rows[:i]
 		}
 	}
@@ -135,7 +148,7 @@ func (p *plan) insertStatement(rows []newRow) *statement {
 		return !c.OnInsert && !slices.ContainsFunc(rows, func(row newRow) bool { return row.values[c.index] != absent{} })
 	})
 	if len(columns) == 0 {
-		columns = p.key[:1]
+		columns = p.columns[:1]
 	}
 	query := p.statement("INSERT INTO ", p.table, " (").join(", ", names(columns)).write(") VALUES ")
 	cells := make([]expr, len(columns))
@@ -144,6 +157,8 @@ func (p *plan) insertStatement(rows []newRow) *statement {
 			switch value := row.values[c.index]; {
 			case c.OnInsert:
 				cells[j] = text("(" + c.OnWrite + ")")
+			case value == absent{} && c.AutoIncrement && p.engine.NumbersNull:
+				cells[j] = text("NULL") // DEFAULT is 0, which one sql_mode stores as it is.
 			case value == absent{}:
 				cells[j] = text("DEFAULT")
 			default:

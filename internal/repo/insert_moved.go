@@ -91,10 +91,10 @@ func (p *plan) insertIfKeysAreFree(ctx context.Context, scope *txn.Scope, rows [
 func (p *plan) countKeys(ctx context.Context, scope *txn.Scope, rows []newRow, lock string) (n int, err error) {
 	keys := make([][]any, len(rows))
 	for i, row := range rows {
-		keys[i] = p.keyOf(row.values)
+		keys[i] = pick(row.values, p.key)
 	}
 	query := p.statement("SELECT ", p.keepRange(keys), "COUNT(*) FROM ", p.byKeyIndex(), " WHERE ")
-	p.keyIn(query, keys)
+	p.keyIn(query, p.key, keys)
 	_, err = scope.Scan(ctx, query.write(lock).String(), query.args, &n)
 	return n, err
 }

@@ -62,15 +62,25 @@ func (p *plan) chooseKeys(ctx context.Context, scope *txn.Scope, c *column, rows
 func (p *plan) numberedPart(row newRow) int {
 	return slices.IndexFunc(p.key, func(c *column) bool {
 		value := row.values[c.index]
-		return c.AutoIncrement && (value == absent{} || value == nil || value == int64(0))
+		return c.AutoIncrement && (value == absent{} || isZero(value))
 	})
+}
+
+// numberedAlike reports whether two rows can share an INSERT. Its ids can be worked out only if the server
+// chose all of them or none, and whether it chooses one for 0 depends on the sql_mode.
+func (p *plan) numberedAlike(a, b newRow) bool {
+	part := p.numberedPart(a)
+	if part != p.numberedPart(b) {
+		return false
+	}
+	return part < 0 || isZero(a.values[p.key[part].index]) == isZero(b.values[p.key[part].index])
 }
 
 // insertedKeys relies on InnoDB reserving all the ids of a plain INSERT at once.
 func (p *plan) insertedKeys(ctx context.Context, scope *txn.Scope, rows []newRow, inserted sql.Result) ([][]any, error) {
 	keys := make([][]any, len(rows))
 	for i, row := range rows {
-		keys[i] = p.keyOf(row.values)
+		keys[i] = pick(row.values, p.key)
 	}
 	part := p.numberedPart(rows[0])
 	if part < 0 {

@@ -10,15 +10,15 @@ import (
 )
 
 // Modify reads a row, lets callback edit it, and stores what changed.
-func (t Table) Modify(ctx context.Context, key any, callback func(row any) error, options *Options, stored any) error {
+func (t Table) Modify(ctx context.Context, key any, callback func(row any) error, stored any) error {
 	p := t.plan
-	k, err := p.keyAt(key)
+	k, err := t.keyAt(key)
 	if err != nil {
 		return err
 	}
 	edit := func(cells record.Row) ([]change, error) { return p.edit(cells, callback) }
-	m := &modification{plan: p, job: job{key: k, edit: edit, keep: p.into(stored)}, locks: p.version == nil}
-	c := t.call("Modify", options, m.run)
+	m := &modification{plan: p, job: job{key: k, edit: edit, keep: p.into(stored)}, locks: !p.trustsVersion}
+	c := t.call("Modify", m.run)
 	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, k, &m.job)
 	if served {
 		return result(stored, err)
@@ -40,12 +40,7 @@ type modification struct {
 
 // run is one attempt.
 func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
-	w, lock := write{key: m.job.key}, ""
-	var row record.Row
-	if m.locks {
-		w.held, lock = &row, m.writeLock
-	}
-	row, err := m.fetch(ctx, scope, w.key.values, lock)
+	w, row, err := m.read(ctx, scope)
 	if err != nil {
 		return err
 	}
@@ -64,6 +59,21 @@ func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
 		w.checks = []check{version}
 	}
 	return m.update(ctx, scope, m.with(w, changes), m.job.keep)
+}
+
+// read returns the row, and a write of it that has no changes yet.
+func (m *modification) read(ctx context.Context, scope *txn.Scope) (w write, row record.Row, err error) {
+	w.key = m.job.key
+	if w.key.by != nil {
+		w, err = m.located(ctx, scope, w)
+		return w, *w.held, err
+	}
+	lock := ""
+	if m.locks {
+		w.held, lock = &row, m.writeLock
+	}
+	row, err = m.fetch(ctx, scope, w.key, lock)
+	return w, row, err
 }
 
 func (m *modification) callBack(row record.Row) ([]change, error) {
@@ -89,7 +99,11 @@ func (p *plan) edit(cells record.Row, callback func(row any) error) ([]change, e
 	if err != nil {
 		return nil, err
 	}
-	var changes []change
+	return p.changesBetween(before, after)
+}
+
+// changesBetween takes the values of two whole rows.
+func (p *plan) changesBetween(before, after []any) (changes []change, _ error) {
 	for i, c := range p.columns {
 		switch {
 		case sameValue(before[i], after[i]):

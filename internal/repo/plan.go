@@ -3,7 +3,6 @@ package repo
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
@@ -21,11 +20,15 @@ type plan struct {
 
 	model Model
 	// native is set if the model has pgx's own types.
-	native  bool
-	table   string // Quoted.
-	columns []*column
-	key     []*column
-	version *column
+	native      bool
+	table       string // Quoted.
+	columns     []*column
+	key         []*column
+	furtherKeys []*furtherKey
+	version     *column
+	// trustsVersion is set if there is one, and every writer raises it.
+	trustsVersion bool
+	relations     []relation
 	// softDelete is the column that Delete sets, and alive the test that it has not.
 	softDelete *column
 	alive      []expr
@@ -35,30 +38,11 @@ type plan struct {
 	list      string
 	writeLock string
 
-	combine       bool
-	queues        *queues
-	knownTriggers answers[engine.Triggers]
-	knownShapes   answers[shape]
+	combine, noTriggers bool
+	queues              *queues
+	knownTriggers       answers[engine.Triggers]
+	knownShapes         answers[shape]
 }
-
-type column struct {
-	Column
-	quoted string
-	index  int
-	sql    engine.ValueSQL
-	// integers is zero unless the column is an integer.
-	integers engine.Range
-	array    ArrayFunc
-	// types is set if the field has one of pgx's own types.
-	types backend.NativeTypes
-	// fixed says why callers cannot set the column, if they cannot.
-	fixed string
-	// counter is set for a counter.
-	counter *Counter
-}
-
-// setByServer reports whether an UPDATE can change the column without being asked to.
-func (c *column) setByServer() bool { return c.Generated || c.OnUpdate || c.OnWrite != "" }
 
 func newPlan(on *runner.Runner, d Description) *plan {
 	e := on.Pool().Engine()
@@ -75,18 +59,22 @@ func newPlan(on *runner.Runner, d Description) *plan {
 	}
 
 	p.model, p.native, p.layout, p.writeLock = d.Model, d.Native, d.Layout, e.Syntax.WriteLock
-	p.combine, p.queues = d.Combine, queuesOn(on.Pool())
+	p.combine, p.noTriggers, p.queues = d.Combine, d.NoTriggers, queuesOn(on.Pool())
 	p.table = e.Syntax.Quote(d.Layout.Table)
 	if d.Layout.Schema != "" {
 		p.table = e.Syntax.Quote(d.Layout.Schema) + "." + p.table
 	}
-	var quoted []string
-	for _, described := range d.Layout.Columns {
-		c := p.addColumn(described)
+	samples := d.Model.Fields(d.Model.newRow())
+	for i, described := range d.Layout.Columns {
+		c := newColumn(e, described, i)
 		c.array, c.types = d.Array, types
-		quoted = append(quoted, c.quoted)
+		c.adapt = c.adapterFor(samples[i])
+		p.columns = append(p.columns, c)
+		if c.OnWrite != "" {
+			p.onWrite = append(p.onWrite, text(c.quoted+" = ("+c.OnWrite+")"))
+		}
 	}
-	p.list = strings.Join(quoted, ", ")
+	p.list = selectList(p.columns)
 	p.assignRoles(d)
 	return p
 }
@@ -100,26 +88,13 @@ func nativeTypes(on *runner.Runner, name string) (backend.NativeTypes, error) {
 	return types, nil
 }
 
-func (p *plan) addColumn(described Column) *column {
-	c := &column{Column: described, quoted: p.engine.Syntax.Quote(described.Name), index: len(p.columns), integers: described.Type.Range()}
-	c.sql = p.engine.Syntax.Values(engine.Column{Quoted: c.quoted, Type: c.Type, Digits: c.Digits})
-	if c.Generated {
-		c.fixed = "the server sets it"
-	}
-	if c.OnWrite != "" {
-		c.fixed = "on_write sets it"
-		p.onWrite = append(p.onWrite, text(c.quoted+" = ("+c.OnWrite+")"))
-	}
-	p.columns = append(p.columns, c)
-	return c
-}
-
 func (p *plan) assignRoles(d Description) {
 	for _, name := range d.Key {
 		p.key = append(p.key, p.fix(name, "it is part of the key"))
 	}
 	if d.Version != "" {
 		p.version = p.fix(d.Version, "it is the version, which every write raises")
+		p.trustsVersion = !d.ModifyLock
 	}
 	if d.SoftDelete != "" {
 		p.softDelete = p.fix(d.SoftDelete, "Delete sets it")
@@ -127,7 +102,18 @@ func (p *plan) assignRoles(d Description) {
 		p.alive = []expr{text(p.softDelete.quoted + test)}
 	}
 	for _, counter := range d.Counters {
-		p.column(counter.Column).counter = &counter
+		c := p.column(counter.Column)
+		c.counter = &counter
+		c.setBounds(counter)
+		if counter.MinColumn != "" {
+			p.relate(p.column(counter.MinColumn), c, c)
+		}
+		if counter.MaxColumn != "" {
+			p.relate(c, p.column(counter.MaxColumn), c)
+		}
+	}
+	for i, key := range d.Keys {
+		p.addFurtherKey(key, d.Layout.Keys[i])
 	}
 }
 
@@ -145,6 +131,14 @@ func (p *plan) column(label string) *column {
 		return p.columns[i]
 	}
 	return nil
+}
+
+func (p *plan) columnsCalled(labels []string) []*column {
+	columns := make([]*column, len(labels))
+	for i, label := range labels {
+		columns[i] = p.column(label)
+	}
+	return columns
 }
 
 func (p *plan) fix(label, reason string) *column {

@@ -114,14 +114,14 @@ func (p *plan) awaitTurn(ctx context.Context, c *call, line *combine.Queues, key
 	pool := p.runner.Pool()
 	queued := &combine.Call{Job: j, Patience: patience(ctx, c.options), Grace: outcomeGrace + p.runner.SettleTime()}
 	partition := pool.PartitionOf(ctx)
-	if j != nil && p.combines(ctx, c) {
+	if j != nil && key.by == nil && p.combines(ctx, c) {
 		// A batch would find any triggers too, and send its calls away.
 		if known, _ := p.knownTriggers.last(partition); !known.Present {
 			queued.Serve = func(ctx context.Context, batch *combine.Batch) { p.serve(ctx, key, batch) }
 		}
 	}
 	clock := pool.Observer().Start(ctx, observe.Event{Kind: observe.Queue, Table: p.name})
-	turn, err := line.Enter(ctx, combine.Key{Partition: partition, Row: identity(key.values)}, queued)
+	turn, err := line.Enter(ctx, combine.Key{Partition: partition, Row: key.queue()}, queued)
 	if errors.Is(err, combine.ErrWaited) {
 		err = fmt.Errorf("%w: %s: %w", sqlock.ErrLocked, p.name, err)
 	}

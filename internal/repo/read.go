@@ -11,17 +11,21 @@ import (
 
 // Get reads a row.
 func (t Table) Get(ctx context.Context, key, row any) error {
-	p := t.plan
-	k, err := p.keyAt(key)
+	k, err := t.keyAt(key)
 	if err != nil {
 		return err
 	}
-	if !t.binding().readsAlone(ctx) {
-		return t.read(ctx, "Get", k, "", row)
+	if t.readsAlone(ctx) {
+		return t.lookUp(ctx, "Get", k, row)
 	}
-	pool := p.runner.Pool()
-	clock := pool.Observer().StartCall(ctx, p.name, "Get")
-	found, err := pool.Lookup(ctx, p.selectRow(k.values, "").forRows(1), p.into(row))
+	return t.read(ctx, "Get", k, "", row)
+}
+
+// lookUp reads a row with no transaction.
+func (t Table) lookUp(ctx context.Context, operation string, key rowKey, row any) error {
+	p, pool := t.plan, t.plan.runner.Pool()
+	clock := pool.Observer().StartCall(ctx, p.name, operation)
+	found, err := pool.Lookup(ctx, p.selectRow(key, "").forRows(1), p.into(row))
 	if err == nil && len(found) == 0 {
 		err = p.notFound()
 	}
@@ -31,23 +35,36 @@ func (t Table) Get(ctx context.Context, key, row any) error {
 
 // Lock reads a row and locks it.
 func (t Table) Lock(ctx context.Context, key any, lock engine.Lock, row any) error {
-	k, err := t.plan.keyAt(key)
+	p := t.plan
+	k, err := t.keyAt(key)
 	if err != nil {
 		return err
 	}
-	clause, err := t.plan.engine.Syntax.LockClause(lock)
+	clause, err := p.engine.Syntax.LockClause(lock)
 	if err != nil {
 		return err
 	}
-	return t.read(ctx, "Lock", k, clause, row)
+	if k.by == nil {
+		return t.read(ctx, "Lock", k, clause, row)
+	}
+	return result(row, t.call("Lock", func(ctx context.Context, scope *txn.Scope) error {
+		_, cells, err := p.locate(ctx, scope, k, lock)
+		if err != nil {
+			return err
+		}
+		return p.into(row)(cells)
+	}).run(ctx))
 }
 
 func (t Table) read(ctx context.Context, operation string, key rowKey, lock string, row any) error {
 	p := t.plan
-	c := t.call(operation, nil, func(ctx context.Context, scope *txn.Scope) error {
-		reply, err := scope.Send(ctx, p.selectRow(key.values, lock).forRows(1), p.into(row))
+	c := t.call(operation, func(ctx context.Context, scope *txn.Scope) error {
+		reply, err := scope.Send(ctx, p.selectRow(key, lock).forRows(1), p.into(row))
 		if err == nil && len(reply.Rows) == 0 {
 			return p.notFound()
+		}
+		if key.by != nil {
+			return err
 		}
 		return p.noteIfOutdated(scope, key.values, err)
 	})
@@ -55,17 +72,17 @@ func (t Table) read(ctx context.Context, operation string, key rowKey, lock stri
 	return result(row, c.run(ctx))
 }
 
-func (p *plan) selectRow(key []any, lock string) *statement {
+func (p *plan) selectRow(key rowKey, lock string) *statement {
 	return p.statement("SELECT ", p.list, " FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(key)).write(lock)
 }
 
-// fetch reads the row with this key.
-func (p *plan) fetch(ctx context.Context, scope *txn.Scope, key []any, lock string) (record.Row, error) {
+// fetch reads a row by its own key.
+func (p *plan) fetch(ctx context.Context, scope *txn.Scope, key rowKey, lock string) (record.Row, error) {
 	row, found, err := first(ctx, scope, p.selectRow(key, lock))
 	if err == nil && !found {
 		return row, p.notFound()
 	}
-	return row, p.noteIfOutdated(scope, key, err)
+	return row, p.noteIfOutdated(scope, key.values, err)
 }
 
 // first returns the first row of a statement, and whether there was one.

@@ -11,12 +11,13 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-// An expr is SQL text with at most one value in it. The value is always bound.
+// An expr is SQL text with at most one value in it, and then perhaps further exprs. Values are always bound.
 type expr struct {
 	before   string
 	hasValue bool
 	value    any
 	after    string
+	rest     []expr
 }
 
 func text(sql string) expr { return expr{before: sql} }
@@ -33,11 +34,6 @@ func (c *column) stored(value any) expr  { return around(c.sql.Stored, value) }
 
 // equals tests c for a value that is not NULL, exactly whatever its collation.
 func (c *column) equals(value any) expr { return around(c.sql.Equals, value) }
-
-// plus adds delta to an integer column.
-func (p *plan) plus(c *column, delta int64) expr {
-	return around(p.engine.Syntax.Delta, delta).following(c.orZero() + " + ")
-}
 
 // following returns e with sql in front of it.
 func (e expr) following(sql string) expr {
@@ -75,7 +71,7 @@ func (s *statement) add(e expr) *statement {
 			s.write("?")
 		}
 	}
-	return s.write(e.after)
+	return s.write(e.after).join("", e.rest)
 }
 
 func (s *statement) join(separator string, list []expr) *statement {
@@ -99,6 +95,21 @@ func (s *statement) forRows(limit int) backend.Statement {
 func exec(ctx context.Context, scope *txn.Scope, s *statement) (sql.Result, error) {
 	reply, err := scope.Send(ctx, s.forRows(0), nil)
 	return reply.Result, err
+}
+
+// countRows runs a write, and returns the driver's count of its rows.
+func countRows(ctx context.Context, scope *txn.Scope, write *statement) (int64, error) {
+	result, err := exec(ctx, scope, write)
+	if err != nil {
+		return 0, err
+	}
+	rows, err := result.RowsAffected()
+	return rows, failIfApplied(scope, err)
+}
+
+func affectsRows(ctx context.Context, scope *txn.Scope, write *statement) (bool, error) {
+	rows, err := countRows(ctx, scope, write)
+	return rows > 0, err
 }
 
 // fragment writes SQL from the settings, with its parameters bound.

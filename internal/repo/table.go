@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"context"
 	"reflect"
 
 	"github.com/sqlock/sqlock/internal/engine"
@@ -14,6 +15,9 @@ type Table struct {
 	plan *plan
 	// scope is set on the repositories of a Tx, which use it whatever the context.
 	scope *txn.Scope
+	// by is nil unless the methods take a further key.
+	by      *furtherKey
+	options *Options
 }
 
 // Open binds a table to a runner. All who open the same key on it share one plan, and so its queues.
@@ -28,9 +32,30 @@ func (t Table) In(scope *txn.Scope) Table {
 	return t
 }
 
+// By returns the table with methods that take its nth further key.
+func (t Table) By(n int) Table {
+	if t.plan.unusable == nil {
+		t.by = t.plan.furtherKeys[n]
+	}
+	return t
+}
+
+// With returns the table with more options for each call.
+func (t Table) With(more []*runner.Option) Table {
+	if len(more) > 0 {
+		t.options = t.options.with(more)
+	}
+	return t
+}
+
+// readsAlone reports whether a read needs no transaction.
+func (t Table) readsAlone(ctx context.Context) bool {
+	return t.options == nil && t.binding().readsAlone(ctx)
+}
+
 // call returns a call of one of the table's methods.
-func (t Table) call(operation string, options *Options, work txn.Func) *call {
-	return &call{binding: t.binding(), table: t.plan.name, operation: operation, options: options, work: work}
+func (t Table) call(operation string, work txn.Func) *call {
+	return &call{binding: t.binding(), table: t.plan.name, operation: operation, options: t.options, work: work}
 }
 
 func (t Table) binding() binding { return binding{runner: t.plan.runner, scope: t.scope} }

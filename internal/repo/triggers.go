@@ -9,6 +9,9 @@ import (
 
 // triggers returns what the catalog says, if it can be asked now, and otherwise what it last said.
 func (p *plan) triggers(ctx context.Context, scope *txn.Scope) (engine.Triggers, error) {
+	if p.noTriggers {
+		return engine.Triggers{Absent: true}, nil
+	}
 	known, fresh := p.knownTriggers.last(scope.Partition())
 	switch {
 	case fresh:

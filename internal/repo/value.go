@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
@@ -15,10 +16,10 @@ import (
 
 // target returns what to scan into for a pointer to c's field.
 func (c *column) target(field any) any {
-	if c.types == nil && c.Type == engine.Array && isPlainSlice(field) {
-		return c.array(field)
+	if c.adapt == nil {
+		return field
 	}
-	return nullableJSON(field)
+	return c.adapt(field)
 }
 
 // nullableJSON lets a json.RawMessage take NULL.
@@ -50,7 +51,7 @@ func (c *column) value(field any) (driver.Value, error) {
 		}
 	case *string:
 		if field != nil && c.Type != engine.Bytes {
-			return *field, nil
+			return c.fitText(*field), nil
 		}
 	}
 	value, err := c.convert(field)
@@ -61,19 +62,22 @@ func (c *column) value(field any) (driver.Value, error) {
 		return "{}", nil
 	}
 	if text, ok := value.(string); ok && c.Type == engine.Bytes {
-		return []byte(text), nil // As text, PostgreSQL would read its backslashes as escapes.
+		value = []byte(text) // As text, PostgreSQL would read its backslashes as escapes.
 	}
 	data, isBytes := value.([]byte)
 	switch {
 	case !isBytes:
-		return value, nil
+		return c.fit(value), nil
 	case data == nil && (c.Nullable || c.Type == engine.JSON):
 		return nil, nil
 	case c.Type == engine.JSON:
 		// Some driver settings send bytes as binary, which JSON columns refuse.
 		return string(data), nil
 	}
-	return append([]byte{}, data...), nil
+	if _, untyped := field.(*any); untyped && c.sql.BytesAreText {
+		return string(data), nil // It was read so. Some driver settings would send it back as binary.
+	}
+	return c.fit(append([]byte{}, data...)), nil
 }
 
 // convert follows the rules of the driver that the model was generated for.
@@ -81,8 +85,13 @@ func (c *column) convert(field any) (driver.Value, error) {
 	if c.types != nil {
 		return c.types.Convert(reflect.ValueOf(field).Elem().Interface(), c.Type)
 	}
-	if c.Type == engine.Array && isPlainSlice(field) {
+	switch {
+	case c.Type == engine.Array && isPlainSlice(field):
 		field = c.array(reflect.ValueOf(field).Elem().Interface())
+	case c.Type == engine.Interval && isDurationField(field):
+		return durationValue(field), nil
+	case c.Type == engine.JSON && needsMarshal(field):
+		return jsonField{field}.value(c.Nullable)
 	}
 	value, err := driver.DefaultParameterConverter.ConvertValue(field)
 	if err == nil {
@@ -136,6 +145,8 @@ func sameValue(a, b any) bool {
 	case float64:
 		b, ok := b.(float64)
 		return ok && math.Float64bits(a) == math.Float64bits(b)
+	case backend.Opaque: // DeepEqual takes NaN to differ from itself.
+		return reflect.DeepEqual(a, b) || fmt.Sprintf("%#v", a) == fmt.Sprintf("%#v", b) && strings.Contains(fmt.Sprint(a), "NaN")
 	}
 	return reflect.DeepEqual(a, b)
 }

@@ -35,10 +35,7 @@ func (t Table) Delete(ctx context.Context, row any) error {
 }
 
 func (p *plan) versionedWrite(row any) (w write, given []any, err error) {
-	if w.key, err = p.keyOfRow(row); err != nil {
-		return w, nil, err
-	}
-	if given, err = p.values(row); err != nil {
+	if w.key, given, err = p.keyAndValues(row); err != nil {
 		return w, nil, err
 	}
 	version, err := p.versionIs(given[p.version.index])
@@ -49,7 +46,7 @@ func (p *plan) versionedWrite(row any) (w write, given []any, err error) {
 // writeWithVersion runs a write whose version the caller chose. Another attempt
 // would send the same one, so in a transaction of its own it makes none.
 func (t Table) writeWithVersion(ctx context.Context, operation string, key rowKey, work txn.Func) error {
-	c := t.call(operation, nil, work)
+	c := t.call(operation, work)
 	c.alone.CallersVersion = true
 	return t.plan.runWrite(ctx, c, key)
 }

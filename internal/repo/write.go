@@ -32,6 +32,8 @@ type check struct {
 	refuse func(refusal) error
 	// version is the one that the row must be at, if that is the condition.
 	version *int64
+	// readsClock is set if the answer can change while the row does not.
+	readsClock bool
 }
 
 // A refusal is the row that failed a check.
@@ -42,18 +44,22 @@ type refusal struct {
 }
 
 func (p *plan) assign(w *write, c *column, value any) {
-	if err := p.checkValue(c, value, w.key); err != nil {
+	if p.checkValue(c, value, w.key) != nil {
 		// As a check, it comes after a missing row and a moved version.
-		w.checks = append(w.checks, check{holds: text("FALSE"), refuse: func(refusal) error { return err }})
+		w.checks = append(w.checks, check{holds: text("FALSE"), refuse: func(r refusal) error { return p.checkValue(c, value, r.key) }})
 		w.set = append(w.set, text(c.quoted+" = "+c.quoted))
 		return
 	}
-	w.set = append(w.set, c.stored(value).following(c.quoted+" = "))
+	stored := c.stored(value)
+	if zero, isText := value.(string); isText && c.sql.ZeroTime == zero {
+		stored = around(c.sql.KeepZeroTime, value)
+	}
+	w.set = append(w.set, stored.following(c.quoted+" = "))
 	w.changes = append(w.changes, change{column: c, value: value})
 }
 
 func (p *plan) where(w write) []expr {
-	conditions := p.keyIs(w.key.values)
+	conditions := p.keyIs(w.key)
 	for _, c := range w.checks {
 		conditions = append(conditions, c.holds)
 	}
@@ -63,10 +69,16 @@ func (p *plan) where(w write) []expr {
 // complete adds what every UPDATE does. on_write goes first, because MySQL shows
 // each assignment the results of those before it.
 func (p *plan) complete(w write) write {
-	w.set, w.checks, w.changes = slices.Concat(p.onWrite, w.set), slices.Clone(w.checks), slices.Clone(w.changes)
+	w.set, w.checks, w.changes = slices.Concat(p.onWrite, w.set), slices.Concat(w.checks, p.relationChecks(w)), slices.Clone(w.changes)
 	if p.version != nil {
 		p.raiseVersion(&w)
 	}
+	return w
+}
+
+// afterCheck returns w for a row that is locked and has passed its checks. The clock has moved on since, so it is not asked again.
+func (w write) afterCheck() write {
+	w.checks = slices.DeleteFunc(slices.Clone(w.checks), func(c check) bool { return c.readsClock })
 	return w
 }
 
@@ -98,6 +110,10 @@ var errUnread = errors.New("sqlock: a panic interrupted the reading of a written
 // An UPDATE that counts no row may still have fired triggers, so it cannot simply be sent again, nor
 // its refusal believed. Unless the table is known to have none, the row is locked and checked first.
 func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (record.Row, error) {
+	w, err := p.located(ctx, scope, w)
+	if err != nil {
+		return record.Row{}, err
+	}
 	if w = p.complete(w); len(w.set) == 0 {
 		return p.lockAndCheck(ctx, scope, w)
 	}
@@ -121,10 +137,10 @@ func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (record.Row
 	if err != nil {
 		return record.Row{}, err
 	}
-	row, written, err := p.sendUpdate(ctx, scope, w)
+	row, written, err := p.sendUpdate(ctx, scope, w.afterCheck())
 	if err == nil && !written {
 		// A trigger that skipped the UPDATE may have changed the row in some other way.
-		row, err = p.readBack(ctx, scope, w.key.values)
+		row, err = p.readBack(ctx, scope, w.key)
 	}
 	if err == nil && !p.tookEffect(w, known, before, row, written) {
 		return record.Row{}, p.skipped(scope)
@@ -143,7 +159,7 @@ func (p *plan) sendUpdate(ctx context.Context, scope *txn.Scope, w write) (row r
 	if written, err = affectsRows(ctx, scope, query); !written || err != nil {
 		return row, false, p.noteIfOutdated(scope, w.key.values, err)
 	}
-	row, err = p.readBack(ctx, scope, w.key.values)
+	row, err = p.readBack(ctx, scope, w.key)
 	return row, true, err
 }
 
@@ -173,7 +189,7 @@ func (p *plan) lockAndCheck(ctx context.Context, scope *txn.Scope, w write) (rec
 	for _, c := range w.checks {
 		query.write(", ").add(c.holds)
 	}
-	query.write(" FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(w.key.values)).write(p.writeLock)
+	query.write(" FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(w.key)).write(p.writeLock)
 	all, found, err := first(ctx, scope, query)
 	if err != nil {
 		return record.Row{}, p.noteIfOutdated(scope, w.key.values, err)
@@ -181,6 +197,11 @@ func (p *plan) lockAndCheck(ctx context.Context, scope *txn.Scope, w write) (rec
 	if !found {
 		return record.Row{}, p.notFound()
 	}
+	return p.checked(scope, w, all)
+}
+
+// checked takes a row that has the answer to each of w's checks after its own columns.
+func (p *plan) checked(scope *txn.Scope, w write, all record.Row) (record.Row, error) {
 	n := len(p.columns)
 	row := all.First(n)
 	for i, c := range w.checks {
@@ -197,7 +218,7 @@ func (p *plan) lockAndCheck(ctx context.Context, scope *txn.Scope, w write) (rec
 
 // readBack stands in for RETURNING. It is a locking read so that it sees the
 // row as it is, not as the snapshot has it.
-func (p *plan) readBack(ctx context.Context, scope *txn.Scope, key []any) (record.Row, error) {
+func (p *plan) readBack(ctx context.Context, scope *txn.Scope, key rowKey) (record.Row, error) {
 	row, err := p.fetch(ctx, scope, key, p.writeLock)
 	if errors.Is(err, sqlock.ErrNotFound) {
 		err = p.moved()
@@ -210,13 +231,4 @@ func (p *plan) readBack(ctx context.Context, scope *txn.Scope, key []any) (recor
 
 func (p *plan) moved() error {
 	return fmt.Errorf("sqlock: %s: the row is not under the key that it was written with; a trigger or the column's type changed the key", p.name)
-}
-
-func affectsRows(ctx context.Context, scope *txn.Scope, query *statement) (bool, error) {
-	result, err := exec(ctx, scope, query)
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, failIfApplied(scope, err)
 }

@@ -19,7 +19,7 @@ func (d *do) attempt(ctx context.Context, n int, fn txn.Func) (*txn.Attempt, err
 	d.last = a
 	var token *ledger.Token
 	if d.Key != "" || d.ledger && !d.ReadOnly {
-		token = ledger.NewToken(d.Key)
+		token = ledger.NewToken(d.Key, d.Request)
 	}
 
 	inside, scope := a.Context(), a.Root()
@@ -67,7 +67,7 @@ func (d *do) precede(ctx context.Context, scope *txn.Scope, token *ledger.Token)
 func runInner(ctx context.Context, outer *txn.Scope, o Options, fn txn.Func) error {
 	var token *ledger.Token
 	if o.Key != "" {
-		token = ledger.NewToken(o.Key)
+		token = ledger.NewToken(o.Key, o.Request)
 	}
 	return outer.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error {
 		if err := scope.Require(ctx, o.TxOptions); err != nil {

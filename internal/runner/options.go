@@ -15,8 +15,9 @@ type Options struct {
 	MaxAttempts int
 	LockTimeout time.Duration
 	AlsoRetry   []error
-	// Key is the idempotency key.
-	Key string
+	// Key is the idempotency key, and Request the hash of its request or nil.
+	Key     string
+	Request []byte
 
 	// Route, if set, chooses each attempt's server.
 	Route txn.Route
@@ -34,9 +35,21 @@ func Collect[O handle.Holder[Option]](list []O) (Options, error) {
 	if len(list) == 0 {
 		return Options{}, nil
 	}
-	var o Options
-	for _, holder := range list {
-		option := handle.Unwrap[Option](holder)
+	return Apply(Unwrap(list))
+}
+
+// Unwrap returns what is behind retry.Options.
+func Unwrap[O handle.Holder[Option]](list []O) []*Option {
+	options := make([]*Option, len(list))
+	for i, holder := range list {
+		options[i] = handle.Unwrap[Option](holder)
+	}
+	return options
+}
+
+// Apply applies options in order.
+func Apply(list []*Option) (o Options, _ error) {
+	for _, option := range list {
 		if option == nil {
 			continue
 		}
@@ -46,6 +59,9 @@ func Collect[O handle.Holder[Option]](list []O) (Options, error) {
 	}
 	if o.Key != "" && o.ReadOnly {
 		return o, errors.New("sqlock: an IdempotencyKey has to be written, so it cannot go with ReadOnly")
+	}
+	if o.Key == "" && o.Request != nil {
+		return o, errors.New("sqlock: ForRequest needs the IdempotencyKey option too")
 	}
 	return o, nil
 }

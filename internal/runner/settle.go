@@ -30,7 +30,7 @@ func (r *Runner) askUntilAnswered(caller context.Context, token *ledger.Token, d
 	for asked := 1; ; asked++ {
 		err := r.askLedger(ctx, token)
 		switch {
-		case err == nil, errors.Is(err, sqlock.ErrAlreadyApplied):
+		case err == nil, errors.Is(err, sqlock.ErrAlreadyApplied), errors.Is(err, sqlock.ErrKeyReused):
 			return err
 		case errors.Is(err, ledger.ErrNotCommitted):
 			return backend.MatchContext(caller, fmt.Errorf("%w, and the transaction did not commit: %w", session.ErrDisconnected, doubt.Cause))

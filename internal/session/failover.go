@@ -11,7 +11,7 @@ import (
 
 // ErrDemoted marks work that needed the primary, and reached a read-only server.
 // The runner retries it on another connection.
-var ErrDemoted = errors.New("sqlock: the server is read-only, so it is not the primary")
+var ErrDemoted error = unavailable("sqlock: the server is read-only, so it is not the primary")
 
 // checkFor is how long after an eviction connections are checked before use.
 const checkFor = time.Minute

@@ -15,13 +15,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // ErrDisconnected marks an attempt that lost its connection, or got none, before
 // anything could commit.
-var ErrDisconnected = errors.New("sqlock: no connection to the server")
+var ErrDisconnected error = unavailable("sqlock: no connection to the server")
+
+// An unavailable is one of the reasons for sqlock.ErrUnavailable.
+type unavailable string
+
+func (u unavailable) Error() string { return string(u) }
+func (unavailable) Unwrap() error   { return sqlock.ErrUnavailable }
 
 // trustIdleFor is how long a connection is taken to be alive after its last use.
 const trustIdleFor = time.Second
@@ -111,9 +118,17 @@ func (p *Pool) takeWith(ctx context.Context, silence *alarm, open opening) (*Ses
 			triesLeft = min(triesLeft-1, p.backend.Stats().Idle+2)
 		}
 		if triesLeft == 0 || ctx.Err() != nil || !backend.IsNetworkError(err) && !errors.Is(err, ErrDemoted) {
-			return nil, backend.MatchContext(ctx, err)
+			return nil, MarkIfGone(ctx, err)
 		}
 	}
+}
+
+// MarkIfGone takes the error of work that cannot have applied anything.
+func MarkIfGone(ctx context.Context, err error) error {
+	if ctx.Err() != nil || !backend.IsNetworkError(err) || errors.Is(err, ErrDisconnected) {
+		return backend.MatchContext(ctx, err)
+	}
+	return fmt.Errorf("%w: %w", ErrDisconnected, err)
 }
 
 func (p *Pool) pin(ctx context.Context) (*Session, error) {
@@ -130,7 +145,8 @@ func (p *Pool) pin(ctx context.Context) (*Session, error) {
 func connectError(ctx context.Context, err error) error {
 	// Neither database/sql nor pgxpool exports an error for a pool that is closed.
 	closed := strings.HasSuffix(err.Error(), "database is closed") || strings.HasSuffix(err.Error(), "closed pool")
-	if closed || engine.FromServer(err) || ctx.Err() != nil {
+	refused := engine.FromServer(err) && !backend.IsNetworkError(err) || errors.As(err, new(*backend.OwnFault))
+	if closed || refused || ctx.Err() != nil {
 		return backend.MatchContext(ctx, err)
 	}
 	return fmt.Errorf("%w: %w", ErrDisconnected, err)

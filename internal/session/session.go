@@ -129,6 +129,14 @@ func (s *Session) LastUse() string {
 	return s.lastUse
 }
 
+// Outcome takes what came of sending a statement outside a transaction, and returns what came of the statement.
+func (s *Session) Outcome(err error) error {
+	if simulated, ok := s.conn.(backend.Simulated); ok && !errors.Is(err, backend.ErrPanic) {
+		return simulated.EndAlone(err)
+	}
+	return err
+}
+
 // EndStatement gives up the session of a statement outside a transaction, and reports whether the connection outlived it.
 func (s *Session) EndStatement(err error) (alive bool) {
 	switch {

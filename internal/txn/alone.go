@@ -41,6 +41,9 @@ func (p *Pool) start(ctx context.Context, texts []string) (ownCall, error) {
 	if scope := p.ScopeIn(ctx); scope != nil {
 		return scope.start(ctx, texts)
 	}
+	if err := p.screen(texts); err != nil {
+		return nil, err
+	}
 	s, err := p.sessions.TakeForStatement(ctx)
 	if err != nil {
 		return nil, err
@@ -58,6 +61,7 @@ func (c *loneCall) reuse() *backend.Reuse    { return nil }
 // Finish gives up the connection. If the statement may write, its error is definite only with proof that it was not applied.
 func (c *loneCall) Finish(err error) error {
 	c.stopCut()
+	err = c.session.Outcome(err)
 	if err == nil {
 		for _, text := range c.texts {
 			c.session.Note(text, c.pool.Engine().ChangesOf(text))

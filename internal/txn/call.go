@@ -48,6 +48,10 @@ func (s *Scope) start(ctx context.Context, texts []string) (ownCall, error) {
 		a.guard.endStatement(s, errManaged, wholeAttempt)
 		return nil, errManaged
 	}
+	if err := a.pool.screen(texts); err != nil {
+		a.guard.endStatement(s, err, itsDo)
+		return nil, err
+	}
 	c := &call{scope: s, texts: texts, given: ctx}
 	c.ctx, c.release = a.statementContext(ctx)
 	if a.tx.Adopted() {

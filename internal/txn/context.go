@@ -30,8 +30,22 @@ func Detach(ctx context.Context) context.Context { return detached{ctx} }
 type detached struct{ context.Context }
 
 func (d detached) Value(key any) any {
-	if _, ok := key.(scopeKey); ok {
+	switch key := key.(type) {
+	case scopeKey:
 		return nil
+	case hiddenKey:
+		if scope := d.Context.Value(scopeKey(key)); scope != nil {
+			return scope
+		}
 	}
 	return d.Context.Value(key)
+}
+
+// hiddenKey asks for the scope that Detach hides.
+type hiddenKey scopeKey
+
+// HidesOpenScope reports whether ctx was detached from a transaction that is still open, on the back end with this key.
+func HidesOpenScope(ctx context.Context, pool any) bool {
+	scope, _ := ctx.Value(hiddenKey{pool}).(*Scope)
+	return scope != nil && !scope.attempt.root.Ended()
 }

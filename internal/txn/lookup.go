@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/session"
 )
 
 // Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
@@ -25,7 +26,7 @@ func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each fun
 		}
 		door.fresh = door.fresh || outdated
 	}
-	return nil, err
+	return nil, session.MarkIfGone(ctx, err)
 }
 
 // lookups is the door for the tries of one Lookup.
@@ -58,6 +59,7 @@ func (c *lookupCall) reuse() *backend.Reuse {
 
 func (c *lookupCall) Finish(err error) error {
 	c.stopCut()
+	err = c.session.Outcome(err)
 	c.door.broken = !c.session.EndStatement(err)
 	return backend.MatchContext(c.ctx, err)
 }

@@ -36,6 +36,8 @@ type Pool struct {
 	observer *watch.Observer
 	// primary is the pool itself, unless it is a replica's.
 	primary *Pool
+	// outside is nil unless the pool is confined.
+	outside *Pool
 	// key is what contexts carry the pool's scopes under.
 	key    any
 	shared sync.Map

@@ -31,6 +31,8 @@ type Scope struct {
 	restore string
 	// keyID is the ledger's id for the scope's idempotency key.
 	keyID []byte
+	// receiptIsReserved is set if the key's receipt is not the user's to set.
+	receiptIsReserved bool
 }
 
 // A kind says what a scope stands for.
@@ -81,17 +83,6 @@ func (s *Scope) Current() (context.Context, *Scope) {
 func (s *Scope) Ended() bool {
 	_, ended := s.attempt.guard.currentFor(s)
 	return ended
-}
-
-// SetKeyID records the scope's idempotency key, before its callback runs.
-func (s *Scope) SetKeyID(id []byte) { s.keyID = id }
-
-// KeyID returns the idempotency key of s or of the nearest scope around it, or nil.
-func (s *Scope) KeyID() []byte {
-	for s.keyID == nil && s.parent != nil {
-		s = s.parent
-	}
-	return s.keyID
 }
 
 // Failed reports whether s can run no more statements.

@@ -78,7 +78,7 @@ func Adopt(begun pgx.Tx) backend.Tx {
 
 // Unguarded returns pgx's own transaction, or nil if from is not one of this back end's.
 func Unguarded(from backend.Sender) pgx.Tx {
-	if t, ok := from.(*tx); ok {
+	if t, ok := backend.Real(from).(*tx); ok {
 		return t.begun
 	}
 	return nil

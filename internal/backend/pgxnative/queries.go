@@ -14,7 +14,7 @@ import (
 
 // senderOf fails if the call's transaction is on database/sql.
 func senderOf(call backend.Call) (*sender, error) {
-	own, ok := call.Sender().(interface{ native() *sender })
+	own, ok := backend.Real(call.Sender()).(interface{ native() *sender })
 	if !ok {
 		return nil, backend.ErrNeedsPGX
 	}

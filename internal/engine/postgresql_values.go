@@ -1,0 +1,34 @@
+package engine
+
+import "strconv"
+
+// asBigint keeps an integer from taking the type that its column had when the statement was
+// prepared, which a migration can widen. A value too wide for the column is then just not equal.
+var asBigint = Around{After: "::bigint"}
+
+var asNumeric = Around{After: "::numeric"}
+
+func postgresValues(_ *Engine, c Column, v ValueSQL) ValueSQL {
+	switch {
+	case c.Type.IsInteger():
+		v.Operand, v.Stored, v.Same = asBigint, asBigint, asBigint
+	case c.Type == Decimal && c.Precision > 0:
+		// A cast would refuse a value that is too large, where it should be just not equal.
+		v.Same = Around{"round(", "::numeric, " + strconv.Itoa(c.Scale) + ")"}
+	case c.Type == Text:
+		v.Equals = Around{Before: c.Quoted + `::text COLLATE "C" = `}
+	case c.Type == Char:
+		v.Equals = Around{Before: c.Quoted + ` COLLATE "C" = `}
+	case c.Type == Money:
+		asMoney := Around{After: "::numeric::money"}
+		v.Selected, v.Operand, v.Stored, v.Same = c.Quoted+"::numeric", asMoney, asMoney, asMoney
+	case c.Type == UserDefined:
+		// = cannot tell a parameter's type from a composite, and takes no domain over an enum. CASE gives both
+		// sides the type behind the column without naming it, and is gone before the planner looks for an index.
+		v.Subject, v.Same = "(CASE WHEN TRUE THEN "+c.Quoted+" END)", Around{"(CASE WHEN FALSE THEN " + c.Quoted + " ELSE ", " END)"}
+	case c.Cast != "":
+		v.Same = Around{After: "::" + c.Cast}
+	}
+	v.ClockAsText, v.BytesAreText = true, c.Type != Bytes
+	return v
+}

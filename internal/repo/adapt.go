@@ -1,0 +1,182 @@
+package repo
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+)
+
+// This file serves the Go types that some driver cannot scan or send by itself.
+
+// An adapter turns a cell into one that its field can take.
+type adapter struct {
+	field   any
+	convert func(cell driver.Value) (driver.Value, error)
+}
+
+// Scan implements sql.Scanner.
+func (a adapter) Scan(cell any) (err error) {
+	if cell != nil {
+		if cell, err = a.convert(cell); err != nil {
+			return err
+		}
+	}
+	return record.Assign(a.field, cell)
+}
+
+// adapterFor takes a pointer to a sample of c's field. It returns what makes a target of such a pointer, or nil if that is one.
+func (c *column) adapterFor(sample any) func(field any) any {
+	through := func(convert func(driver.Value) (driver.Value, error)) func(any) any {
+		return func(field any) any { return adapter{field, convert} }
+	}
+	switch {
+	case c.sql.Widened:
+		return through(narrowFloat)
+	case c.Type == engine.TimeOfDay && isTimeField(sample):
+		return through(parseClock)
+	case c.types != nil:
+		return nil
+	case c.Type == engine.Array && isPlainSlice(sample):
+		return func(field any) any { return c.array(field) }
+	case c.Type == engine.Interval && isDurationField(sample):
+		return through(parseInterval)
+	case c.Type == engine.JSON && needsMarshal(sample):
+		return func(field any) any { return jsonField{field} }
+	case c.Type != engine.Bytes && strings.HasSuffix(behindPointers(sample).PkgPath(), "/pgx/v5/pgtype"):
+		return through(c.textForPGX)
+	}
+	return nullableJSON
+}
+
+func behindPointers(field any) reflect.Type {
+	t := reflect.TypeOf(field)
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t
+}
+
+// textForPGX gives pgx's types what pgx's own driver would, where lib/pq has bytes or a time.
+func (c *column) textForPGX(cell driver.Value) (driver.Value, error) {
+	if clock, isTime := cell.(time.Time); isTime && c.Type == engine.TimeOfDay {
+		text, _, _ := strings.Cut(clockText(clock), "+")
+		return text, nil
+	}
+	if data, isBytes := cell.([]byte); isBytes {
+		return string(data), nil
+	}
+	return cell, nil
+}
+
+func isTimeField(field any) bool {
+	switch field.(type) {
+	case *time.Time, **time.Time, *sql.NullTime:
+		return true
+	}
+	return false
+}
+
+func isDurationField(field any) bool {
+	switch field.(type) {
+	case *time.Duration, **time.Duration:
+		return true
+	}
+	return false
+}
+
+// narrowFloat takes a float that was read as a double, because the server prints one with only six digits.
+func narrowFloat(cell driver.Value) (driver.Value, error) {
+	wide, err := strconv.ParseFloat(cellText(cell), 64)
+	return float32(wide), err
+}
+
+// parseClock gives pgx's text the time that lib/pq gives.
+func parseClock(cell driver.Value) (_ driver.Value, err error) {
+	text, isText := cell.(string)
+	if !isText {
+		return cell, nil
+	}
+	days := 0
+	if rest, atEnd := strings.CutPrefix(text, "24"); atEnd {
+		text, days = "00"+rest, 1
+	}
+	for _, zone := range []string{"", "-07", "-07:00", "-07:00:00"} {
+		var clock time.Time
+		if clock, err = time.ParseInLocation(time.TimeOnly+zone, text, time.UTC); err == nil {
+			return clock.AddDate(0, 0, days), nil
+		}
+	}
+	return nil, err
+}
+
+// intervalUnits has pgx's lengths for a month and a year.
+var intervalUnits = map[string]time.Duration{"year": 360 * 24 * time.Hour, "mon": 30 * 24 * time.Hour, "day": 24 * time.Hour}
+
+// parseInterval reads the server's default style, such as "1 mon -2 days +03:00:00.5".
+func parseInterval(cell driver.Value) (driver.Value, error) {
+	var total time.Duration
+	words := strings.Fields(cellText(cell))
+	for ; len(words) > 1; words = words[2:] {
+		n, err := strconv.ParseInt(words[0], 10, 64)
+		unit := intervalUnits[strings.TrimSuffix(words[1], "s")]
+		if err != nil || unit == 0 {
+			return nil, fmt.Errorf("%q is not an interval in the IntervalStyle postgres", cellText(cell))
+		}
+		part := time.Duration(n) * unit
+		if part/unit != time.Duration(n) || (total+part > total) != (part > 0) {
+			return nil, fmt.Errorf("%q is too long for a time.Duration", cellText(cell))
+		}
+		total += part
+	}
+	if len(words) == 0 {
+		return int64(total), nil
+	}
+	clock, err := time.ParseDuration(strings.Replace(strings.Replace(words[0], ":", "h", 1), ":", "m", 1) + "s")
+	return int64(total + clock), err
+}
+
+// needsMarshal reports whether a JSON column's field is a struct, a map or a list that cannot convert itself.
+func needsMarshal(field any) bool {
+	t := behindPointers(field)
+	if p := reflect.PointerTo(t); p.Implements(reflect.TypeFor[sql.Scanner]()) || p.Implements(reflect.TypeFor[driver.Valuer]()) {
+		return false
+	}
+	return t.Kind() == reflect.Struct || t.Kind() == reflect.Map || t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8
+}
+
+// A jsonField goes through encoding/json, as it would in pgx.
+type jsonField struct{ field any }
+
+// Scan implements sql.Scanner.
+func (j jsonField) Scan(cell any) error {
+	reset(j.field)
+	if cell == nil {
+		return nil
+	}
+	return json.Unmarshal([]byte(cellText(cell)), j.field)
+}
+
+func (j jsonField) value(nullable bool) (driver.Value, error) {
+	data, err := json.Marshal(j.field)
+	if nullable && string(data) == "null" {
+		return nil, err
+	}
+	return string(data), err
+}
+
+// durationValue takes a field for which isDurationField holds. As a number, it would count as seconds.
+func durationValue(field any) driver.Value {
+	v := reflect.Indirect(reflect.ValueOf(field).Elem())
+	if !v.IsValid() {
+		return nil
+	}
+	return fmt.Sprintf("%d microseconds", time.Duration(v.Int()).Microseconds())
+}

@@ -1,0 +1,27 @@
+package txn
+
+import (
+	"errors"
+	"slices"
+)
+
+// Confine says that all of p's work runs in one real transaction, from outside, which must never commit. It comes before p is used.
+func (p *Pool) Confine(outside *Pool) { p.outside = outside }
+
+// ForOwnTables returns the pool that can create sqlock's own tables without committing anything else.
+func (p *Pool) ForOwnTables() *Pool {
+	if p.outside != nil && !p.Engine().TransactionalDDL {
+		return p.outside
+	}
+	return p
+}
+
+var errEscapes = errors.New("sqlock: this statement would end the transaction of a RolledBack runner; on MySQL and MariaDB, run DDL on the pool itself")
+
+// screen refuses the statements that would end a confined pool's real transaction.
+func (p *Pool) screen(texts []string) error {
+	if p.outside != nil && slices.ContainsFunc(texts, p.Engine().SurelyEnds) {
+		return errEscapes
+	}
+	return nil
+}

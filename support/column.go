@@ -1,0 +1,74 @@
+package support
+
+// A Column is a column as one engine has it.
+type Column struct {
+	Name string
+	Type Type
+	// Digits is how many a Decimal has before its point. Only the first release wrote it, for MySQL.
+	Digits int
+	// Precision is how many digits a Decimal or one of MySQL's floats has in all, if that is limited.
+	// Scale is how many it has after its point, and how many the seconds of a Time or a LocalTime have.
+	Precision, Scale int
+	// Unsigned is set for a Decimal that cannot be negative.
+	Unsigned bool
+	// Size is the length at which Text loses its trailing spaces, or to which Char and Bytes are padded.
+	Size int
+	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values.
+	Cast     string
+	Nullable bool
+	// Identifies is set for a column with a default that is unique or in the primary key, which Put does not reset.
+	Identifies bool
+	// Constant is the default of a column that is on either side of a bound that names a column.
+	Constant string
+	// HasDefault means that an INSERT may leave the column out.
+	HasDefault bool
+	// KeyDefault is the default of a key column on MySQL, which cannot return
+	// the key that it chose.
+	KeyDefault string
+	// AutoIncrement is also set for PostgreSQL's serials and identities.
+	AutoIncrement bool
+	// Generated columns are never written.
+	Generated bool
+	// OnUpdate is MySQL's ON UPDATE, which acts only if an UPDATE leaves the column out.
+	OnUpdate bool
+	// OnWrite is SQL that every UPDATE assigns, and with OnInsert every INSERT too.
+	OnWrite  string
+	OnInsert bool
+}
+
+// A Type is as much of a column's type as changes its SQL or its values.
+type Type string
+
+// The zero Type is any type that needs no care.
+const (
+	Int8    Type = "int8"
+	Int16   Type = "int16"
+	Int24   Type = "int24"
+	Int32   Type = "int32"
+	Int64   Type = "int64"
+	Uint8   Type = "uint8"
+	Uint16  Type = "uint16"
+	Uint24  Type = "uint24"
+	Uint32  Type = "uint32"
+	Uint64  Type = "uint64"
+	Decimal Type = "decimal"
+	Text    Type = "text"
+	// Char is text whose trailing spaces mean nothing.
+	Char  Type = "char"
+	Bytes Type = "bytes"
+	Bool  Type = "bool"
+	JSON  Type = "json"
+	Array Type = "array"
+
+	Float32 Type = "float32"
+	Date    Type = "date"
+	// Time is a moment. LocalTime is a day and a time of day, which PostgreSQL's drivers send with no regard to the zone.
+	Time      Type = "time"
+	LocalTime Type = "local time"
+	TimeOfDay Type = "time of day"
+	Interval  Type = "interval"
+	// Money is PostgreSQL's, in a field that takes a number.
+	Money Type = "money"
+	// UserDefined is a composite type, or a domain over one or over an enum.
+	UserDefined Type = "user-defined"
+)
