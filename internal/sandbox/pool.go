@@ -1,0 +1,143 @@
+// Package sandbox is a back end for tests. All its connections are one real
+// transaction, which is never committed, and each of its transactions is a savepoint in that.
+package sandbox
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// New returns a runner in a sandbox. end undoes all its work, and returns an error if the real transaction was lost.
+func New[Tx any](ctx context.Context, from backend.Pool, config runner.Config[Tx]) (_ *runner.Runner, end func() error, _ error) {
+	outside, err := runner.New(ctx, from, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	// At this level each call sees what others have committed, as a transaction of its own would.
+	whole, err := outside.Pool().Begin(ctx, txn.Options{TxOptions: sql.TxOptions{Isolation: sql.LevelReadCommitted}})
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &pool{tx: whole.Unguarded(), turn: make(chan struct{}, 1)}
+	end = func() error {
+		defer whole.Abandon()
+		return p.close()
+	}
+	inside, err := open(ctx, p, outside.Pool(), config)
+	if err != nil {
+		whole.Abandon()
+		return nil, nil, err
+	}
+	return inside, end, nil
+}
+
+func open[Tx any](ctx context.Context, p *pool, outside *txn.Pool, config runner.Config[Tx]) (_ *runner.Runner, err error) {
+	if p.sql, err = outside.Engine().SandboxIn(ctx, backend.Querier{Sender: p.tx}); err != nil {
+		return nil, err
+	}
+	var from backend.Pool = p
+	if types, ok := outside.Backend().(backend.NativeTypes); ok {
+		from = nativePool{p, types}
+	}
+	inside, err := runner.New(ctx, from, config)
+	if err != nil {
+		return nil, err
+	}
+	inside.Pool().Confine(outside)
+	return inside, nil
+}
+
+// A pool has one connection, for which calls take turns.
+type pool struct {
+	tx   backend.Sender
+	sql  engine.Sandbox
+	turn chan struct{}
+
+	mu sync.Mutex
+	// unusable is set once the real transaction is lost, or the test has ended.
+	unusable error
+}
+
+type nativePool struct {
+	*pool
+	backend.NativeTypes
+}
+
+func (p *pool) Key() any                                                      { return p }
+func (p *pool) Stats() backend.Stats                                          { return backend.Stats{Open: 1, Max: 1} }
+func (p *pool) CloseIdle(context.Context)                                     {}
+func (p *pool) Adapt(context.Context, engine.Querier, backend.Settings) error { return nil }
+
+// maxWait ends what is almost surely a call that waits for its own caller.
+const maxWait = 30 * time.Second
+
+func refusal(reason string) error { return &backend.OwnFault{Reason: reason, NotApplied: true} }
+
+var (
+	errDetached = refusal("a RolledBack runner has only one connection, so it cannot run a call with retry.Detach inside a transaction")
+	errWaited   = refusal("a RolledBack runner has only one connection, and that is still busy; inside a callback use the callback's context, and close rows before the next call")
+	errEnded    = refusal("the test of this RolledBack runner has ended")
+)
+
+// Pin implements backend.Pool.
+func (p *pool) Pin(ctx context.Context) (backend.Conn, error) {
+	if txn.HidesOpenScope(ctx, p.Key()) {
+		return nil, errDetached
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	limit := time.NewTimer(maxWait)
+	defer limit.Stop()
+	select {
+	case p.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-limit.C:
+		return nil, errWaited
+	}
+	// With no socket and no address, nothing will try to end the real session.
+	c := &conn{Sender: p.tx, pool: p, link: backend.Link{Described: true, ChecksItself: true}, open: true}
+	if err := p.mustRun("SAVEPOINT " + savepoint); err != nil {
+		<-p.turn
+		return nil, err
+	}
+	return c, nil
+}
+
+// run takes no context, since drivers give up the connection of a statement that is cancelled.
+func (p *pool) run(statement string) error {
+	_, err := backend.Querier{Sender: p.tx}.Exec(context.Background(), statement)
+	return err
+}
+
+// mustRun is run for a statement that can fail only if the real transaction is gone.
+func (p *pool) mustRun(statement string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.unusable != nil {
+		return p.unusable
+	}
+	if err := p.run(statement); err != nil {
+		// The cause is only text, so that nothing takes it for a reason to retry.
+		p.unusable = &backend.OwnFault{Reason: "the transaction of this RolledBack runner is lost, as after a cancelled statement, " +
+			"a deadlock or an implicit commit: " + err.Error()}
+	}
+	return p.unusable
+}
+
+// close returns the loss of the real transaction, if there was one.
+func (p *pool) close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	lost := p.unusable
+	p.unusable = errEnded
+	return lost
+}
