@@ -29,6 +29,7 @@ options:
         version: version
         on_write: {updated_at: CURRENT_TIMESTAMP(6)}
         soft_delete: deleted_at
+        keys: {sku: [sku]}
       stocks:
         version: version
         counters: {quantity: {min: 0}, reserved: {min: 0}}

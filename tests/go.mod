@@ -15,6 +15,7 @@ require (
 	github.com/sqlock/sqlock v0.0.0
 	github.com/sqlock/sqlock/examples v0.0.0
 	github.com/sqlock/sqlock/gen v0.0.0
+	github.com/shopspring/decimal v1.6.0
 	github.com/sqlc-dev/pqtype v0.3.0
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0

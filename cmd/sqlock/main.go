@@ -34,7 +34,7 @@ func run(args []string) int {
 	}
 	var flags projectFlags
 	root.PersistentFlags().StringVarP(&flags.file, "file", "f", "", "the configuration file (default: sqlc.yaml, sqlc.yml or sqlc.json)")
-	root.AddCommand(initCommand(&flags), generateCommand(&flags), diffCommand(&flags), vetCommand(&flags), inspectCommand(&flags), schemaCommand(), versionCommand())
+	root.AddCommand(initCommand(&flags), generateCommand(&flags), diffCommand(&flags), vetCommand(&flags), inspectCommand(&flags), schemaCommand(&flags), versionCommand())
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -19,7 +19,7 @@ func TestSchemaPrintsWhatTheRuntimeInstalls(t *testing.T) {
 			want = append(want, string(script))
 		}
 		var got strings.Builder
-		command := schemaCommand()
+		command := schemaCommand(new(projectFlags))
 		command.SetOut(&got)
 		command.SetArgs([]string{"--engine", engine})
 		if err := command.Execute(); err != nil || got.String() != strings.Join(want, "\n") {

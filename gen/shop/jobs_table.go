@@ -81,22 +81,23 @@ type JobRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r JobRepository) With(opts ...retry.Option) JobRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r JobRepository) Get(ctx context.Context, key int64) (row Job, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r JobRepository) Insert(ctx context.Context, arg InsertJobParams) (stored Job, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r JobRepository) InsertMany(ctx context.Context, args []InsertJobParams) (stored []Job, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r JobRepository) GetOrInsert(ctx context.Context, arg InsertJobParams) (row Job, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -124,9 +125,41 @@ func (r JobRepository) Modify(ctx context.Context, key int64, change func(row *J
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r JobRepository) Insert(ctx context.Context, arg InsertJobParams) (stored Job, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r JobRepository) InsertMany(ctx context.Context, args []InsertJobParams) (stored []Job, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r JobRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Job]) (stored []Job, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r JobRepository) CompareAndSwap(ctx context.Context, old, changed Job) (stored Job, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // JobTxRepository is JobRepository inside a transaction.
 type JobTxRepository struct {
 	JobRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r JobTxRepository) With(opts ...retry.Option) JobTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -140,6 +173,12 @@ func (r JobTxRepository) Lock(ctx context.Context, key int64, opts ...pessimisti
 func (r JobTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Job, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r JobTxRepository) Verify(ctx context.Context, row Job) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 // ClaimReady takes up to limit rows of the claim ready, passing over those that
@@ -193,8 +232,8 @@ var jobTable = support.Table[Job, int64]{
 			{Name: "state", HasDefault: true},
 			{Name: "attempts", Type: support.Int32, HasDefault: true},
 			{Name: "worker", Type: support.Text, Nullable: true},
-			{Name: "run_at", HasDefault: true},
-			{Name: "leased_until", Nullable: true},
+			{Name: "run_at", Type: support.Time, Scale: 6, HasDefault: true},
+			{Name: "leased_until", Type: support.Time, Scale: 6, Nullable: true},
 		},
 		Claims: []support.Claim{
 			{ // ready
@@ -231,13 +270,13 @@ var jobTable = support.Table[Job, int64]{
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
-			{Name: "kind", Type: support.Text},
+			{Name: "kind", Type: support.Text, Size: 64},
 			{Name: "payload", Type: support.JSON, HasDefault: true},
 			{Name: "state", Type: support.Text, HasDefault: true},
 			{Name: "attempts", Type: support.Int32, HasDefault: true},
-			{Name: "worker", Type: support.Text, Nullable: true},
-			{Name: "run_at", HasDefault: true},
-			{Name: "leased_until", Nullable: true},
+			{Name: "worker", Type: support.Text, Size: 64, Nullable: true},
+			{Name: "run_at", Type: support.Time, Scale: 6, HasDefault: true},
+			{Name: "leased_until", Type: support.Time, Scale: 6, Nullable: true},
 		},
 		Claims: []support.Claim{
 			{ // ready

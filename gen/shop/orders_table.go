@@ -70,22 +70,16 @@ type OrderRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r OrderRepository) With(opts ...retry.Option) OrderRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r OrderRepository) Get(ctx context.Context, key int64) (row Order, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
-}
-
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r OrderRepository) Insert(ctx context.Context, arg InsertOrderParams) (stored Order, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r OrderRepository) InsertMany(ctx context.Context, args []InsertOrderParams) (stored []Order, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -106,6 +100,39 @@ func (r OrderRepository) DeleteByKey(ctx context.Context, key int64, conditions 
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r OrderRepository) Modify(ctx context.Context, key int64, change func(row *Order) error, opts ...retry.Option) (stored Order, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Order)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r OrderRepository) Insert(ctx context.Context, arg InsertOrderParams) (stored Order, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r OrderRepository) InsertMany(ctx context.Context, args []InsertOrderParams) (stored []Order, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r OrderRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Order]) (stored []Order, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r OrderRepository) CompareAndSwap(ctx context.Context, old, changed Order) (stored Order, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r OrderRepository) Update(ctx context.Context, row Order) (stored Order, err error) {
@@ -119,16 +146,15 @@ func (r OrderRepository) Delete(ctx context.Context, row Order) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r OrderRepository) Modify(ctx context.Context, key int64, change func(row *Order) error, opts ...retry.Option) (stored Order, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Order)) }, opts, &stored)
-	return stored, err
-}
-
 // OrderTxRepository is OrderRepository inside a transaction.
 type OrderTxRepository struct {
 	OrderRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r OrderTxRepository) With(opts ...retry.Option) OrderTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -142,6 +168,12 @@ func (r OrderTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 func (r OrderTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Order, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r OrderTxRepository) Verify(ctx context.Context, row Order) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var orderTable = support.Table[Order, int64]{
@@ -174,10 +206,10 @@ var orderTable = support.Table[Order, int64]{
 			{Name: "product_id"},
 			{Name: "buyer", Type: support.Text},
 			{Name: "quantity", Type: support.Int32},
-			{Name: "unit_price", Type: support.Decimal},
-			{Name: "total", Type: support.Decimal, Nullable: true, Generated: true},
+			{Name: "unit_price", Type: support.Decimal, Precision: 19, Scale: 2},
+			{Name: "total", Type: support.Decimal, Precision: 19, Scale: 2, Nullable: true, Generated: true},
 			{Name: "note", Type: support.Text, Nullable: true},
-			{Name: "placed_at", HasDefault: true},
+			{Name: "placed_at", Type: support.Time, Scale: 6, HasDefault: true},
 			{Name: "version", Type: support.Int32, Nullable: true},
 		},
 	},
@@ -186,13 +218,13 @@ var orderTable = support.Table[Order, int64]{
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
-			{Name: "product_id", Type: support.Text},
-			{Name: "buyer", Type: support.Text},
+			{Name: "product_id", Type: support.Char, Size: 36},
+			{Name: "buyer", Type: support.Text, Size: 255},
 			{Name: "quantity", Type: support.Int32},
-			{Name: "unit_price", Type: support.Decimal, Digits: 17},
-			{Name: "total", Type: support.Decimal, Digits: 17, Nullable: true, Generated: true},
+			{Name: "unit_price", Type: support.Decimal, Precision: 19, Scale: 2},
+			{Name: "total", Type: support.Decimal, Precision: 19, Scale: 2, Nullable: true, Generated: true},
 			{Name: "note", Type: support.Text, Nullable: true},
-			{Name: "placed_at", HasDefault: true},
+			{Name: "placed_at", Type: support.Time, Scale: 6, HasDefault: true},
 			{Name: "version", Type: support.Int32, Nullable: true},
 		},
 	},

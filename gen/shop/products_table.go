@@ -76,7 +76,16 @@ var ProductColumns = struct {
 
 // ProductRepository reads and writes products. A write returns the row as it left it.
 type ProductRepository struct {
+	BySKU ProductBySKURepository
+
 	rows support.Rows
+}
+
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r ProductRepository) With(opts ...retry.Option) ProductRepository {
+	r.rows = r.rows.With(opts)
+	r.BySKU.rows = r.rows.By(0)
+	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
@@ -85,16 +94,11 @@ func (r ProductRepository) Get(ctx context.Context, key uuid.UUID) (row Product,
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r ProductRepository) Insert(ctx context.Context, arg InsertProductParams) (stored Product, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r ProductRepository) InsertMany(ctx context.Context, args []InsertProductParams) (stored []Product, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r ProductRepository) GetOrInsert(ctx context.Context, arg InsertProductParams) (row Product, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -115,6 +119,39 @@ func (r ProductRepository) DeleteByKey(ctx context.Context, key uuid.UUID, condi
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r ProductRepository) Modify(ctx context.Context, key uuid.UUID, change func(row *Product) error, opts ...retry.Option) (stored Product, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Product)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r ProductRepository) Insert(ctx context.Context, arg InsertProductParams) (stored Product, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r ProductRepository) InsertMany(ctx context.Context, args []InsertProductParams) (stored []Product, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r ProductRepository) PatchMany(ctx context.Context, keys []uuid.UUID, clauses ...optlock.Clause[Product]) (stored []Product, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r ProductRepository) CompareAndSwap(ctx context.Context, old, changed Product) (stored Product, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r ProductRepository) Update(ctx context.Context, row Product) (stored Product, err error) {
@@ -128,16 +165,19 @@ func (r ProductRepository) Delete(ctx context.Context, row Product) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r ProductRepository) Modify(ctx context.Context, key uuid.UUID, change func(row *Product) error, opts ...retry.Option) (stored Product, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Product)) }, opts, &stored)
-	return stored, err
-}
-
 // ProductTxRepository is ProductRepository inside a transaction.
 type ProductTxRepository struct {
 	ProductRepository
+
+	BySKU ProductBySKUTxRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r ProductTxRepository) With(opts ...retry.Option) ProductTxRepository {
+	r.rows = r.rows.With(opts)
+	r.BySKU.rows = r.rows.By(0)
+	r.ProductRepository.BySKU.rows = r.BySKU.rows
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -153,11 +193,93 @@ func (r ProductTxRepository) LockMany(ctx context.Context, keys []uuid.UUID, opt
 	return rows, err
 }
 
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r ProductTxRepository) Verify(ctx context.Context, row Product) error {
+	return r.rows.Verify(ctx, &row)
+}
+
+// ProductBySKURepository reads and writes products by its key sku.
+type ProductBySKURepository struct {
+	rows support.Rows
+}
+
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r ProductBySKURepository) With(opts ...retry.Option) ProductBySKURepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
+// Get returns the row with this key, or sqlock.ErrNotFound.
+func (r ProductBySKURepository) Get(ctx context.Context, key string) (row Product, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
+}
+
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r ProductBySKURepository) GetOrInsert(ctx context.Context, arg InsertProductParams) (row Product, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
+}
+
+// Put inserts arg as it is or, if its key is taken, patches that row with the
+// clauses. If none of them is a change, arg overwrites the row.
+func (r ProductBySKURepository) Put(ctx context.Context, arg InsertProductParams, clauses ...optlock.Clause[Product]) (stored Product, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
+}
+
+// Patch makes the changes if the conditions hold. Both come from [ProductColumns].
+func (r ProductBySKURepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Product]) (stored Product, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
+}
+
+// DeleteByKey marks the row as deleted if the conditions hold.
+func (r ProductBySKURepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Product]) error {
+	return r.rows.DeleteByKey(ctx, &key, conditions)
+}
+
+// Modify locks the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r ProductBySKURepository) Modify(ctx context.Context, key string, change func(row *Product) error, opts ...retry.Option) (stored Product, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Product)) }, opts, &stored)
+	return stored, err
+}
+
+// ProductBySKUTxRepository is ProductBySKURepository inside a transaction.
+type ProductBySKUTxRepository struct {
+	ProductBySKURepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r ProductBySKUTxRepository) With(opts ...retry.Option) ProductBySKUTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
+// Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+func (r ProductBySKUTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Product, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
+}
+
+// LockMany is Lock for several rows. It takes them in one order, so two calls
+// cannot deadlock, and returns them in the order of keys.
+func (r ProductBySKUTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Product, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
+}
+
 var productTable = support.Table[Product, uuid.UUID]{
 	Name:       "products",
 	Key:        []string{"id"},
 	Version:    "version",
 	SoftDelete: "deleted_at",
+	Keys: []support.Key{
+		{Name: "sku", Columns: []string{"sku"}, Type: (*string)(nil)},
+	},
 	Fields: func(row *Product) []any {
 		return []any{
 			&row.ID,
@@ -181,35 +303,37 @@ var productTable = support.Table[Product, uuid.UUID]{
 	},
 	PostgreSQL: &support.Layout{
 		Table: "products",
+		Keys:  []support.KeyIndex{{}},
 		Columns: []support.Column{
 			{Name: "id", HasDefault: true},
 			{Name: "sku", Type: support.Text},
 			{Name: "name", Type: support.Text},
 			{Name: "description", Type: support.Text, Nullable: true},
-			{Name: "price", Type: support.Decimal, HasDefault: true},
+			{Name: "price", Type: support.Decimal, Precision: 19, Scale: 2, HasDefault: true},
 			{Name: "status", HasDefault: true},
 			{Name: "attributes", Type: support.JSON, Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
-			{Name: "created_at", HasDefault: true},
-			{Name: "updated_at", HasDefault: true, OnWrite: "CURRENT_TIMESTAMP(6)", OnInsert: true},
-			{Name: "deleted_at", Nullable: true},
+			{Name: "created_at", Type: support.Time, Scale: 6, HasDefault: true},
+			{Name: "updated_at", Type: support.Time, Scale: 6, HasDefault: true, OnWrite: "CURRENT_TIMESTAMP(6)", OnInsert: true},
+			{Name: "deleted_at", Type: support.Time, Scale: 6, Nullable: true},
 		},
 	},
 	MySQL: &support.Layout{
 		Table:    "products",
 		KeyIndex: "PRIMARY",
+		Keys:     []support.KeyIndex{{Name: "sku", Covering: true}},
 		Columns: []support.Column{
-			{Name: "id", Type: support.Text, HasDefault: true, KeyDefault: "UUID()"},
-			{Name: "sku", Type: support.Text},
-			{Name: "name", Type: support.Text},
+			{Name: "id", Type: support.Char, Size: 36, HasDefault: true, KeyDefault: "UUID()"},
+			{Name: "sku", Type: support.Text, Size: 64},
+			{Name: "name", Type: support.Text, Size: 255},
 			{Name: "description", Type: support.Text, Nullable: true},
-			{Name: "price", Type: support.Decimal, Digits: 17, HasDefault: true},
+			{Name: "price", Type: support.Decimal, Precision: 19, Scale: 2, HasDefault: true},
 			{Name: "status", Type: support.Text, HasDefault: true},
 			{Name: "attributes", Type: support.JSON, Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
-			{Name: "created_at", HasDefault: true},
-			{Name: "updated_at", HasDefault: true, OnWrite: "CURRENT_TIMESTAMP(6)", OnInsert: true},
-			{Name: "deleted_at", Nullable: true},
+			{Name: "created_at", Type: support.Time, Scale: 6, HasDefault: true},
+			{Name: "updated_at", Type: support.Time, Scale: 6, HasDefault: true, OnWrite: "CURRENT_TIMESTAMP(6)", OnInsert: true},
+			{Name: "deleted_at", Type: support.Time, Scale: 6, Nullable: true},
 		},
 	},
 }

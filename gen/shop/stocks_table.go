@@ -60,22 +60,23 @@ type StockRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r StockRepository) With(opts ...retry.Option) StockRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r StockRepository) Get(ctx context.Context, key StockKey) (row Stock, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r StockRepository) Insert(ctx context.Context, arg InsertStockParams) (stored Stock, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r StockRepository) InsertMany(ctx context.Context, args []InsertStockParams) (stored []Stock, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r StockRepository) GetOrInsert(ctx context.Context, arg InsertStockParams) (row Stock, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -96,6 +97,39 @@ func (r StockRepository) DeleteByKey(ctx context.Context, key StockKey, conditio
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r StockRepository) Modify(ctx context.Context, key StockKey, change func(row *Stock) error, opts ...retry.Option) (stored Stock, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Stock)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r StockRepository) Insert(ctx context.Context, arg InsertStockParams) (stored Stock, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r StockRepository) InsertMany(ctx context.Context, args []InsertStockParams) (stored []Stock, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r StockRepository) PatchMany(ctx context.Context, keys []StockKey, clauses ...optlock.Clause[Stock]) (stored []Stock, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r StockRepository) CompareAndSwap(ctx context.Context, old, changed Stock) (stored Stock, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r StockRepository) Update(ctx context.Context, row Stock) (stored Stock, err error) {
@@ -107,13 +141,6 @@ func (r StockRepository) Update(ctx context.Context, row Stock) (stored Stock, e
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r StockRepository) Delete(ctx context.Context, row Stock) error {
 	return r.rows.Delete(ctx, &row)
-}
-
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r StockRepository) Modify(ctx context.Context, key StockKey, change func(row *Stock) error, opts ...retry.Option) (stored Stock, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Stock)) }, opts, &stored)
-	return stored, err
 }
 
 // AddQuantity adds delta, which may be negative, and returns the new Quantity.
@@ -135,6 +162,12 @@ type StockTxRepository struct {
 	StockRepository
 }
 
+// With returns the repository with options for each call, which is then an inner Do.
+func (r StockTxRepository) With(opts ...retry.Option) StockTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 func (r StockTxRepository) Lock(ctx context.Context, key StockKey, opts ...pessimistic.Option) (row Stock, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
@@ -146,6 +179,12 @@ func (r StockTxRepository) Lock(ctx context.Context, key StockKey, opts ...pessi
 func (r StockTxRepository) LockMany(ctx context.Context, keys []StockKey, opts ...pessimistic.Option) (rows []Stock, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r StockTxRepository) Verify(ctx context.Context, row Stock) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var stockTable = support.Table[Stock, StockKey]{
@@ -186,8 +225,8 @@ var stockTable = support.Table[Stock, StockKey]{
 		Table:    "stocks",
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
-			{Name: "product_id", Type: support.Text},
-			{Name: "warehouse", Type: support.Text},
+			{Name: "product_id", Type: support.Char, Size: 36},
+			{Name: "warehouse", Type: support.Text, Size: 64},
 			{Name: "quantity", Type: support.Int32, HasDefault: true},
 			{Name: "reserved", Type: support.Int32, HasDefault: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},

@@ -24,10 +24,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Jobs:     JobRepository{support.OpenRows(runner, &jobTable)},
-		Orders:   OrderRepository{support.OpenRows(runner, &orderTable)},
-		Products: ProductRepository{support.OpenRows(runner, &productTable)},
-		Stocks:   StockRepository{support.OpenRows(runner, &stockTable)},
+		Jobs:     JobRepository{rows: support.OpenRows(runner, &jobTable)},
+		Orders:   OrderRepository{rows: support.OpenRows(runner, &orderTable)},
+		Products: ProductRepository{rows: support.OpenRows(runner, &productTable)}.With(),
+		Stocks:   StockRepository{rows: support.OpenRows(runner, &stockTable)},
 		runner:   runner,
 	}
 }
@@ -48,10 +48,10 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:       tx,
-			Jobs:     JobTxRepository{JobRepository{s.Jobs.rows.In(tx)}},
-			Orders:   OrderTxRepository{OrderRepository{s.Orders.rows.In(tx)}},
-			Products: ProductTxRepository{ProductRepository{s.Products.rows.In(tx)}},
-			Stocks:   StockTxRepository{StockRepository{s.Stocks.rows.In(tx)}},
+			Jobs:     JobTxRepository{JobRepository: JobRepository{rows: s.Jobs.rows.In(tx)}},
+			Orders:   OrderTxRepository{OrderRepository: OrderRepository{rows: s.Orders.rows.In(tx)}},
+			Products: ProductTxRepository{ProductRepository: ProductRepository{rows: s.Products.rows.In(tx)}}.With(),
+			Stocks:   StockTxRepository{StockRepository: StockRepository{rows: s.Stocks.rows.In(tx)}},
 		})
 	}, opts...)
 }

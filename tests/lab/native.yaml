@@ -20,5 +20,5 @@ options:
     driver: pgx
     tables:
       bookings: {version: version, combine: true}
-      tills: {version: version, counters: {coins: {min: 0}, visits: {}}, combine: true}
+      tills: {version: version, counters: {coins: {min: 0}, visits: {}, takings: {min: 0}}, combine: true}
       hosts:

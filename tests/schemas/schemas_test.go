@@ -38,12 +38,16 @@ var setups = []setup{
 	{sqlock.MySQL, "mysql", ""},
 }
 
-func TestRepositoriesFitTheLiveSchema(t *testing.T) {
+func buildGenerator(t *testing.T) (root, generator string) {
 	root, err := scratch.Root()
 	require.NoError(t, err)
-	generator := filepath.Join(t.TempDir(), "sqlock")
+	generator = filepath.Join(t.TempDir(), "sqlock")
 	run(t, filepath.Join(root, "cmd/sqlock"), []string{"GOWORK=off"}, "go", "build", "-o", generator, ".")
+	return root, generator
+}
 
+func TestRepositoriesFitTheLiveSchema(t *testing.T) {
+	root, generator := buildGenerator(t)
 	for _, s := range setups {
 		server := harness.Server(t, s.dialect)
 		schemas, err := filepath.Glob(filepath.Join(*folder, "*", server.Engine()))
@@ -80,7 +84,7 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 	command.Dir, command.Stderr = dir, &complaints
 	command.Env = append(command.Environ(), env...)
 	printed, err := command.Output()
-	require.NoError(t, err, "%s %s:\n%s%s", filepath.Base(program), args[0], printed, &complaints)
+	require.NoError(t, err, "%s %s:\n%s%s", filepath.Base(program), args, printed, &complaints)
 	return string(printed)
 }
 
@@ -171,7 +175,7 @@ func compareWithCatalog(t *testing.T, database *scratch.Database, inspected stri
 }
 
 var (
-	opened   = regexp.MustCompile(`(\S+): +\S+\{support\.OpenRows\(runner, &(\S+)\)`)
+	opened   = regexp.MustCompile(`(\S+): +\S+\{rows: support\.OpenRows\(runner, &(\S+)\)`)
 	declared = regexp.MustCompile(`(?s)var (\S+) = struct.*var (\S+) = support\.Table`)
 )
 

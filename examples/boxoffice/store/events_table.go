@@ -57,22 +57,16 @@ type EventRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r EventRepository) With(opts ...retry.Option) EventRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r EventRepository) Get(ctx context.Context, key int64) (row Event, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
-}
-
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r EventRepository) Insert(ctx context.Context, arg InsertEventParams) (stored Event, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r EventRepository) InsertMany(ctx context.Context, args []InsertEventParams) (stored []Event, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -93,6 +87,39 @@ func (r EventRepository) DeleteByKey(ctx context.Context, key int64, conditions 
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r EventRepository) Modify(ctx context.Context, key int64, change func(row *Event) error, opts ...retry.Option) (stored Event, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Event)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r EventRepository) Insert(ctx context.Context, arg InsertEventParams) (stored Event, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r EventRepository) InsertMany(ctx context.Context, args []InsertEventParams) (stored []Event, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r EventRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Event]) (stored []Event, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r EventRepository) CompareAndSwap(ctx context.Context, old, changed Event) (stored Event, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r EventRepository) Update(ctx context.Context, row Event) (stored Event, err error) {
@@ -104,13 +131,6 @@ func (r EventRepository) Update(ctx context.Context, row Event) (stored Event, e
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r EventRepository) Delete(ctx context.Context, row Event) error {
 	return r.rows.Delete(ctx, &row)
-}
-
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r EventRepository) Modify(ctx context.Context, key int64, change func(row *Event) error, opts ...retry.Option) (stored Event, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Event)) }, opts, &stored)
-	return stored, err
 }
 
 // AddSeatsLeft adds delta, which may be negative, and returns the new SeatsLeft.
@@ -125,6 +145,12 @@ type EventTxRepository struct {
 	EventRepository
 }
 
+// With returns the repository with options for each call, which is then an inner Do.
+func (r EventTxRepository) With(opts ...retry.Option) EventTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 func (r EventTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Event, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
@@ -136,6 +162,12 @@ func (r EventTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 func (r EventTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Event, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r EventTxRepository) Verify(ctx context.Context, row Event) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var eventTable = support.Table[Event, int64]{
@@ -167,7 +199,7 @@ var eventTable = support.Table[Event, int64]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
 			{Name: "title", Type: support.Text},
-			{Name: "price", Type: support.Decimal},
+			{Name: "price", Type: support.Decimal, Precision: 8, Scale: 2},
 			{Name: "tags", Type: support.Array, HasDefault: true},
 			{Name: "seats_left", Type: support.Int32},
 			{Name: "version", Type: support.Int64, HasDefault: true},

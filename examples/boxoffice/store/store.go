@@ -22,7 +22,7 @@ type Store struct {
 // New returns a Store. runner must be the one that a pgxtx.Runner embeds.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Events: EventRepository{support.OpenRows(runner, &eventTable)},
+		Events: EventRepository{rows: support.OpenRows(runner, &eventTable)},
 		runner: runner,
 	}
 }
@@ -40,7 +40,7 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:     pgxtx.Wrap(tx),
-			Events: EventTxRepository{EventRepository{s.Events.rows.In(tx)}},
+			Events: EventTxRepository{EventRepository: EventRepository{rows: s.Events.rows.In(tx)}},
 		})
 	}, opts...)
 }

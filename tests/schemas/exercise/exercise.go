@@ -5,8 +5,6 @@ package exercise
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -29,9 +27,6 @@ func Table[R, K any](t *testing.T, repository, columns any, keyOf func(*R) K, in
 		if err == nil {
 			row = result.(R)
 		}
-	}
-	if os.Getenv(DriverVariable) == Native && strings.Contains(x.repository.Type().Name(), "Money") {
-		return // pgx cannot scan money into the pgtype.Numeric that sqlc gives it.
 	}
 	stored, err := x.call("Insert", params)
 	keep(stored, err)
@@ -85,8 +80,7 @@ func (x *table) call(name string, args ...reflect.Value) (result any, err error)
 	results := x.repository.MethodByName(name).Call(append([]reflect.Value{reflect.ValueOf(context.Background())}, args...))
 	err, _ = results[len(results)-1].Interface().(error)
 	_, fromServer := servererr.First(err)
-	refused := fromServer || errors.Is(err, sqlock.ErrNotFound) || errors.Is(err, sqlock.ErrExists) ||
-		strings.Contains(fmt.Sprint(err), "changed the key") // BINARY(n) pads the sample key.
+	refused := fromServer || errors.Is(err, sqlock.ErrNotFound) || errors.Is(err, sqlock.ErrExists)
 	if err != nil && (x.strict || !refused) && (!x.ordering || !errors.Is(err, sqlock.ErrCondition)) {
 		x.Errorf("%s.%s(%s): %v", x.repository.Type().Name(), name, x.about, err)
 	}

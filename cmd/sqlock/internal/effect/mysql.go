@@ -2,6 +2,7 @@ package effect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -59,12 +60,38 @@ func mysqlUpdates(tables *ast.TableRefsClause, list []*ast.Assignment, where ast
 		w := Write{Schema: name.Schema.O, Table: name.Name.O, Updates: true, Guards: mysqlGuards(where, reference)}
 		for _, set := range list {
 			if set.Column.Table.O == "" || strings.EqualFold(set.Column.Table.O, reference) {
-				w.Set = append(w.Set, Assignment{Column: set.Column.Name.O, To: MySQLSum(set.Expr, reference)})
+				w.Set = append(w.Set, Assignment{Column: set.Column.Name.O, To: MySQLSum(set.Expr, reference), UsesBareParam: usesBareParam(set.Expr)})
 			}
 		}
 		writes = append(writes, w)
 	}
 	return writes
+}
+
+var arithmetic = []opcode.Op{opcode.Plus, opcode.Minus, opcode.Mul, opcode.Div}
+
+func usesBareParam(expression ast.ExprNode) (found bool) {
+	syntax.WalkMySQL(expression, func(node ast.Node) bool {
+		if x, ok := node.(*ast.BinaryOperationExpr); ok && slices.Contains(arithmetic, x.Op) {
+			found = found || isParam(x.L) || isParam(x.R)
+		}
+		return true
+	})
+	return found
+}
+
+func isParam(node ast.ExprNode) bool {
+	switch x := node.(type) {
+	case ast.ParamMarkerExpr:
+		return true
+	case *ast.ParenthesesExpr:
+		return isParam(x.Expr)
+	case *ast.UnaryOperationExpr:
+		return isParam(x.V)
+	case *ast.FuncCallExpr:
+		return x.Schema.L == "sqlc" || (x.FnName.L == "coalesce" || x.FnName.L == "ifnull") && slices.ContainsFunc(x.Args, isParam)
+	}
+	return false
 }
 
 var (

@@ -22,6 +22,8 @@ type Assignment struct {
 	Column string
 	Index  int
 	To     Sum
+	// UsesBareParam is set on MySQL if a parameter with no CAST is an operand of arithmetic.
+	UsesBareParam bool
 }
 
 // Writes returns those of the statement that a file has from start to end.

@@ -60,18 +60,23 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 	}
 	maps.Copy(wanted, built.Files)
 	if len(tables) > 0 || len(built.Queries) > 0 {
-		if err := p.addRepositories(tables, built, wanted); err != nil {
+		if err := p.addRepositories(ctx, tables, built, wanted); err != nil {
 			return nil, err
 		}
 	}
 	return output.Changes(wanted, p.earlierOutput())
 }
 
-func (p *Project) addRepositories(tables []*plan.Table, built *sqlc.Result, wanted map[string][]byte) error {
+func (p *Project) addRepositories(ctx context.Context, tables []*plan.Table, built *sqlc.Result, wanted map[string][]byte) error {
 	pkg, err := plan.NewPackage(p.Project, p.Sources, tables, built)
 	if err != nil {
 		return err
 	}
+	warnings, err := pkg.CheckOverrides(ctx, filepath.Dir(p.File))
+	if err != nil {
+		return err
+	}
+	p.Warnings = append(p.Warnings, warnings...)
 	files, err := render.Package(pkg)
 	for name, text := range files {
 		wanted[filepath.Join(p.Out.Text, name)] = text

@@ -56,8 +56,22 @@ func (s *Side) resolveClaim(options settings.Claim) (_ *Claim, err error) {
 	}
 	if engine == syntax.MySQL {
 		c.Entangled, c.Index = s.entangled(slices.Concat(s.OnWrite, c.Set), true), s.fittingIndex(c)
+		c.castDecimals(c.Where)
+		for _, set := range c.Set {
+			c.castDecimals(set.To)
+		}
 	}
 	return c, nil
+}
+
+// castDecimals edits an expression's text. A decimal is sent as a string, which MySQL would compute with as a float.
+func (c *Claim) castDecimals(x syntax.Expression) {
+	for i, name := range x.Params {
+		if kind := strings.ToLower(c.Settings.Params[c.ParamIndex(name)].Type.Text); kind == "decimal" || kind == "numeric" {
+			x.Text[i] += "CAST("
+			x.Text[i+1] = " AS DECIMAL(65, 30))" + x.Text[i+1]
+		}
+	}
 }
 
 // quoteIfColumn lets order_by name a column as the other settings do.
@@ -146,33 +160,4 @@ func (s *Side) withPrimaryKey(index *schema.Index) []*schema.Column {
 		}
 	}
 	return columns
-}
-
-// Warnings returns a problem for each claim that has no fitting index on MySQL.
-func Warnings(tables []*Table) (warnings []error) {
-	for _, t := range tables {
-		for _, s := range t.Sides {
-			for _, c := range s.Claims {
-				if s.Engine() == syntax.MySQL && c.Index == nil && !c.Settings.IgnoreIndex {
-					warnings = append(warnings, s.warnOfIndex(c))
-				}
-			}
-		}
-	}
-	return warnings
-}
-
-func (s *Side) warnOfIndex(c *Claim) error {
-	cause := problem.At(c.Settings.Name.Position, "no index of %s fits the claim %s on MySQL, so one worker would lock every row that matches", s.FullName(), c.Settings.Name.Text)
-	pinned, ordered, descending := s.wantedIndex(c)
-	if slices.Contains(ordered, nil) {
-		return cause.Fix("order it by plain columns, and index them")
-	}
-	parts := schema.Names(pinned)
-	for i, column := range ordered {
-		if parts = append(parts, column.Name); descending[i] {
-			parts[len(parts)-1] += " DESC"
-		}
-	}
-	return cause.Fix("CREATE INDEX %s_%s ON %s (%s)", s.Name, c.Settings.Name.Text, s.FullName(), strings.Join(parts, ", "))
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -48,17 +47,9 @@ func (r *Repository) newField(t *Table, column string, field sqlc.Field, goType 
 		f.Generated = f.Generated || c.Generated || slices.Contains(side.ReadOnly, c)
 		f.Writable = f.Writable && side.Writable(c)
 		f.Inserted = f.Inserted && !f.Generated && c != side.Version && c != side.SoftDelete && !setOnInsert
-		f.Optional = f.Optional && c.HasDefault && defaultFits(c, f.Counter)
+		f.Optional = f.Optional && c.HasDefault && side.defaultFits(c)
 	}
 	return f, nil
-}
-
-// defaultFits reports whether a column's default is known to be within a counter's bounds.
-func defaultFits(c *schema.Column, counter *settings.Counter) bool {
-	if counter == nil || counter.Min == nil && counter.Max == nil {
-		return true
-	}
-	return c.Constant != nil && (counter.Min == nil || *c.Constant >= *counter.Min) && (counter.Max == nil || *c.Constant <= *counter.Max)
 }
 
 // ColumnKind returns optlock's type for the column, or "" if it can be neither set nor tested.
@@ -79,23 +70,10 @@ func (f *Field) ColumnKind() string {
 		return "FixedColumn"
 	case all(schema.Integer):
 		return "IntegerColumn"
+	case f.Counter != nil:
+		return "DecimalColumn"
 	case ordered:
 		return "OrderedColumn"
 	}
 	return "Column"
-}
-
-// CounterType returns the narrowest Go integer that holds the column on every engine.
-func (f *Field) CounterType() string {
-	unsigned := !slices.ContainsFunc(f.Sides, func(c *schema.Column) bool { return !c.Unsigned })
-	bits := 8
-	for _, c := range f.Sides {
-		for bits < 64 && (bits < c.Bits || bits == c.Bits && c.Unsigned && !unsigned) {
-			bits *= 2
-		}
-	}
-	if unsigned {
-		return fmt.Sprint("uint", bits)
-	}
-	return fmt.Sprint("int", bits)
 }

@@ -18,6 +18,9 @@ type GoType struct {
 	home  *home
 }
 
+// Is reports whether sqlc spells the type so.
+func (t GoType) Is(spelling string) bool { return t.text == spelling }
+
 // Spell writes the type for another file, where qualify imports a package and returns its name.
 func (t GoType) Spell(qualify func(sqlc.Import) string) string {
 	expression, err := parser.ParseExpr(t.text)

@@ -38,21 +38,28 @@ func (s *Side) inferKey(options *settings.Table) error {
 	}
 	if s.Key = s.Table.Key(); s.Key == nil {
 		return problem.At(at, "%s has no primary key on %s (%s)", s.FullName(), s.Engine(), s.Position).
-			Fix("add one, or add `key: [COLUMN, ...]` with the columns of a unique index")
+			Fix("add one, or add `key: [COLUMN, ...]` with the columns of a unique index, or `append_only: true` if rows are only added")
 	}
 	return nil
 }
 
-func (s *Side) givenKey(options *settings.Table) error {
-	for _, name := range options.Key {
+func (s *Side) keyColumns(names []settings.Word) (key []*schema.Column, _ error) {
+	for _, name := range names {
 		c, err := s.column(name)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if slices.Contains(s.Key, c) {
-			return problem.At(name.Position, "the key lists %s twice", c.Name).Fix("remove one")
+		if slices.Contains(key, c) {
+			return nil, problem.At(name.Position, "the key lists %s twice", c.Name).Fix("remove one")
 		}
-		s.Key = append(s.Key, c)
+		key = append(key, c)
+	}
+	return key, nil
+}
+
+func (s *Side) givenKey(options *settings.Table) (err error) {
+	if s.Key, err = s.keyColumns(options.Key); err != nil {
+		return err
 	}
 	if s.Doubt == nil && s.UniqueWithin(s.Key) == nil {
 		return problem.At(options.Key[0].Position, "%s is not unique in %s on %s, so a write could change several rows", list(s.Key), s.FullName(), s.Engine()).
@@ -76,8 +83,19 @@ func (s *Side) KeyIndex() string {
 // Arbiter returns the columns that ON CONFLICT must name. Without them it would
 // take every unique key, and it refuses a deferrable one.
 func (s *Side) Arbiter() []string {
-	if index := s.UniqueWithin(s.Key); index != nil && slices.ContainsFunc(s.Indexes, func(i *schema.Index) bool { return i.Deferrable }) {
+	if index := s.UniqueWithin(s.Key); index != nil && s.hasDeferrableKey() {
 		return schema.Names(index.Columns)
 	}
 	return nil
+}
+
+func (s *Side) hasDeferrableKey() bool {
+	return slices.ContainsFunc(s.Indexes, func(i *schema.Index) bool { return i.Deferrable })
+}
+
+// Identifies reports whether a column outside the key has a default that names its row, as a generated UUID does.
+func (s *Side) Identifies(c *schema.Column) bool {
+	return c.HasDefault && !c.AutoIncrement && !slices.Contains(s.Key, c) && slices.ContainsFunc(s.Indexes, func(i *schema.Index) bool {
+		return i.IsKey() && slices.Contains(i.Columns, c) && (i.Primary || len(i.Columns) == 1)
+	})
 }

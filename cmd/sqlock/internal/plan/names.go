@@ -51,16 +51,18 @@ func (p *Package) claimNames() (taken map[string]bool, _ error) {
 	return taken, nil
 }
 
-// deriveNames puts Table after the model in a name that is taken, as ProjectRepository
+// derive puts Table after the model in a name that is taken, as ProjectRepository
 // is by a row of project_repositories.
-func (r *Repository) deriveNames(taken map[string]bool) {
-	derive := func(prefix, suffix string) string {
-		for taken[prefix+r.Model+suffix] {
-			suffix = "Table" + suffix
-		}
-		taken[prefix+r.Model+suffix] = true
-		return prefix + r.Model + suffix
+func (r *Repository) derive(taken map[string]bool, prefix, suffix string) string {
+	for taken[prefix+r.Model+suffix] {
+		suffix = "Table" + suffix
 	}
+	taken[prefix+r.Model+suffix] = true
+	return prefix + r.Model + suffix
+}
+
+func (r *Repository) deriveNames(taken map[string]bool) {
+	derive := func(prefix, suffix string) string { return r.derive(taken, prefix, suffix) }
 	r.Names = Names{Repository: derive("", "Repository"), TxRepository: derive("", "TxRepository"), Columns: derive("", "Columns"), InsertParams: derive("Insert", "Params")}
 	if len(r.Key) > 1 {
 		r.Names.Key = derive("", "Key")

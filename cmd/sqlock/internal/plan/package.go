@@ -59,6 +59,9 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 		return nil, err
 	}
 	p.addQueries(queries, homes, taken)
+	for _, r := range p.Repositories {
+		r.nameFurtherKeys(taken)
+	}
 	return p, nil
 }
 

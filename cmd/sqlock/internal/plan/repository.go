@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
@@ -23,12 +24,13 @@ type Repository struct {
 	// Alias is sqlc's struct, if the model can be an alias of it.
 	Alias *GoType
 
-	Fields              []*Field
-	Key                 []*Field
-	Version, SoftDelete *Field
-	Combine, PGX        bool
-	Claims              []ClaimMethod
-	Layouts             []Layout
+	Fields                                           []*Field
+	Key                                              []*Field
+	Version, SoftDelete                              *Field
+	Further                                          []*Access
+	Combine, ModifyLock, NoTriggers, AppendOnly, PGX bool
+	Claims                                           []ClaimMethod
+	Layouts                                          []Layout
 
 	position problem.Position
 	// sqlcModel is what home calls the row.
@@ -46,6 +48,7 @@ func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Reposi
 	first := t.Sides[0]
 	r := &Repository{Name: first.FullName(), Model: ensureExported(models.Own.Name), Combine: t.Settings.Combine, position: t.Settings.Name.Position}
 	r.home, r.sqlcModel, r.PGX = h, models.Own.Name, p.PGX
+	r.ModifyLock, r.NoTriggers, r.AppendOnly = t.Settings.Modify.Text == settings.ModifyLock, t.Settings.NoTriggers, t.Settings.AppendOnly
 	r.Member = h.exported(inSqlc(first, strings.Replace(first.FullName(), ".", "_", 1)))
 	if slices.Contains(memberNames, r.Member) || p.PGX && slices.Contains(pgxMemberNames, r.Member) {
 		r.Member += "Table"
@@ -94,7 +97,7 @@ func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Reposi
 			return nil, err
 		}
 	}
-	return r, nil
+	return r, r.addFurtherKeys(t, h)
 }
 
 // inSqlc returns a name as sqlc's catalog has it.
@@ -132,7 +135,7 @@ func (r *Repository) findRoles(t *Table) (err error) {
 		}
 	}
 	// Whatever the settings name, the generated code needs a field for.
-	named := slices.Collect(maps.Keys(first.roles))
+	named := slices.AppendSeq(slices.Collect(maps.Keys(first.roles)), maps.Keys(first.Related))
 	for _, claim := range first.Claims {
 		for _, set := range claim.Set {
 			named = append(named, set.Column)

@@ -17,7 +17,7 @@ type Assignment struct {
 
 // resolveRoles finds the columns that the settings give a job, each at most one.
 func (s *Side) resolveRoles(options *settings.Table) (err error) {
-	s.roles, s.Counters = map[*schema.Column]string{}, map[*schema.Column]settings.Counter{}
+	s.roles = map[*schema.Column]string{}
 	for _, c := range s.Columns {
 		if c.Generated {
 			s.roles[c] = "generated"
@@ -43,17 +43,7 @@ func (s *Side) resolveRoles(options *settings.Table) (err error) {
 	if err := s.resolveOnWrite(options.OnWrite); err != nil {
 		return err
 	}
-	for _, counter := range options.Counters {
-		c, err := s.give(counter.Column, "a counter")
-		if err != nil {
-			return err
-		}
-		if c.Class != schema.Integer {
-			return problem.At(counter.Column.Position, "%s.%s is %s, and a counter must be an integer", s.FullName(), c.Name, c.SQL).Fix("count in whole units, such as cents, or change it with Modify")
-		}
-		s.Counters[c] = counter
-	}
-	return nil
+	return s.resolveCounters(options.Counters)
 }
 
 func (s *Side) give(name settings.Word, role string) (*schema.Column, error) {
@@ -83,7 +73,7 @@ func (s *Side) resolveSoftDelete(name settings.Word) (err error) {
 	}
 	c := s.SoftDelete
 	startsNull := !c.NotNull && !c.HasDefault
-	if c.Class == schema.Time && startsNull || c.Class == schema.Bool && (startsNull || c.Constant != nil && *c.Constant == 0) {
+	if c.Class == schema.Time && startsNull || c.Class == schema.Bool && (startsNull || c.Constant != nil && c.Constant.Sign() == 0) {
 		return nil
 	}
 	return problem.At(name.Position, "%s.%s cannot mark deleted rows", s.FullName(), c.Name).Fix("use a time that starts as NULL, or a boolean that starts as false")

@@ -40,7 +40,10 @@ type Side struct {
 	Version, SoftDelete *schema.Column
 	OnWrite             []Assignment
 	Counters            map[*schema.Column]settings.Counter
-	Claims              []*Claim
+	// Related has the columns on either side of a bound that names a column.
+	Related map[*schema.Column]bool
+	Keys    []*FurtherKey
+	Claims  []*Claim
 
 	// roles says, for a message, what a column is used as.
 	roles map[*schema.Column]string
@@ -150,6 +153,12 @@ func (s *Side) resolve(options *settings.Table) error {
 		return problem.At(at, "%s uses the %s engine, and sqlock needs InnoDB's transactions and row locks", s.FullName(), s.Storage).
 			Fix("add the migration ALTER TABLE %s ENGINE = InnoDB", s.Name)
 	}
+	if options.AppendOnly {
+		return s.resolveRoles(options)
+	}
+	if options.Modify.Text == settings.ModifyVersion && options.Version.Text == "" {
+		return problem.At(options.Modify.Position, "modify is version, but %s has none", s.FullName()).Fix("set `version: COLUMN`, or remove the setting")
+	}
 	if err := s.resolveKey(options); err != nil {
 		return err
 	}
@@ -158,6 +167,13 @@ func (s *Side) resolve(options *settings.Table) error {
 	}
 	if err := s.resolveRoles(options); err != nil {
 		return err
+	}
+	for _, item := range options.Keys {
+		key, err := s.resolveFurtherKey(item)
+		if err != nil {
+			return err
+		}
+		s.Keys = append(s.Keys, key)
 	}
 	for _, item := range options.Claims {
 		claim, err := s.resolveClaim(item)

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,11 +9,39 @@ import (
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/plan"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-var runtimeTypes = map[schema.Class]string{
+var typesByClass = map[schema.Class]string{
 	schema.Decimal: "Decimal", schema.Text: "Text", schema.Char: "Char", schema.JSON: "JSON", schema.Array: "Array", schema.Bool: "Bool", schema.Bytes: "Bytes",
+}
+
+var typesByName = map[syntax.Engine]map[string]string{
+	syntax.PostgreSQL: {
+		"float4": "Float32", "date": "Date", "timestamptz": "Time", "timestamp": "LocalTime", "time": "TimeOfDay", "timetz": "TimeOfDay", "interval": "Interval",
+	},
+	syntax.MySQL: {
+		"float": "Float32", "date": "Date", "datetime": "Time", "timestamp": "Time", "char": "Char",
+		"enum": "Text", "set": "Text", // They compare by a collation.
+	},
+}
+
+// runtimeType returns the name of a column's support.Type, or "".
+func runtimeType(engine syntax.Engine, c *schema.Column, field *plan.Field) string {
+	switch {
+	case c.Class == schema.Integer && c.Unsigned:
+		return fmt.Sprint("Uint", c.Bits)
+	case c.Class == schema.Integer:
+		return fmt.Sprint("Int", c.Bits)
+	case c.UserDefined:
+		return "UserDefined"
+	case c.SQL == "money" && field.Type.Is("pgtype.Numeric"):
+		return "Money"
+	case c.Class == schema.Enum && engine == syntax.PostgreSQL: // Its name is the user's.
+		return ""
+	}
+	return cmp.Or(typesByName[engine][c.SQL], typesByClass[c.Class])
 }
 
 // column returns the support.Column literal for a field on one engine.
@@ -24,13 +53,20 @@ func column(layout plan.Layout, i int, field *plan.Field) string {
 			parts = append(parts, fmt.Sprintf(format, args...))
 		}
 	}
-	add(c.Class == schema.Integer && !c.Unsigned, "Type: support.Int%d", c.Bits)
-	add(c.Class == schema.Integer && c.Unsigned, "Type: support.Uint%d", c.Bits)
-	add(runtimeTypes[c.Class] != "", "Type: support.%s", runtimeTypes[c.Class])
-	add(c.Class == schema.Enum && layout.Engine() == syntax.MySQL, "Type: support.Text") // It compares by a collation.
-	add(c.Digits > 0, "Digits: %d", c.Digits)
+	kind := runtimeType(layout.Engine(), c, field)
+	add(kind != "", "Type: support.%s", kind)
+	add(c.Precision > 0, "Precision: %d", c.Precision)
+	add(c.Scale != 0, "Scale: %d", c.Scale)
+	add(c.Class == schema.Decimal && c.Unsigned, "Unsigned: true")
+	add(c.Size > 0, "Size: %d", c.Size)
+	add(c.Cast != "", "Cast: %q", c.Cast)
 	add(!c.NotNull, "Nullable: true")
 	add(c.HasDefault, "HasDefault: true")
+	add(layout.Identifies(c), "Identifies: true")
+	if layout.Related[c] && c.Constant != nil {
+		decimals, _ := c.Constant.FloatPrec()
+		add(true, "Constant: %q", c.Constant.FloatString(decimals))
+	}
 	add(c.Default != "" && slices.Contains(layout.Key, c), "KeyDefault: %q", c.Default)
 	add(c.AutoIncrement, "AutoIncrement: true")
 	add(field.Generated, "Generated: true")
@@ -38,5 +74,42 @@ func column(layout plan.Layout, i int, field *plan.Field) string {
 	onWrite, onInsert := layout.OnWriteOf(c)
 	add(onWrite != "", "OnWrite: %q", onWrite)
 	add(onInsert, "OnInsert: true")
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+// counter returns the support.Counter literal for a field.
+func counter(r *plan.Repository, field *plan.Field) string {
+	parts := []string{"Column: " + strconv.Quote(field.Label)}
+	add := func(side string, bound settings.Bound) {
+		switch {
+		case bound.IsColumn():
+			parts = append(parts, fmt.Sprintf("%sColumn: %q", side, r.BoundLabel(bound)))
+		case bound.Number == nil:
+		case field.IsDecimal():
+			parts = append(parts, fmt.Sprintf("Has%[1]s: true, %[1]sDecimal: %[2]q", side, bound.Text))
+		default:
+			parts = append(parts, fmt.Sprintf("Has%[1]s: true, %[1]s: %[2]s", side, bound.Text))
+		}
+	}
+	add("Min", field.Counter.Min)
+	add("Max", field.Counter.Max)
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+// keyIndex returns the support.KeyIndex literal for a further key on one engine.
+func keyIndex(r *plan.Repository, layout plan.Layout, key *plan.FurtherKey) string {
+	var parts, arbiter []string
+	if key.Index != "" {
+		parts = append(parts, fmt.Sprintf("Name: %q, Covering: %t", key.Index, key.Covering))
+	}
+	if key.Where != "" {
+		parts = append(parts, fmt.Sprintf("Where: %q", key.Where))
+	}
+	for _, c := range key.Arbiter {
+		arbiter = append(arbiter, r.Label(layout, c))
+	}
+	if arbiter != nil {
+		parts = append(parts, fmt.Sprintf("Arbiter: %#v", arbiter))
+	}
 	return "{" + strings.Join(parts, ", ") + "}"
 }

@@ -73,6 +73,8 @@ func (r *renderer) funcs() template.FuncMap {
 		"docLine":    docLine,
 		"jsonTag":    jsonTag,
 		"column":     column,
+		"counter":    counter,
+		"keyIndex":   keyIndex,
 		"fragment":   fragment,
 		"orderBy":    orderBy,
 		"sqlLiteral": sqlLiteral,

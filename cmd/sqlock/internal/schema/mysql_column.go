@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -55,7 +56,7 @@ func setMySQLDefault(c *Column, expression ast.ExprNode) {
 	}
 	c.HasDefault = true
 	if sql, err := syntax.FormatMySQL(expression); err == nil {
-		c.Default, c.Constant = sql, constant(strings.Trim(sql, "'()"))
+		c.Default, c.Constant = sql, c.constant(strings.Trim(sql, "'()"))
 	}
 }
 
@@ -70,15 +71,21 @@ func mysqlType(field *types.FieldType) Type {
 			t = Type{SQL: "boolean", Class: Bool}
 		}
 	case tidb.TypeNewDecimal:
-		t.Class, t.Digits = Decimal, 10
+		t.Class, t.Precision, t.Scale, t.Unsigned = Decimal, 10, max(field.GetDecimal(), 0), tidb.HasUnsignedFlag(field.GetFlag())
 		if field.GetFlen() > 0 {
-			t.Digits = field.GetFlen() - max(field.GetDecimal(), 0)
+			t.Precision = field.GetFlen()
 		}
 	case tidb.TypeFloat, tidb.TypeDouble:
 		t.Class = Float
+		if field.GetDecimal() >= 0 && field.GetFlen() > 0 {
+			t.Precision, t.Scale = field.GetFlen(), field.GetDecimal()
+		}
 	case tidb.TypeString, tidb.TypeVarchar, tidb.TypeVarString, tidb.TypeTinyBlob, tidb.TypeBlob, tidb.TypeMediumBlob, tidb.TypeLongBlob:
 		if t.Class = Text; field.GetCharset() == "binary" {
 			t.Class = Bytes
+		}
+		if slices.Contains([]string{"char", "binary", "varchar"}, t.SQL) {
+			t.Size = max(field.GetFlen(), 1)
 		}
 	case tidb.TypeEnum, tidb.TypeSet:
 		t.Class = Enum
@@ -87,7 +94,9 @@ func mysqlType(field *types.FieldType) Type {
 	case tidb.TypeJSON:
 		t.Class = JSON
 	case tidb.TypeDate, tidb.TypeDatetime, tidb.TypeTimestamp:
-		t.Class = Time
+		t.Class, t.Scale = Time, max(field.GetDecimal(), 0)
+	case tidb.TypeDuration:
+		t.Cast = fmt.Sprintf("TIME(%d)", max(field.GetDecimal(), 0))
 	}
 	return t
 }

@@ -71,9 +71,10 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 		p.types[name] = &Column{Type: Type{SQL: name.name, Class: Enum}}
 	case *pg.Node_CompositeTypeStmt:
 		name := p.nameOf(s.CompositeTypeStmt.GetTypevar().GetSchemaname(), s.CompositeTypeStmt.GetTypevar().GetRelname())
-		p.types[name] = &Column{Type: Type{SQL: name.name, NoEquality: true}}
+		p.types[name] = &Column{Type: Type{SQL: name.name, NoEquality: true, UserDefined: true}}
 	case *pg.Node_CreateDomainStmt:
 		domain := p.newColumn("", s.CreateDomainStmt.GetTypeName())
+		domain.UserDefined = domain.UserDefined || domain.Class == Enum
 		for _, constraint := range s.CreateDomainStmt.GetConstraints() {
 			constrainColumn(domain, constraint.GetConstraint())
 		}

@@ -1,8 +1,10 @@
 package schema
 
 import (
+	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -37,14 +39,55 @@ func (p postgres) newColumn(name string, typeName *pg.TypeName) *Column {
 	switch {
 	case len(typeName.GetArrayBounds()) > 0:
 		c.Type = Type{SQL: base + "[]", Class: Array, NoEquality: c.NoEquality}
+		if cast := roundingCast(base, typeName.GetTypmods()); cast != "" {
+			c.Cast = cast + "[]"
+		}
 	case own != nil:
 		c.Type, c.NotNull, c.HasDefault, c.Constant = own.Type, own.NotNull, own.HasDefault, own.Constant
 	case postgresIntegerBits[base] > 0:
 		c.Class, c.Bits = Integer, postgresIntegerBits[base]
 	case postgresSerialBits[base] > 0:
 		c.Class, c.Bits, c.NotNull, c.HasDefault, c.AutoIncrement = Integer, postgresSerialBits[base], true, true, true
+	default:
+		c.modify(typeName.GetTypmods())
 	}
 	return c
+}
+
+// finestSeconds is how many decimals PostgreSQL's times have, unless their type says fewer.
+const finestSeconds = 6
+
+// modify takes the numbers in parentheses after a built-in type's name.
+func (t *Type) modify(modifiers []*pg.Node) {
+	numbers := []int{0, 0}
+	for i, modifier := range modifiers[:min(len(modifiers), len(numbers))] {
+		numbers[i] = int(modifier.GetAConst().GetIval().GetIval())
+	}
+	switch t.SQL {
+	case "numeric":
+		t.Precision, t.Scale = numbers[0], numbers[1]
+	case "varchar", "bpchar":
+		t.Size = numbers[0]
+	case "timestamp", "timestamptz":
+		t.Scale = finestSeconds
+		if len(modifiers) > 0 {
+			t.Scale = min(numbers[0], finestSeconds)
+		}
+	case "time", "timetz", "interval":
+		t.Cast = roundingCast(t.SQL, modifiers)
+	}
+}
+
+// roundingCast returns a built-in type as SQL, if its modifiers make it round. Otherwise it returns "".
+func roundingCast(name string, modifiers []*pg.Node) string {
+	if len(modifiers) == 0 || !slices.Contains([]string{"numeric", "timestamp", "timestamptz", "time", "timetz", "interval"}, name) {
+		return ""
+	}
+	numbers := make([]string, len(modifiers))
+	for i, modifier := range modifiers {
+		numbers[i] = strconv.Itoa(int(modifier.GetAConst().GetIval().GetIval()))
+	}
+	return "pg_catalog." + name + "(" + strings.Join(numbers, ", ") + ")"
 }
 
 // defineColumn adds a column, or adds to one that t has inherited.
@@ -92,11 +135,11 @@ func setPostgresDefault(c *Column, expression *pg.Node) {
 	c.AutoIncrement = function == "nextval"
 	switch {
 	case literal.GetIval() != nil:
-		c.Constant = new(int64(literal.GetIval().GetIval()))
+		c.Constant = big.NewRat(int64(literal.GetIval().GetIval()), 1)
 	case literal.GetBoolval() != nil:
-		c.Constant = constant(strconv.FormatBool(literal.GetBoolval().GetBoolval()))
+		c.Constant = c.constant(strconv.FormatBool(literal.GetBoolval().GetBoolval()))
 	default:
-		c.Constant = constant(literal.GetFval().GetFval() + literal.GetSval().GetSval())
+		c.Constant = c.constant(literal.GetFval().GetFval() + literal.GetSval().GetSval())
 	}
 }
 

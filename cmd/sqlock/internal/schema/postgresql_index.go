@@ -66,7 +66,7 @@ func (p postgres) createIndex(s *pg.IndexStmt) {
 	if _, existing := p.index(s.GetRelation().GetSchemaname(), s.GetIdxname()); t == nil || existing != nil {
 		return
 	}
-	index := &Index{Unique: s.GetUnique(), Partial: s.GetWhereClause() != nil}
+	index := &Index{Unique: s.GetUnique(), Partial: s.GetWhereClause() != nil, Unmarked: unmarkedIn(t, s.GetWhereClause())}
 	for _, part := range s.GetIndexParams() {
 		index.Columns = append(index.Columns, exactColumn(t, part.GetIndexElem().GetName()))
 	}

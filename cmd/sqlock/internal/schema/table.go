@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"math/big"
 	"slices"
 	"strings"
 
@@ -40,8 +41,8 @@ type Column struct {
 	HasDefault bool
 	// Default is the default's SQL, on MySQL.
 	Default string
-	// Constant is the default if that is an integer or, as 0 or 1, a boolean.
-	Constant *int64
+	// Constant is the default if that is a number or, as 0 or 1, a boolean.
+	Constant *big.Rat
 	// AutoIncrement is also set for PostgreSQL's serials and identities.
 	AutoIncrement bool
 	// Generated columns cannot be written: computed ones, and GENERATED ALWAYS identities.
@@ -59,6 +60,7 @@ type Index struct {
 	Primary, Unique bool
 	// Partial and Deferrable are PostgreSQL's.
 	Partial, Deferrable bool
+	Unmarked            Unmarked
 	// Prefix is set if a MySQL index has only the start of a column, and Descending
 	// has the positions that it sorts downwards.
 	Prefix     bool
@@ -177,6 +179,9 @@ func (t *Table) copyIndex(other *Index) *Index {
 		if c != nil {
 			index.Columns[i] = t.Column(c.Name)
 		}
+	}
+	if marker := other.Unmarked.Column; marker != nil {
+		index.Unmarked.Column = t.Column(marker.Name)
 	}
 	return &index
 }

@@ -1,17 +1,24 @@
 package schema
 
-import "strconv"
+import (
+	"math/big"
+	"regexp"
+	"strconv"
+)
 
 // A Type is as much of a column's type as sqlock needs.
 type Type struct {
 	// SQL is the type's name, for messages.
 	SQL   string
 	Class Class
-	// Bits and Unsigned describe an Integer.
+	// Bits describes an Integer. Unsigned describes that or a Decimal.
 	Bits     int
 	Unsigned bool
-	// Digits is how many a MySQL Decimal has before its point.
-	Digits int
+	// These are as in support.Column.
+	Precision, Scale, Size int
+	Cast                   string
+	// UserDefined is set for a composite type, and for a domain over one or over an enum.
+	UserDefined bool
 	// NoEquality is set if = does not exist for the type, or is not exact.
 	NoEquality bool
 }
@@ -53,13 +60,19 @@ func (c Class) family() Class {
 	return c
 }
 
-// constant returns the value of an integer or boolean literal, or nil.
-func constant(literal string) *int64 {
+var plainDecimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)$`)
+
+// constant returns the value of a literal that is an integer, a boolean or, for such a column, a decimal. Otherwise it returns nil.
+func (t Type) constant(literal string) *big.Rat {
 	if n, err := strconv.ParseInt(literal, 10, 64); err == nil {
-		return &n
+		return big.NewRat(n, 1)
+	}
+	if t.Class == Decimal && plainDecimal.MatchString(literal) {
+		n, _ := new(big.Rat).SetString(literal)
+		return n
 	}
 	if truth, err := strconv.ParseBool(literal); err == nil {
-		return new(map[bool]int64{true: 1}[truth])
+		return big.NewRat(map[bool]int64{true: 1}[truth], 1)
 	}
 	return nil
 }

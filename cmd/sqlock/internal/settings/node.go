@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -120,16 +119,6 @@ func (r *reader) words(node *yaml.Node, what string) []Word {
 		r.report(problem.At(r.at(node), "%s is empty", what).Fix("list at least one name, or remove the setting"))
 	}
 	return words
-}
-
-func (r *reader) integer(node *yaml.Node, what string) *int64 {
-	// Not YAML's own reading, which takes 010 as 8 and 1.5 as 1.
-	n, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimSpace(node.Value), "_", ""), 10, 64)
-	if err != nil {
-		r.report(problem.At(r.at(node), "%s is %q", what, node.Value).Fix("make it a whole number that fits in 64 bits"))
-		return nil
-	}
-	return &n
 }
 
 func (r *reader) boolean(node *yaml.Node, what string) (value bool) {

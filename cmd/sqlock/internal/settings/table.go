@@ -1,6 +1,10 @@
 package settings
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
 	"gopkg.in/yaml.v3"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
@@ -15,8 +19,17 @@ type Table struct {
 	OnWrite             []Assignment
 	Counters            []Counter
 	Claims              []Claim
-	Combine             bool
+	Keys                []Key
+	// Modify is empty, ModifyLock or ModifyVersion.
+	Modify                          Word
+	Combine, NoTriggers, AppendOnly bool
 }
+
+// The ways in which Modify can keep other writers out.
+const (
+	ModifyLock    = "lock"
+	ModifyVersion = "version"
+)
 
 // A Fragment is SQL for each engine.
 type Fragment struct {
@@ -30,10 +43,10 @@ type Assignment struct {
 	To     Fragment
 }
 
-// A Counter has nil for a bound that is not set.
-type Counter struct {
-	Column   Word
-	Min, Max *int64
+// A Key is a further way to name a row.
+type Key struct {
+	Name    Word
+	Columns []Word
 }
 
 // A Claim takes rows from a queue.
@@ -61,35 +74,47 @@ func readTable(r *reader, entry pair) *Table {
 		"on_write":    func(n *yaml.Node) { t.OnWrite = r.assignments(n, "on_write") },
 		"counters":    func(n *yaml.Node) { t.Counters = r.counters(n) },
 		"combine":     func(n *yaml.Node) { t.Combine = r.boolean(n, "combine") },
+		"modify":      func(n *yaml.Node) { t.Modify = r.modify(n) },
+		"no_triggers": func(n *yaml.Node) { t.NoTriggers = r.boolean(n, "no_triggers") },
+		"append_only": func(n *yaml.Node) { t.AppendOnly = r.boolean(n, "append_only") },
+		"keys": func(n *yaml.Node) {
+			for _, key := range r.pairs(n, "keys") {
+				t.Keys = append(t.Keys, Key{key.key, r.words(key.value, "the key "+key.key.Text)})
+			}
+		},
 		"claims": func(n *yaml.Node) {
 			for _, claim := range r.pairs(n, "claims") {
 				t.Claims = append(t.Claims, r.claim(claim))
 			}
 		},
 	})
+	r.checkAppendOnly(t)
 	return t
 }
 
-// counters also takes a list of names, for counters with no bounds.
-func (r *reader) counters(node *yaml.Node) (counters []Counter) {
-	if node.Kind != yaml.MappingNode {
-		for _, name := range r.words(node, "counters") {
-			counters = append(counters, Counter{Column: name})
-		}
-		return counters
+// checkAppendOnly refuses the settings that are about finding or changing a row.
+func (r *reader) checkAppendOnly(t *Table) {
+	if !t.AppendOnly {
+		return
 	}
-	for _, entry := range r.pairs(node, "counters") {
-		c := Counter{Column: entry.key}
-		r.fields(entry.value, "counter "+c.Column.Text, map[string]func(*yaml.Node){
-			"min": func(n *yaml.Node) { c.Min = r.integer(n, "min") },
-			"max": func(n *yaml.Node) { c.Max = r.integer(n, "max") },
-		})
-		if c.Min != nil && c.Max != nil && *c.Min > *c.Max {
-			r.report(problem.At(c.Column.Position, "min is above max, so no value of %s is allowed", c.Column.Text).Fix("swap or correct them"))
-		}
-		counters = append(counters, c)
+	given := map[string]bool{
+		"version": t.Version.Text != "", "soft_delete": t.SoftDelete.Text != "", "key": t.Key != nil, "keys": t.Keys != nil,
+		"counters": t.Counters != nil, "claims": t.Claims != nil, "modify": t.Modify.Text != "", "combine": t.Combine,
 	}
-	return counters
+	for _, setting := range slices.Sorted(maps.Keys(given)) {
+		if given[setting] {
+			r.report(problem.At(t.Name.Position, "%s is append_only, so %s has no use", t.Name.Text, setting).Fix("remove one of the two settings"))
+		}
+	}
+}
+
+// modify returns the setting in lower case.
+func (r *reader) modify(node *yaml.Node) Word {
+	way := r.word(node, "modify")
+	if way.Text = strings.ToLower(way.Text); way.Text != ModifyLock && way.Text != ModifyVersion {
+		r.report(problem.At(way.Position, "modify is %q", node.Value).Fix("make it %s or %s", ModifyLock, ModifyVersion))
+	}
+	return way
 }
 
 func (r *reader) claim(entry pair) Claim {

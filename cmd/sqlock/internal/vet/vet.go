@@ -27,7 +27,11 @@ func (c Checker) Findings(file *source.File) []error {
 		writes, err := effect.Writes(c.Catalog.Engine, file, q.Start(), q.End())
 		own := []error{err}
 		for _, w := range writes {
-			if t := c.Catalog.Table(w.Schema, w.Table); c.Settings[t] != nil {
+			t := c.Catalog.Table(w.Schema, w.Table)
+			if t != nil {
+				own = append(own, write{w, q, t}.checkDecimals())
+			}
+			if c.Settings[t] != nil {
 				own = append(own, write{w, q, t}.findings(c.Settings[t])...)
 			}
 		}
@@ -49,7 +53,8 @@ type write struct {
 
 func (w write) findings(options *settings.Table) (findings []error) {
 	// The source of a versioned variant is there to be derived from.
-	if version := w.table.Column(options.Version.Text); version != nil && !w.query.Has(query.Versioned) && !w.query.Has(query.IgnoreVersion) {
+	exempt := w.query.Has(query.Versioned) || w.query.Has(query.IgnoreVersion) || options.Modify.Text == settings.ModifyLock
+	if version := w.table.Column(options.Version.Text); version != nil && !exempt {
 		findings = append(findings, w.checkVersion(version))
 	}
 	for _, counter := range options.Counters {
@@ -90,13 +95,14 @@ func (w write) checkVersion(version *schema.Column) error {
 }
 
 func (w write) checkBounds(c *schema.Column, counter settings.Counter) error {
+	lowest, highest := wholeNumber(counter.Min), wholeNumber(counter.Max)
 	// The old value is within the bounds.
 	guards, old := slices.Clone(w.Guards), effect.Column(c.Name)
-	if counter.Min != nil && !w.Inserts {
-		guards = append(guards, old.Minus(effect.Constant(*counter.Min)))
+	if lowest != nil && !w.Inserts {
+		guards = append(guards, old.Minus(effect.Constant(*lowest)))
 	}
-	if counter.Max != nil && !w.Inserts {
-		guards = append(guards, effect.Constant(*counter.Max).Minus(old))
+	if highest != nil && !w.Inserts {
+		guards = append(guards, effect.Constant(*highest).Minus(old))
 	}
 	passes := func(side string, bound int64) error {
 		return problem.At(w.at(), "%s can take %s.%s %s %d", w.query.Name, w.table.FullName(), c.Name, side, bound).
@@ -105,10 +111,28 @@ func (w write) checkBounds(c *schema.Column, counter settings.Counter) error {
 	for _, a := range w.Set {
 		switch {
 		case w.column(a) != c:
-		case counter.Min != nil && !effect.AtLeast(a.To, effect.Constant(*counter.Min), guards):
-			return passes("below its min of", *counter.Min)
-		case counter.Max != nil && !effect.AtMost(a.To, effect.Constant(*counter.Max), guards):
-			return passes("above its max of", *counter.Max)
+		case lowest != nil && !effect.AtLeast(a.To, effect.Constant(*lowest), guards):
+			return passes("below its min of", *lowest)
+		case highest != nil && !effect.AtMost(a.To, effect.Constant(*highest), guards):
+			return passes("above its max of", *highest)
+		}
+	}
+	return nil
+}
+
+// wholeNumber returns nil for any other bound, which the sums of package effect cannot express.
+func wholeNumber(bound settings.Bound) *int64 {
+	if bound.Number == nil || !bound.Number.IsInt() || !bound.Number.Num().IsInt64() {
+		return nil
+	}
+	return new(bound.Number.Num().Int64())
+}
+
+func (w write) checkDecimals() error {
+	for _, a := range w.Set {
+		if c := w.column(a); a.UsesBareParam && c != nil && c.Class == schema.Decimal {
+			return problem.At(w.at(), "%s computes %s.%s from a parameter, which arrives as text, so MySQL and MariaDB may work in floats and lose digits", w.query.Name, w.table.FullName(), c.Name).
+				Fix("write the parameter as CAST(sqlc.arg(name) AS DECIMAL(%d, %d)), or make the column a counter and use the repository", c.Precision, c.Scale)
 		}
 	}
 	return nil

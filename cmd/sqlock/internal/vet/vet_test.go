@@ -3,6 +3,7 @@ package vet
 import (
 	"errors"
 	"fmt"
+	"math/big"
 	"strings"
 	"testing"
 
@@ -30,8 +31,8 @@ func findings(t *testing.T, engine syntax.Engine, sql string) []error {
 		catalog.Table("", "t"): versioned,
 		catalog.Table("", "n"): versioned,
 		catalog.Table("", "c"): {Counters: []settings.Counter{
-			{Column: settings.Word{Text: "low"}, Min: new(int64(0))},
-			{Column: settings.Word{Text: "both_ends"}, Min: new(int64(1)), Max: new(int64(9))},
+			{Column: settings.Word{Text: "low"}, Min: settings.Bound{Number: big.NewRat(0, 1)}},
+			{Column: settings.Word{Text: "both_ends"}, Min: settings.Bound{Number: big.NewRat(1, 1)}, Max: settings.Bound{Number: big.NewRat(9, 1)}},
 		}},
 	}}
 	return checker.Findings(source.New("q.sql", "-- name: Q :exec\n"+sql+";"))

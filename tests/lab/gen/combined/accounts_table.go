@@ -49,22 +49,23 @@ type AccountRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r AccountRepository) With(opts ...retry.Option) AccountRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r AccountRepository) Get(ctx context.Context, key int64) (row Account, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r AccountRepository) Insert(ctx context.Context, arg InsertAccountParams) (stored Account, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r AccountRepository) InsertMany(ctx context.Context, args []InsertAccountParams) (stored []Account, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r AccountRepository) GetOrInsert(ctx context.Context, arg InsertAccountParams) (row Account, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -85,6 +86,39 @@ func (r AccountRepository) DeleteByKey(ctx context.Context, key int64, condition
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r AccountRepository) Modify(ctx context.Context, key int64, change func(row *Account) error, opts ...retry.Option) (stored Account, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Account)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r AccountRepository) Insert(ctx context.Context, arg InsertAccountParams) (stored Account, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r AccountRepository) InsertMany(ctx context.Context, args []InsertAccountParams) (stored []Account, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r AccountRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Account]) (stored []Account, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r AccountRepository) CompareAndSwap(ctx context.Context, old, changed Account) (stored Account, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r AccountRepository) Update(ctx context.Context, row Account) (stored Account, err error) {
@@ -98,13 +132,6 @@ func (r AccountRepository) Delete(ctx context.Context, row Account) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r AccountRepository) Modify(ctx context.Context, key int64, change func(row *Account) error, opts ...retry.Option) (stored Account, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Account)) }, opts, &stored)
-	return stored, err
-}
-
 // AddBalance adds delta, which may be negative, and returns the new Balance.
 func (r AccountRepository) AddBalance(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
 	err = r.rows.Add(ctx, &key, "balance", delta, opts, &value)
@@ -114,6 +141,12 @@ func (r AccountRepository) AddBalance(ctx context.Context, key int64, delta int6
 // AccountTxRepository is AccountRepository inside a transaction.
 type AccountTxRepository struct {
 	AccountRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r AccountTxRepository) With(opts ...retry.Option) AccountTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -127,6 +160,12 @@ func (r AccountTxRepository) Lock(ctx context.Context, key int64, opts ...pessim
 func (r AccountTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Account, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r AccountTxRepository) Verify(ctx context.Context, row Account) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var accountTable = support.Table[Account, int64]{
@@ -165,7 +204,7 @@ var accountTable = support.Table[Account, int64]{
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
-			{Name: "owner", Type: support.Text, HasDefault: true},
+			{Name: "owner", Type: support.Text, Size: 255, HasDefault: true},
 			{Name: "balance", Type: support.Int64, HasDefault: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},

@@ -54,22 +54,23 @@ type BlobRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r BlobRepository) With(opts ...retry.Option) BlobRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r BlobRepository) Get(ctx context.Context, key []byte) (row Blob, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r BlobRepository) Insert(ctx context.Context, arg InsertBlobParams) (stored Blob, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r BlobRepository) InsertMany(ctx context.Context, args []InsertBlobParams) (stored []Blob, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r BlobRepository) GetOrInsert(ctx context.Context, arg InsertBlobParams) (row Blob, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -90,6 +91,39 @@ func (r BlobRepository) DeleteByKey(ctx context.Context, key []byte, conditions 
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r BlobRepository) Modify(ctx context.Context, key []byte, change func(row *Blob) error, opts ...retry.Option) (stored Blob, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Blob)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r BlobRepository) Insert(ctx context.Context, arg InsertBlobParams) (stored Blob, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r BlobRepository) InsertMany(ctx context.Context, args []InsertBlobParams) (stored []Blob, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r BlobRepository) PatchMany(ctx context.Context, keys [][]byte, clauses ...optlock.Clause[Blob]) (stored []Blob, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r BlobRepository) CompareAndSwap(ctx context.Context, old, changed Blob) (stored Blob, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r BlobRepository) Update(ctx context.Context, row Blob) (stored Blob, err error) {
@@ -103,16 +137,15 @@ func (r BlobRepository) Delete(ctx context.Context, row Blob) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r BlobRepository) Modify(ctx context.Context, key []byte, change func(row *Blob) error, opts ...retry.Option) (stored Blob, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Blob)) }, opts, &stored)
-	return stored, err
-}
-
 // BlobTxRepository is BlobRepository inside a transaction.
 type BlobTxRepository struct {
 	BlobRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r BlobTxRepository) With(opts ...retry.Option) BlobTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -126,6 +159,12 @@ func (r BlobTxRepository) Lock(ctx context.Context, key []byte, opts ...pessimis
 func (r BlobTxRepository) LockMany(ctx context.Context, keys [][]byte, opts ...pessimistic.Option) (rows []Blob, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r BlobTxRepository) Verify(ctx context.Context, row Blob) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var blobTable = support.Table[Blob, []byte]{

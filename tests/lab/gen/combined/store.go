@@ -23,8 +23,8 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Accounts: AccountRepository{support.OpenRows(runner, &accountTable)},
-		Blobs:    BlobRepository{support.OpenRows(runner, &blobTable)},
+		Accounts: AccountRepository{rows: support.OpenRows(runner, &accountTable)},
+		Blobs:    BlobRepository{rows: support.OpenRows(runner, &blobTable)},
 		Queries:  Queries{support.OpenQueries(runner)},
 		runner:   runner,
 	}
@@ -45,8 +45,8 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:       tx,
-			Accounts: AccountTxRepository{AccountRepository{s.Accounts.rows.In(tx)}},
-			Blobs:    BlobTxRepository{BlobRepository{s.Blobs.rows.In(tx)}},
+			Accounts: AccountTxRepository{AccountRepository: AccountRepository{rows: s.Accounts.rows.In(tx)}},
+			Blobs:    BlobTxRepository{BlobRepository: BlobRepository{rows: s.Blobs.rows.In(tx)}},
 			Queries:  TxQueries{Queries{s.Queries.on.In(tx)}},
 		})
 	}, opts...)

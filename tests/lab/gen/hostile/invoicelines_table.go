@@ -52,22 +52,23 @@ type InvoiceLineRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r InvoiceLineRepository) With(opts ...retry.Option) InvoiceLineRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r InvoiceLineRepository) Get(ctx context.Context, key InvoiceLineKey) (row InvoiceLine, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r InvoiceLineRepository) Insert(ctx context.Context, arg InsertInvoiceLineParams) (stored InvoiceLine, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r InvoiceLineRepository) InsertMany(ctx context.Context, args []InsertInvoiceLineParams) (stored []InvoiceLine, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r InvoiceLineRepository) GetOrInsert(ctx context.Context, arg InsertInvoiceLineParams) (row InvoiceLine, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -95,9 +96,41 @@ func (r InvoiceLineRepository) Modify(ctx context.Context, key InvoiceLineKey, c
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r InvoiceLineRepository) Insert(ctx context.Context, arg InsertInvoiceLineParams) (stored InvoiceLine, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r InvoiceLineRepository) InsertMany(ctx context.Context, args []InsertInvoiceLineParams) (stored []InvoiceLine, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r InvoiceLineRepository) PatchMany(ctx context.Context, keys []InvoiceLineKey, clauses ...optlock.Clause[InvoiceLine]) (stored []InvoiceLine, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r InvoiceLineRepository) CompareAndSwap(ctx context.Context, old, changed InvoiceLine) (stored InvoiceLine, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // InvoiceLineTxRepository is InvoiceLineRepository inside a transaction.
 type InvoiceLineTxRepository struct {
 	InvoiceLineRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r InvoiceLineTxRepository) With(opts ...retry.Option) InvoiceLineTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -111,6 +144,12 @@ func (r InvoiceLineTxRepository) Lock(ctx context.Context, key InvoiceLineKey, o
 func (r InvoiceLineTxRepository) LockMany(ctx context.Context, keys []InvoiceLineKey, opts ...pessimistic.Option) (rows []InvoiceLine, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r InvoiceLineTxRepository) Verify(ctx context.Context, row InvoiceLine) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var invoiceLineTable = support.Table[InvoiceLine, InvoiceLineKey]{

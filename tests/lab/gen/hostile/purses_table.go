@@ -47,22 +47,23 @@ type PurseRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r PurseRepository) With(opts ...retry.Option) PurseRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r PurseRepository) Get(ctx context.Context, key int64) (row Purse, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r PurseRepository) Insert(ctx context.Context, arg InsertPurseParams) (stored Purse, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r PurseRepository) InsertMany(ctx context.Context, args []InsertPurseParams) (stored []Purse, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r PurseRepository) GetOrInsert(ctx context.Context, arg InsertPurseParams) (row Purse, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -90,6 +91,32 @@ func (r PurseRepository) Modify(ctx context.Context, key int64, change func(row 
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r PurseRepository) Insert(ctx context.Context, arg InsertPurseParams) (stored Purse, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r PurseRepository) InsertMany(ctx context.Context, args []InsertPurseParams) (stored []Purse, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r PurseRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Purse]) (stored []Purse, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r PurseRepository) CompareAndSwap(ctx context.Context, old, changed Purse) (stored Purse, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // AddUnits adds delta, which may be negative, and returns the new Units.
 func (r PurseRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "units", delta, opts, &value)
@@ -99,6 +126,12 @@ func (r PurseRepository) AddUnits(ctx context.Context, key int64, delta int64, o
 // PurseTxRepository is PurseRepository inside a transaction.
 type PurseTxRepository struct {
 	PurseRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r PurseTxRepository) With(opts ...retry.Option) PurseTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -112,6 +145,12 @@ func (r PurseTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 func (r PurseTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Purse, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r PurseTxRepository) Verify(ctx context.Context, row Purse) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var purseTable = support.Table[Purse, int64]{
@@ -138,7 +177,7 @@ var purseTable = support.Table[Purse, int64]{
 		Table: "purses",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
-			{Name: "balance", Type: support.Decimal},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2},
 			{Name: "units", Type: support.Int32, HasDefault: true},
 		},
 	},
@@ -147,7 +186,7 @@ var purseTable = support.Table[Purse, int64]{
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
-			{Name: "balance", Type: support.Decimal, Digits: 10},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2},
 			{Name: "units", Type: support.Int32, HasDefault: true},
 		},
 	},

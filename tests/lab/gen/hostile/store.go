@@ -24,10 +24,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		InvoiceLines: InvoiceLineRepository{support.OpenRows(runner, &invoiceLineTable)},
-		Purses:       PurseRepository{support.OpenRows(runner, &purseTable)},
-		Visits:       VisitRepository{support.OpenRows(runner, &visitTable)},
-		Wallets:      WalletRepository{support.OpenRows(runner, &walletTable)},
+		InvoiceLines: InvoiceLineRepository{rows: support.OpenRows(runner, &invoiceLineTable)},
+		Purses:       PurseRepository{rows: support.OpenRows(runner, &purseTable)},
+		Visits:       VisitRepository{rows: support.OpenRows(runner, &visitTable)},
+		Wallets:      WalletRepository{rows: support.OpenRows(runner, &walletTable)},
 		runner:       runner,
 	}
 }
@@ -48,10 +48,10 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:           tx,
-			InvoiceLines: InvoiceLineTxRepository{InvoiceLineRepository{s.InvoiceLines.rows.In(tx)}},
-			Purses:       PurseTxRepository{PurseRepository{s.Purses.rows.In(tx)}},
-			Visits:       VisitTxRepository{VisitRepository{s.Visits.rows.In(tx)}},
-			Wallets:      WalletTxRepository{WalletRepository{s.Wallets.rows.In(tx)}},
+			InvoiceLines: InvoiceLineTxRepository{InvoiceLineRepository: InvoiceLineRepository{rows: s.InvoiceLines.rows.In(tx)}},
+			Purses:       PurseTxRepository{PurseRepository: PurseRepository{rows: s.Purses.rows.In(tx)}},
+			Visits:       VisitTxRepository{VisitRepository: VisitRepository{rows: s.Visits.rows.In(tx)}},
+			Wallets:      WalletTxRepository{WalletRepository: WalletRepository{rows: s.Wallets.rows.In(tx)}},
 		})
 	}, opts...)
 }

@@ -55,22 +55,23 @@ type VisitRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r VisitRepository) With(opts ...retry.Option) VisitRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r VisitRepository) Get(ctx context.Context, key int64) (row Visit, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r VisitRepository) Insert(ctx context.Context, arg InsertVisitParams) (stored Visit, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r VisitRepository) InsertMany(ctx context.Context, args []InsertVisitParams) (stored []Visit, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r VisitRepository) GetOrInsert(ctx context.Context, arg InsertVisitParams) (row Visit, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -98,9 +99,41 @@ func (r VisitRepository) Modify(ctx context.Context, key int64, change func(row 
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r VisitRepository) Insert(ctx context.Context, arg InsertVisitParams) (stored Visit, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r VisitRepository) InsertMany(ctx context.Context, args []InsertVisitParams) (stored []Visit, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r VisitRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Visit]) (stored []Visit, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r VisitRepository) CompareAndSwap(ctx context.Context, old, changed Visit) (stored Visit, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // VisitTxRepository is VisitRepository inside a transaction.
 type VisitTxRepository struct {
 	VisitRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r VisitTxRepository) With(opts ...retry.Option) VisitTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -114,6 +147,12 @@ func (r VisitTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 func (r VisitTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Visit, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r VisitTxRepository) Verify(ctx context.Context, row Visit) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var visitTable = support.Table[Visit, int64]{
@@ -139,7 +178,7 @@ var visitTable = support.Table[Visit, int64]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "kind"},
-			{Name: "seen"},
+			{Name: "seen", Type: support.LocalTime, Scale: 6},
 			{Name: "note", Type: support.Text},
 			{Name: "score"},
 		},
@@ -150,7 +189,7 @@ var visitTable = support.Table[Visit, int64]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "kind", Type: support.Text},
-			{Name: "seen"},
+			{Name: "seen", Type: support.Time},
 			{Name: "note", Type: support.Text},
 			{Name: "score"},
 		},

@@ -86,22 +86,23 @@ type WalletRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r WalletRepository) With(opts ...retry.Option) WalletRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r WalletRepository) Get(ctx context.Context, key int64) (row Wallet, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r WalletRepository) Insert(ctx context.Context, arg InsertWalletParams) (stored Wallet, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r WalletRepository) InsertMany(ctx context.Context, args []InsertWalletParams) (stored []Wallet, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r WalletRepository) GetOrInsert(ctx context.Context, arg InsertWalletParams) (row Wallet, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -122,6 +123,39 @@ func (r WalletRepository) DeleteByKey(ctx context.Context, key int64, conditions
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r WalletRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (stored Wallet, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Wallet)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r WalletRepository) Insert(ctx context.Context, arg InsertWalletParams) (stored Wallet, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r WalletRepository) InsertMany(ctx context.Context, args []InsertWalletParams) (stored []Wallet, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r WalletRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Wallet]) (stored []Wallet, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r WalletRepository) CompareAndSwap(ctx context.Context, old, changed Wallet) (stored Wallet, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r WalletRepository) Update(ctx context.Context, row Wallet) (stored Wallet, err error) {
@@ -133,13 +167,6 @@ func (r WalletRepository) Update(ctx context.Context, row Wallet) (stored Wallet
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r WalletRepository) Delete(ctx context.Context, row Wallet) error {
 	return r.rows.Delete(ctx, &row)
-}
-
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r WalletRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (stored Wallet, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Wallet)) }, opts, &stored)
-	return stored, err
 }
 
 // AddUnits adds delta, which may be negative, and returns the new Units.
@@ -160,6 +187,12 @@ type WalletTxRepository struct {
 	WalletRepository
 }
 
+// With returns the repository with options for each call, which is then an inner Do.
+func (r WalletTxRepository) With(opts ...retry.Option) WalletTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 func (r WalletTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Wallet, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
@@ -171,6 +204,12 @@ func (r WalletTxRepository) Lock(ctx context.Context, key int64, opts ...pessimi
 func (r WalletTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Wallet, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r WalletTxRepository) Verify(ctx context.Context, row Wallet) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var walletTable = support.Table[Wallet, int64]{
@@ -209,16 +248,16 @@ var walletTable = support.Table[Wallet, int64]{
 		Table: "wallets",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
-			{Name: "balance", Type: support.Decimal, HasDefault: true},
+			{Name: "balance", Type: support.Decimal, Precision: 10, Scale: 2, HasDefault: true},
 			{Name: "units", Type: support.Int32, HasDefault: true},
 			{Name: "capped", Type: support.Int32, HasDefault: true},
 			{Name: "base", Type: support.Int16, HasDefault: true},
 			{Name: "doubled", Type: support.Int16, Nullable: true, Generated: true},
-			{Name: "note", Type: support.Text, HasDefault: true},
-			{Name: "code", Type: support.Char, HasDefault: true},
+			{Name: "note", Type: support.Text, Size: 8, HasDefault: true},
+			{Name: "code", Type: support.Char, Size: 4, HasDefault: true},
 			{Name: "kind", HasDefault: true},
-			{Name: "seen", HasDefault: true},
-			{Name: "handle", Type: support.Text, Nullable: true},
+			{Name: "seen", Type: support.LocalTime, HasDefault: true},
+			{Name: "handle", Type: support.Text, Size: 16, Nullable: true},
 			{Name: "holder_id", Type: support.Int64, Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
@@ -228,16 +267,16 @@ var walletTable = support.Table[Wallet, int64]{
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
-			{Name: "balance", Type: support.Decimal, Digits: 8, HasDefault: true},
+			{Name: "balance", Type: support.Decimal, Precision: 10, Scale: 2, HasDefault: true},
 			{Name: "units", Type: support.Int32, HasDefault: true},
 			{Name: "capped", Type: support.Int32, HasDefault: true},
 			{Name: "base", Type: support.Int16, HasDefault: true},
 			{Name: "doubled", Type: support.Int16, Nullable: true, Generated: true},
-			{Name: "note", Type: support.Text, HasDefault: true},
-			{Name: "code", Type: support.Text, HasDefault: true},
+			{Name: "note", Type: support.Text, Size: 8, HasDefault: true},
+			{Name: "code", Type: support.Char, Size: 4, HasDefault: true},
 			{Name: "kind", Type: support.Text, HasDefault: true},
-			{Name: "seen", HasDefault: true},
-			{Name: "handle", Type: support.Text, Nullable: true},
+			{Name: "seen", Type: support.Time, HasDefault: true},
+			{Name: "handle", Type: support.Text, Size: 16, Nullable: true},
 			{Name: "holder_id", Type: support.Int64, Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},

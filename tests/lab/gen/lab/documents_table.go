@@ -70,22 +70,23 @@ type DocumentRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r DocumentRepository) With(opts ...retry.Option) DocumentRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r DocumentRepository) Get(ctx context.Context, key DocumentKey) (row Document, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r DocumentRepository) Insert(ctx context.Context, arg InsertDocumentParams) (stored Document, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r DocumentRepository) InsertMany(ctx context.Context, args []InsertDocumentParams) (stored []Document, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r DocumentRepository) GetOrInsert(ctx context.Context, arg InsertDocumentParams) (row Document, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -106,6 +107,39 @@ func (r DocumentRepository) DeleteByKey(ctx context.Context, key DocumentKey, co
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r DocumentRepository) Modify(ctx context.Context, key DocumentKey, change func(row *Document) error, opts ...retry.Option) (stored Document, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Document)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r DocumentRepository) Insert(ctx context.Context, arg InsertDocumentParams) (stored Document, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r DocumentRepository) InsertMany(ctx context.Context, args []InsertDocumentParams) (stored []Document, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r DocumentRepository) PatchMany(ctx context.Context, keys []DocumentKey, clauses ...optlock.Clause[Document]) (stored []Document, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r DocumentRepository) CompareAndSwap(ctx context.Context, old, changed Document) (stored Document, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r DocumentRepository) Update(ctx context.Context, row Document) (stored Document, err error) {
@@ -119,13 +153,6 @@ func (r DocumentRepository) Delete(ctx context.Context, row Document) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r DocumentRepository) Modify(ctx context.Context, key DocumentKey, change func(row *Document) error, opts ...retry.Option) (stored Document, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Document)) }, opts, &stored)
-	return stored, err
-}
-
 // AddViews adds delta, which may be negative, and returns the new Views.
 func (r DocumentRepository) AddViews(ctx context.Context, key DocumentKey, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "views", delta, opts, &value)
@@ -135,6 +162,12 @@ func (r DocumentRepository) AddViews(ctx context.Context, key DocumentKey, delta
 // DocumentTxRepository is DocumentRepository inside a transaction.
 type DocumentTxRepository struct {
 	DocumentRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r DocumentTxRepository) With(opts ...retry.Option) DocumentTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -148,6 +181,12 @@ func (r DocumentTxRepository) Lock(ctx context.Context, key DocumentKey, opts ..
 func (r DocumentTxRepository) LockMany(ctx context.Context, keys []DocumentKey, opts ...pessimistic.Option) (rows []Document, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r DocumentTxRepository) Verify(ctx context.Context, row Document) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var documentTable = support.Table[Document, DocumentKey]{
@@ -196,7 +235,7 @@ var documentTable = support.Table[Document, DocumentKey]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "tenant", Type: support.Int32},
-			{Name: "title", Type: support.Text, Nullable: true},
+			{Name: "title", Type: support.Text, Size: 64, Nullable: true},
 			{Name: "views", Type: support.Int32, Nullable: true},
 			{Name: "checksum", Type: support.Int32, HasDefault: true, Generated: true},
 			{Name: "edits", Type: support.Int32, HasDefault: true, OnWrite: "edits + 1"},

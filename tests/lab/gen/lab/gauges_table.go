@@ -59,22 +59,23 @@ type GaugeRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r GaugeRepository) With(opts ...retry.Option) GaugeRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r GaugeRepository) Get(ctx context.Context, key int64) (row Gauge, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r GaugeRepository) Insert(ctx context.Context, arg InsertGaugeParams) (stored Gauge, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r GaugeRepository) InsertMany(ctx context.Context, args []InsertGaugeParams) (stored []Gauge, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r GaugeRepository) GetOrInsert(ctx context.Context, arg InsertGaugeParams) (row Gauge, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -99,6 +100,32 @@ func (r GaugeRepository) DeleteByKey(ctx context.Context, key int64, conditions 
 // change must only edit the row: after a conflict it runs again, on a fresh one.
 func (r GaugeRepository) Modify(ctx context.Context, key int64, change func(row *Gauge) error, opts ...retry.Option) (stored Gauge, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Gauge)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r GaugeRepository) Insert(ctx context.Context, arg InsertGaugeParams) (stored Gauge, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r GaugeRepository) InsertMany(ctx context.Context, args []InsertGaugeParams) (stored []Gauge, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r GaugeRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Gauge]) (stored []Gauge, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r GaugeRepository) CompareAndSwap(ctx context.Context, old, changed Gauge) (stored Gauge, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
 
@@ -139,6 +166,12 @@ type GaugeTxRepository struct {
 	GaugeRepository
 }
 
+// With returns the repository with options for each call, which is then an inner Do.
+func (r GaugeTxRepository) With(opts ...retry.Option) GaugeTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 func (r GaugeTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Gauge, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
@@ -150,6 +183,12 @@ func (r GaugeTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 func (r GaugeTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Gauge, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r GaugeTxRepository) Verify(ctx context.Context, row Gauge) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var gaugeTable = support.Table[Gauge, int64]{

@@ -50,22 +50,23 @@ type OrderLineRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r OrderLineRepository) With(opts ...retry.Option) OrderLineRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r OrderLineRepository) Get(ctx context.Context, key string) (row OrderLine, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r OrderLineRepository) Insert(ctx context.Context, arg InsertOrderLineParams) (stored OrderLine, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r OrderLineRepository) InsertMany(ctx context.Context, args []InsertOrderLineParams) (stored []OrderLine, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r OrderLineRepository) GetOrInsert(ctx context.Context, arg InsertOrderLineParams) (row OrderLine, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -86,6 +87,39 @@ func (r OrderLineRepository) DeleteByKey(ctx context.Context, key string, condit
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r OrderLineRepository) Modify(ctx context.Context, key string, change func(row *OrderLine) error, opts ...retry.Option) (stored OrderLine, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*OrderLine)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r OrderLineRepository) Insert(ctx context.Context, arg InsertOrderLineParams) (stored OrderLine, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r OrderLineRepository) InsertMany(ctx context.Context, args []InsertOrderLineParams) (stored []OrderLine, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r OrderLineRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[OrderLine]) (stored []OrderLine, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r OrderLineRepository) CompareAndSwap(ctx context.Context, old, changed OrderLine) (stored OrderLine, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Rev still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r OrderLineRepository) Update(ctx context.Context, row OrderLine) (stored OrderLine, err error) {
@@ -99,16 +133,15 @@ func (r OrderLineRepository) Delete(ctx context.Context, row OrderLine) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r OrderLineRepository) Modify(ctx context.Context, key string, change func(row *OrderLine) error, opts ...retry.Option) (stored OrderLine, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*OrderLine)) }, opts, &stored)
-	return stored, err
-}
-
 // OrderLineTxRepository is OrderLineRepository inside a transaction.
 type OrderLineTxRepository struct {
 	OrderLineRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r OrderLineTxRepository) With(opts ...retry.Option) OrderLineTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -122,6 +155,12 @@ func (r OrderLineTxRepository) Lock(ctx context.Context, key string, opts ...pes
 func (r OrderLineTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []OrderLine, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Rev is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r OrderLineTxRepository) Verify(ctx context.Context, row OrderLine) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var orderLineTable = support.Table[OrderLine, string]{
@@ -155,7 +194,7 @@ var orderLineTable = support.Table[OrderLine, string]{
 		Table:    "Order Lines",
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
-			{Name: "Key", Type: support.Text},
+			{Name: "Key", Type: support.Text, Size: 64},
 			{Name: "select", Type: support.Text, Nullable: true},
 			{Name: "a\"b`c?$1", Type: support.Int32, HasDefault: true},
 			{Name: "Rev", Type: support.Int16},

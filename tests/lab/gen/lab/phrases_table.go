@@ -43,22 +43,23 @@ type PhraseRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r PhraseRepository) With(opts ...retry.Option) PhraseRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r PhraseRepository) Get(ctx context.Context, key string) (row Phrase, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r PhraseRepository) Insert(ctx context.Context, arg InsertPhraseParams) (stored Phrase, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r PhraseRepository) InsertMany(ctx context.Context, args []InsertPhraseParams) (stored []Phrase, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r PhraseRepository) GetOrInsert(ctx context.Context, arg InsertPhraseParams) (row Phrase, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -86,9 +87,41 @@ func (r PhraseRepository) Modify(ctx context.Context, key string, change func(ro
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r PhraseRepository) Insert(ctx context.Context, arg InsertPhraseParams) (stored Phrase, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r PhraseRepository) InsertMany(ctx context.Context, args []InsertPhraseParams) (stored []Phrase, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r PhraseRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[Phrase]) (stored []Phrase, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r PhraseRepository) CompareAndSwap(ctx context.Context, old, changed Phrase) (stored Phrase, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // PhraseTxRepository is PhraseRepository inside a transaction.
 type PhraseTxRepository struct {
 	PhraseRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r PhraseTxRepository) With(opts ...retry.Option) PhraseTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -102,6 +135,12 @@ func (r PhraseTxRepository) Lock(ctx context.Context, key string, opts ...pessim
 func (r PhraseTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Phrase, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r PhraseTxRepository) Verify(ctx context.Context, row Phrase) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var phraseTable = support.Table[Phrase, string]{
@@ -130,8 +169,8 @@ var phraseTable = support.Table[Phrase, string]{
 		Table:    "phrases",
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
-			{Name: "id", Type: support.Text},
-			{Name: "body", Type: support.Text, Nullable: true},
+			{Name: "id", Type: support.Text, Size: 64},
+			{Name: "body", Type: support.Text, Size: 255, Nullable: true},
 		},
 	},
 }

@@ -42,22 +42,23 @@ type RateRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r RateRepository) With(opts ...retry.Option) RateRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r RateRepository) Get(ctx context.Context, key string) (row Rate, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r RateRepository) Insert(ctx context.Context, arg InsertRateParams) (stored Rate, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r RateRepository) InsertMany(ctx context.Context, args []InsertRateParams) (stored []Rate, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r RateRepository) GetOrInsert(ctx context.Context, arg InsertRateParams) (row Rate, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -85,9 +86,41 @@ func (r RateRepository) Modify(ctx context.Context, key string, change func(row 
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r RateRepository) Insert(ctx context.Context, arg InsertRateParams) (stored Rate, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r RateRepository) InsertMany(ctx context.Context, args []InsertRateParams) (stored []Rate, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r RateRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[Rate]) (stored []Rate, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r RateRepository) CompareAndSwap(ctx context.Context, old, changed Rate) (stored Rate, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // RateTxRepository is RateRepository inside a transaction.
 type RateTxRepository struct {
 	RateRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r RateTxRepository) With(opts ...retry.Option) RateTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -101,6 +134,12 @@ func (r RateTxRepository) Lock(ctx context.Context, key string, opts ...pessimis
 func (r RateTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Rate, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r RateTxRepository) Verify(ctx context.Context, row Rate) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var rateTable = support.Table[Rate, string]{
@@ -121,7 +160,7 @@ var rateTable = support.Table[Rate, string]{
 	PostgreSQL: &support.Layout{
 		Table: "rates",
 		Columns: []support.Column{
-			{Name: "level", Type: support.Decimal},
+			{Name: "level", Type: support.Decimal, Precision: 19, Scale: 2},
 			{Name: "label", Type: support.Text},
 		},
 	},
@@ -129,7 +168,7 @@ var rateTable = support.Table[Rate, string]{
 		Table:    "rates",
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
-			{Name: "level", Type: support.Decimal, Digits: 17},
+			{Name: "level", Type: support.Decimal, Precision: 19, Scale: 2},
 			{Name: "label", Type: support.Text},
 		},
 	},

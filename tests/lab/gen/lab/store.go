@@ -31,16 +31,16 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Accounts:   AccountRepository{support.OpenRows(runner, &accountTable)},
-		Blobs:      BlobRepository{support.OpenRows(runner, &blobTable)},
-		Documents:  DocumentRepository{support.OpenRows(runner, &documentTable)},
-		Gauges:     GaugeRepository{support.OpenRows(runner, &gaugeTable)},
-		OrderLines: OrderLineRepository{support.OpenRows(runner, &orderLineTable)},
-		Phrases:    PhraseRepository{support.OpenRows(runner, &phraseTable)},
-		Rates:      RateRepository{support.OpenRows(runner, &rateTable)},
-		Tallies:    TallyRepository{support.OpenRows(runner, &tallyTable)},
-		Tasks:      TaskRepository{support.OpenRows(runner, &taskTable)},
-		Tickets:    TicketRepository{support.OpenRows(runner, &ticketTable)},
+		Accounts:   AccountRepository{rows: support.OpenRows(runner, &accountTable)},
+		Blobs:      BlobRepository{rows: support.OpenRows(runner, &blobTable)},
+		Documents:  DocumentRepository{rows: support.OpenRows(runner, &documentTable)},
+		Gauges:     GaugeRepository{rows: support.OpenRows(runner, &gaugeTable)},
+		OrderLines: OrderLineRepository{rows: support.OpenRows(runner, &orderLineTable)},
+		Phrases:    PhraseRepository{rows: support.OpenRows(runner, &phraseTable)},
+		Rates:      RateRepository{rows: support.OpenRows(runner, &rateTable)},
+		Tallies:    TallyRepository{rows: support.OpenRows(runner, &tallyTable)},
+		Tasks:      TaskRepository{rows: support.OpenRows(runner, &taskTable)},
+		Tickets:    TicketRepository{rows: support.OpenRows(runner, &ticketTable)},
 		Queries:    Queries{support.OpenQueries(runner)},
 		runner:     runner,
 	}
@@ -69,16 +69,16 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:         tx,
-			Accounts:   AccountTxRepository{AccountRepository{s.Accounts.rows.In(tx)}},
-			Blobs:      BlobTxRepository{BlobRepository{s.Blobs.rows.In(tx)}},
-			Documents:  DocumentTxRepository{DocumentRepository{s.Documents.rows.In(tx)}},
-			Gauges:     GaugeTxRepository{GaugeRepository{s.Gauges.rows.In(tx)}},
-			OrderLines: OrderLineTxRepository{OrderLineRepository{s.OrderLines.rows.In(tx)}},
-			Phrases:    PhraseTxRepository{PhraseRepository{s.Phrases.rows.In(tx)}},
-			Rates:      RateTxRepository{RateRepository{s.Rates.rows.In(tx)}},
-			Tallies:    TallyTxRepository{TallyRepository{s.Tallies.rows.In(tx)}},
-			Tasks:      TaskTxRepository{TaskRepository{s.Tasks.rows.In(tx)}},
-			Tickets:    TicketTxRepository{TicketRepository{s.Tickets.rows.In(tx)}},
+			Accounts:   AccountTxRepository{AccountRepository: AccountRepository{rows: s.Accounts.rows.In(tx)}},
+			Blobs:      BlobTxRepository{BlobRepository: BlobRepository{rows: s.Blobs.rows.In(tx)}},
+			Documents:  DocumentTxRepository{DocumentRepository: DocumentRepository{rows: s.Documents.rows.In(tx)}},
+			Gauges:     GaugeTxRepository{GaugeRepository: GaugeRepository{rows: s.Gauges.rows.In(tx)}},
+			OrderLines: OrderLineTxRepository{OrderLineRepository: OrderLineRepository{rows: s.OrderLines.rows.In(tx)}},
+			Phrases:    PhraseTxRepository{PhraseRepository: PhraseRepository{rows: s.Phrases.rows.In(tx)}},
+			Rates:      RateTxRepository{RateRepository: RateRepository{rows: s.Rates.rows.In(tx)}},
+			Tallies:    TallyTxRepository{TallyRepository: TallyRepository{rows: s.Tallies.rows.In(tx)}},
+			Tasks:      TaskTxRepository{TaskRepository: TaskRepository{rows: s.Tasks.rows.In(tx)}},
+			Tickets:    TicketTxRepository{TicketRepository: TicketRepository{rows: s.Tickets.rows.In(tx)}},
 			Queries:    TxQueries{Queries{s.Queries.on.In(tx)}},
 		})
 	}, opts...)

@@ -46,22 +46,23 @@ type TallyRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r TallyRepository) With(opts ...retry.Option) TallyRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r TallyRepository) Get(ctx context.Context, key int64) (row Tally, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r TallyRepository) Insert(ctx context.Context, arg InsertTallyParams) (stored Tally, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r TallyRepository) InsertMany(ctx context.Context, args []InsertTallyParams) (stored []Tally, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r TallyRepository) GetOrInsert(ctx context.Context, arg InsertTallyParams) (row Tally, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -89,6 +90,32 @@ func (r TallyRepository) Modify(ctx context.Context, key int64, change func(row 
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r TallyRepository) Insert(ctx context.Context, arg InsertTallyParams) (stored Tally, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r TallyRepository) InsertMany(ctx context.Context, args []InsertTallyParams) (stored []Tally, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r TallyRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Tally]) (stored []Tally, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r TallyRepository) CompareAndSwap(ctx context.Context, old, changed Tally) (stored Tally, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // AddHits adds delta, which may be negative, and returns the new Hits.
 func (r TallyRepository) AddHits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "hits", delta, opts, &value)
@@ -98,6 +125,12 @@ func (r TallyRepository) AddHits(ctx context.Context, key int64, delta int64, op
 // TallyTxRepository is TallyRepository inside a transaction.
 type TallyTxRepository struct {
 	TallyRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r TallyTxRepository) With(opts ...retry.Option) TallyTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -111,6 +144,12 @@ func (r TallyTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 func (r TallyTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Tally, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r TallyTxRepository) Verify(ctx context.Context, row Tally) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var tallyTable = support.Table[Tally, int64]{
@@ -146,7 +185,7 @@ var tallyTable = support.Table[Tally, int64]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "hits", Type: support.Int32, HasDefault: true},
-			{Name: "label", Type: support.Text, HasDefault: true},
+			{Name: "label", Type: support.Text, Size: 64, HasDefault: true},
 		},
 	},
 }

@@ -62,22 +62,23 @@ type TaskRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r TaskRepository) With(opts ...retry.Option) TaskRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r TaskRepository) Get(ctx context.Context, key int64) (row Task, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r TaskRepository) Insert(ctx context.Context, arg InsertTaskParams) (stored Task, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r TaskRepository) InsertMany(ctx context.Context, args []InsertTaskParams) (stored []Task, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r TaskRepository) GetOrInsert(ctx context.Context, arg InsertTaskParams) (row Task, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -98,6 +99,39 @@ func (r TaskRepository) DeleteByKey(ctx context.Context, key int64, conditions .
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r TaskRepository) Modify(ctx context.Context, key int64, change func(row *Task) error, opts ...retry.Option) (stored Task, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Task)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r TaskRepository) Insert(ctx context.Context, arg InsertTaskParams) (stored Task, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r TaskRepository) InsertMany(ctx context.Context, args []InsertTaskParams) (stored []Task, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r TaskRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Task]) (stored []Task, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r TaskRepository) CompareAndSwap(ctx context.Context, old, changed Task) (stored Task, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r TaskRepository) Update(ctx context.Context, row Task) (stored Task, err error) {
@@ -109,13 +143,6 @@ func (r TaskRepository) Update(ctx context.Context, row Task) (stored Task, err 
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r TaskRepository) Delete(ctx context.Context, row Task) error {
 	return r.rows.Delete(ctx, &row)
-}
-
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r TaskRepository) Modify(ctx context.Context, key int64, change func(row *Task) error, opts ...retry.Option) (stored Task, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Task)) }, opts, &stored)
-	return stored, err
 }
 
 // AddTries adds delta, which may be negative, and returns the new Tries.
@@ -130,6 +157,12 @@ type TaskTxRepository struct {
 	TaskRepository
 }
 
+// With returns the repository with options for each call, which is then an inner Do.
+func (r TaskTxRepository) With(opts ...retry.Option) TaskTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 func (r TaskTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Task, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
@@ -141,6 +174,12 @@ func (r TaskTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 func (r TaskTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Task, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r TaskTxRepository) Verify(ctx context.Context, row Task) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 // ClaimSwap takes up to limit rows of the claim swap, passing over those that
@@ -211,7 +250,7 @@ var taskTable = support.Table[Task, int64]{
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
-			{Name: "queue", Type: support.Text},
+			{Name: "queue", Type: support.Text, Size: 64},
 			{Name: "a", Type: support.Int32},
 			{Name: "b", Type: support.Int32},
 			{Name: "tries", Type: support.Int32, HasDefault: true},

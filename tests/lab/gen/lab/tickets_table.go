@@ -42,22 +42,23 @@ type TicketRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r TicketRepository) With(opts ...retry.Option) TicketRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r TicketRepository) Get(ctx context.Context, key int32) (row Ticket, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r TicketRepository) Insert(ctx context.Context, arg InsertTicketParams) (stored Ticket, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r TicketRepository) InsertMany(ctx context.Context, args []InsertTicketParams) (stored []Ticket, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r TicketRepository) GetOrInsert(ctx context.Context, arg InsertTicketParams) (row Ticket, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -85,9 +86,41 @@ func (r TicketRepository) Modify(ctx context.Context, key int32, change func(row
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r TicketRepository) Insert(ctx context.Context, arg InsertTicketParams) (stored Ticket, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r TicketRepository) InsertMany(ctx context.Context, args []InsertTicketParams) (stored []Ticket, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r TicketRepository) PatchMany(ctx context.Context, keys []int32, clauses ...optlock.Clause[Ticket]) (stored []Ticket, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r TicketRepository) CompareAndSwap(ctx context.Context, old, changed Ticket) (stored Ticket, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // TicketTxRepository is TicketRepository inside a transaction.
 type TicketTxRepository struct {
 	TicketRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r TicketTxRepository) With(opts ...retry.Option) TicketTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -101,6 +134,12 @@ func (r TicketTxRepository) Lock(ctx context.Context, key int32, opts ...pessimi
 func (r TicketTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) (rows []Ticket, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r TicketTxRepository) Verify(ctx context.Context, row Ticket) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var ticketTable = support.Table[Ticket, int32]{

@@ -67,22 +67,23 @@ type DialRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r DialRepository) With(opts ...retry.Option) DialRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r DialRepository) Get(ctx context.Context, key int64) (row Dial, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r DialRepository) Insert(ctx context.Context, arg InsertDialParams) (stored Dial, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r DialRepository) InsertMany(ctx context.Context, args []InsertDialParams) (stored []Dial, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r DialRepository) GetOrInsert(ctx context.Context, arg InsertDialParams) (row Dial, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -107,6 +108,32 @@ func (r DialRepository) DeleteByKey(ctx context.Context, key int64, conditions .
 // change must only edit the row: after a conflict it runs again, on a fresh one.
 func (r DialRepository) Modify(ctx context.Context, key int64, change func(row *Dial) error, opts ...retry.Option) (stored Dial, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Dial)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r DialRepository) Insert(ctx context.Context, arg InsertDialParams) (stored Dial, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r DialRepository) InsertMany(ctx context.Context, args []InsertDialParams) (stored []Dial, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r DialRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Dial]) (stored []Dial, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r DialRepository) CompareAndSwap(ctx context.Context, old, changed Dial) (stored Dial, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
 
@@ -157,6 +184,12 @@ type DialTxRepository struct {
 	DialRepository
 }
 
+// With returns the repository with options for each call, which is then an inner Do.
+func (r DialTxRepository) With(opts ...retry.Option) DialTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 func (r DialTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Dial, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
@@ -168,6 +201,12 @@ func (r DialTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 func (r DialTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Dial, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r DialTxRepository) Verify(ctx context.Context, row Dial) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var dialTable = support.Table[Dial, int64]{

@@ -55,22 +55,23 @@ type MeterRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r MeterRepository) With(opts ...retry.Option) MeterRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r MeterRepository) Get(ctx context.Context, key uint64) (row Meter, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r MeterRepository) Insert(ctx context.Context, arg InsertMeterParams) (stored Meter, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r MeterRepository) InsertMany(ctx context.Context, args []InsertMeterParams) (stored []Meter, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r MeterRepository) GetOrInsert(ctx context.Context, arg InsertMeterParams) (row Meter, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -91,6 +92,39 @@ func (r MeterRepository) DeleteByKey(ctx context.Context, key uint64, conditions
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r MeterRepository) Modify(ctx context.Context, key uint64, change func(row *Meter) error, opts ...retry.Option) (stored Meter, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Meter)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r MeterRepository) Insert(ctx context.Context, arg InsertMeterParams) (stored Meter, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r MeterRepository) InsertMany(ctx context.Context, args []InsertMeterParams) (stored []Meter, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r MeterRepository) PatchMany(ctx context.Context, keys []uint64, clauses ...optlock.Clause[Meter]) (stored []Meter, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r MeterRepository) CompareAndSwap(ctx context.Context, old, changed Meter) (stored Meter, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r MeterRepository) Update(ctx context.Context, row Meter) (stored Meter, err error) {
@@ -104,16 +138,15 @@ func (r MeterRepository) Delete(ctx context.Context, row Meter) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r MeterRepository) Modify(ctx context.Context, key uint64, change func(row *Meter) error, opts ...retry.Option) (stored Meter, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Meter)) }, opts, &stored)
-	return stored, err
-}
-
 // MeterTxRepository is MeterRepository inside a transaction.
 type MeterTxRepository struct {
 	MeterRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r MeterTxRepository) With(opts ...retry.Option) MeterTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -127,6 +160,12 @@ func (r MeterTxRepository) Lock(ctx context.Context, key uint64, opts ...pessimi
 func (r MeterTxRepository) LockMany(ctx context.Context, keys []uint64, opts ...pessimistic.Option) (rows []Meter, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r MeterTxRepository) Verify(ctx context.Context, row Meter) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var meterTable = support.Table[Meter, uint64]{
@@ -155,7 +194,7 @@ var meterTable = support.Table[Meter, uint64]{
 			{Name: "ID", Type: support.Uint64, HasDefault: true, AutoIncrement: true},
 			{Name: "Reading", Type: support.Uint64, HasDefault: true},
 			{Name: "Settings", Type: support.JSON, Nullable: true},
-			{Name: "Touched", HasDefault: true, OnUpdate: true},
+			{Name: "Touched", Type: support.Time, Scale: 6, HasDefault: true, OnUpdate: true},
 			{Name: "Version", Type: support.Uint8, HasDefault: true},
 		},
 	},

@@ -22,8 +22,8 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Dials:  DialRepository{support.OpenRows(runner, &dialTable)},
-		Meters: MeterRepository{support.OpenRows(runner, &meterTable)},
+		Dials:  DialRepository{rows: support.OpenRows(runner, &dialTable)},
+		Meters: MeterRepository{rows: support.OpenRows(runner, &meterTable)},
 		runner: runner,
 	}
 }
@@ -42,8 +42,8 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:     tx,
-			Dials:  DialTxRepository{DialRepository{s.Dials.rows.In(tx)}},
-			Meters: MeterTxRepository{MeterRepository{s.Meters.rows.In(tx)}},
+			Dials:  DialTxRepository{DialRepository: DialRepository{rows: s.Dials.rows.In(tx)}},
+			Meters: MeterTxRepository{MeterRepository: MeterRepository{rows: s.Meters.rows.In(tx)}},
 		})
 	}, opts...)
 }

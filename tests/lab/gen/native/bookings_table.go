@@ -112,22 +112,23 @@ type BookingRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r BookingRepository) With(opts ...retry.Option) BookingRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r BookingRepository) Get(ctx context.Context, key pgtype.UUID) (row Booking, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r BookingRepository) Insert(ctx context.Context, arg InsertBookingParams) (stored Booking, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r BookingRepository) InsertMany(ctx context.Context, args []InsertBookingParams) (stored []Booking, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r BookingRepository) GetOrInsert(ctx context.Context, arg InsertBookingParams) (row Booking, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -148,6 +149,39 @@ func (r BookingRepository) DeleteByKey(ctx context.Context, key pgtype.UUID, con
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r BookingRepository) Modify(ctx context.Context, key pgtype.UUID, change func(row *Booking) error, opts ...retry.Option) (stored Booking, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Booking)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r BookingRepository) Insert(ctx context.Context, arg InsertBookingParams) (stored Booking, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r BookingRepository) InsertMany(ctx context.Context, args []InsertBookingParams) (stored []Booking, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r BookingRepository) PatchMany(ctx context.Context, keys []pgtype.UUID, clauses ...optlock.Clause[Booking]) (stored []Booking, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r BookingRepository) CompareAndSwap(ctx context.Context, old, changed Booking) (stored Booking, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r BookingRepository) Update(ctx context.Context, row Booking) (stored Booking, err error) {
@@ -161,16 +195,15 @@ func (r BookingRepository) Delete(ctx context.Context, row Booking) error {
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r BookingRepository) Modify(ctx context.Context, key pgtype.UUID, change func(row *Booking) error, opts ...retry.Option) (stored Booking, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Booking)) }, opts, &stored)
-	return stored, err
-}
-
 // BookingTxRepository is BookingRepository inside a transaction.
 type BookingTxRepository struct {
 	BookingRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r BookingTxRepository) With(opts ...retry.Option) BookingTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -184,6 +217,12 @@ func (r BookingTxRepository) Lock(ctx context.Context, key pgtype.UUID, opts ...
 func (r BookingTxRepository) LockMany(ctx context.Context, keys []pgtype.UUID, opts ...pessimistic.Option) (rows []Booking, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r BookingTxRepository) Verify(ctx context.Context, row Booking) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var bookingTable = support.Table[Booking, pgtype.UUID]{
@@ -228,20 +267,20 @@ var bookingTable = support.Table[Booking, pgtype.UUID]{
 			{Name: "state", HasDefault: true},
 			{Name: "nights"},
 			{Name: "rooms", Nullable: true},
-			{Name: "notice"},
-			{Name: "grace", HasDefault: true},
+			{Name: "notice", Type: support.Interval},
+			{Name: "grace", Type: support.Interval, HasDefault: true},
 			{Name: "guests", Type: support.Array, HasDefault: true},
 			{Name: "floors", Type: support.Array, Nullable: true},
-			{Name: "prices", Type: support.Array, Nullable: true},
-			{Name: "total", Type: support.Decimal, HasDefault: true},
+			{Name: "prices", Type: support.Array, Cast: "pg_catalog.numeric(8, 2)[]", Nullable: true},
+			{Name: "total", Type: support.Decimal, Precision: 12, Scale: 4, HasDefault: true},
 			{Name: "details", Type: support.JSON, HasDefault: true},
 			{Name: "extra", Type: support.JSON, Nullable: true},
-			{Name: "address", HasDefault: true},
-			{Name: "arrival", Nullable: true},
-			{Name: "check_in", Nullable: true},
-			{Name: "made_at", Nullable: true},
+			{Name: "address", Type: support.UserDefined, HasDefault: true},
+			{Name: "arrival", Type: support.Date, Nullable: true},
+			{Name: "check_in", Type: support.TimeOfDay, Nullable: true},
+			{Name: "made_at", Type: support.LocalTime, Scale: 6, Nullable: true},
 			{Name: "photo", Type: support.Bytes, Nullable: true},
-			{Name: "rating", Nullable: true},
+			{Name: "rating", Type: support.Float32, Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},

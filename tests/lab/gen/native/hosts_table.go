@@ -43,22 +43,23 @@ type HostRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r HostRepository) With(opts ...retry.Option) HostRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r HostRepository) Get(ctx context.Context, key netip.Addr) (row Host, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r HostRepository) Insert(ctx context.Context, arg InsertHostParams) (stored Host, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r HostRepository) InsertMany(ctx context.Context, args []InsertHostParams) (stored []Host, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r HostRepository) GetOrInsert(ctx context.Context, arg InsertHostParams) (row Host, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -86,9 +87,41 @@ func (r HostRepository) Modify(ctx context.Context, key netip.Addr, change func(
 	return stored, err
 }
 
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r HostRepository) Insert(ctx context.Context, arg InsertHostParams) (stored Host, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r HostRepository) InsertMany(ctx context.Context, args []InsertHostParams) (stored []Host, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r HostRepository) PatchMany(ctx context.Context, keys []netip.Addr, clauses ...optlock.Clause[Host]) (stored []Host, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r HostRepository) CompareAndSwap(ctx context.Context, old, changed Host) (stored Host, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // HostTxRepository is HostRepository inside a transaction.
 type HostTxRepository struct {
 	HostRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r HostTxRepository) With(opts ...retry.Option) HostTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -102,6 +135,12 @@ func (r HostTxRepository) Lock(ctx context.Context, key netip.Addr, opts ...pess
 func (r HostTxRepository) LockMany(ctx context.Context, keys []netip.Addr, opts ...pessimistic.Option) (rows []Host, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r HostTxRepository) Verify(ctx context.Context, row Host) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var hostTable = support.Table[Host, netip.Addr]{

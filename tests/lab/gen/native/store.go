@@ -25,9 +25,9 @@ type Store struct {
 // New returns a Store. runner must be the one that a pgxtx.Runner embeds.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Bookings: BookingRepository{support.OpenRows(runner, &bookingTable)},
-		Hosts:    HostRepository{support.OpenRows(runner, &hostTable)},
-		Tills:    TillRepository{support.OpenRows(runner, &tillTable)},
+		Bookings: BookingRepository{rows: support.OpenRows(runner, &bookingTable)},
+		Hosts:    HostRepository{rows: support.OpenRows(runner, &hostTable)},
+		Tills:    TillRepository{rows: support.OpenRows(runner, &tillTable)},
 		Queries:  Queries{support.OpenQueries(runner)},
 		runner:   runner,
 	}
@@ -49,9 +49,9 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:       pgxtx.Wrap(tx),
-			Bookings: BookingTxRepository{BookingRepository{s.Bookings.rows.In(tx)}},
-			Hosts:    HostTxRepository{HostRepository{s.Hosts.rows.In(tx)}},
-			Tills:    TillTxRepository{TillRepository{s.Tills.rows.In(tx)}},
+			Bookings: BookingTxRepository{BookingRepository: BookingRepository{rows: s.Bookings.rows.In(tx)}},
+			Hosts:    HostTxRepository{HostRepository: HostRepository{rows: s.Hosts.rows.In(tx)}},
+			Tills:    TillTxRepository{TillRepository: TillRepository{rows: s.Tills.rows.In(tx)}},
 			Queries:  TxQueries{Queries{s.Queries.on.In(tx)}},
 		})
 	}, opts...)

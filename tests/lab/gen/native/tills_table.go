@@ -48,7 +48,7 @@ var TillColumns = struct {
 	ID      optlock.FixedOrderedColumn[Till, int64]
 	Coins   optlock.IntegerColumn[Till, stay.Coins]
 	Visits  optlock.IntegerColumn[Till, pgtype.Int4]
-	Takings optlock.OrderedColumn[Till, pgtype.Numeric]
+	Takings optlock.DecimalColumn[Till, pgtype.Numeric]
 	Label   optlock.Column[Till, pgtype.Text]
 	Open    optlock.Column[Till, bool]
 	SeenAt  optlock.OrderedColumn[Till, pgtype.Timestamptz]
@@ -71,22 +71,23 @@ type TillRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r TillRepository) With(opts ...retry.Option) TillRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r TillRepository) Get(ctx context.Context, key int64) (row Till, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r TillRepository) Insert(ctx context.Context, arg InsertTillParams) (stored Till, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r TillRepository) InsertMany(ctx context.Context, args []InsertTillParams) (stored []Till, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r TillRepository) GetOrInsert(ctx context.Context, arg InsertTillParams) (row Till, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -107,6 +108,39 @@ func (r TillRepository) DeleteByKey(ctx context.Context, key int64, conditions .
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r TillRepository) Modify(ctx context.Context, key int64, change func(row *Till) error, opts ...retry.Option) (stored Till, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Till)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r TillRepository) Insert(ctx context.Context, arg InsertTillParams) (stored Till, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r TillRepository) InsertMany(ctx context.Context, args []InsertTillParams) (stored []Till, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r TillRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Till]) (stored []Till, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r TillRepository) CompareAndSwap(ctx context.Context, old, changed Till) (stored Till, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r TillRepository) Update(ctx context.Context, row Till) (stored Till, err error) {
@@ -118,13 +152,6 @@ func (r TillRepository) Update(ctx context.Context, row Till) (stored Till, err 
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r TillRepository) Delete(ctx context.Context, row Till) error {
 	return r.rows.Delete(ctx, &row)
-}
-
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r TillRepository) Modify(ctx context.Context, key int64, change func(row *Till) error, opts ...retry.Option) (stored Till, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Till)) }, opts, &stored)
-	return stored, err
 }
 
 // AddCoins adds delta, which may be negative, and returns the new Coins.
@@ -140,9 +167,23 @@ func (r TillRepository) AddVisits(ctx context.Context, key int64, delta int64, o
 	return value, err
 }
 
+// AddTakings adds delta, which may be negative, and returns the new Takings.
+// A result below 0 gives sqlock.ErrCondition.
+// A delta with more decimals than the column keeps is an error.
+func (r TillRepository) AddTakings(ctx context.Context, key int64, delta pgtype.Numeric, opts ...retry.Option) (value pgtype.Numeric, err error) {
+	err = r.rows.AddDecimal(ctx, &key, "takings", &delta, opts, &value)
+	return value, err
+}
+
 // TillTxRepository is TillRepository inside a transaction.
 type TillTxRepository struct {
 	TillRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r TillTxRepository) With(opts ...retry.Option) TillTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -158,6 +199,12 @@ func (r TillTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 	return rows, err
 }
 
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r TillTxRepository) Verify(ctx context.Context, row Till) error {
+	return r.rows.Verify(ctx, &row)
+}
+
 var tillTable = support.Table[Till, int64]{
 	Name:    "tills",
 	Key:     []string{"id"},
@@ -165,6 +212,7 @@ var tillTable = support.Table[Till, int64]{
 	Counters: []support.Counter{
 		{Column: "coins", HasMin: true, Min: 0},
 		{Column: "visits"},
+		{Column: "takings", HasMin: true, MinDecimal: "0"},
 	},
 	Combine: true,
 	PGX:     true,
@@ -193,10 +241,10 @@ var tillTable = support.Table[Till, int64]{
 			{Name: "id", Type: support.Int64},
 			{Name: "coins", Type: support.Int64, HasDefault: true},
 			{Name: "visits", Type: support.Int32, Nullable: true},
-			{Name: "takings", Type: support.Decimal, HasDefault: true},
+			{Name: "takings", Type: support.Decimal, Precision: 12, Scale: 2, HasDefault: true},
 			{Name: "label", Type: support.Text, Nullable: true},
 			{Name: "open", Type: support.Bool, HasDefault: true},
-			{Name: "seen_at", Nullable: true},
+			{Name: "seen_at", Type: support.Time, Scale: 6, Nullable: true},
 			{Name: "hours", Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},

@@ -21,7 +21,7 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		WarehouseBins: WarehouseBinRepository{support.OpenRows(runner, &warehouseBinTable)},
+		WarehouseBins: WarehouseBinRepository{rows: support.OpenRows(runner, &warehouseBinTable)},
 		runner:        runner,
 	}
 }
@@ -39,7 +39,7 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
 			Tx:            tx,
-			WarehouseBins: WarehouseBinTxRepository{WarehouseBinRepository{s.WarehouseBins.rows.In(tx)}},
+			WarehouseBins: WarehouseBinTxRepository{WarehouseBinRepository: WarehouseBinRepository{rows: s.WarehouseBins.rows.In(tx)}},
 		})
 	}, opts...)
 }

@@ -58,22 +58,23 @@ type WarehouseBinRepository struct {
 	rows support.Rows
 }
 
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r WarehouseBinRepository) With(opts ...retry.Option) WarehouseBinRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
 // Get returns the row with this key, or sqlock.ErrNotFound.
 func (r WarehouseBinRepository) Get(ctx context.Context, key int32) (row WarehouseBin, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
 
-// Insert adds a row, or returns sqlock.ErrExists.
-func (r WarehouseBinRepository) Insert(ctx context.Context, arg InsertWarehouseBinParams) (stored WarehouseBin, err error) {
-	err = r.rows.Insert(ctx, arg.fields(), &stored)
-	return stored, err
-}
-
-// InsertMany adds all the rows or none, and returns them in the same order.
-func (r WarehouseBinRepository) InsertMany(ctx context.Context, args []InsertWarehouseBinParams) (stored []WarehouseBin, err error) {
-	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
-	return stored, err
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r WarehouseBinRepository) GetOrInsert(ctx context.Context, arg InsertWarehouseBinParams) (row WarehouseBin, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
 }
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
@@ -94,6 +95,39 @@ func (r WarehouseBinRepository) DeleteByKey(ctx context.Context, key int32, cond
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
+// Modify reads the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r WarehouseBinRepository) Modify(ctx context.Context, key int32, change func(row *WarehouseBin) error, opts ...retry.Option) (stored WarehouseBin, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*WarehouseBin)) }, opts, &stored)
+	return stored, err
+}
+
+// Insert adds a row, or returns sqlock.ErrExists.
+func (r WarehouseBinRepository) Insert(ctx context.Context, arg InsertWarehouseBinParams) (stored WarehouseBin, err error) {
+	err = r.rows.Insert(ctx, arg.fields(), &stored)
+	return stored, err
+}
+
+// InsertMany adds all the rows or none, and returns them in the same order.
+func (r WarehouseBinRepository) InsertMany(ctx context.Context, args []InsertWarehouseBinParams) (stored []WarehouseBin, err error) {
+	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
+	return stored, err
+}
+
+// PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
+// a repeated key once, and returns the rows in the order of keys.
+func (r WarehouseBinRepository) PatchMany(ctx context.Context, keys []int32, clauses ...optlock.Clause[WarehouseBin]) (stored []WarehouseBin, err error) {
+	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
+	return stored, err
+}
+
+// CompareAndSwap stores the columns in which changed differs from old, if the row still equals
+// old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+func (r WarehouseBinRepository) CompareAndSwap(ctx context.Context, old, changed WarehouseBin) (stored WarehouseBin, err error) {
+	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
+	return stored, err
+}
+
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
 func (r WarehouseBinRepository) Update(ctx context.Context, row WarehouseBin) (stored WarehouseBin, err error) {
@@ -107,16 +141,15 @@ func (r WarehouseBinRepository) Delete(ctx context.Context, row WarehouseBin) er
 	return r.rows.Delete(ctx, &row)
 }
 
-// Modify reads the row, calls change, and stores the columns that changed.
-// change must only edit the row: after a conflict it runs again, on a fresh one.
-func (r WarehouseBinRepository) Modify(ctx context.Context, key int32, change func(row *WarehouseBin) error, opts ...retry.Option) (stored WarehouseBin, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*WarehouseBin)) }, opts, &stored)
-	return stored, err
-}
-
 // WarehouseBinTxRepository is WarehouseBinRepository inside a transaction.
 type WarehouseBinTxRepository struct {
 	WarehouseBinRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r WarehouseBinTxRepository) With(opts ...retry.Option) WarehouseBinTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
@@ -130,6 +163,12 @@ func (r WarehouseBinTxRepository) Lock(ctx context.Context, key int32, opts ...p
 func (r WarehouseBinTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) (rows []WarehouseBin, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
+}
+
+// Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
+// It takes a shared lock, so the row stays as it is until the transaction ends.
+func (r WarehouseBinTxRepository) Verify(ctx context.Context, row WarehouseBin) error {
+	return r.rows.Verify(ctx, &row)
 }
 
 var warehouseBinTable = support.Table[WarehouseBin, int32]{
@@ -160,7 +199,7 @@ var warehouseBinTable = support.Table[WarehouseBin, int32]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int32, HasDefault: true, AutoIncrement: true},
 			{Name: "serial", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
-			{Name: "code", Type: support.Char, HasDefault: true},
+			{Name: "code", Type: support.Char, Size: 4, HasDefault: true, Identifies: true},
 			{Name: "tags", Type: support.Array},
 			{Name: "sizes", Type: support.Array, Nullable: true},
 			{Name: "version", Type: support.Int32, HasDefault: true},

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
+)
+
+// Warnings returns what may go wrong with the tables' claims.
+func Warnings(tables []*Table) (warnings []error) {
+	for _, t := range tables {
+		for _, s := range t.Sides {
+			if s.Engine() != syntax.MySQL {
+				continue
+			}
+			for i, c := range s.Claims {
+				if c.Index == nil && !c.Settings.IgnoreIndex {
+					warnings = append(warnings, s.warnOfIndex(c))
+				}
+				warnings = append(warnings, t.warnOfNullOrder(s, i)...)
+			}
+		}
+	}
+	return warnings
+}
+
+// warnOfNullOrder takes MySQL's side, which sorts NULL first, where PostgreSQL sorts it last.
+func (t *Table) warnOfNullOrder(s *Side, nth int) (warnings []error) {
+	c := s.Claims[nth]
+	for _, other := range t.Sides {
+		if other == s {
+			continue
+		}
+		for i, order := range c.OrderBy {
+			theirs := strings.ToUpper(strings.Join(other.Claims[nth].OrderBy[i].Text, ""))
+			for _, item := range order.Order {
+				column := s.Column(item.Column)
+				if column == nil || column.NotNull || strings.Contains(theirs, "NULL") || leavesOutNull(s, c, column) {
+					continue
+				}
+				warnings = append(warnings, problem.At(c.Settings.Name.Position, "the claim %s orders by %s.%s, which can be NULL, and the engines sort NULL at opposite ends",
+					c.Settings.Name.Text, s.FullName(), column.Name).
+					Fix("leave such rows out in where, or write that item as {postgresql: %s, mysql: %s}", asOnMySQL(column, item), strings.TrimSpace(column.Name+" "+direction(item))))
+			}
+		}
+	}
+	return warnings
+}
+
+func direction(item syntax.OrderItem) string {
+	if item.Descending {
+		return "DESC"
+	}
+	return ""
+}
+
+func asOnMySQL(column *schema.Column, item syntax.OrderItem) string {
+	if item.Descending {
+		return column.Name + " DESC NULLS LAST"
+	}
+	return column.Name + " NULLS FIRST"
+}
+
+var mayAdmitNull = regexp.MustCompile(`(?i)\bor\b|\bcoalesce\b|\bifnull\b|\bcase\b`)
+
+// leavesOutNull reports whether a claim's rows cannot have both NULL and other values in a column.
+func leavesOutNull(s *Side, c *Claim, column *schema.Column) bool {
+	tested := slices.ContainsFunc(c.Where.Columns, func(name string) bool { return s.Column(name) == column })
+	return column == s.SoftDelete || tested && !mayAdmitNull.MatchString(strings.Join(c.Where.Text, ""))
+}
+
+func (s *Side) warnOfIndex(c *Claim) error {
+	cause := problem.At(c.Settings.Name.Position, "no index of %s fits the claim %s on MySQL, so one worker would lock every row that matches", s.FullName(), c.Settings.Name.Text)
+	pinned, ordered, descending := s.wantedIndex(c)
+	if slices.Contains(ordered, nil) {
+		return cause.Fix("order it by plain columns, and index them")
+	}
+	parts := schema.Names(pinned)
+	for i, column := range ordered {
+		if parts = append(parts, column.Name); descending[i] {
+			parts[len(parts)-1] += " DESC"
+		}
+	}
+	return cause.Fix("CREATE INDEX %s_%s ON %s (%s)", s.Name, c.Settings.Name.Text, s.FullName(), strings.Join(parts, ", "))
+}

@@ -1,0 +1,41 @@
+# Tables as services have them: money, natural keys, other writers and logs. Tests create them where they need them.
+version: "2"
+sql:
+  - engine: postgresql
+    schema: club/postgresql
+    queries: queries/club
+    gen:
+      go:
+        out: gen/clubpg
+        overrides: &overrides
+          - {column: funds.amount, go_type: github.com/shopspring/decimal.Decimal}
+          - {column: funds.tips, go_type: github.com/shopspring/decimal.NullDecimal}
+          - {column: funds.terms, go_type: github.com/sqlock/sqlock/tests/lab/stay.Details}
+          - {column: funds.notice, go_type: time.Duration}
+  - engine: mysql
+    schema: club/mysql
+    queries: queries/club
+    gen: {go: {out: gen/clubmy, overrides: *overrides}}
+
+options:
+  sqlock:
+    out: gen/club
+    tables:
+      members:
+        version: version
+        soft_delete: left_at
+        keys: {email: [email], badge: [club, badge]}
+        counters: {balance: {min: 0}, held: {min: 0, max: balance}, guests: {max: allowance}}
+        claims:
+          charge:
+            params: {fee: decimal}
+            set: {balance: balance - sqlc.arg(fee)}
+        combine: true
+      funds:
+        counters: {amount: {min: -0.5, max: 1000.25}, tips: {}}
+        no_triggers: true
+      seats:
+      profiles: {version: version, modify: lock, key: [handle], keys: {id: [id]}}
+      tallies_by_day:
+      prices: {key: [item, region]}
+      events: {append_only: true}

@@ -1,0 +1,2 @@
+-- name: CountEvents :one
+SELECT count(*) FROM events;
