@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
-	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/sqlocktest"
@@ -35,7 +32,7 @@ type nativeEnv struct {
 
 func onNative(t *testing.T, targets []harness.Target, test func(e *nativeEnv)) {
 	harness.On(t, targets, func(e *env) {
-		e.Alter(string(must(os.ReadFile(filepath.Join(must(scratch.Root())(e), "tests/lab/native/postgresql/native.sql")))(e)))
+		e.Alter(readLab(e, "native/postgresql/native.sql"))
 		e.Exec(e.Other, "INSERT INTO tills (id) VALUES (1)")
 		n := &nativeEnv{env: e}
 		n.rebind()
