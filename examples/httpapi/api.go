@@ -10,11 +10,15 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/gen/shop"
+	"github.com/sqlock/sqlock/retry"
 )
 
 const maxBody = 4 << 10
 
-type api struct{ store *shop.Store }
+type api struct {
+	runner *retry.Runner
+	store  *shop.Store
+}
 
 func (a api) routes() http.Handler {
 	mux := http.NewServeMux()
@@ -49,6 +53,8 @@ func explain(err error) refusal {
 		return refusal{http.StatusConflict, "sold out"}
 	case errors.Is(err, sqlock.ErrExists):
 		return refusal{http.StatusConflict, "the SKU is taken"}
+	case errors.Is(err, sqlock.ErrKeyReused):
+		return refusal{http.StatusUnprocessableEntity, "the Idempotency-Key was used for another order"}
 	case errors.Is(err, sqlock.ErrCommitUnknown):
 		return refusal{http.StatusServiceUnavailable, "the outcome is unknown; an order can be sent again with the same Idempotency-Key"}
 	}

@@ -69,7 +69,7 @@ func serve(ctx context.Context, db *sql.DB, listener net.Listener) error {
 	if err := runner.Install(ctx); err != nil {
 		return err
 	}
-	server := &http.Server{Handler: api{shop.New(runner)}.routes(), ReadTimeout: 10 * time.Second}
+	server := &http.Server{Handler: api{runner, shop.New(runner)}.routes(), ReadTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	slog.Info("listening", "address", "http://"+listener.Addr().String())

@@ -3,12 +3,10 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	"github.com/google/uuid"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/gen/shop"
 	"github.com/sqlock/sqlock/retry"
 )
@@ -26,7 +24,7 @@ func (o newOrder) check() error {
 	return nil
 }
 
-// A placedOrder is both the response and the receipt.
+// A placedOrder is the response, which a repeated request gets too.
 type placedOrder struct {
 	ID int64 `json:"id"`
 	newOrder
@@ -43,37 +41,30 @@ func (a api) placeOrder(w http.ResponseWriter, r *http.Request) error {
 		return invalid("an order needs an Idempotency-Key of up to 200 characters")
 	}
 
-	// Keys belong to the whole database, so a service with accounts puts the caller's in the prefix too.
-	key = "order:" + key
-
-	var placed placedOrder
-	err = a.store.Tx(r.Context(), func(ctx context.Context, tx *shop.Tx) (err error) {
-		if placed, err = buy(ctx, tx, body); err != nil {
-			return err
-		}
-		receipt, err := json.Marshal(placed)
-		return errors.Join(err, tx.SetReceipt(receipt))
-	}, retry.IdempotencyKey(key))
-
-	if applied, ok := errors.AsType[*sqlock.AlreadyAppliedError](err); ok && applied.Key == key {
-		if err = json.Unmarshal(applied.Receipt, &placed); err == nil && placed.newOrder != body {
-			return refusal{http.StatusUnprocessableEntity, "the Idempotency-Key was used for another order"}
-		}
+	// The decoded order is compared, so that a client may space its JSON differently.
+	request, err := json.Marshal(body)
+	if err != nil {
+		return err
 	}
+	// Keys belong to the whole database, so a service with accounts puts the caller's in the prefix too.
+	placed, _, err := retry.Once(r.Context(), a.runner, "order:"+key, request, func(ctx context.Context, _ *retry.Tx) (placedOrder, error) {
+		return a.buy(ctx, body)
+	})
 	if err == nil {
 		reply(w, http.StatusCreated, placed)
 	}
 	return err
 }
 
-func buy(ctx context.Context, tx *shop.Tx, o newOrder) (placedOrder, error) {
-	product, err := tx.Products.Get(ctx, o.ProductID)
+// buy runs in the transaction that ctx carries.
+func (a api) buy(ctx context.Context, o newOrder) (placedOrder, error) {
+	product, err := a.store.Products.Get(ctx, o.ProductID)
 	if err != nil {
 		return placedOrder{}, err
 	}
-	if _, err := tx.Stocks.AddQuantity(ctx, shop.StockKey{ProductID: product.ID, Warehouse: warehouse}, -int64(o.Quantity)); err != nil {
+	if _, err := a.store.Stocks.AddQuantity(ctx, shop.StockKey{ProductID: product.ID, Warehouse: warehouse}, -int64(o.Quantity)); err != nil {
 		return placedOrder{}, err
 	}
-	order, err := tx.Orders.Insert(ctx, shop.InsertOrderParams{ProductID: product.ID, Buyer: o.Buyer, Quantity: o.Quantity, UnitPrice: product.Price})
+	order, err := a.store.Orders.Insert(ctx, shop.InsertOrderParams{ProductID: product.ID, Buyer: o.Buyer, Quantity: o.Quantity, UnitPrice: product.Price})
 	return placedOrder{ID: order.ID, newOrder: o, UnitPrice: order.UnitPrice}, err
 }
