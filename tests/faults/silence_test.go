@@ -102,6 +102,13 @@ var kinds = map[string]kind{
 			})
 		})
 	}},
+	"PatchMany": {call: func(ctx context.Context, c service, id int64) error {
+		return errorOf(c.Lab.Accounts.PatchMany(ctx, []int64{id}, lab.AccountColumns.Balance.Add(1)))
+	}},
+	"Once": {config: retry.Config{SettleTimeout: 500 * time.Millisecond}, call: func(ctx context.Context, c service, id int64) error {
+		_, _, err := retry.Once(ctx, c.Runner, fmt.Sprint(id), nil, func(ctx context.Context, _ *retry.Tx) (int64, error) { return c.Lab.Accounts.AddBalance(ctx, id, 1) })
+		return err
+	}},
 	"a rollback": {reads: true, call: func(ctx context.Context, c service, id int64) error {
 		return c.Runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 			return errors.Join(errorOf(tx.ExecContext(ctx, harness.Touch(int(id)))), errRefused)

@@ -20,7 +20,11 @@ options:
   sqlock:
     out: gen/hostile
     tables:
-      wallets: {version: version, counters: {units: {min: -20}, capped: {}}, combine: true}
+      wallets:
+        version: version
+        keys: {id: [id]}
+        counters: {units: {min: -20}, capped: {}, credit: {min: -0.25}, owed: {max: credit}}
+        combine: true
       purses: {counters: [units], combine: true}
       invoice_lines:
       visits:

@@ -20,6 +20,7 @@ options:
         counters: {small: {}, medium: {}, large: {}, level: {min: -5, max: 5}, lives: {min: 1}}
       documents:
         key: [tenant, id]
+        keys: {id: [id]}
         version: version
         readonly: [checksum]
         soft_delete: gone

@@ -27,13 +27,26 @@ var misuses = [][2]string{
 	{"P.Price.Add(1)", "S.Quantity.Add(1)"},
 	{"_ = P.Attributes.Is", "_ = P.Attributes.To"},
 	{"tx.Stocks.Lock(ctx, key, retry.ReadOnly())", "tx.Stocks.Lock(ctx, key, pessimistic.Shared)"},
+	{`P.Price.Add("1")`, `club.MemberColumns.Balance.Add("1")`},
+	{"members.AddBalance(ctx, 1, 1.5)", `members.AddBalance(ctx, 1, "1.5")`},
+	{"S.Quantity.BeforeNow()", "P.CreatedAt.BeforeNow()"},
+	{"P.UpdatedAt.ToNow(0)", "P.CreatedAt.ToNow(0)"},
+	{"_ = P.Attributes.In", "_ = P.Name.In"},
+	{"optlock.Any(S.Quantity.To(1))", "optlock.Any(S.Quantity.Is(1))"},
+	{`optlock.Any(S.Quantity.Is(1), P.Name.Is("a"))`, "optlock.Any(S.Quantity.Is(1), S.Version.Is(1))"},
+	{`store.Stocks.PatchMany(ctx, nil, P.Name.To("a"))`, "store.Stocks.PatchMany(ctx, nil, S.Quantity.To(1))"},
+	{"store.Stocks.Verify(ctx, shop.Stock{})", "tx.Stocks.With().Verify(ctx, shop.Stock{})"},
+	{`store.Products.BySKU.Lock(ctx, "a")`, `tx.Products.With().BySKU.Lock(ctx, "a")`},
+	{"members.ByBadge.Get(ctx, 1)", "members.ByBadge.Get(ctx, club.MemberBadgeKey{})"},
+	{"_ = store.Orders.GetOrInsert", "_ = store.Products.GetOrInsert"},
+	{"_ = club.Store{}.Events.Insert", "_ = club.Store{}.Events.Append"},
 	{`set.Read(ctx, "token", nil)`, `set.Read(ctx, replica.After("token"), nil)`},
 }
 
 func TestCommonWrongUsesDoNotCompile(t *testing.T) {
 	const head = `package misuse
-import ("context"; "MODULE/gen/shop"; "MODULE/pessimistic"; "MODULE/replica"; "MODULE/retry")
-var (ctx context.Context; runner *retry.Runner; store *shop.Store; tx *shop.Tx; set *replica.Set; key shop.StockKey; P, S = shop.ProductColumns, shop.StockColumns)
+import ("context"; "MODULE/gen/shop"; "MODULE/optlock"; "MODULE/tests/lab/gen/club"; "MODULE/pessimistic"; "MODULE/replica"; "MODULE/retry")
+var (ctx context.Context; runner *retry.Runner; store *shop.Store; tx *shop.Tx; set *replica.Set; members club.MemberRepository; key shop.StockKey; P, S = shop.ProductColumns, shop.StockColumns)
 `
 	text := strings.ReplaceAll(head, "MODULE", "github.com/sqlock/sqlock")
 	for _, pair := range misuses {

@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock/observe"
+	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/hostile"
@@ -67,6 +69,8 @@ func walletEdit(random *rand.Rand, id int64) func(*hostile.Wallet) error {
 	return oneOf(random,
 		func(w *hostile.Wallet) error { w.Balance = balance; return nil },
 		func(w *hostile.Wallet) error { w.Balance, w.Units = balance, int32(len(w.Balance)); return nil },
+		func(w *hostile.Wallet) error { w.Credit = balance; return nil },
+		func(w *hostile.Wallet) error { w.Owed = sql.NullString{String: balance, Valid: n > 0}; return nil },
 		func(w *hostile.Wallet) error { w.Capped += 2 * n; return nil },
 		func(w *hostile.Wallet) error { w.Base = int16(n * 900); return nil },
 		func(w *hostile.Wallet) error { w.Units = int32(w.Doubled.Int16); return nil },
@@ -84,7 +88,13 @@ func walletEdit(random *rand.Rand, id int64) func(*hostile.Wallet) error {
 func walletStep(random *rand.Rand, id int64) randomCall {
 	edit, delta := walletEdit(random, id), oneOf[int64](random, 0, 1, 7, -9, 30, -30, math.MaxInt32)
 	modify := func(ctx context.Context, s *hostile.Store) string { return shown(s.Wallets.Modify(ctx, id, edit)) }
-	return oneOf(random, modify, modify, modify, modify,
+	tenths := oneOf(random, "0.1", "2.5", "-2.5", "999.9")
+	amount := oneOf(random, "0.1", "2.5", "-2.5", "-0.25", "-5.00", "0", "0.05", "999")
+	return oneOf(random, modify, modify, modify, modify, modify,
+		func(ctx context.Context, s *hostile.Store) string { return shown(s.Wallets.AddCredit(ctx, id, amount)) },
+		func(ctx context.Context, s *hostile.Store) string {
+			return shown(s.Wallets.AddOwed(ctx, id, text(tenths)))
+		},
 		func(ctx context.Context, s *hostile.Store) string { return shown(s.Wallets.AddUnits(ctx, id, delta)) },
 		func(ctx context.Context, s *hostile.Store) string { return shown(s.Wallets.AddCapped(ctx, id, delta)) },
 	)
@@ -116,6 +126,24 @@ func singleStep(random *rand.Rand, id int64) randomCall {
 		},
 		func(ctx context.Context, s *hostile.Store) string { return shown(0, s.Purses.DeleteByKey(ctx, id+100)) },
 		func(ctx context.Context, s *hostile.Store) string {
+			row, created, err := s.Purses.GetOrInsert(ctx, hostile.InsertPurseParams{ID: id + 100, Balance: money.Cents(int64(n))})
+			return shown([]any{row, created}, err)
+		},
+		func(ctx context.Context, s *hostile.Store) string {
+			return shown(s.Purses.PatchMany(ctx, []int64{id + 100*int64(n%2), id}, optlock.Any(P.Units.In(0, 1), P.Units.AtLeast(n)), P.Units.Add(1)))
+		},
+		func(ctx context.Context, s *hostile.Store) string { return shown(s.Wallets.ByID.Modify(ctx, id, edit)) },
+		func(ctx context.Context, s *hostile.Store) string {
+			return shown(s.Wallets.ByID.With(retry.MaxAttempts(2)).Patch(ctx, id, W.Credit.Add("-1.5"), W.Owed.Add(text("0.5"))))
+		},
+		func(ctx context.Context, s *hostile.Store) string {
+			old, err := s.Purses.Get(ctx, id)
+			changed := old
+			old.Units, changed.Units = old.Units+n/2, old.Units+n
+			verified := s.Tx(ctx, func(ctx context.Context, tx *hostile.Tx) error { return tx.Purses.Verify(ctx, old) })
+			return shown(0, errors.Join(err, verified)) + shown(s.Purses.CompareAndSwap(ctx, old, changed))
+		},
+		func(ctx context.Context, s *hostile.Store) string {
 			row, err := s.Wallets.Get(ctx, id)
 			// A write that is stale and also has a bad value may be refused for either.
 			if n == 0 {
@@ -141,7 +169,7 @@ func drawLane(random *rand.Rand, tenant harness.Tenant, id int64) lane {
 	}
 	l := lane{tenant: tenant, id: id}
 	for range roundsPerLane {
-		l.rounds = append(l.rounds, round{draw(callsPerQueue, walletStep), draw(callsPerQueue/2, purseStep), draw(3, singleStep)})
+		l.rounds = append(l.rounds, round{draw(callsPerQueue, walletStep), draw(callsPerQueue/2, purseStep), draw(4, singleStep)})
 	}
 	return l
 }

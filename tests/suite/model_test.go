@@ -115,9 +115,11 @@ func drawConditions(t *rapid.T) (conditions []optlock.Condition[lab.Document], s
 		{D.Version.Is(version), versionIs(version)},
 		{D.Title.Is(title), refuseUnless(sqlock.ErrCondition, func(d *lab.Document) bool { return d.Title == title })},
 		{D.Title.IsNot(title), refuseUnless(sqlock.ErrCondition, func(d *lab.Document) bool { return d.Title != title })},
+		{D.Title.In(title, text("b")), refuseUnless(sqlock.ErrCondition, func(d *lab.Document) bool { return d.Title == title || d.Title == text("b") })},
+		{optlock.Any(D.Version.Is(version), D.Title.Is(title)), refuseUnless(sqlock.ErrCondition, func(d *lab.Document) bool { return d.Version == version || d.Title == title })},
 		{D.Views.AtLeast(least), refuseUnless(sqlock.ErrCondition, func(d *lab.Document) bool { return d.Views.Int32 >= least.Int32 })},
 	} {
-		if rapid.IntRange(0, 3).Draw(t, "use") == 3 {
+		if rapid.IntRange(0, 5).Draw(t, "use") == 5 {
 			conditions, steps = append(conditions, pair.condition), append(steps, pair.step)
 		}
 	}
@@ -214,7 +216,10 @@ func TestRandomCallsGiveTheModelsRowsAndErrors(t *testing.T) {
 		rapid.Check(e.T, func(t *rapid.T) {
 			e.Exec(e.Other, "DELETE FROM documents")
 			m := model{}
-			t.Repeat(map[string]func(*rapid.T){"call": func(t *rapid.T) { playOne(e.Ctx, t, m, e.Lab.Documents) }})
+			t.Repeat(map[string]func(*rapid.T){
+				"call":          func(t *rapid.T) { playOne(e.Ctx, t, m, e.Lab.Documents) },
+				"compound call": func(t *rapid.T) { playCompound(e.Ctx, t, m, e.Lab) },
+			})
 			for _, row := range m {
 				key := lab.DocumentKey{Tenant: row.Tenant, ID: row.ID}
 				agree(m.get(key))(t)(e.Lab.Documents.Get(e.Ctx, key))

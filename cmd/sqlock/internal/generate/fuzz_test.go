@@ -38,7 +38,9 @@ options:
         <<: *shared
         version: v
         soft_delete: gone
-        counters: {a: {min: 0, max: 9}}
+        counters: {a: {min: 0, max: id}}
+        keys: {k: [id]}
+        modify: lock
         on_write: {b: {postgresql: "b || 'x'", mysql: "concat(b, 'x')"}}
         claims:
           c: {where: a = sqlc.arg(p), order_by: [id DESC], set: {a: a + 1}, params: {p: int}}

@@ -18,7 +18,8 @@ const testSchema = `
 CREATE TABLE t (id int PRIMARY KEY, a int, v int NOT NULL);
 CREATE TABLE n (id int PRIMARY KEY, b int, v int);
 CREATE TABLE c (id int PRIMARY KEY, low int, both_ends int);
-CREATE TABLE other (id int PRIMARY KEY, x int, v int);`
+CREATE TABLE other (id int PRIMARY KEY, x int, v int, d decimal(19, 4));
+CREATE TABLE locked (id int PRIMARY KEY, a int, v int NOT NULL);`
 
 func findings(t *testing.T, engine syntax.Engine, sql string) []error {
 	t.Helper()
@@ -28,8 +29,9 @@ func findings(t *testing.T, engine syntax.Engine, sql string) []error {
 	}
 	versioned := &settings.Table{Version: settings.Word{Text: "V"}}
 	checker := Checker{Catalog: catalog, Settings: plan.TableSettings{
-		catalog.Table("", "t"): versioned,
-		catalog.Table("", "n"): versioned,
+		catalog.Table("", "t"):      versioned,
+		catalog.Table("", "n"):      versioned,
+		catalog.Table("", "locked"): {Version: versioned.Version, Modify: settings.Word{Text: settings.ModifyLock}},
 		catalog.Table("", "c"): {Counters: []settings.Counter{
 			{Column: settings.Word{Text: "low"}, Min: settings.Bound{Number: big.NewRat(0, 1)}},
 			{Column: settings.Word{Text: "both_ends"}, Min: settings.Bound{Number: big.NewRat(1, 1)}, Max: settings.Bound{Number: big.NewRat(9, 1)}},
@@ -99,6 +101,14 @@ func TestFindings(t *testing.T) {
 		{postgres, "UPDATE c SET low = low - @n::int WHERE low >= @n", clean},
 		{postgres, "UPDATE c SET low = low - $1 WHERE low - $1 >= 0", clean},
 		{mysql, "UPDATE c SET low = LAST_INSERT_ID(low - ?) WHERE low >= ?", clean},
+
+		{both, "UPDATE locked SET a = 1", clean},
+		{mysql, "UPDATE other SET d = d + ?", "CAST(sqlc.arg(name) AS DECIMAL(19, 4))"},
+		{mysql, "UPDATE other SET d = GREATEST(0, d - (sqlc.arg(n)))", "may work in floats"},
+		{mysql, "INSERT INTO other (id) VALUES (1) ON DUPLICATE KEY UPDATE d = ? * d", "may work in floats"},
+		{mysql, "UPDATE other SET d = d + CAST(? AS DECIMAL(19, 4)), x = x + ?", clean},
+		{mysql, "UPDATE other SET d = ?", clean},
+		{postgres, "UPDATE other SET d = d + $1", clean},
 	} {
 		for _, engine := range test.engines {
 			got := findings(t, engine, test.sql)

@@ -27,7 +27,7 @@ func New(runner *retry.Runner) *Store {
 		InvoiceLines: InvoiceLineRepository{rows: support.OpenRows(runner, &invoiceLineTable)},
 		Purses:       PurseRepository{rows: support.OpenRows(runner, &purseTable)},
 		Visits:       VisitRepository{rows: support.OpenRows(runner, &visitTable)},
-		Wallets:      WalletRepository{rows: support.OpenRows(runner, &walletTable)},
+		Wallets:      WalletRepository{rows: support.OpenRows(runner, &walletTable)}.With(),
 		runner:       runner,
 	}
 }
@@ -51,7 +51,7 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 			InvoiceLines: InvoiceLineTxRepository{InvoiceLineRepository: InvoiceLineRepository{rows: s.InvoiceLines.rows.In(tx)}},
 			Purses:       PurseTxRepository{PurseRepository: PurseRepository{rows: s.Purses.rows.In(tx)}},
 			Visits:       VisitTxRepository{VisitRepository: VisitRepository{rows: s.Visits.rows.In(tx)}},
-			Wallets:      WalletTxRepository{WalletRepository: WalletRepository{rows: s.Wallets.rows.In(tx)}},
+			Wallets:      WalletTxRepository{WalletRepository: WalletRepository{rows: s.Wallets.rows.In(tx)}}.With(),
 		})
 	}, opts...)
 }

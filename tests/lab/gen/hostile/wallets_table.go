@@ -20,7 +20,9 @@ type Wallet = hostilepg.Wallet
 // InsertWalletParams is a new row of wallets.
 type InsertWalletParams struct {
 	ID       int64
-	Balance  *string                // nil for the column's default
+	Balance  *string // nil for the column's default
+	Credit   *string // nil for the column's default
+	Owed     sql.NullString
 	Units    *int32                 // nil for the column's default
 	Capped   *int32                 // nil for the column's default
 	Base     *int16                 // nil for the column's default
@@ -36,6 +38,8 @@ func (arg *InsertWalletParams) fields() []any {
 	return []any{
 		&arg.ID,
 		arg.Balance,
+		arg.Credit,
+		&arg.Owed,
 		arg.Units,
 		arg.Capped,
 		arg.Base,
@@ -54,6 +58,8 @@ func (arg *InsertWalletParams) fields() []any {
 var WalletColumns = struct {
 	ID       optlock.FixedOrderedColumn[Wallet, int64]
 	Balance  optlock.OrderedColumn[Wallet, string]
+	Credit   optlock.DecimalColumn[Wallet, string]
+	Owed     optlock.DecimalColumn[Wallet, sql.NullString]
 	Units    optlock.IntegerColumn[Wallet, int32]
 	Capped   optlock.IntegerColumn[Wallet, int32]
 	Base     optlock.IntegerColumn[Wallet, int16]
@@ -68,6 +74,8 @@ var WalletColumns = struct {
 }{
 	ID:       "id",
 	Balance:  "balance",
+	Credit:   "credit",
+	Owed:     "owed",
 	Units:    "units",
 	Capped:   "capped",
 	Base:     "base",
@@ -83,12 +91,15 @@ var WalletColumns = struct {
 
 // WalletRepository reads and writes wallets. A write returns the row as it left it.
 type WalletRepository struct {
+	ByID WalletByIDRepository
+
 	rows support.Rows
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
 func (r WalletRepository) With(opts ...retry.Option) WalletRepository {
 	r.rows = r.rows.With(opts)
+	r.ByID.rows = r.rows.By(0)
 	return r
 }
 
@@ -169,6 +180,22 @@ func (r WalletRepository) Delete(ctx context.Context, row Wallet) error {
 	return r.rows.Delete(ctx, &row)
 }
 
+// AddCredit adds delta, which may be negative, and returns the new Credit.
+// A result below -0.25 gives sqlock.ErrCondition.
+// A delta with more decimals than the column keeps is an error.
+func (r WalletRepository) AddCredit(ctx context.Context, key int64, delta string, opts ...retry.Option) (value string, err error) {
+	err = r.rows.AddDecimal(ctx, &key, "credit", &delta, opts, &value)
+	return value, err
+}
+
+// AddOwed adds delta, which may be negative, and returns the new Owed.
+// A result above credit gives sqlock.ErrCondition.
+// A delta with more decimals than the column keeps is an error.
+func (r WalletRepository) AddOwed(ctx context.Context, key int64, delta sql.NullString, opts ...retry.Option) (value sql.NullString, err error) {
+	err = r.rows.AddDecimal(ctx, &key, "owed", &delta, opts, &value)
+	return value, err
+}
+
 // AddUnits adds delta, which may be negative, and returns the new Units.
 // A result below -20 gives sqlock.ErrCondition.
 func (r WalletRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
@@ -185,11 +212,15 @@ func (r WalletRepository) AddCapped(ctx context.Context, key int64, delta int64,
 // WalletTxRepository is WalletRepository inside a transaction.
 type WalletTxRepository struct {
 	WalletRepository
+
+	ByID WalletByIDTxRepository
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
 func (r WalletTxRepository) With(opts ...retry.Option) WalletTxRepository {
 	r.rows = r.rows.With(opts)
+	r.ByID.rows = r.rows.By(0)
+	r.WalletRepository.ByID.rows = r.ByID.rows
 	return r
 }
 
@@ -212,19 +243,99 @@ func (r WalletTxRepository) Verify(ctx context.Context, row Wallet) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// WalletByIDRepository reads and writes wallets by its key id.
+type WalletByIDRepository struct {
+	rows support.Rows
+}
+
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r WalletByIDRepository) With(opts ...retry.Option) WalletByIDRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
+// Get returns the row with this key, or sqlock.ErrNotFound.
+func (r WalletByIDRepository) Get(ctx context.Context, key int64) (row Wallet, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
+}
+
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r WalletByIDRepository) GetOrInsert(ctx context.Context, arg InsertWalletParams) (row Wallet, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
+}
+
+// Put inserts arg as it is or, if its key is taken, patches that row with the
+// clauses. If none of them is a change, arg overwrites the row.
+func (r WalletByIDRepository) Put(ctx context.Context, arg InsertWalletParams, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
+}
+
+// Patch makes the changes if the conditions hold. Both come from [WalletColumns].
+func (r WalletByIDRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
+}
+
+// DeleteByKey removes the row if the conditions hold.
+func (r WalletByIDRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Wallet]) error {
+	return r.rows.DeleteByKey(ctx, &key, conditions)
+}
+
+// Modify locks the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r WalletByIDRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (stored Wallet, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Wallet)) }, opts, &stored)
+	return stored, err
+}
+
+// WalletByIDTxRepository is WalletByIDRepository inside a transaction.
+type WalletByIDTxRepository struct {
+	WalletByIDRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r WalletByIDTxRepository) With(opts ...retry.Option) WalletByIDTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
+// Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+func (r WalletByIDTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Wallet, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
+}
+
+// LockMany is Lock for several rows. It takes them in one order, so two calls
+// cannot deadlock, and returns them in the order of keys.
+func (r WalletByIDTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Wallet, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
+}
+
 var walletTable = support.Table[Wallet, int64]{
 	Name:    "wallets",
 	Key:     []string{"id"},
 	Version: "version",
 	Counters: []support.Counter{
+		{Column: "credit", HasMin: true, MinDecimal: "-0.25"},
+		{Column: "owed", MaxColumn: "credit"},
 		{Column: "units", HasMin: true, Min: -20},
 		{Column: "capped"},
+	},
+	Keys: []support.Key{
+		{Name: "id", Columns: []string{"id"}, Type: (*int64)(nil)},
 	},
 	Combine: true,
 	Fields: func(row *Wallet) []any {
 		return []any{
 			&row.ID,
 			&row.Balance,
+			&row.Credit,
+			&row.Owed,
 			&row.Units,
 			&row.Capped,
 			&row.Base,
@@ -246,9 +357,12 @@ var walletTable = support.Table[Wallet, int64]{
 	},
 	PostgreSQL: &support.Layout{
 		Table: "wallets",
+		Keys:  []support.KeyIndex{{}},
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "balance", Type: support.Decimal, Precision: 10, Scale: 2, HasDefault: true},
+			{Name: "credit", Type: support.Decimal, Precision: 5, Scale: 2, HasDefault: true, Constant: "5"},
+			{Name: "owed", Type: support.Decimal, Precision: 4, Scale: 1, Nullable: true},
 			{Name: "units", Type: support.Int32, HasDefault: true},
 			{Name: "capped", Type: support.Int32, HasDefault: true},
 			{Name: "base", Type: support.Int16, HasDefault: true},
@@ -265,9 +379,12 @@ var walletTable = support.Table[Wallet, int64]{
 	MySQL: &support.Layout{
 		Table:    "wallets",
 		KeyIndex: "PRIMARY",
+		Keys:     []support.KeyIndex{{Name: "PRIMARY", Covering: false}},
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "balance", Type: support.Decimal, Precision: 10, Scale: 2, HasDefault: true},
+			{Name: "credit", Type: support.Decimal, Precision: 5, Scale: 2, HasDefault: true, Constant: "5"},
+			{Name: "owed", Type: support.Decimal, Precision: 4, Scale: 1, Nullable: true},
 			{Name: "units", Type: support.Int32, HasDefault: true},
 			{Name: "capped", Type: support.Int32, HasDefault: true},
 			{Name: "base", Type: support.Int16, HasDefault: true},

@@ -130,6 +130,8 @@ type Visit struct {
 type Wallet struct {
 	ID       int64
 	Balance  string
+	Credit   string
+	Owed     sql.NullString
 	Units    int32
 	Capped   int32
 	Base     int16

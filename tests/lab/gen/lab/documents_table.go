@@ -67,12 +67,15 @@ var DocumentColumns = struct {
 
 // DocumentRepository reads and writes documents. A write returns the row as it left it.
 type DocumentRepository struct {
+	ByID DocumentByIDRepository
+
 	rows support.Rows
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
 func (r DocumentRepository) With(opts ...retry.Option) DocumentRepository {
 	r.rows = r.rows.With(opts)
+	r.ByID.rows = r.rows.By(0)
 	return r
 }
 
@@ -162,11 +165,15 @@ func (r DocumentRepository) AddViews(ctx context.Context, key DocumentKey, delta
 // DocumentTxRepository is DocumentRepository inside a transaction.
 type DocumentTxRepository struct {
 	DocumentRepository
+
+	ByID DocumentByIDTxRepository
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
 func (r DocumentTxRepository) With(opts ...retry.Option) DocumentTxRepository {
 	r.rows = r.rows.With(opts)
+	r.ByID.rows = r.rows.By(0)
+	r.DocumentRepository.ByID.rows = r.ByID.rows
 	return r
 }
 
@@ -189,6 +196,79 @@ func (r DocumentTxRepository) Verify(ctx context.Context, row Document) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// DocumentByIDRepository reads and writes documents by its key id.
+type DocumentByIDRepository struct {
+	rows support.Rows
+}
+
+// With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+func (r DocumentByIDRepository) With(opts ...retry.Option) DocumentByIDRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
+// Get returns the row with this key, or sqlock.ErrNotFound.
+func (r DocumentByIDRepository) Get(ctx context.Context, key int64) (row Document, err error) {
+	err = r.rows.Get(ctx, &key, &row)
+	return row, err
+}
+
+// GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
+// any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+func (r DocumentByIDRepository) GetOrInsert(ctx context.Context, arg InsertDocumentParams) (row Document, created bool, err error) {
+	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
+	return row, created, err
+}
+
+// Put inserts arg as it is or, if its key is taken, patches that row with the
+// clauses. If none of them is a change, arg overwrites the row.
+func (r DocumentByIDRepository) Put(ctx context.Context, arg InsertDocumentParams, clauses ...optlock.Clause[Document]) (stored Document, err error) {
+	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
+	return stored, err
+}
+
+// Patch makes the changes if the conditions hold. Both come from [DocumentColumns].
+func (r DocumentByIDRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Document]) (stored Document, err error) {
+	err = r.rows.Patch(ctx, &key, clauses, &stored)
+	return stored, err
+}
+
+// DeleteByKey marks the row as deleted if the conditions hold.
+func (r DocumentByIDRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Document]) error {
+	return r.rows.DeleteByKey(ctx, &key, conditions)
+}
+
+// Modify locks the row, calls change, and stores the columns that changed.
+// change must only edit the row: after a conflict it runs again, on a fresh one.
+func (r DocumentByIDRepository) Modify(ctx context.Context, key int64, change func(row *Document) error, opts ...retry.Option) (stored Document, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Document)) }, opts, &stored)
+	return stored, err
+}
+
+// DocumentByIDTxRepository is DocumentByIDRepository inside a transaction.
+type DocumentByIDTxRepository struct {
+	DocumentByIDRepository
+}
+
+// With returns the repository with options for each call, which is then an inner Do.
+func (r DocumentByIDTxRepository) With(opts ...retry.Option) DocumentByIDTxRepository {
+	r.rows = r.rows.With(opts)
+	return r
+}
+
+// Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+func (r DocumentByIDTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Document, err error) {
+	err = r.rows.Lock(ctx, &key, opts, &row)
+	return row, err
+}
+
+// LockMany is Lock for several rows. It takes them in one order, so two calls
+// cannot deadlock, and returns them in the order of keys.
+func (r DocumentByIDTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Document, err error) {
+	err = r.rows.LockMany(ctx, keys, opts, &rows)
+	return rows, err
+}
+
 var documentTable = support.Table[Document, DocumentKey]{
 	Name:       "documents",
 	Key:        []string{"tenant", "id"},
@@ -196,6 +276,9 @@ var documentTable = support.Table[Document, DocumentKey]{
 	SoftDelete: "gone",
 	Counters: []support.Counter{
 		{Column: "views"},
+	},
+	Keys: []support.Key{
+		{Name: "id", Columns: []string{"id"}, Type: (*int64)(nil)},
 	},
 	Combine: true,
 	Fields: func(row *Document) []any {
@@ -218,6 +301,7 @@ var documentTable = support.Table[Document, DocumentKey]{
 	},
 	PostgreSQL: &support.Layout{
 		Table: "documents",
+		Keys:  []support.KeyIndex{{}},
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "tenant", Type: support.Int32},
@@ -232,6 +316,7 @@ var documentTable = support.Table[Document, DocumentKey]{
 	MySQL: &support.Layout{
 		Table:    "documents",
 		KeyIndex: "PRIMARY",
+		Keys:     []support.KeyIndex{{Name: "PRIMARY", Covering: false}},
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "tenant", Type: support.Int32},

@@ -33,7 +33,7 @@ func New(runner *retry.Runner) *Store {
 	return &Store{
 		Accounts:   AccountRepository{rows: support.OpenRows(runner, &accountTable)},
 		Blobs:      BlobRepository{rows: support.OpenRows(runner, &blobTable)},
-		Documents:  DocumentRepository{rows: support.OpenRows(runner, &documentTable)},
+		Documents:  DocumentRepository{rows: support.OpenRows(runner, &documentTable)}.With(),
 		Gauges:     GaugeRepository{rows: support.OpenRows(runner, &gaugeTable)},
 		OrderLines: OrderLineRepository{rows: support.OpenRows(runner, &orderLineTable)},
 		Phrases:    PhraseRepository{rows: support.OpenRows(runner, &phraseTable)},
@@ -71,7 +71,7 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 			Tx:         tx,
 			Accounts:   AccountTxRepository{AccountRepository: AccountRepository{rows: s.Accounts.rows.In(tx)}},
 			Blobs:      BlobTxRepository{BlobRepository: BlobRepository{rows: s.Blobs.rows.In(tx)}},
-			Documents:  DocumentTxRepository{DocumentRepository: DocumentRepository{rows: s.Documents.rows.In(tx)}},
+			Documents:  DocumentTxRepository{DocumentRepository: DocumentRepository{rows: s.Documents.rows.In(tx)}}.With(),
 			Gauges:     GaugeTxRepository{GaugeRepository: GaugeRepository{rows: s.Gauges.rows.In(tx)}},
 			OrderLines: OrderLineTxRepository{OrderLineRepository: OrderLineRepository{rows: s.OrderLines.rows.In(tx)}},
 			Phrases:    PhraseTxRepository{PhraseRepository: PhraseRepository{rows: s.Phrases.rows.In(tx)}},

@@ -3,6 +3,8 @@ CREATE TABLE holders (id bigint NOT NULL PRIMARY KEY);
 CREATE TABLE wallets (
     id        bigint NOT NULL PRIMARY KEY,
     balance   decimal(10, 2) NOT NULL DEFAULT 0,
+    credit    decimal(5, 2) NOT NULL DEFAULT 5,
+    owed      decimal(4, 1),
     units     integer NOT NULL DEFAULT 0,
     capped    integer NOT NULL DEFAULT 0,
     base      smallint NOT NULL DEFAULT 0,

@@ -5,6 +5,8 @@ CREATE TABLE holders (id bigint PRIMARY KEY);
 CREATE TABLE wallets (
     id        bigint PRIMARY KEY,
     balance   numeric(10, 2) NOT NULL DEFAULT 0,
+    credit    numeric(5, 2) NOT NULL DEFAULT 5,
+    owed      numeric(4, 1),
     units     integer NOT NULL DEFAULT 0,
     capped    integer NOT NULL DEFAULT 0 CHECK (capped <= 50),
     base      smallint NOT NULL DEFAULT 0,
