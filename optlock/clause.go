@@ -28,7 +28,7 @@ func Any[R any](conditions ...Condition[R]) Condition[R] {
 	return Condition[R]{clause.AnyOf(conditions)}
 }
 
-type clauseHandle = handle.Handle[clause.Clause]
+type clauseHandle = handle.Value[clause.Clause]
 
 func (Condition[R]) on(R) {}
 func (Change[R]) on(R)    {}

@@ -16,7 +16,7 @@ type Column struct {
 	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values.
 	Cast     string
 	Nullable bool
-	// Identifies is set for a column with a default that is unique or in the primary key, which Put does not reset.
+	// Identifies is set for a column whose default names its row, as a generated UUID does. Put does not reset it.
 	Identifies bool
 	// Constant is the default of a column that is on either side of a bound that names a column.
 	Constant string

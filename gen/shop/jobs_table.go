@@ -82,12 +82,16 @@ type JobRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r JobRepository) With(opts ...retry.Option) JobRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r JobRepository) Get(ctx context.Context, key int64) (row Job, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -95,6 +99,8 @@ func (r JobRepository) Get(ctx context.Context, key int64) (row Job, err error) 
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r JobRepository) GetOrInsert(ctx context.Context, arg InsertJobParams) (row Job, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -102,36 +108,48 @@ func (r JobRepository) GetOrInsert(ctx context.Context, arg InsertJobParams) (ro
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r JobRepository) Put(ctx context.Context, arg InsertJobParams, clauses ...optlock.Clause[Job]) (stored Job, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [JobColumns].
+//
+//go:noinline
 func (r JobRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Job]) (stored Job, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r JobRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Job]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r JobRepository) Modify(ctx context.Context, key int64, change func(row *Job) error, opts ...retry.Option) (stored Job, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Job)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r JobRepository) Insert(ctx context.Context, arg InsertJobParams) (stored Job, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r JobRepository) InsertMany(ctx context.Context, args []InsertJobParams) (stored []Job, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -139,6 +157,8 @@ func (r JobRepository) InsertMany(ctx context.Context, args []InsertJobParams) (
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r JobRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Job]) (stored []Job, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -146,6 +166,8 @@ func (r JobRepository) PatchMany(ctx context.Context, keys []int64, clauses ...o
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r JobRepository) CompareAndSwap(ctx context.Context, old, changed Job) (stored Job, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -157,12 +179,16 @@ type JobTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r JobTxRepository) With(opts ...retry.Option) JobTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r JobTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Job, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -170,6 +196,8 @@ func (r JobTxRepository) Lock(ctx context.Context, key int64, opts ...pessimisti
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r JobTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Job, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -177,12 +205,16 @@ func (r JobTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pes
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r JobTxRepository) Verify(ctx context.Context, row Job) error {
 	return r.rows.Verify(ctx, &row)
 }
 
 // ClaimReady takes up to limit rows of the claim ready, passing over those that
 // others hold, and returns them as it left them.
+//
+//go:noinline
 func (r JobRepository) ClaimReady(ctx context.Context, limit int) (rows []Job, err error) {
 	err = r.rows.Claim(ctx, 0, limit, nil, &rows)
 	return rows, err
@@ -190,6 +222,8 @@ func (r JobRepository) ClaimReady(ctx context.Context, limit int) (rows []Job, e
 
 // ClaimDue takes up to limit rows of the claim due, passing over those that
 // others hold, and returns them as it left them.
+//
+//go:noinline
 func (r JobRepository) ClaimDue(ctx context.Context, limit int, arg ClaimDueJobParams) (rows []Job, err error) {
 	err = r.rows.Claim(ctx, 1, limit, []any{arg.Worker, arg.LeaseMillis}, &rows)
 	return rows, err
@@ -197,6 +231,8 @@ func (r JobRepository) ClaimDue(ctx context.Context, limit int, arg ClaimDueJobP
 
 // ClaimAbandoned takes up to limit rows of the claim abandoned, passing over those that
 // others hold, and returns them as it left them.
+//
+//go:noinline
 func (r JobRepository) ClaimAbandoned(ctx context.Context, limit int, arg ClaimAbandonedJobParams) (rows []Job, err error) {
 	err = r.rows.Claim(ctx, 2, limit, []any{arg.Worker, arg.LeaseMillis}, &rows)
 	return rows, err

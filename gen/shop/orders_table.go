@@ -71,12 +71,16 @@ type OrderRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r OrderRepository) With(opts ...retry.Option) OrderRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderRepository) Get(ctx context.Context, key int64) (row Order, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -84,36 +88,48 @@ func (r OrderRepository) Get(ctx context.Context, key int64) (row Order, err err
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r OrderRepository) Put(ctx context.Context, arg InsertOrderParams, clauses ...optlock.Clause[Order]) (stored Order, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [OrderColumns].
+//
+//go:noinline
 func (r OrderRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Order]) (stored Order, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r OrderRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Order]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r OrderRepository) Modify(ctx context.Context, key int64, change func(row *Order) error, opts ...retry.Option) (stored Order, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Order)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r OrderRepository) Insert(ctx context.Context, arg InsertOrderParams) (stored Order, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r OrderRepository) InsertMany(ctx context.Context, args []InsertOrderParams) (stored []Order, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -121,6 +137,8 @@ func (r OrderRepository) InsertMany(ctx context.Context, args []InsertOrderParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r OrderRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Order]) (stored []Order, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -128,6 +146,8 @@ func (r OrderRepository) PatchMany(ctx context.Context, keys []int64, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderRepository) CompareAndSwap(ctx context.Context, old, changed Order) (stored Order, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -135,6 +155,8 @@ func (r OrderRepository) CompareAndSwap(ctx context.Context, old, changed Order)
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderRepository) Update(ctx context.Context, row Order) (stored Order, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -142,6 +164,8 @@ func (r OrderRepository) Update(ctx context.Context, row Order) (stored Order, e
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderRepository) Delete(ctx context.Context, row Order) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -152,12 +176,16 @@ type OrderTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r OrderTxRepository) With(opts ...retry.Option) OrderTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Order, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -165,6 +193,8 @@ func (r OrderTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r OrderTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Order, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -172,6 +202,8 @@ func (r OrderTxRepository) LockMany(ctx context.Context, keys []int64, opts ...p
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r OrderTxRepository) Verify(ctx context.Context, row Order) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -82,6 +82,8 @@ type ProductRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r ProductRepository) With(opts ...retry.Option) ProductRepository {
 	r.rows = r.rows.With(opts)
 	r.BySKU.rows = r.rows.By(0)
@@ -89,6 +91,8 @@ func (r ProductRepository) With(opts ...retry.Option) ProductRepository {
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductRepository) Get(ctx context.Context, key uuid.UUID) (row Product, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -96,6 +100,8 @@ func (r ProductRepository) Get(ctx context.Context, key uuid.UUID) (row Product,
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r ProductRepository) GetOrInsert(ctx context.Context, arg InsertProductParams) (row Product, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -103,36 +109,48 @@ func (r ProductRepository) GetOrInsert(ctx context.Context, arg InsertProductPar
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r ProductRepository) Put(ctx context.Context, arg InsertProductParams, clauses ...optlock.Clause[Product]) (stored Product, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [ProductColumns].
+//
+//go:noinline
 func (r ProductRepository) Patch(ctx context.Context, key uuid.UUID, clauses ...optlock.Clause[Product]) (stored Product, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r ProductRepository) DeleteByKey(ctx context.Context, key uuid.UUID, conditions ...optlock.Condition[Product]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r ProductRepository) Modify(ctx context.Context, key uuid.UUID, change func(row *Product) error, opts ...retry.Option) (stored Product, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Product)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r ProductRepository) Insert(ctx context.Context, arg InsertProductParams) (stored Product, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r ProductRepository) InsertMany(ctx context.Context, args []InsertProductParams) (stored []Product, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -140,6 +158,8 @@ func (r ProductRepository) InsertMany(ctx context.Context, args []InsertProductP
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r ProductRepository) PatchMany(ctx context.Context, keys []uuid.UUID, clauses ...optlock.Clause[Product]) (stored []Product, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -147,6 +167,8 @@ func (r ProductRepository) PatchMany(ctx context.Context, keys []uuid.UUID, clau
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductRepository) CompareAndSwap(ctx context.Context, old, changed Product) (stored Product, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -154,6 +176,8 @@ func (r ProductRepository) CompareAndSwap(ctx context.Context, old, changed Prod
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductRepository) Update(ctx context.Context, row Product) (stored Product, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -161,6 +185,8 @@ func (r ProductRepository) Update(ctx context.Context, row Product) (stored Prod
 
 // Delete marks the row as deleted if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductRepository) Delete(ctx context.Context, row Product) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -173,6 +199,8 @@ type ProductTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r ProductTxRepository) With(opts ...retry.Option) ProductTxRepository {
 	r.rows = r.rows.With(opts)
 	r.BySKU.rows = r.rows.By(0)
@@ -181,6 +209,8 @@ func (r ProductTxRepository) With(opts ...retry.Option) ProductTxRepository {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductTxRepository) Lock(ctx context.Context, key uuid.UUID, opts ...pessimistic.Option) (row Product, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -188,6 +218,8 @@ func (r ProductTxRepository) Lock(ctx context.Context, key uuid.UUID, opts ...pe
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r ProductTxRepository) LockMany(ctx context.Context, keys []uuid.UUID, opts ...pessimistic.Option) (rows []Product, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -195,6 +227,8 @@ func (r ProductTxRepository) LockMany(ctx context.Context, keys []uuid.UUID, opt
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r ProductTxRepository) Verify(ctx context.Context, row Product) error {
 	return r.rows.Verify(ctx, &row)
 }
@@ -205,12 +239,16 @@ type ProductBySKURepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r ProductBySKURepository) With(opts ...retry.Option) ProductBySKURepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductBySKURepository) Get(ctx context.Context, key string) (row Product, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -218,6 +256,8 @@ func (r ProductBySKURepository) Get(ctx context.Context, key string) (row Produc
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r ProductBySKURepository) GetOrInsert(ctx context.Context, arg InsertProductParams) (row Product, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -225,24 +265,32 @@ func (r ProductBySKURepository) GetOrInsert(ctx context.Context, arg InsertProdu
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r ProductBySKURepository) Put(ctx context.Context, arg InsertProductParams, clauses ...optlock.Clause[Product]) (stored Product, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [ProductColumns].
+//
+//go:noinline
 func (r ProductBySKURepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Product]) (stored Product, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r ProductBySKURepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Product]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r ProductBySKURepository) Modify(ctx context.Context, key string, change func(row *Product) error, opts ...retry.Option) (stored Product, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Product)) }, opts, &stored)
 	return stored, err
@@ -254,12 +302,16 @@ type ProductBySKUTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r ProductBySKUTxRepository) With(opts ...retry.Option) ProductBySKUTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProductBySKUTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Product, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -267,6 +319,8 @@ func (r ProductBySKUTxRepository) Lock(ctx context.Context, key string, opts ...
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r ProductBySKUTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Product, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err

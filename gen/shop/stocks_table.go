@@ -61,12 +61,16 @@ type StockRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r StockRepository) With(opts ...retry.Option) StockRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r StockRepository) Get(ctx context.Context, key StockKey) (row Stock, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -74,6 +78,8 @@ func (r StockRepository) Get(ctx context.Context, key StockKey) (row Stock, err 
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r StockRepository) GetOrInsert(ctx context.Context, arg InsertStockParams) (row Stock, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -81,36 +87,48 @@ func (r StockRepository) GetOrInsert(ctx context.Context, arg InsertStockParams)
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r StockRepository) Put(ctx context.Context, arg InsertStockParams, clauses ...optlock.Clause[Stock]) (stored Stock, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [StockColumns].
+//
+//go:noinline
 func (r StockRepository) Patch(ctx context.Context, key StockKey, clauses ...optlock.Clause[Stock]) (stored Stock, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r StockRepository) DeleteByKey(ctx context.Context, key StockKey, conditions ...optlock.Condition[Stock]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r StockRepository) Modify(ctx context.Context, key StockKey, change func(row *Stock) error, opts ...retry.Option) (stored Stock, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Stock)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r StockRepository) Insert(ctx context.Context, arg InsertStockParams) (stored Stock, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r StockRepository) InsertMany(ctx context.Context, args []InsertStockParams) (stored []Stock, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -118,6 +136,8 @@ func (r StockRepository) InsertMany(ctx context.Context, args []InsertStockParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r StockRepository) PatchMany(ctx context.Context, keys []StockKey, clauses ...optlock.Clause[Stock]) (stored []Stock, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -125,6 +145,8 @@ func (r StockRepository) PatchMany(ctx context.Context, keys []StockKey, clauses
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r StockRepository) CompareAndSwap(ctx context.Context, old, changed Stock) (stored Stock, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -132,6 +154,8 @@ func (r StockRepository) CompareAndSwap(ctx context.Context, old, changed Stock)
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r StockRepository) Update(ctx context.Context, row Stock) (stored Stock, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -139,12 +163,16 @@ func (r StockRepository) Update(ctx context.Context, row Stock) (stored Stock, e
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r StockRepository) Delete(ctx context.Context, row Stock) error {
 	return r.rows.Delete(ctx, &row)
 }
 
 // AddQuantity adds delta, which may be negative, and returns the new Quantity.
 // A result below 0 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r StockRepository) AddQuantity(ctx context.Context, key StockKey, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "quantity", delta, opts, &value)
 	return value, err
@@ -152,6 +180,8 @@ func (r StockRepository) AddQuantity(ctx context.Context, key StockKey, delta in
 
 // AddReserved adds delta, which may be negative, and returns the new Reserved.
 // A result below 0 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r StockRepository) AddReserved(ctx context.Context, key StockKey, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "reserved", delta, opts, &value)
 	return value, err
@@ -163,12 +193,16 @@ type StockTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r StockTxRepository) With(opts ...retry.Option) StockTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r StockTxRepository) Lock(ctx context.Context, key StockKey, opts ...pessimistic.Option) (row Stock, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -176,6 +210,8 @@ func (r StockTxRepository) Lock(ctx context.Context, key StockKey, opts ...pessi
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r StockTxRepository) LockMany(ctx context.Context, keys []StockKey, opts ...pessimistic.Option) (rows []Stock, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -183,6 +219,8 @@ func (r StockTxRepository) LockMany(ctx context.Context, keys []StockKey, opts .
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r StockTxRepository) Verify(ctx context.Context, row Stock) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -58,28 +58,28 @@ func (c *Clause) Count() (n int) {
 // With returns a clause that has a value or, with nil, needs none.
 //
 //go:noinline
-func With(column string, operator Operator, value any) handle.Handle[Clause] {
-	return handle.Wrap(&Clause{Column: column, Operator: operator, Value: value})
+func With(column string, operator Operator, value any) handle.Value[Clause] {
+	return handle.ValueOf(&Clause{Column: column, Operator: operator, Value: value})
 }
 
 // Adding returns the change that adds delta.
 //
 //go:noinline
-func Adding(column string, delta int64) handle.Handle[Clause] {
-	return handle.Wrap(&Clause{Column: column, Operator: Add, Delta: delta})
+func Adding(column string, delta int64) handle.Value[Clause] {
+	return handle.ValueOf(&Clause{Column: column, Operator: Add, Delta: delta})
 }
 
 // FromNow returns the change that stores the server's time plus an offset.
 //
 //go:noinline
-func FromNow(column string, offset time.Duration) handle.Handle[Clause] {
-	return handle.Wrap(&Clause{Column: column, Operator: ToNow, Delta: offset.Microseconds()})
+func FromNow(column string, offset time.Duration) handle.Value[Clause] {
+	return handle.ValueOf(&Clause{Column: column, Operator: ToNow, Delta: offset.Microseconds()})
 }
 
 // In returns an Any of Is for a slice of values, which it copies.
 //
 //go:noinline
-func In(column string, slice any) handle.Handle[Clause] {
+func In(column string, slice any) handle.Value[Clause] {
 	values := reflect.ValueOf(slice)
 	in := &Clause{Column: column, Operator: Any, Alternatives: make([]*Clause, values.Len())}
 	for i := range in.Alternatives {
@@ -87,14 +87,14 @@ func In(column string, slice any) handle.Handle[Clause] {
 		value.Elem().Set(values.Index(i))
 		in.Alternatives[i] = &Clause{Column: column, Operator: Is, Value: value.Interface()}
 	}
-	return handle.Wrap(in)
+	return handle.ValueOf(in)
 }
 
 // AnyOf returns an Any for a slice of optlock's conditions.
 //
 //go:noinline
-func AnyOf(slice any) handle.Handle[Clause] {
-	return handle.Wrap(&Clause{Operator: Any, Alternatives: List(slice)})
+func AnyOf(slice any) handle.Value[Clause] {
+	return handle.ValueOf(&Clause{Operator: Any, Alternatives: List(slice)})
 }
 
 // List returns what is behind a slice of optlock's clauses, with nil for each that is empty.

@@ -28,6 +28,7 @@ func mysqlValues(e *Engine, c Column, v ValueSQL) ValueSQL {
 	case c.Cast != "":
 		v.Same = Around{"CAST(CONCAT(", ") AS " + c.Cast + ")"} // A bare parameter would take the type without being rounded.
 	}
+	v.NeedsNumber = c.Type == Decimal
 	v.DateAsText = true // The driver would first move the time to its own zone.
 	return v
 }

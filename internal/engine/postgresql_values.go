@@ -29,6 +29,9 @@ func postgresValues(_ *Engine, c Column, v ValueSQL) ValueSQL {
 	case c.Cast != "":
 		v.Same = Around{After: "::" + c.Cast}
 	}
+	if c.Type == Array || c.Type == Unspecified {
+		v.Respells = Around{c.Quoted + "::text = (CASE WHEN FALSE THEN " + c.Quoted + " ELSE " + v.Same.Before, v.Same.After + " END)::text"}
+	}
 	v.ClockAsText, v.BytesAreText = true, c.Type != Bytes
 	return v
 }

@@ -22,6 +22,10 @@ type ValueSQL struct {
 
 	// DateAsText and ClockAsText are set if drivers would not all send a time.Time's own day, or time of day.
 	DateAsText, ClockAsText bool
+	// Respells, if set, is a test that the column and the value are the same once the server has read and written both.
+	Respells Around
+	// NeedsNumber is set if the server would take any text for a number, and read it as 0.
+	NeedsNumber bool
 	// BytesAreText is set if the bytes that a driver gives for the column are its text form.
 	BytesAreText bool
 	// ZeroTime, if set, is sent for Go's zero time. KeepZeroTime is then Stored for that in an UPDATE.

@@ -10,7 +10,15 @@ func Wrap[T any](inner *T) Handle[T] { return Handle[T]{inner} }
 
 func (h Handle[T]) unwrap() *T { return h.inner }
 
-// A Holder is any type that embeds a Handle.
+// A Value is a Handle that New cannot make. It has one method fewer to compile for each generic type that embeds it.
+type Value[T any] struct{ inner *T }
+
+// ValueOf returns a Value with inner behind it.
+func ValueOf[T any](inner *T) Value[T] { return Value[T]{inner} }
+
+func (v Value[T]) unwrap() *T { return v.inner }
+
+// A Holder is any type that embeds a Handle or a Value.
 type Holder[T any] interface{ unwrap() *T }
 
 // Unwrap returns what is behind holder.

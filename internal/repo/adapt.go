@@ -42,6 +42,8 @@ func (c *column) adapterFor(sample any) func(field any) any {
 		return through(narrowFloat)
 	case c.Type == engine.TimeOfDay && isTimeField(sample):
 		return through(parseClock)
+	case c.sql.ZeroTime != nil:
+		return through(restoreZeroTime)
 	case c.types != nil:
 		return nil
 	case c.Type == engine.Array && isPlainSlice(sample):
@@ -96,6 +98,14 @@ func isDurationField(field any) bool {
 func narrowFloat(cell driver.Value) (driver.Value, error) {
 	wide, err := strconv.ParseFloat(cellText(cell), 64)
 	return float32(wide), err
+}
+
+// restoreZeroTime undoes the driver's move of the first day to its own zone.
+func restoreZeroTime(cell driver.Value) (driver.Value, error) {
+	if t, isTime := cell.(time.Time); isTime && t.Equal(time.Date(1, time.January, 1, 0, 0, 0, 0, t.Location())) {
+		return time.Time{}, nil
+	}
+	return cell, nil
 }
 
 // parseClock gives pgx's text the time that lib/pq gives.

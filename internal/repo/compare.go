@@ -77,8 +77,9 @@ func (p *plan) lockIfEqual(ctx context.Context, scope *txn.Scope, key rowKey, lo
 	if err != nil {
 		return row, err
 	}
-	if !slices.ContainsFunc(witnesses, func(c *column) bool { return !c.meanTheSame(expected[c.index], actual[c.index]) }) {
-		return row, nil
+	differing := slices.DeleteFunc(slices.Clone(witnesses), func(c *column) bool { return c.meanTheSame(expected[c.index], actual[c.index]) })
+	if same, err := p.areRespelled(ctx, scope, key, lock, differing, expected); same || err != nil {
+		return row, err
 	}
 	scope.NoteStale(txn.StaleRow{Table: p, Key: key.values})
 	stale := &sqlock.StaleError{Table: p.name, Key: key.typed()}
@@ -91,6 +92,23 @@ func (p *plan) lockIfEqual(ctx context.Context, scope *txn.Scope, key rowKey, lo
 		}
 	}
 	return row, stale
+}
+
+// areRespelled asks the server whether these columns, such as arrays of times, differ from the expected values only in Go.
+func (p *plan) areRespelled(ctx context.Context, scope *txn.Scope, key rowKey, lock string, differing []*column, expected []any) (bool, error) {
+	if len(differing) == 0 {
+		return true, nil
+	}
+	tests := p.keyIs(key)
+	for _, c := range differing {
+		value := expected[c.index]
+		if c.sql.Respells == (engine.Around{}) || value == nil || c.Type != engine.Array && !isOpaque(value) {
+			return false, nil
+		}
+		tests = append(tests, around(c.sql.Respells, value))
+	}
+	_, same, err := first(ctx, scope, p.statement("SELECT 1 FROM ", p.table, " WHERE ").join(" AND ", tests).write(lock))
+	return same, err
 }
 
 // meanTheSame allows for a row that has been through a client, which may spell a number or JSON another way.

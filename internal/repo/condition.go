@@ -24,7 +24,11 @@ func (p *plan) checkFor(item *clause.Clause) (_ check, onVersion bool, _ error) 
 		holds := text(c.quoted + comparisons[item.Operator] + p.engine.Syntax.Now)
 		return check{holds: holds, refuse: p.refusalBy(c.Label), readsClock: true}, false, p.requireTime(c)
 	}
-	value, err := c.value(item.Value)
+	convert := c.value
+	if item.Operator == clause.AtLeast || item.Operator == clause.AtMost {
+		convert = c.boundary
+	}
+	value, err := convert(item.Value)
 	if err != nil {
 		return check{}, false, err
 	}

@@ -73,7 +73,7 @@ func (p *plan) decimalAmount(c *column, field any) (amount, error) {
 	case !isNumber:
 		return amount{}, p.refuseNonNumber(c, value)
 	case c.rounded(n).Cmp(n) != 0:
-		return amount{}, fmt.Errorf("sqlock: %s: the delta has more decimals than the %d that %s keeps; round it first", p.name, c.Scale, c.Label)
+		return amount{}, fmt.Errorf("sqlock: %s: the delta has more decimals than %s keeps, which counts in steps of %s; round it first", p.name, c.Label, decimalText(c.unit))
 	}
 	return amount{decimal: n}, nil
 }

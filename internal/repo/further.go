@@ -179,7 +179,7 @@ func (p *plan) resolve(ctx context.Context, scope *txn.Scope, by *furtherKey, ke
 	s := search{plan: p, by: by.columns, from: p.table + p.engine.Syntax.Through(by.Name), only: by.alive, columns: slices.Concat(p.key, by.columns)}
 	if !p.engine.LocksSeePastSnapshot || scope.Attempt().Options().Private && !again {
 		matches, err = s.find(ctx, scope, keys)
-		return matches, true, err
+		return matches, !p.engine.LocksSeePastSnapshot, err
 	}
 	if by.Covering || again {
 		s.only = nil // The index does not have it.

@@ -50,13 +50,16 @@ func (c *column) value(field any) (driver.Value, error) {
 			return int64(*field), nil
 		}
 	case *string:
-		if field != nil && c.Type != engine.Bytes {
+		if field != nil && c.Type != engine.Bytes && !c.sql.NeedsNumber {
 			return c.fitText(*field), nil
 		}
 	}
 	value, err := c.convert(field)
 	if err != nil {
 		return nil, fmt.Errorf("sqlock: the value for %s: %w", c.Label, err)
+	}
+	if text, isText := value.(string); isText && c.sql.NeedsNumber && !decimalSyntax.MatchString(strings.TrimSpace(text)) {
+		return nil, fmt.Errorf("sqlock: the value for %s is not a finite number", c.Label)
 	}
 	if value == nil && c.Type == engine.Array && !c.Nullable {
 		return "{}", nil
@@ -78,6 +81,16 @@ func (c *column) value(field any) (driver.Value, error) {
 		return string(data), nil // It was read so. Some driver settings would send it back as binary.
 	}
 	return c.fit(append([]byte{}, data...)), nil
+}
+
+// boundary is value for an end of a range. A time keeps its microseconds, so that it is not rounded past the column's value.
+func (c *column) boundary(field any) (driver.Value, error) {
+	if !c.Type.IsTime() {
+		return c.value(field)
+	}
+	finest := *c
+	finest.Scale = 6
+	return finest.value(field)
 }
 
 // convert follows the rules of the driver that the model was generated for.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/sqlc-dev/pqtype"
 	"github.com/stretchr/testify/require"
 
@@ -149,5 +150,17 @@ func TestWithVersionTriggersAWriterThatIgnoresTheVersionLosesNothing(t *testing.
 		}
 		require.EqualValues(e, 3, batches.calls.Load(), "the triggers do not keep calls from combining")
 		require.EqualValues(e, 4+90+3, c.member(1).Version)
+	})
+}
+
+func TestCompareAndSwapTakesAnotherSpellingOfWhatOnlyPgxCanEncode(t *testing.T) {
+	onNative(t, harness.Direct(harness.NativeOnly(harness.Plain)), func(e *nativeEnv) {
+		e.Exec(e.Other, "INSERT INTO tills (id, hours, tips) VALUES (2, '[1,3)', '{1.50}')")
+		old := must(e.store.Tills.Get(e.Ctx, 2))(e.env)
+		old.Hours.Upper.Int32, old.Hours.UpperType = 2, pgtype.Inclusive
+		e.Must(old.Tips[0].Scan("1.5"))
+		old = must(e.store.Tills.CompareAndSwap(e.Ctx, old, old))(e.env)
+		e.Must(old.Tips[0].Scan("1.51"))
+		require.ErrorIs(e, errorOf(e.store.Tills.CompareAndSwap(e.Ctx, old, old)), sqlock.ErrStale)
 	})
 }

@@ -232,3 +232,12 @@ func TestGetOrInsertChangesNoRowAndSaysWhatIsInTheWay(t *testing.T) {
 		}
 	})
 }
+
+func TestRacersWhoPutByAFurtherKeyAllCount(t *testing.T) {
+	inClub(t, harness.Plain, func(c *clubEnv, e *env) {
+		for n := range 5 {
+			e.Must(errors.Join(harness.Together(6, func(int) error { return errorOf(c.Members.ByEmail.Put(e.Ctx, newMember(n), member.Allowance.Add(1))) })...))
+			require.EqualValues(e, 2+5, must(c.Members.ByEmail.Get(e.Ctx, emailOf(n)))(e).Allowance)
+		}
+	})
+}

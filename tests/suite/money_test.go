@@ -45,10 +45,13 @@ func TestADeltaThatTheColumnCannotHoldChangesNothing(t *testing.T) {
 			e.DB = e.Pool(e.Front.With("sql_mode=''")) // The server would clamp.
 			c.use(retry.Config{})
 		}
-		for delta, message := range map[string]string{"0.00001": "more decimals than the 4", "NaN": "not a finite number", "1/3": "not a finite number", "": "not a finite number"} {
+		for delta, message := range map[string]string{"0.00001": "steps of 0.0001", "NaN": "not a finite number", "1/3": "not a finite number", "": "not a finite number"} {
 			require.ErrorContains(e, errorOf(c.Members.AddBalance(e.Ctx, 1, delta)), message)
 			require.ErrorContains(e, errorOf(c.Members.Patch(e.Ctx, 1, member.Balance.Add(delta))), message)
 		}
+		// MySQL would read these as 0.
+		require.Error(e, errorOf(c.Members.PatchMany(e.Ctx, []int64{1}, member.Balance.AtLeast("$100"))))
+		require.Error(e, errorOf(c.Members.Patch(e.Ctx, 1, member.Balance.Is("abc"))))
 		must(c.Members.AddBalance(e.Ctx, 1, "999999999999999.9999"))(e)
 		for _, delta := range []string{"0.0001", "1e15", "1e999"} {
 			require.ErrorIs(e, errorOf(c.Members.AddBalance(e.Ctx, 1, delta)), sqlock.ErrOverflow, delta)

@@ -66,3 +66,23 @@ func TestAWriteOfAnotherColumnNeverChangesAZeroDate(t *testing.T) {
 		require.Equal(e, []string{"0000"}, harness.Column[string](e, e.Other, "SELECT LEFT(shown_at, 4) FROM seats"))
 	})
 }
+
+func TestTheEndOfARangeOfTimesIsNotRounded(t *testing.T) {
+	inClub(t, harness.Plain, func(c *clubEnv, e *env) {
+		at, T := time.Date(2030, 5, 1, 12, 0, 1, 0, time.UTC), club.TalliesByDayColumns
+		must(c.TalliesByDay.Insert(e.Ctx, club.InsertTalliesByDayParams{Day: at, FirstAt: at}))(e)
+		key, little := club.TalliesByDayKey{Day: at, FirstAt: at}, 400*time.Millisecond
+		requireRefusedBy(e, errorOf(c.TalliesByDay.Patch(e.Ctx, key, T.FirstAt.AtMost(at.Add(-little)))), "first_at")
+		requireRefusedBy(e, errorOf(c.TalliesByDay.Patch(e.Ctx, key, T.FirstAt.AtLeast(at.Add(little)))), "first_at")
+		must(c.TalliesByDay.Patch(e.Ctx, key, T.FirstAt.Is(at.Add(little)), T.FirstAt.AtLeast(at)))(e)
+	})
+}
+
+func TestTheZeroTimeComesBackInAnyZoneOfTheDriver(t *testing.T) {
+	inClub(t, innoDBTargets, func(c *clubEnv, e *env) {
+		e.DB = e.Pool(e.Front.With("loc=Asia%2FTokyo"))
+		c.use(retry.Config{})
+		row := must(c.TalliesByDay.Insert(e.Ctx, club.InsertTalliesByDayParams{}))(e)
+		require.True(e, row.Day.IsZero() && row.FirstAt.IsZero())
+	})
+}

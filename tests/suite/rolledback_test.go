@@ -73,7 +73,8 @@ func TestARolledBackRunnerBehavesAsIfEachCallCommitted(t *testing.T) {
 
 func TestARolledBackRunnerChecksDeferredConstraintsAndUndoesSetLocal(t *testing.T) {
 	inClub(t, harness.Only(harness.Direct(harness.Plain), sqlock.PostgreSQL), func(c *clubEnv, e *env) {
-		e.Alter("ALTER TABLE events ALTER what SET DEFAULT current_setting('app.region', true)")
+		e.Alter("ALTER TABLE events ALTER what SET DEFAULT current_setting('app.region', true);" +
+			"ALTER TABLE seats ADD CONSTRAINT profiles_place_key FOREIGN KEY (holder) REFERENCES members DEFERRABLE") // It shares a deferred one's name.
 		e.LimitPool(1)
 		e.Exec(e.Runner, "SET app.region = 'north'; SET work_mem = '5MB'") // As a hook of the pool would.
 		defer func() { e.Exec(e.Runner, "RESET ALL") }()

@@ -58,12 +58,16 @@ type EventRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r EventRepository) With(opts ...retry.Option) EventRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r EventRepository) Get(ctx context.Context, key int64) (row Event, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -71,36 +75,48 @@ func (r EventRepository) Get(ctx context.Context, key int64) (row Event, err err
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r EventRepository) Put(ctx context.Context, arg InsertEventParams, clauses ...optlock.Clause[Event]) (stored Event, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [EventColumns].
+//
+//go:noinline
 func (r EventRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Event]) (stored Event, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r EventRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Event]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r EventRepository) Modify(ctx context.Context, key int64, change func(row *Event) error, opts ...retry.Option) (stored Event, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Event)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r EventRepository) Insert(ctx context.Context, arg InsertEventParams) (stored Event, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r EventRepository) InsertMany(ctx context.Context, args []InsertEventParams) (stored []Event, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -108,6 +124,8 @@ func (r EventRepository) InsertMany(ctx context.Context, args []InsertEventParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r EventRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Event]) (stored []Event, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -115,6 +133,8 @@ func (r EventRepository) PatchMany(ctx context.Context, keys []int64, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r EventRepository) CompareAndSwap(ctx context.Context, old, changed Event) (stored Event, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -122,6 +142,8 @@ func (r EventRepository) CompareAndSwap(ctx context.Context, old, changed Event)
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r EventRepository) Update(ctx context.Context, row Event) (stored Event, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -129,12 +151,16 @@ func (r EventRepository) Update(ctx context.Context, row Event) (stored Event, e
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r EventRepository) Delete(ctx context.Context, row Event) error {
 	return r.rows.Delete(ctx, &row)
 }
 
 // AddSeatsLeft adds delta, which may be negative, and returns the new SeatsLeft.
 // A result below 0 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r EventRepository) AddSeatsLeft(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "seats_left", delta, opts, &value)
 	return value, err
@@ -146,12 +172,16 @@ type EventTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r EventTxRepository) With(opts ...retry.Option) EventTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r EventTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Event, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -159,6 +189,8 @@ func (r EventTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r EventTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Event, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -166,6 +198,8 @@ func (r EventTxRepository) LockMany(ctx context.Context, keys []int64, opts ...p
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r EventTxRepository) Verify(ctx context.Context, row Event) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -96,6 +96,6 @@ func (s *Side) hasDeferrableKey() bool {
 // Identifies reports whether a column outside the key has a default that names its row, as a generated UUID does.
 func (s *Side) Identifies(c *schema.Column) bool {
 	return c.HasDefault && !c.AutoIncrement && !slices.Contains(s.Key, c) && slices.ContainsFunc(s.Indexes, func(i *schema.Index) bool {
-		return i.IsKey() && slices.Contains(i.Columns, c) && (i.Primary || len(i.Columns) == 1)
+		return i.IsKey() && slices.Contains(i.Columns, c) && (i.Primary || len(i.Columns) == 1 && c.DefaultIsComputed)
 	})
 }

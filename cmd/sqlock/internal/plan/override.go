@@ -86,7 +86,7 @@ func (o override) judge(t types.Type) (fatal bool, _ error) {
 	}
 	has := func(method string) bool { return types.NewMethodSet(types.NewPointer(t)).Lookup(nil, method) != nil }
 	plain := isPlain(t) || o.field.Sides[0].Class == schema.Array && !o.isElement && isSlice(t)
-	scans := has("Scan") || plain && !o.isElement || o.table.AppendOnly
+	scans := has("Scan") || (plain || isTimeUnderneath(t)) && !o.isElement || o.table.AppendOnly
 	var lacks string
 	switch {
 	case !scans:
@@ -113,6 +113,12 @@ func isPlain(t types.Type) bool {
 		return types.Identical(under.Elem().Underlying(), types.Typ[types.Byte])
 	}
 	return types.Unalias(t).String() == "time.Time"
+}
+
+// isTimeUnderneath reports whether a type was declared as time.Time, which database/sql then converts to it.
+func isTimeUnderneath(t types.Type) bool {
+	fields, isStruct := t.Underlying().(*types.Struct)
+	return isStruct && fields.NumFields() > 0 && !fields.Field(0).Exported() && fields.Field(0).Pkg().Path() == "time"
 }
 
 func isSlice(t types.Type) bool {

@@ -54,6 +54,7 @@ func setMySQLDefault(c *Column, expression ast.ExprNode) {
 	if value, ok := expression.(ast.ValueExpr); ok && value.GetValue() == nil {
 		return // DEFAULT NULL is what a nullable column has anyway.
 	}
+	_, c.DefaultIsComputed = expression.(*ast.FuncCallExpr)
 	c.HasDefault = true
 	if sql, err := syntax.FormatMySQL(expression); err == nil {
 		c.Default, c.Constant = sql, c.constant(strings.Trim(sql, "'()"))

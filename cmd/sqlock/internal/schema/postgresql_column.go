@@ -43,7 +43,8 @@ func (p postgres) newColumn(name string, typeName *pg.TypeName) *Column {
 			c.Cast = cast + "[]"
 		}
 	case own != nil:
-		c.Type, c.NotNull, c.HasDefault, c.Constant = own.Type, own.NotNull, own.HasDefault, own.Constant
+		c.Type, c.NotNull = own.Type, own.NotNull
+		c.HasDefault, c.DefaultIsComputed, c.Constant = own.HasDefault, own.DefaultIsComputed, own.Constant
 	case postgresIntegerBits[base] > 0:
 		c.Class, c.Bits = Integer, postgresIntegerBits[base]
 	case postgresSerialBits[base] > 0:
@@ -132,7 +133,7 @@ func setPostgresDefault(c *Column, expression *pg.Node) {
 	literal := expression.GetAConst()
 	c.HasDefault = expression != nil && !literal.GetIsnull()
 	_, function := syntax.Qualified(expression.GetFuncCall().GetFuncname())
-	c.AutoIncrement = function == "nextval"
+	c.AutoIncrement, c.DefaultIsComputed = function == "nextval", c.HasDefault && literal == nil
 	switch {
 	case literal.GetIval() != nil:
 		c.Constant = big.NewRat(int64(literal.GetIval().GetIval()), 1)

@@ -39,6 +39,8 @@ type Column struct {
 	Type
 	NotNull    bool
 	HasDefault bool
+	// DefaultIsComputed is set if the default is more than a literal.
+	DefaultIsComputed bool
 	// Default is the default's SQL, on MySQL.
 	Default string
 	// Constant is the default if that is a number or, as 0 or 1, a boolean.

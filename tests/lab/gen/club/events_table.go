@@ -33,12 +33,16 @@ type EventRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r EventRepository) With(opts ...retry.Option) EventRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Append adds all the rows or none, in this order.
+//
+//go:noinline
 func (r EventRepository) Append(ctx context.Context, args ...InsertEventParams) error {
 	return r.rows.Append(ctx, len(args), func(i int) []any { return args[i].fields() })
 }

@@ -58,12 +58,16 @@ type FundRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r FundRepository) With(opts ...retry.Option) FundRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r FundRepository) Get(ctx context.Context, key int64) (row Fund, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -71,6 +75,8 @@ func (r FundRepository) Get(ctx context.Context, key int64) (row Fund, err error
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r FundRepository) GetOrInsert(ctx context.Context, arg InsertFundParams) (row Fund, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -78,36 +84,48 @@ func (r FundRepository) GetOrInsert(ctx context.Context, arg InsertFundParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r FundRepository) Put(ctx context.Context, arg InsertFundParams, clauses ...optlock.Clause[Fund]) (stored Fund, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [FundColumns].
+//
+//go:noinline
 func (r FundRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Fund]) (stored Fund, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r FundRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Fund]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r FundRepository) Modify(ctx context.Context, key int64, change func(row *Fund) error, opts ...retry.Option) (stored Fund, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Fund)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r FundRepository) Insert(ctx context.Context, arg InsertFundParams) (stored Fund, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r FundRepository) InsertMany(ctx context.Context, args []InsertFundParams) (stored []Fund, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -115,6 +133,8 @@ func (r FundRepository) InsertMany(ctx context.Context, args []InsertFundParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r FundRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Fund]) (stored []Fund, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -122,6 +142,8 @@ func (r FundRepository) PatchMany(ctx context.Context, keys []int64, clauses ...
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r FundRepository) CompareAndSwap(ctx context.Context, old, changed Fund) (stored Fund, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -130,6 +152,8 @@ func (r FundRepository) CompareAndSwap(ctx context.Context, old, changed Fund) (
 // AddAmount adds delta, which may be negative, and returns the new Amount.
 // A result below -0.5 or above 1000.25 gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r FundRepository) AddAmount(ctx context.Context, key int64, delta decimal.Decimal, opts ...retry.Option) (value decimal.Decimal, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "amount", &delta, opts, &value)
 	return value, err
@@ -137,6 +161,8 @@ func (r FundRepository) AddAmount(ctx context.Context, key int64, delta decimal.
 
 // AddTips adds delta, which may be negative, and returns the new Tips.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r FundRepository) AddTips(ctx context.Context, key int64, delta decimal.NullDecimal, opts ...retry.Option) (value decimal.NullDecimal, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "tips", &delta, opts, &value)
 	return value, err
@@ -148,12 +174,16 @@ type FundTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r FundTxRepository) With(opts ...retry.Option) FundTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r FundTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Fund, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -161,6 +191,8 @@ func (r FundTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r FundTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Fund, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -168,6 +200,8 @@ func (r FundTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r FundTxRepository) Verify(ctx context.Context, row Fund) error {
 	return r.rows.Verify(ctx, &row)
 }

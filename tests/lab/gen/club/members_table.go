@@ -92,6 +92,8 @@ type MemberRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r MemberRepository) With(opts ...retry.Option) MemberRepository {
 	r.rows = r.rows.With(opts)
 	r.ByEmail.rows = r.rows.By(0)
@@ -100,6 +102,8 @@ func (r MemberRepository) With(opts ...retry.Option) MemberRepository {
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberRepository) Get(ctx context.Context, key int64) (row Member, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -107,6 +111,8 @@ func (r MemberRepository) Get(ctx context.Context, key int64) (row Member, err e
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r MemberRepository) GetOrInsert(ctx context.Context, arg InsertMemberParams) (row Member, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -114,36 +120,48 @@ func (r MemberRepository) GetOrInsert(ctx context.Context, arg InsertMemberParam
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r MemberRepository) Put(ctx context.Context, arg InsertMemberParams, clauses ...optlock.Clause[Member]) (stored Member, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [MemberColumns].
+//
+//go:noinline
 func (r MemberRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Member]) (stored Member, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r MemberRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Member]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r MemberRepository) Modify(ctx context.Context, key int64, change func(row *Member) error, opts ...retry.Option) (stored Member, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Member)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r MemberRepository) Insert(ctx context.Context, arg InsertMemberParams) (stored Member, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r MemberRepository) InsertMany(ctx context.Context, args []InsertMemberParams) (stored []Member, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -151,6 +169,8 @@ func (r MemberRepository) InsertMany(ctx context.Context, args []InsertMemberPar
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r MemberRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Member]) (stored []Member, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -158,6 +178,8 @@ func (r MemberRepository) PatchMany(ctx context.Context, keys []int64, clauses .
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberRepository) CompareAndSwap(ctx context.Context, old, changed Member) (stored Member, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -165,6 +187,8 @@ func (r MemberRepository) CompareAndSwap(ctx context.Context, old, changed Membe
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberRepository) Update(ctx context.Context, row Member) (stored Member, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -172,6 +196,8 @@ func (r MemberRepository) Update(ctx context.Context, row Member) (stored Member
 
 // Delete marks the row as deleted if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberRepository) Delete(ctx context.Context, row Member) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -179,6 +205,8 @@ func (r MemberRepository) Delete(ctx context.Context, row Member) error {
 // AddBalance adds delta, which may be negative, and returns the new Balance.
 // A result below 0 gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r MemberRepository) AddBalance(ctx context.Context, key int64, delta string, opts ...retry.Option) (value string, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "balance", &delta, opts, &value)
 	return value, err
@@ -187,6 +215,8 @@ func (r MemberRepository) AddBalance(ctx context.Context, key int64, delta strin
 // AddHeld adds delta, which may be negative, and returns the new Held.
 // A result below 0 or above balance gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r MemberRepository) AddHeld(ctx context.Context, key int64, delta string, opts ...retry.Option) (value string, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "held", &delta, opts, &value)
 	return value, err
@@ -194,6 +224,8 @@ func (r MemberRepository) AddHeld(ctx context.Context, key int64, delta string, 
 
 // AddGuests adds delta, which may be negative, and returns the new Guests.
 // A result above allowance gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r MemberRepository) AddGuests(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "guests", delta, opts, &value)
 	return value, err
@@ -208,6 +240,8 @@ type MemberTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r MemberTxRepository) With(opts ...retry.Option) MemberTxRepository {
 	r.rows = r.rows.With(opts)
 	r.ByEmail.rows = r.rows.By(0)
@@ -218,6 +252,8 @@ func (r MemberTxRepository) With(opts ...retry.Option) MemberTxRepository {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Member, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -225,6 +261,8 @@ func (r MemberTxRepository) Lock(ctx context.Context, key int64, opts ...pessimi
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r MemberTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Member, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -232,12 +270,16 @@ func (r MemberTxRepository) LockMany(ctx context.Context, keys []int64, opts ...
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r MemberTxRepository) Verify(ctx context.Context, row Member) error {
 	return r.rows.Verify(ctx, &row)
 }
 
 // ClaimCharge takes up to limit rows of the claim charge, passing over those that
 // others hold, and returns them as it left them.
+//
+//go:noinline
 func (r MemberRepository) ClaimCharge(ctx context.Context, limit int, arg ClaimChargeMemberParams) (rows []Member, err error) {
 	err = r.rows.Claim(ctx, 0, limit, []any{arg.Fee}, &rows)
 	return rows, err
@@ -249,12 +291,16 @@ type MemberByEmailRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r MemberByEmailRepository) With(opts ...retry.Option) MemberByEmailRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberByEmailRepository) Get(ctx context.Context, key string) (row Member, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -262,6 +308,8 @@ func (r MemberByEmailRepository) Get(ctx context.Context, key string) (row Membe
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r MemberByEmailRepository) GetOrInsert(ctx context.Context, arg InsertMemberParams) (row Member, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -269,24 +317,32 @@ func (r MemberByEmailRepository) GetOrInsert(ctx context.Context, arg InsertMemb
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r MemberByEmailRepository) Put(ctx context.Context, arg InsertMemberParams, clauses ...optlock.Clause[Member]) (stored Member, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [MemberColumns].
+//
+//go:noinline
 func (r MemberByEmailRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Member]) (stored Member, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r MemberByEmailRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Member]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r MemberByEmailRepository) Modify(ctx context.Context, key string, change func(row *Member) error, opts ...retry.Option) (stored Member, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Member)) }, opts, &stored)
 	return stored, err
@@ -298,12 +354,16 @@ type MemberByEmailTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r MemberByEmailTxRepository) With(opts ...retry.Option) MemberByEmailTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberByEmailTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Member, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -311,6 +371,8 @@ func (r MemberByEmailTxRepository) Lock(ctx context.Context, key string, opts ..
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r MemberByEmailTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Member, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -322,12 +384,16 @@ type MemberByBadgeRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r MemberByBadgeRepository) With(opts ...retry.Option) MemberByBadgeRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberByBadgeRepository) Get(ctx context.Context, key MemberBadgeKey) (row Member, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -335,6 +401,8 @@ func (r MemberByBadgeRepository) Get(ctx context.Context, key MemberBadgeKey) (r
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r MemberByBadgeRepository) GetOrInsert(ctx context.Context, arg InsertMemberParams) (row Member, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -342,24 +410,32 @@ func (r MemberByBadgeRepository) GetOrInsert(ctx context.Context, arg InsertMemb
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r MemberByBadgeRepository) Put(ctx context.Context, arg InsertMemberParams, clauses ...optlock.Clause[Member]) (stored Member, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [MemberColumns].
+//
+//go:noinline
 func (r MemberByBadgeRepository) Patch(ctx context.Context, key MemberBadgeKey, clauses ...optlock.Clause[Member]) (stored Member, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r MemberByBadgeRepository) DeleteByKey(ctx context.Context, key MemberBadgeKey, conditions ...optlock.Condition[Member]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r MemberByBadgeRepository) Modify(ctx context.Context, key MemberBadgeKey, change func(row *Member) error, opts ...retry.Option) (stored Member, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Member)) }, opts, &stored)
 	return stored, err
@@ -371,12 +447,16 @@ type MemberByBadgeTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r MemberByBadgeTxRepository) With(opts ...retry.Option) MemberByBadgeTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MemberByBadgeTxRepository) Lock(ctx context.Context, key MemberBadgeKey, opts ...pessimistic.Option) (row Member, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -384,6 +464,8 @@ func (r MemberByBadgeTxRepository) Lock(ctx context.Context, key MemberBadgeKey,
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r MemberByBadgeTxRepository) LockMany(ctx context.Context, keys []MemberBadgeKey, opts ...pessimistic.Option) (rows []Member, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err

@@ -57,6 +57,8 @@ type ProfileRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r ProfileRepository) With(opts ...retry.Option) ProfileRepository {
 	r.rows = r.rows.With(opts)
 	r.ByID.rows = r.rows.By(0)
@@ -64,6 +66,8 @@ func (r ProfileRepository) With(opts ...retry.Option) ProfileRepository {
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileRepository) Get(ctx context.Context, key string) (row Profile, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -71,6 +75,8 @@ func (r ProfileRepository) Get(ctx context.Context, key string) (row Profile, er
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r ProfileRepository) GetOrInsert(ctx context.Context, arg InsertProfileParams) (row Profile, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -78,36 +84,48 @@ func (r ProfileRepository) GetOrInsert(ctx context.Context, arg InsertProfilePar
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r ProfileRepository) Put(ctx context.Context, arg InsertProfileParams, clauses ...optlock.Clause[Profile]) (stored Profile, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [ProfileColumns].
+//
+//go:noinline
 func (r ProfileRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Profile]) (stored Profile, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r ProfileRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Profile]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r ProfileRepository) Modify(ctx context.Context, key string, change func(row *Profile) error, opts ...retry.Option) (stored Profile, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Profile)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r ProfileRepository) Insert(ctx context.Context, arg InsertProfileParams) (stored Profile, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r ProfileRepository) InsertMany(ctx context.Context, args []InsertProfileParams) (stored []Profile, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -115,6 +133,8 @@ func (r ProfileRepository) InsertMany(ctx context.Context, args []InsertProfileP
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r ProfileRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[Profile]) (stored []Profile, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -122,6 +142,8 @@ func (r ProfileRepository) PatchMany(ctx context.Context, keys []string, clauses
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileRepository) CompareAndSwap(ctx context.Context, old, changed Profile) (stored Profile, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -129,6 +151,8 @@ func (r ProfileRepository) CompareAndSwap(ctx context.Context, old, changed Prof
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileRepository) Update(ctx context.Context, row Profile) (stored Profile, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -136,6 +160,8 @@ func (r ProfileRepository) Update(ctx context.Context, row Profile) (stored Prof
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileRepository) Delete(ctx context.Context, row Profile) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -148,6 +174,8 @@ type ProfileTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r ProfileTxRepository) With(opts ...retry.Option) ProfileTxRepository {
 	r.rows = r.rows.With(opts)
 	r.ByID.rows = r.rows.By(0)
@@ -156,6 +184,8 @@ func (r ProfileTxRepository) With(opts ...retry.Option) ProfileTxRepository {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Profile, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -163,6 +193,8 @@ func (r ProfileTxRepository) Lock(ctx context.Context, key string, opts ...pessi
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r ProfileTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Profile, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -170,6 +202,8 @@ func (r ProfileTxRepository) LockMany(ctx context.Context, keys []string, opts .
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r ProfileTxRepository) Verify(ctx context.Context, row Profile) error {
 	return r.rows.Verify(ctx, &row)
 }
@@ -180,12 +214,16 @@ type ProfileByIDRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r ProfileByIDRepository) With(opts ...retry.Option) ProfileByIDRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileByIDRepository) Get(ctx context.Context, key string) (row Profile, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -193,6 +231,8 @@ func (r ProfileByIDRepository) Get(ctx context.Context, key string) (row Profile
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r ProfileByIDRepository) GetOrInsert(ctx context.Context, arg InsertProfileParams) (row Profile, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -200,24 +240,32 @@ func (r ProfileByIDRepository) GetOrInsert(ctx context.Context, arg InsertProfil
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r ProfileByIDRepository) Put(ctx context.Context, arg InsertProfileParams, clauses ...optlock.Clause[Profile]) (stored Profile, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [ProfileColumns].
+//
+//go:noinline
 func (r ProfileByIDRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Profile]) (stored Profile, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r ProfileByIDRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Profile]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r ProfileByIDRepository) Modify(ctx context.Context, key string, change func(row *Profile) error, opts ...retry.Option) (stored Profile, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Profile)) }, opts, &stored)
 	return stored, err
@@ -229,12 +277,16 @@ type ProfileByIDTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r ProfileByIDTxRepository) With(opts ...retry.Option) ProfileByIDTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r ProfileByIDTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Profile, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -242,6 +294,8 @@ func (r ProfileByIDTxRepository) Lock(ctx context.Context, key string, opts ...p
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r ProfileByIDTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Profile, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err

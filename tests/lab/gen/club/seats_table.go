@@ -69,12 +69,16 @@ type SeatRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r SeatRepository) With(opts ...retry.Option) SeatRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r SeatRepository) Get(ctx context.Context, key int64) (row Seat, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -82,6 +86,8 @@ func (r SeatRepository) Get(ctx context.Context, key int64) (row Seat, err error
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r SeatRepository) GetOrInsert(ctx context.Context, arg InsertSeatParams) (row Seat, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -89,36 +95,48 @@ func (r SeatRepository) GetOrInsert(ctx context.Context, arg InsertSeatParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r SeatRepository) Put(ctx context.Context, arg InsertSeatParams, clauses ...optlock.Clause[Seat]) (stored Seat, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [SeatColumns].
+//
+//go:noinline
 func (r SeatRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Seat]) (stored Seat, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r SeatRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Seat]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r SeatRepository) Modify(ctx context.Context, key int64, change func(row *Seat) error, opts ...retry.Option) (stored Seat, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Seat)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r SeatRepository) Insert(ctx context.Context, arg InsertSeatParams) (stored Seat, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r SeatRepository) InsertMany(ctx context.Context, args []InsertSeatParams) (stored []Seat, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -126,6 +144,8 @@ func (r SeatRepository) InsertMany(ctx context.Context, args []InsertSeatParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r SeatRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Seat]) (stored []Seat, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -133,6 +153,8 @@ func (r SeatRepository) PatchMany(ctx context.Context, keys []int64, clauses ...
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r SeatRepository) CompareAndSwap(ctx context.Context, old, changed Seat) (stored Seat, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -144,12 +166,16 @@ type SeatTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r SeatTxRepository) With(opts ...retry.Option) SeatTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r SeatTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Seat, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -157,6 +183,8 @@ func (r SeatTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r SeatTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Seat, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -164,6 +192,8 @@ func (r SeatTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r SeatTxRepository) Verify(ctx context.Context, row Seat) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -54,12 +54,16 @@ type TalliesByDayRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r TalliesByDayRepository) With(opts ...retry.Option) TalliesByDayRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TalliesByDayRepository) Get(ctx context.Context, key TalliesByDayKey) (row TalliesByDay, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -67,6 +71,8 @@ func (r TalliesByDayRepository) Get(ctx context.Context, key TalliesByDayKey) (r
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TalliesByDayRepository) GetOrInsert(ctx context.Context, arg InsertTalliesByDayParams) (row TalliesByDay, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -74,36 +80,48 @@ func (r TalliesByDayRepository) GetOrInsert(ctx context.Context, arg InsertTalli
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r TalliesByDayRepository) Put(ctx context.Context, arg InsertTalliesByDayParams, clauses ...optlock.Clause[TalliesByDay]) (stored TalliesByDay, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TalliesByDayColumns].
+//
+//go:noinline
 func (r TalliesByDayRepository) Patch(ctx context.Context, key TalliesByDayKey, clauses ...optlock.Clause[TalliesByDay]) (stored TalliesByDay, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r TalliesByDayRepository) DeleteByKey(ctx context.Context, key TalliesByDayKey, conditions ...optlock.Condition[TalliesByDay]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r TalliesByDayRepository) Modify(ctx context.Context, key TalliesByDayKey, change func(row *TalliesByDay) error, opts ...retry.Option) (stored TalliesByDay, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*TalliesByDay)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TalliesByDayRepository) Insert(ctx context.Context, arg InsertTalliesByDayParams) (stored TalliesByDay, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r TalliesByDayRepository) InsertMany(ctx context.Context, args []InsertTalliesByDayParams) (stored []TalliesByDay, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -111,6 +129,8 @@ func (r TalliesByDayRepository) InsertMany(ctx context.Context, args []InsertTal
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r TalliesByDayRepository) PatchMany(ctx context.Context, keys []TalliesByDayKey, clauses ...optlock.Clause[TalliesByDay]) (stored []TalliesByDay, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -118,6 +138,8 @@ func (r TalliesByDayRepository) PatchMany(ctx context.Context, keys []TalliesByD
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TalliesByDayRepository) CompareAndSwap(ctx context.Context, old, changed TalliesByDay) (stored TalliesByDay, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -129,12 +151,16 @@ type TalliesByDayTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r TalliesByDayTxRepository) With(opts ...retry.Option) TalliesByDayTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TalliesByDayTxRepository) Lock(ctx context.Context, key TalliesByDayKey, opts ...pessimistic.Option) (row TalliesByDay, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -142,6 +168,8 @@ func (r TalliesByDayTxRepository) Lock(ctx context.Context, key TalliesByDayKey,
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r TalliesByDayTxRepository) LockMany(ctx context.Context, keys []TalliesByDayKey, opts ...pessimistic.Option) (rows []TalliesByDay, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -149,6 +177,8 @@ func (r TalliesByDayTxRepository) LockMany(ctx context.Context, keys []TalliesBy
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r TalliesByDayTxRepository) Verify(ctx context.Context, row TalliesByDay) error {
 	return r.rows.Verify(ctx, &row)
 }

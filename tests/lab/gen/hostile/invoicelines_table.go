@@ -53,12 +53,16 @@ type InvoiceLineRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r InvoiceLineRepository) With(opts ...retry.Option) InvoiceLineRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r InvoiceLineRepository) Get(ctx context.Context, key InvoiceLineKey) (row InvoiceLine, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -66,6 +70,8 @@ func (r InvoiceLineRepository) Get(ctx context.Context, key InvoiceLineKey) (row
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r InvoiceLineRepository) GetOrInsert(ctx context.Context, arg InsertInvoiceLineParams) (row InvoiceLine, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -73,36 +79,48 @@ func (r InvoiceLineRepository) GetOrInsert(ctx context.Context, arg InsertInvoic
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r InvoiceLineRepository) Put(ctx context.Context, arg InsertInvoiceLineParams, clauses ...optlock.Clause[InvoiceLine]) (stored InvoiceLine, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [InvoiceLineColumns].
+//
+//go:noinline
 func (r InvoiceLineRepository) Patch(ctx context.Context, key InvoiceLineKey, clauses ...optlock.Clause[InvoiceLine]) (stored InvoiceLine, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r InvoiceLineRepository) DeleteByKey(ctx context.Context, key InvoiceLineKey, conditions ...optlock.Condition[InvoiceLine]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r InvoiceLineRepository) Modify(ctx context.Context, key InvoiceLineKey, change func(row *InvoiceLine) error, opts ...retry.Option) (stored InvoiceLine, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*InvoiceLine)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r InvoiceLineRepository) Insert(ctx context.Context, arg InsertInvoiceLineParams) (stored InvoiceLine, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r InvoiceLineRepository) InsertMany(ctx context.Context, args []InsertInvoiceLineParams) (stored []InvoiceLine, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -110,6 +128,8 @@ func (r InvoiceLineRepository) InsertMany(ctx context.Context, args []InsertInvo
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r InvoiceLineRepository) PatchMany(ctx context.Context, keys []InvoiceLineKey, clauses ...optlock.Clause[InvoiceLine]) (stored []InvoiceLine, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -117,6 +137,8 @@ func (r InvoiceLineRepository) PatchMany(ctx context.Context, keys []InvoiceLine
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r InvoiceLineRepository) CompareAndSwap(ctx context.Context, old, changed InvoiceLine) (stored InvoiceLine, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -128,12 +150,16 @@ type InvoiceLineTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r InvoiceLineTxRepository) With(opts ...retry.Option) InvoiceLineTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r InvoiceLineTxRepository) Lock(ctx context.Context, key InvoiceLineKey, opts ...pessimistic.Option) (row InvoiceLine, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -141,6 +167,8 @@ func (r InvoiceLineTxRepository) Lock(ctx context.Context, key InvoiceLineKey, o
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r InvoiceLineTxRepository) LockMany(ctx context.Context, keys []InvoiceLineKey, opts ...pessimistic.Option) (rows []InvoiceLine, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -148,6 +176,8 @@ func (r InvoiceLineTxRepository) LockMany(ctx context.Context, keys []InvoiceLin
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r InvoiceLineTxRepository) Verify(ctx context.Context, row InvoiceLine) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -48,12 +48,16 @@ type PurseRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r PurseRepository) With(opts ...retry.Option) PurseRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r PurseRepository) Get(ctx context.Context, key int64) (row Purse, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -61,6 +65,8 @@ func (r PurseRepository) Get(ctx context.Context, key int64) (row Purse, err err
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r PurseRepository) GetOrInsert(ctx context.Context, arg InsertPurseParams) (row Purse, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -68,36 +74,48 @@ func (r PurseRepository) GetOrInsert(ctx context.Context, arg InsertPurseParams)
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r PurseRepository) Put(ctx context.Context, arg InsertPurseParams, clauses ...optlock.Clause[Purse]) (stored Purse, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [PurseColumns].
+//
+//go:noinline
 func (r PurseRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Purse]) (stored Purse, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r PurseRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Purse]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r PurseRepository) Modify(ctx context.Context, key int64, change func(row *Purse) error, opts ...retry.Option) (stored Purse, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Purse)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r PurseRepository) Insert(ctx context.Context, arg InsertPurseParams) (stored Purse, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r PurseRepository) InsertMany(ctx context.Context, args []InsertPurseParams) (stored []Purse, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -105,6 +123,8 @@ func (r PurseRepository) InsertMany(ctx context.Context, args []InsertPurseParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r PurseRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Purse]) (stored []Purse, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -112,12 +132,16 @@ func (r PurseRepository) PatchMany(ctx context.Context, keys []int64, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r PurseRepository) CompareAndSwap(ctx context.Context, old, changed Purse) (stored Purse, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
 
 // AddUnits adds delta, which may be negative, and returns the new Units.
+//
+//go:noinline
 func (r PurseRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "units", delta, opts, &value)
 	return value, err
@@ -129,12 +153,16 @@ type PurseTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r PurseTxRepository) With(opts ...retry.Option) PurseTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r PurseTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Purse, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -142,6 +170,8 @@ func (r PurseTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r PurseTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Purse, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -149,6 +179,8 @@ func (r PurseTxRepository) LockMany(ctx context.Context, keys []int64, opts ...p
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r PurseTxRepository) Verify(ctx context.Context, row Purse) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -56,12 +56,16 @@ type VisitRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r VisitRepository) With(opts ...retry.Option) VisitRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r VisitRepository) Get(ctx context.Context, key int64) (row Visit, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -69,6 +73,8 @@ func (r VisitRepository) Get(ctx context.Context, key int64) (row Visit, err err
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r VisitRepository) GetOrInsert(ctx context.Context, arg InsertVisitParams) (row Visit, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -76,36 +82,48 @@ func (r VisitRepository) GetOrInsert(ctx context.Context, arg InsertVisitParams)
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r VisitRepository) Put(ctx context.Context, arg InsertVisitParams, clauses ...optlock.Clause[Visit]) (stored Visit, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [VisitColumns].
+//
+//go:noinline
 func (r VisitRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Visit]) (stored Visit, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r VisitRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Visit]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r VisitRepository) Modify(ctx context.Context, key int64, change func(row *Visit) error, opts ...retry.Option) (stored Visit, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Visit)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r VisitRepository) Insert(ctx context.Context, arg InsertVisitParams) (stored Visit, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r VisitRepository) InsertMany(ctx context.Context, args []InsertVisitParams) (stored []Visit, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -113,6 +131,8 @@ func (r VisitRepository) InsertMany(ctx context.Context, args []InsertVisitParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r VisitRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Visit]) (stored []Visit, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -120,6 +140,8 @@ func (r VisitRepository) PatchMany(ctx context.Context, keys []int64, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r VisitRepository) CompareAndSwap(ctx context.Context, old, changed Visit) (stored Visit, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -131,12 +153,16 @@ type VisitTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r VisitTxRepository) With(opts ...retry.Option) VisitTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r VisitTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Visit, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -144,6 +170,8 @@ func (r VisitTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r VisitTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Visit, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -151,6 +179,8 @@ func (r VisitTxRepository) LockMany(ctx context.Context, keys []int64, opts ...p
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r VisitTxRepository) Verify(ctx context.Context, row Visit) error {
 	return r.rows.Verify(ctx, &row)
 }

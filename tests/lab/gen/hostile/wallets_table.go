@@ -97,6 +97,8 @@ type WalletRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r WalletRepository) With(opts ...retry.Option) WalletRepository {
 	r.rows = r.rows.With(opts)
 	r.ByID.rows = r.rows.By(0)
@@ -104,6 +106,8 @@ func (r WalletRepository) With(opts ...retry.Option) WalletRepository {
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletRepository) Get(ctx context.Context, key int64) (row Wallet, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -111,6 +115,8 @@ func (r WalletRepository) Get(ctx context.Context, key int64) (row Wallet, err e
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r WalletRepository) GetOrInsert(ctx context.Context, arg InsertWalletParams) (row Wallet, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -118,36 +124,48 @@ func (r WalletRepository) GetOrInsert(ctx context.Context, arg InsertWalletParam
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r WalletRepository) Put(ctx context.Context, arg InsertWalletParams, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [WalletColumns].
+//
+//go:noinline
 func (r WalletRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r WalletRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Wallet]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r WalletRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (stored Wallet, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Wallet)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r WalletRepository) Insert(ctx context.Context, arg InsertWalletParams) (stored Wallet, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r WalletRepository) InsertMany(ctx context.Context, args []InsertWalletParams) (stored []Wallet, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -155,6 +173,8 @@ func (r WalletRepository) InsertMany(ctx context.Context, args []InsertWalletPar
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r WalletRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Wallet]) (stored []Wallet, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -162,6 +182,8 @@ func (r WalletRepository) PatchMany(ctx context.Context, keys []int64, clauses .
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletRepository) CompareAndSwap(ctx context.Context, old, changed Wallet) (stored Wallet, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -169,6 +191,8 @@ func (r WalletRepository) CompareAndSwap(ctx context.Context, old, changed Walle
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletRepository) Update(ctx context.Context, row Wallet) (stored Wallet, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -176,6 +200,8 @@ func (r WalletRepository) Update(ctx context.Context, row Wallet) (stored Wallet
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletRepository) Delete(ctx context.Context, row Wallet) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -183,6 +209,8 @@ func (r WalletRepository) Delete(ctx context.Context, row Wallet) error {
 // AddCredit adds delta, which may be negative, and returns the new Credit.
 // A result below -0.25 gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r WalletRepository) AddCredit(ctx context.Context, key int64, delta string, opts ...retry.Option) (value string, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "credit", &delta, opts, &value)
 	return value, err
@@ -191,6 +219,8 @@ func (r WalletRepository) AddCredit(ctx context.Context, key int64, delta string
 // AddOwed adds delta, which may be negative, and returns the new Owed.
 // A result above credit gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r WalletRepository) AddOwed(ctx context.Context, key int64, delta sql.NullString, opts ...retry.Option) (value sql.NullString, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "owed", &delta, opts, &value)
 	return value, err
@@ -198,12 +228,16 @@ func (r WalletRepository) AddOwed(ctx context.Context, key int64, delta sql.Null
 
 // AddUnits adds delta, which may be negative, and returns the new Units.
 // A result below -20 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r WalletRepository) AddUnits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "units", delta, opts, &value)
 	return value, err
 }
 
 // AddCapped adds delta, which may be negative, and returns the new Capped.
+//
+//go:noinline
 func (r WalletRepository) AddCapped(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "capped", delta, opts, &value)
 	return value, err
@@ -217,6 +251,8 @@ type WalletTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r WalletTxRepository) With(opts ...retry.Option) WalletTxRepository {
 	r.rows = r.rows.With(opts)
 	r.ByID.rows = r.rows.By(0)
@@ -225,6 +261,8 @@ func (r WalletTxRepository) With(opts ...retry.Option) WalletTxRepository {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Wallet, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -232,6 +270,8 @@ func (r WalletTxRepository) Lock(ctx context.Context, key int64, opts ...pessimi
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r WalletTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Wallet, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -239,6 +279,8 @@ func (r WalletTxRepository) LockMany(ctx context.Context, keys []int64, opts ...
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r WalletTxRepository) Verify(ctx context.Context, row Wallet) error {
 	return r.rows.Verify(ctx, &row)
 }
@@ -249,12 +291,16 @@ type WalletByIDRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r WalletByIDRepository) With(opts ...retry.Option) WalletByIDRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletByIDRepository) Get(ctx context.Context, key int64) (row Wallet, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -262,6 +308,8 @@ func (r WalletByIDRepository) Get(ctx context.Context, key int64) (row Wallet, e
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r WalletByIDRepository) GetOrInsert(ctx context.Context, arg InsertWalletParams) (row Wallet, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -269,24 +317,32 @@ func (r WalletByIDRepository) GetOrInsert(ctx context.Context, arg InsertWalletP
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r WalletByIDRepository) Put(ctx context.Context, arg InsertWalletParams, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [WalletColumns].
+//
+//go:noinline
 func (r WalletByIDRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Wallet]) (stored Wallet, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r WalletByIDRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Wallet]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r WalletByIDRepository) Modify(ctx context.Context, key int64, change func(row *Wallet) error, opts ...retry.Option) (stored Wallet, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Wallet)) }, opts, &stored)
 	return stored, err
@@ -298,12 +354,16 @@ type WalletByIDTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r WalletByIDTxRepository) With(opts ...retry.Option) WalletByIDTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WalletByIDTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Wallet, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -311,6 +371,8 @@ func (r WalletByIDTxRepository) Lock(ctx context.Context, key int64, opts ...pes
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r WalletByIDTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Wallet, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err

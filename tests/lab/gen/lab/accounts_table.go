@@ -50,12 +50,16 @@ type AccountRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r AccountRepository) With(opts ...retry.Option) AccountRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r AccountRepository) Get(ctx context.Context, key int64) (row Account, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -63,6 +67,8 @@ func (r AccountRepository) Get(ctx context.Context, key int64) (row Account, err
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r AccountRepository) GetOrInsert(ctx context.Context, arg InsertAccountParams) (row Account, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -70,36 +76,48 @@ func (r AccountRepository) GetOrInsert(ctx context.Context, arg InsertAccountPar
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r AccountRepository) Put(ctx context.Context, arg InsertAccountParams, clauses ...optlock.Clause[Account]) (stored Account, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [AccountColumns].
+//
+//go:noinline
 func (r AccountRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Account]) (stored Account, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r AccountRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Account]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r AccountRepository) Modify(ctx context.Context, key int64, change func(row *Account) error, opts ...retry.Option) (stored Account, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Account)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r AccountRepository) Insert(ctx context.Context, arg InsertAccountParams) (stored Account, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r AccountRepository) InsertMany(ctx context.Context, args []InsertAccountParams) (stored []Account, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -107,6 +125,8 @@ func (r AccountRepository) InsertMany(ctx context.Context, args []InsertAccountP
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r AccountRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Account]) (stored []Account, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -114,6 +134,8 @@ func (r AccountRepository) PatchMany(ctx context.Context, keys []int64, clauses 
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r AccountRepository) CompareAndSwap(ctx context.Context, old, changed Account) (stored Account, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -121,6 +143,8 @@ func (r AccountRepository) CompareAndSwap(ctx context.Context, old, changed Acco
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r AccountRepository) Update(ctx context.Context, row Account) (stored Account, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -128,11 +152,15 @@ func (r AccountRepository) Update(ctx context.Context, row Account) (stored Acco
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r AccountRepository) Delete(ctx context.Context, row Account) error {
 	return r.rows.Delete(ctx, &row)
 }
 
 // AddBalance adds delta, which may be negative, and returns the new Balance.
+//
+//go:noinline
 func (r AccountRepository) AddBalance(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
 	err = r.rows.Add(ctx, &key, "balance", delta, opts, &value)
 	return value, err
@@ -144,12 +172,16 @@ type AccountTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r AccountTxRepository) With(opts ...retry.Option) AccountTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r AccountTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Account, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -157,6 +189,8 @@ func (r AccountTxRepository) Lock(ctx context.Context, key int64, opts ...pessim
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r AccountTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Account, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -164,6 +198,8 @@ func (r AccountTxRepository) LockMany(ctx context.Context, keys []int64, opts ..
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r AccountTxRepository) Verify(ctx context.Context, row Account) error {
 	return r.rows.Verify(ctx, &row)
 }

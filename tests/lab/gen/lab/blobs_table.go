@@ -55,12 +55,16 @@ type BlobRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r BlobRepository) With(opts ...retry.Option) BlobRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BlobRepository) Get(ctx context.Context, key []byte) (row Blob, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -68,6 +72,8 @@ func (r BlobRepository) Get(ctx context.Context, key []byte) (row Blob, err erro
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r BlobRepository) GetOrInsert(ctx context.Context, arg InsertBlobParams) (row Blob, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -75,36 +81,48 @@ func (r BlobRepository) GetOrInsert(ctx context.Context, arg InsertBlobParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r BlobRepository) Put(ctx context.Context, arg InsertBlobParams, clauses ...optlock.Clause[Blob]) (stored Blob, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [BlobColumns].
+//
+//go:noinline
 func (r BlobRepository) Patch(ctx context.Context, key []byte, clauses ...optlock.Clause[Blob]) (stored Blob, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r BlobRepository) DeleteByKey(ctx context.Context, key []byte, conditions ...optlock.Condition[Blob]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r BlobRepository) Modify(ctx context.Context, key []byte, change func(row *Blob) error, opts ...retry.Option) (stored Blob, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Blob)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r BlobRepository) Insert(ctx context.Context, arg InsertBlobParams) (stored Blob, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r BlobRepository) InsertMany(ctx context.Context, args []InsertBlobParams) (stored []Blob, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -112,6 +130,8 @@ func (r BlobRepository) InsertMany(ctx context.Context, args []InsertBlobParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r BlobRepository) PatchMany(ctx context.Context, keys [][]byte, clauses ...optlock.Clause[Blob]) (stored []Blob, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -119,6 +139,8 @@ func (r BlobRepository) PatchMany(ctx context.Context, keys [][]byte, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BlobRepository) CompareAndSwap(ctx context.Context, old, changed Blob) (stored Blob, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -126,6 +148,8 @@ func (r BlobRepository) CompareAndSwap(ctx context.Context, old, changed Blob) (
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BlobRepository) Update(ctx context.Context, row Blob) (stored Blob, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -133,6 +157,8 @@ func (r BlobRepository) Update(ctx context.Context, row Blob) (stored Blob, err 
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BlobRepository) Delete(ctx context.Context, row Blob) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -143,12 +169,16 @@ type BlobTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r BlobTxRepository) With(opts ...retry.Option) BlobTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BlobTxRepository) Lock(ctx context.Context, key []byte, opts ...pessimistic.Option) (row Blob, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -156,6 +186,8 @@ func (r BlobTxRepository) Lock(ctx context.Context, key []byte, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r BlobTxRepository) LockMany(ctx context.Context, keys [][]byte, opts ...pessimistic.Option) (rows []Blob, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -163,6 +195,8 @@ func (r BlobTxRepository) LockMany(ctx context.Context, keys [][]byte, opts ...p
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r BlobTxRepository) Verify(ctx context.Context, row Blob) error {
 	return r.rows.Verify(ctx, &row)
 }

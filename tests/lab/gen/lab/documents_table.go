@@ -73,6 +73,8 @@ type DocumentRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r DocumentRepository) With(opts ...retry.Option) DocumentRepository {
 	r.rows = r.rows.With(opts)
 	r.ByID.rows = r.rows.By(0)
@@ -80,6 +82,8 @@ func (r DocumentRepository) With(opts ...retry.Option) DocumentRepository {
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentRepository) Get(ctx context.Context, key DocumentKey) (row Document, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -87,6 +91,8 @@ func (r DocumentRepository) Get(ctx context.Context, key DocumentKey) (row Docum
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r DocumentRepository) GetOrInsert(ctx context.Context, arg InsertDocumentParams) (row Document, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -94,36 +100,48 @@ func (r DocumentRepository) GetOrInsert(ctx context.Context, arg InsertDocumentP
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r DocumentRepository) Put(ctx context.Context, arg InsertDocumentParams, clauses ...optlock.Clause[Document]) (stored Document, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [DocumentColumns].
+//
+//go:noinline
 func (r DocumentRepository) Patch(ctx context.Context, key DocumentKey, clauses ...optlock.Clause[Document]) (stored Document, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r DocumentRepository) DeleteByKey(ctx context.Context, key DocumentKey, conditions ...optlock.Condition[Document]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r DocumentRepository) Modify(ctx context.Context, key DocumentKey, change func(row *Document) error, opts ...retry.Option) (stored Document, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Document)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r DocumentRepository) Insert(ctx context.Context, arg InsertDocumentParams) (stored Document, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r DocumentRepository) InsertMany(ctx context.Context, args []InsertDocumentParams) (stored []Document, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -131,6 +149,8 @@ func (r DocumentRepository) InsertMany(ctx context.Context, args []InsertDocumen
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r DocumentRepository) PatchMany(ctx context.Context, keys []DocumentKey, clauses ...optlock.Clause[Document]) (stored []Document, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -138,6 +158,8 @@ func (r DocumentRepository) PatchMany(ctx context.Context, keys []DocumentKey, c
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentRepository) CompareAndSwap(ctx context.Context, old, changed Document) (stored Document, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -145,6 +167,8 @@ func (r DocumentRepository) CompareAndSwap(ctx context.Context, old, changed Doc
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentRepository) Update(ctx context.Context, row Document) (stored Document, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -152,11 +176,15 @@ func (r DocumentRepository) Update(ctx context.Context, row Document) (stored Do
 
 // Delete marks the row as deleted if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentRepository) Delete(ctx context.Context, row Document) error {
 	return r.rows.Delete(ctx, &row)
 }
 
 // AddViews adds delta, which may be negative, and returns the new Views.
+//
+//go:noinline
 func (r DocumentRepository) AddViews(ctx context.Context, key DocumentKey, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "views", delta, opts, &value)
 	return value, err
@@ -170,6 +198,8 @@ type DocumentTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r DocumentTxRepository) With(opts ...retry.Option) DocumentTxRepository {
 	r.rows = r.rows.With(opts)
 	r.ByID.rows = r.rows.By(0)
@@ -178,6 +208,8 @@ func (r DocumentTxRepository) With(opts ...retry.Option) DocumentTxRepository {
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentTxRepository) Lock(ctx context.Context, key DocumentKey, opts ...pessimistic.Option) (row Document, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -185,6 +217,8 @@ func (r DocumentTxRepository) Lock(ctx context.Context, key DocumentKey, opts ..
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r DocumentTxRepository) LockMany(ctx context.Context, keys []DocumentKey, opts ...pessimistic.Option) (rows []Document, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -192,6 +226,8 @@ func (r DocumentTxRepository) LockMany(ctx context.Context, keys []DocumentKey, 
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r DocumentTxRepository) Verify(ctx context.Context, row Document) error {
 	return r.rows.Verify(ctx, &row)
 }
@@ -202,12 +238,16 @@ type DocumentByIDRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r DocumentByIDRepository) With(opts ...retry.Option) DocumentByIDRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentByIDRepository) Get(ctx context.Context, key int64) (row Document, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -215,6 +255,8 @@ func (r DocumentByIDRepository) Get(ctx context.Context, key int64) (row Documen
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r DocumentByIDRepository) GetOrInsert(ctx context.Context, arg InsertDocumentParams) (row Document, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -222,24 +264,32 @@ func (r DocumentByIDRepository) GetOrInsert(ctx context.Context, arg InsertDocum
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r DocumentByIDRepository) Put(ctx context.Context, arg InsertDocumentParams, clauses ...optlock.Clause[Document]) (stored Document, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [DocumentColumns].
+//
+//go:noinline
 func (r DocumentByIDRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Document]) (stored Document, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey marks the row as deleted if the conditions hold.
+//
+//go:noinline
 func (r DocumentByIDRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Document]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r DocumentByIDRepository) Modify(ctx context.Context, key int64, change func(row *Document) error, opts ...retry.Option) (stored Document, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Document)) }, opts, &stored)
 	return stored, err
@@ -251,12 +301,16 @@ type DocumentByIDTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r DocumentByIDTxRepository) With(opts ...retry.Option) DocumentByIDTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DocumentByIDTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Document, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -264,6 +318,8 @@ func (r DocumentByIDTxRepository) Lock(ctx context.Context, key int64, opts ...p
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r DocumentByIDTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Document, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err

@@ -60,12 +60,16 @@ type GaugeRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r GaugeRepository) With(opts ...retry.Option) GaugeRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r GaugeRepository) Get(ctx context.Context, key int64) (row Gauge, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -73,6 +77,8 @@ func (r GaugeRepository) Get(ctx context.Context, key int64) (row Gauge, err err
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r GaugeRepository) GetOrInsert(ctx context.Context, arg InsertGaugeParams) (row Gauge, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -80,36 +86,48 @@ func (r GaugeRepository) GetOrInsert(ctx context.Context, arg InsertGaugeParams)
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r GaugeRepository) Put(ctx context.Context, arg InsertGaugeParams, clauses ...optlock.Clause[Gauge]) (stored Gauge, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [GaugeColumns].
+//
+//go:noinline
 func (r GaugeRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Gauge]) (stored Gauge, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r GaugeRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Gauge]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r GaugeRepository) Modify(ctx context.Context, key int64, change func(row *Gauge) error, opts ...retry.Option) (stored Gauge, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Gauge)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r GaugeRepository) Insert(ctx context.Context, arg InsertGaugeParams) (stored Gauge, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r GaugeRepository) InsertMany(ctx context.Context, args []InsertGaugeParams) (stored []Gauge, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -117,6 +135,8 @@ func (r GaugeRepository) InsertMany(ctx context.Context, args []InsertGaugeParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r GaugeRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Gauge]) (stored []Gauge, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -124,24 +144,32 @@ func (r GaugeRepository) PatchMany(ctx context.Context, keys []int64, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r GaugeRepository) CompareAndSwap(ctx context.Context, old, changed Gauge) (stored Gauge, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
 
 // AddSmall adds delta, which may be negative, and returns the new Small.
+//
+//go:noinline
 func (r GaugeRepository) AddSmall(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int16, err error) {
 	err = r.rows.Add(ctx, &key, "small", delta, opts, &value)
 	return value, err
 }
 
 // AddMedium adds delta, which may be negative, and returns the new Medium.
+//
+//go:noinline
 func (r GaugeRepository) AddMedium(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "medium", delta, opts, &value)
 	return value, err
 }
 
 // AddLarge adds delta, which may be negative, and returns the new Large.
+//
+//go:noinline
 func (r GaugeRepository) AddLarge(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
 	err = r.rows.Add(ctx, &key, "large", delta, opts, &value)
 	return value, err
@@ -149,6 +177,8 @@ func (r GaugeRepository) AddLarge(ctx context.Context, key int64, delta int64, o
 
 // AddLevel adds delta, which may be negative, and returns the new Level.
 // A result below -5 or above 5 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r GaugeRepository) AddLevel(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "level", delta, opts, &value)
 	return value, err
@@ -156,6 +186,8 @@ func (r GaugeRepository) AddLevel(ctx context.Context, key int64, delta int64, o
 
 // AddLives adds delta, which may be negative, and returns the new Lives.
 // A result below 1 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r GaugeRepository) AddLives(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "lives", delta, opts, &value)
 	return value, err
@@ -167,12 +199,16 @@ type GaugeTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r GaugeTxRepository) With(opts ...retry.Option) GaugeTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r GaugeTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Gauge, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -180,6 +216,8 @@ func (r GaugeTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r GaugeTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Gauge, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -187,6 +225,8 @@ func (r GaugeTxRepository) LockMany(ctx context.Context, keys []int64, opts ...p
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r GaugeTxRepository) Verify(ctx context.Context, row Gauge) error {
 	return r.rows.Verify(ctx, &row)
 }

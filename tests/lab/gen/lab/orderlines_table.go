@@ -51,12 +51,16 @@ type OrderLineRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r OrderLineRepository) With(opts ...retry.Option) OrderLineRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderLineRepository) Get(ctx context.Context, key string) (row OrderLine, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -64,6 +68,8 @@ func (r OrderLineRepository) Get(ctx context.Context, key string) (row OrderLine
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r OrderLineRepository) GetOrInsert(ctx context.Context, arg InsertOrderLineParams) (row OrderLine, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -71,36 +77,48 @@ func (r OrderLineRepository) GetOrInsert(ctx context.Context, arg InsertOrderLin
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r OrderLineRepository) Put(ctx context.Context, arg InsertOrderLineParams, clauses ...optlock.Clause[OrderLine]) (stored OrderLine, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [OrderLineColumns].
+//
+//go:noinline
 func (r OrderLineRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[OrderLine]) (stored OrderLine, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r OrderLineRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[OrderLine]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r OrderLineRepository) Modify(ctx context.Context, key string, change func(row *OrderLine) error, opts ...retry.Option) (stored OrderLine, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*OrderLine)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r OrderLineRepository) Insert(ctx context.Context, arg InsertOrderLineParams) (stored OrderLine, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r OrderLineRepository) InsertMany(ctx context.Context, args []InsertOrderLineParams) (stored []OrderLine, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -108,6 +126,8 @@ func (r OrderLineRepository) InsertMany(ctx context.Context, args []InsertOrderL
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r OrderLineRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[OrderLine]) (stored []OrderLine, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -115,6 +135,8 @@ func (r OrderLineRepository) PatchMany(ctx context.Context, keys []string, claus
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderLineRepository) CompareAndSwap(ctx context.Context, old, changed OrderLine) (stored OrderLine, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -122,6 +144,8 @@ func (r OrderLineRepository) CompareAndSwap(ctx context.Context, old, changed Or
 
 // Update stores the whole row if its Rev still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderLineRepository) Update(ctx context.Context, row OrderLine) (stored OrderLine, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -129,6 +153,8 @@ func (r OrderLineRepository) Update(ctx context.Context, row OrderLine) (stored 
 
 // Delete removes the row if its Rev still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderLineRepository) Delete(ctx context.Context, row OrderLine) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -139,12 +165,16 @@ type OrderLineTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r OrderLineTxRepository) With(opts ...retry.Option) OrderLineTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r OrderLineTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row OrderLine, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -152,6 +182,8 @@ func (r OrderLineTxRepository) Lock(ctx context.Context, key string, opts ...pes
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r OrderLineTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []OrderLine, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -159,6 +191,8 @@ func (r OrderLineTxRepository) LockMany(ctx context.Context, keys []string, opts
 
 // Verify returns sqlock.ErrStale unless the row's Rev is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r OrderLineTxRepository) Verify(ctx context.Context, row OrderLine) error {
 	return r.rows.Verify(ctx, &row)
 }

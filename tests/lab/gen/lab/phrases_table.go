@@ -44,12 +44,16 @@ type PhraseRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r PhraseRepository) With(opts ...retry.Option) PhraseRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r PhraseRepository) Get(ctx context.Context, key string) (row Phrase, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -57,6 +61,8 @@ func (r PhraseRepository) Get(ctx context.Context, key string) (row Phrase, err 
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r PhraseRepository) GetOrInsert(ctx context.Context, arg InsertPhraseParams) (row Phrase, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -64,36 +70,48 @@ func (r PhraseRepository) GetOrInsert(ctx context.Context, arg InsertPhraseParam
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r PhraseRepository) Put(ctx context.Context, arg InsertPhraseParams, clauses ...optlock.Clause[Phrase]) (stored Phrase, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [PhraseColumns].
+//
+//go:noinline
 func (r PhraseRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Phrase]) (stored Phrase, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r PhraseRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Phrase]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r PhraseRepository) Modify(ctx context.Context, key string, change func(row *Phrase) error, opts ...retry.Option) (stored Phrase, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Phrase)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r PhraseRepository) Insert(ctx context.Context, arg InsertPhraseParams) (stored Phrase, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r PhraseRepository) InsertMany(ctx context.Context, args []InsertPhraseParams) (stored []Phrase, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -101,6 +119,8 @@ func (r PhraseRepository) InsertMany(ctx context.Context, args []InsertPhrasePar
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r PhraseRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[Phrase]) (stored []Phrase, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -108,6 +128,8 @@ func (r PhraseRepository) PatchMany(ctx context.Context, keys []string, clauses 
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r PhraseRepository) CompareAndSwap(ctx context.Context, old, changed Phrase) (stored Phrase, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -119,12 +141,16 @@ type PhraseTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r PhraseTxRepository) With(opts ...retry.Option) PhraseTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r PhraseTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Phrase, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -132,6 +158,8 @@ func (r PhraseTxRepository) Lock(ctx context.Context, key string, opts ...pessim
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r PhraseTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Phrase, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -139,6 +167,8 @@ func (r PhraseTxRepository) LockMany(ctx context.Context, keys []string, opts ..
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r PhraseTxRepository) Verify(ctx context.Context, row Phrase) error {
 	return r.rows.Verify(ctx, &row)
 }

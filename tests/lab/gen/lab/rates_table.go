@@ -43,12 +43,16 @@ type RateRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r RateRepository) With(opts ...retry.Option) RateRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r RateRepository) Get(ctx context.Context, key string) (row Rate, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -56,6 +60,8 @@ func (r RateRepository) Get(ctx context.Context, key string) (row Rate, err erro
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r RateRepository) GetOrInsert(ctx context.Context, arg InsertRateParams) (row Rate, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -63,36 +69,48 @@ func (r RateRepository) GetOrInsert(ctx context.Context, arg InsertRateParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r RateRepository) Put(ctx context.Context, arg InsertRateParams, clauses ...optlock.Clause[Rate]) (stored Rate, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [RateColumns].
+//
+//go:noinline
 func (r RateRepository) Patch(ctx context.Context, key string, clauses ...optlock.Clause[Rate]) (stored Rate, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r RateRepository) DeleteByKey(ctx context.Context, key string, conditions ...optlock.Condition[Rate]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r RateRepository) Modify(ctx context.Context, key string, change func(row *Rate) error, opts ...retry.Option) (stored Rate, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Rate)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r RateRepository) Insert(ctx context.Context, arg InsertRateParams) (stored Rate, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r RateRepository) InsertMany(ctx context.Context, args []InsertRateParams) (stored []Rate, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -100,6 +118,8 @@ func (r RateRepository) InsertMany(ctx context.Context, args []InsertRateParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r RateRepository) PatchMany(ctx context.Context, keys []string, clauses ...optlock.Clause[Rate]) (stored []Rate, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -107,6 +127,8 @@ func (r RateRepository) PatchMany(ctx context.Context, keys []string, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r RateRepository) CompareAndSwap(ctx context.Context, old, changed Rate) (stored Rate, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -118,12 +140,16 @@ type RateTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r RateTxRepository) With(opts ...retry.Option) RateTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r RateTxRepository) Lock(ctx context.Context, key string, opts ...pessimistic.Option) (row Rate, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -131,6 +157,8 @@ func (r RateTxRepository) Lock(ctx context.Context, key string, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r RateTxRepository) LockMany(ctx context.Context, keys []string, opts ...pessimistic.Option) (rows []Rate, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -138,6 +166,8 @@ func (r RateTxRepository) LockMany(ctx context.Context, keys []string, opts ...p
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r RateTxRepository) Verify(ctx context.Context, row Rate) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -47,12 +47,16 @@ type TallyRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r TallyRepository) With(opts ...retry.Option) TallyRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TallyRepository) Get(ctx context.Context, key int64) (row Tally, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -60,6 +64,8 @@ func (r TallyRepository) Get(ctx context.Context, key int64) (row Tally, err err
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TallyRepository) GetOrInsert(ctx context.Context, arg InsertTallyParams) (row Tally, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -67,36 +73,48 @@ func (r TallyRepository) GetOrInsert(ctx context.Context, arg InsertTallyParams)
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r TallyRepository) Put(ctx context.Context, arg InsertTallyParams, clauses ...optlock.Clause[Tally]) (stored Tally, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TallyColumns].
+//
+//go:noinline
 func (r TallyRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Tally]) (stored Tally, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r TallyRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Tally]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r TallyRepository) Modify(ctx context.Context, key int64, change func(row *Tally) error, opts ...retry.Option) (stored Tally, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Tally)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TallyRepository) Insert(ctx context.Context, arg InsertTallyParams) (stored Tally, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r TallyRepository) InsertMany(ctx context.Context, args []InsertTallyParams) (stored []Tally, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -104,6 +122,8 @@ func (r TallyRepository) InsertMany(ctx context.Context, args []InsertTallyParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r TallyRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Tally]) (stored []Tally, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -111,12 +131,16 @@ func (r TallyRepository) PatchMany(ctx context.Context, keys []int64, clauses ..
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TallyRepository) CompareAndSwap(ctx context.Context, old, changed Tally) (stored Tally, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
 
 // AddHits adds delta, which may be negative, and returns the new Hits.
+//
+//go:noinline
 func (r TallyRepository) AddHits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "hits", delta, opts, &value)
 	return value, err
@@ -128,12 +152,16 @@ type TallyTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r TallyTxRepository) With(opts ...retry.Option) TallyTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TallyTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Tally, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -141,6 +169,8 @@ func (r TallyTxRepository) Lock(ctx context.Context, key int64, opts ...pessimis
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r TallyTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Tally, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -148,6 +178,8 @@ func (r TallyTxRepository) LockMany(ctx context.Context, keys []int64, opts ...p
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r TallyTxRepository) Verify(ctx context.Context, row Tally) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -63,12 +63,16 @@ type TaskRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r TaskRepository) With(opts ...retry.Option) TaskRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TaskRepository) Get(ctx context.Context, key int64) (row Task, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -76,6 +80,8 @@ func (r TaskRepository) Get(ctx context.Context, key int64) (row Task, err error
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TaskRepository) GetOrInsert(ctx context.Context, arg InsertTaskParams) (row Task, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -83,36 +89,48 @@ func (r TaskRepository) GetOrInsert(ctx context.Context, arg InsertTaskParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r TaskRepository) Put(ctx context.Context, arg InsertTaskParams, clauses ...optlock.Clause[Task]) (stored Task, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TaskColumns].
+//
+//go:noinline
 func (r TaskRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Task]) (stored Task, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r TaskRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Task]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r TaskRepository) Modify(ctx context.Context, key int64, change func(row *Task) error, opts ...retry.Option) (stored Task, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Task)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TaskRepository) Insert(ctx context.Context, arg InsertTaskParams) (stored Task, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r TaskRepository) InsertMany(ctx context.Context, args []InsertTaskParams) (stored []Task, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -120,6 +138,8 @@ func (r TaskRepository) InsertMany(ctx context.Context, args []InsertTaskParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r TaskRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Task]) (stored []Task, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -127,6 +147,8 @@ func (r TaskRepository) PatchMany(ctx context.Context, keys []int64, clauses ...
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TaskRepository) CompareAndSwap(ctx context.Context, old, changed Task) (stored Task, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -134,6 +156,8 @@ func (r TaskRepository) CompareAndSwap(ctx context.Context, old, changed Task) (
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TaskRepository) Update(ctx context.Context, row Task) (stored Task, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -141,12 +165,16 @@ func (r TaskRepository) Update(ctx context.Context, row Task) (stored Task, err 
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TaskRepository) Delete(ctx context.Context, row Task) error {
 	return r.rows.Delete(ctx, &row)
 }
 
 // AddTries adds delta, which may be negative, and returns the new Tries.
 // A result above 2 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r TaskRepository) AddTries(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "tries", delta, opts, &value)
 	return value, err
@@ -158,12 +186,16 @@ type TaskTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r TaskTxRepository) With(opts ...retry.Option) TaskTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TaskTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Task, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -171,6 +203,8 @@ func (r TaskTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r TaskTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Task, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -178,12 +212,16 @@ func (r TaskTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r TaskTxRepository) Verify(ctx context.Context, row Task) error {
 	return r.rows.Verify(ctx, &row)
 }
 
 // ClaimSwap takes up to limit rows of the claim swap, passing over those that
 // others hold, and returns them as it left them.
+//
+//go:noinline
 func (r TaskRepository) ClaimSwap(ctx context.Context, limit int, arg ClaimSwapTaskParams) (rows []Task, err error) {
 	err = r.rows.Claim(ctx, 0, limit, []any{arg.Queue}, &rows)
 	return rows, err
@@ -191,6 +229,8 @@ func (r TaskRepository) ClaimSwap(ctx context.Context, limit int, arg ClaimSwapT
 
 // ClaimAny takes up to limit rows of the claim any, passing over those that
 // others hold, and holds them until the transaction ends.
+//
+//go:noinline
 func (r TaskTxRepository) ClaimAny(ctx context.Context, limit int) (rows []Task, err error) {
 	err = r.rows.Claim(ctx, 1, limit, nil, &rows)
 	return rows, err

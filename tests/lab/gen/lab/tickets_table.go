@@ -43,12 +43,16 @@ type TicketRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r TicketRepository) With(opts ...retry.Option) TicketRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TicketRepository) Get(ctx context.Context, key int32) (row Ticket, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -56,6 +60,8 @@ func (r TicketRepository) Get(ctx context.Context, key int32) (row Ticket, err e
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TicketRepository) GetOrInsert(ctx context.Context, arg InsertTicketParams) (row Ticket, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -63,36 +69,48 @@ func (r TicketRepository) GetOrInsert(ctx context.Context, arg InsertTicketParam
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r TicketRepository) Put(ctx context.Context, arg InsertTicketParams, clauses ...optlock.Clause[Ticket]) (stored Ticket, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TicketColumns].
+//
+//go:noinline
 func (r TicketRepository) Patch(ctx context.Context, key int32, clauses ...optlock.Clause[Ticket]) (stored Ticket, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r TicketRepository) DeleteByKey(ctx context.Context, key int32, conditions ...optlock.Condition[Ticket]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r TicketRepository) Modify(ctx context.Context, key int32, change func(row *Ticket) error, opts ...retry.Option) (stored Ticket, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Ticket)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TicketRepository) Insert(ctx context.Context, arg InsertTicketParams) (stored Ticket, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r TicketRepository) InsertMany(ctx context.Context, args []InsertTicketParams) (stored []Ticket, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -100,6 +118,8 @@ func (r TicketRepository) InsertMany(ctx context.Context, args []InsertTicketPar
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r TicketRepository) PatchMany(ctx context.Context, keys []int32, clauses ...optlock.Clause[Ticket]) (stored []Ticket, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -107,6 +127,8 @@ func (r TicketRepository) PatchMany(ctx context.Context, keys []int32, clauses .
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TicketRepository) CompareAndSwap(ctx context.Context, old, changed Ticket) (stored Ticket, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -118,12 +140,16 @@ type TicketTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r TicketTxRepository) With(opts ...retry.Option) TicketTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TicketTxRepository) Lock(ctx context.Context, key int32, opts ...pessimistic.Option) (row Ticket, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -131,6 +157,8 @@ func (r TicketTxRepository) Lock(ctx context.Context, key int32, opts ...pessimi
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r TicketTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) (rows []Ticket, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -138,6 +166,8 @@ func (r TicketTxRepository) LockMany(ctx context.Context, keys []int32, opts ...
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r TicketTxRepository) Verify(ctx context.Context, row Ticket) error {
 	return r.rows.Verify(ctx, &row)
 }

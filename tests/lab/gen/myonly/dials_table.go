@@ -68,12 +68,16 @@ type DialRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r DialRepository) With(opts ...retry.Option) DialRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DialRepository) Get(ctx context.Context, key int64) (row Dial, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -81,6 +85,8 @@ func (r DialRepository) Get(ctx context.Context, key int64) (row Dial, err error
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r DialRepository) GetOrInsert(ctx context.Context, arg InsertDialParams) (row Dial, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -88,36 +94,48 @@ func (r DialRepository) GetOrInsert(ctx context.Context, arg InsertDialParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r DialRepository) Put(ctx context.Context, arg InsertDialParams, clauses ...optlock.Clause[Dial]) (stored Dial, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [DialColumns].
+//
+//go:noinline
 func (r DialRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Dial]) (stored Dial, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r DialRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Dial]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r DialRepository) Modify(ctx context.Context, key int64, change func(row *Dial) error, opts ...retry.Option) (stored Dial, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Dial)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r DialRepository) Insert(ctx context.Context, arg InsertDialParams) (stored Dial, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r DialRepository) InsertMany(ctx context.Context, args []InsertDialParams) (stored []Dial, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -125,6 +143,8 @@ func (r DialRepository) InsertMany(ctx context.Context, args []InsertDialParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r DialRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Dial]) (stored []Dial, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -132,48 +152,64 @@ func (r DialRepository) PatchMany(ctx context.Context, keys []int64, clauses ...
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DialRepository) CompareAndSwap(ctx context.Context, old, changed Dial) (stored Dial, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
 
 // AddS8 adds delta, which may be negative, and returns the new S8.
+//
+//go:noinline
 func (r DialRepository) AddS8(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int8, err error) {
 	err = r.rows.Add(ctx, &key, "s8", delta, opts, &value)
 	return value, err
 }
 
 // AddS24 adds delta, which may be negative, and returns the new S24.
+//
+//go:noinline
 func (r DialRepository) AddS24(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "s24", delta, opts, &value)
 	return value, err
 }
 
 // AddU8 adds delta, which may be negative, and returns the new U8.
+//
+//go:noinline
 func (r DialRepository) AddU8(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint8, err error) {
 	err = r.rows.Add(ctx, &key, "u8", delta, opts, &value)
 	return value, err
 }
 
 // AddU16 adds delta, which may be negative, and returns the new U16.
+//
+//go:noinline
 func (r DialRepository) AddU16(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint16, err error) {
 	err = r.rows.Add(ctx, &key, "u16", delta, opts, &value)
 	return value, err
 }
 
 // AddU24 adds delta, which may be negative, and returns the new U24.
+//
+//go:noinline
 func (r DialRepository) AddU24(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint32, err error) {
 	err = r.rows.Add(ctx, &key, "u24", delta, opts, &value)
 	return value, err
 }
 
 // AddU32 adds delta, which may be negative, and returns the new U32.
+//
+//go:noinline
 func (r DialRepository) AddU32(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint32, err error) {
 	err = r.rows.Add(ctx, &key, "u32", delta, opts, &value)
 	return value, err
 }
 
 // AddU64 adds delta, which may be negative, and returns the new U64.
+//
+//go:noinline
 func (r DialRepository) AddU64(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value uint64, err error) {
 	err = r.rows.Add(ctx, &key, "u64", delta, opts, &value)
 	return value, err
@@ -185,12 +221,16 @@ type DialTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r DialTxRepository) With(opts ...retry.Option) DialTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r DialTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Dial, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -198,6 +238,8 @@ func (r DialTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r DialTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Dial, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -205,6 +247,8 @@ func (r DialTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r DialTxRepository) Verify(ctx context.Context, row Dial) error {
 	return r.rows.Verify(ctx, &row)
 }

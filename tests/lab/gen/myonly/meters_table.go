@@ -56,12 +56,16 @@ type MeterRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r MeterRepository) With(opts ...retry.Option) MeterRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MeterRepository) Get(ctx context.Context, key uint64) (row Meter, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -69,6 +73,8 @@ func (r MeterRepository) Get(ctx context.Context, key uint64) (row Meter, err er
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r MeterRepository) GetOrInsert(ctx context.Context, arg InsertMeterParams) (row Meter, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -76,36 +82,48 @@ func (r MeterRepository) GetOrInsert(ctx context.Context, arg InsertMeterParams)
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r MeterRepository) Put(ctx context.Context, arg InsertMeterParams, clauses ...optlock.Clause[Meter]) (stored Meter, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [MeterColumns].
+//
+//go:noinline
 func (r MeterRepository) Patch(ctx context.Context, key uint64, clauses ...optlock.Clause[Meter]) (stored Meter, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r MeterRepository) DeleteByKey(ctx context.Context, key uint64, conditions ...optlock.Condition[Meter]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r MeterRepository) Modify(ctx context.Context, key uint64, change func(row *Meter) error, opts ...retry.Option) (stored Meter, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Meter)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r MeterRepository) Insert(ctx context.Context, arg InsertMeterParams) (stored Meter, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r MeterRepository) InsertMany(ctx context.Context, args []InsertMeterParams) (stored []Meter, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -113,6 +131,8 @@ func (r MeterRepository) InsertMany(ctx context.Context, args []InsertMeterParam
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r MeterRepository) PatchMany(ctx context.Context, keys []uint64, clauses ...optlock.Clause[Meter]) (stored []Meter, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -120,6 +140,8 @@ func (r MeterRepository) PatchMany(ctx context.Context, keys []uint64, clauses .
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MeterRepository) CompareAndSwap(ctx context.Context, old, changed Meter) (stored Meter, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -127,6 +149,8 @@ func (r MeterRepository) CompareAndSwap(ctx context.Context, old, changed Meter)
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MeterRepository) Update(ctx context.Context, row Meter) (stored Meter, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -134,6 +158,8 @@ func (r MeterRepository) Update(ctx context.Context, row Meter) (stored Meter, e
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MeterRepository) Delete(ctx context.Context, row Meter) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -144,12 +170,16 @@ type MeterTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r MeterTxRepository) With(opts ...retry.Option) MeterTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r MeterTxRepository) Lock(ctx context.Context, key uint64, opts ...pessimistic.Option) (row Meter, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -157,6 +187,8 @@ func (r MeterTxRepository) Lock(ctx context.Context, key uint64, opts ...pessimi
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r MeterTxRepository) LockMany(ctx context.Context, keys []uint64, opts ...pessimistic.Option) (rows []Meter, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -164,6 +196,8 @@ func (r MeterTxRepository) LockMany(ctx context.Context, keys []uint64, opts ...
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r MeterTxRepository) Verify(ctx context.Context, row Meter) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -113,12 +113,16 @@ type BookingRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r BookingRepository) With(opts ...retry.Option) BookingRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BookingRepository) Get(ctx context.Context, key pgtype.UUID) (row Booking, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -126,6 +130,8 @@ func (r BookingRepository) Get(ctx context.Context, key pgtype.UUID) (row Bookin
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r BookingRepository) GetOrInsert(ctx context.Context, arg InsertBookingParams) (row Booking, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -133,36 +139,48 @@ func (r BookingRepository) GetOrInsert(ctx context.Context, arg InsertBookingPar
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r BookingRepository) Put(ctx context.Context, arg InsertBookingParams, clauses ...optlock.Clause[Booking]) (stored Booking, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [BookingColumns].
+//
+//go:noinline
 func (r BookingRepository) Patch(ctx context.Context, key pgtype.UUID, clauses ...optlock.Clause[Booking]) (stored Booking, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r BookingRepository) DeleteByKey(ctx context.Context, key pgtype.UUID, conditions ...optlock.Condition[Booking]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r BookingRepository) Modify(ctx context.Context, key pgtype.UUID, change func(row *Booking) error, opts ...retry.Option) (stored Booking, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Booking)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r BookingRepository) Insert(ctx context.Context, arg InsertBookingParams) (stored Booking, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r BookingRepository) InsertMany(ctx context.Context, args []InsertBookingParams) (stored []Booking, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -170,6 +188,8 @@ func (r BookingRepository) InsertMany(ctx context.Context, args []InsertBookingP
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r BookingRepository) PatchMany(ctx context.Context, keys []pgtype.UUID, clauses ...optlock.Clause[Booking]) (stored []Booking, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -177,6 +197,8 @@ func (r BookingRepository) PatchMany(ctx context.Context, keys []pgtype.UUID, cl
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BookingRepository) CompareAndSwap(ctx context.Context, old, changed Booking) (stored Booking, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -184,6 +206,8 @@ func (r BookingRepository) CompareAndSwap(ctx context.Context, old, changed Book
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BookingRepository) Update(ctx context.Context, row Booking) (stored Booking, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -191,6 +215,8 @@ func (r BookingRepository) Update(ctx context.Context, row Booking) (stored Book
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BookingRepository) Delete(ctx context.Context, row Booking) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -201,12 +227,16 @@ type BookingTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r BookingTxRepository) With(opts ...retry.Option) BookingTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r BookingTxRepository) Lock(ctx context.Context, key pgtype.UUID, opts ...pessimistic.Option) (row Booking, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -214,6 +244,8 @@ func (r BookingTxRepository) Lock(ctx context.Context, key pgtype.UUID, opts ...
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r BookingTxRepository) LockMany(ctx context.Context, keys []pgtype.UUID, opts ...pessimistic.Option) (rows []Booking, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -221,6 +253,8 @@ func (r BookingTxRepository) LockMany(ctx context.Context, keys []pgtype.UUID, o
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r BookingTxRepository) Verify(ctx context.Context, row Booking) error {
 	return r.rows.Verify(ctx, &row)
 }

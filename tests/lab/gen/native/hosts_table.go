@@ -44,12 +44,16 @@ type HostRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r HostRepository) With(opts ...retry.Option) HostRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r HostRepository) Get(ctx context.Context, key netip.Addr) (row Host, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -57,6 +61,8 @@ func (r HostRepository) Get(ctx context.Context, key netip.Addr) (row Host, err 
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r HostRepository) GetOrInsert(ctx context.Context, arg InsertHostParams) (row Host, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -64,36 +70,48 @@ func (r HostRepository) GetOrInsert(ctx context.Context, arg InsertHostParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r HostRepository) Put(ctx context.Context, arg InsertHostParams, clauses ...optlock.Clause[Host]) (stored Host, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [HostColumns].
+//
+//go:noinline
 func (r HostRepository) Patch(ctx context.Context, key netip.Addr, clauses ...optlock.Clause[Host]) (stored Host, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r HostRepository) DeleteByKey(ctx context.Context, key netip.Addr, conditions ...optlock.Condition[Host]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify locks the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r HostRepository) Modify(ctx context.Context, key netip.Addr, change func(row *Host) error, opts ...retry.Option) (stored Host, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Host)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r HostRepository) Insert(ctx context.Context, arg InsertHostParams) (stored Host, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r HostRepository) InsertMany(ctx context.Context, args []InsertHostParams) (stored []Host, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -101,6 +119,8 @@ func (r HostRepository) InsertMany(ctx context.Context, args []InsertHostParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r HostRepository) PatchMany(ctx context.Context, keys []netip.Addr, clauses ...optlock.Clause[Host]) (stored []Host, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -108,6 +128,8 @@ func (r HostRepository) PatchMany(ctx context.Context, keys []netip.Addr, clause
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r HostRepository) CompareAndSwap(ctx context.Context, old, changed Host) (stored Host, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -119,12 +141,16 @@ type HostTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r HostTxRepository) With(opts ...retry.Option) HostTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r HostTxRepository) Lock(ctx context.Context, key netip.Addr, opts ...pessimistic.Option) (row Host, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -132,6 +158,8 @@ func (r HostTxRepository) Lock(ctx context.Context, key netip.Addr, opts ...pess
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r HostTxRepository) LockMany(ctx context.Context, keys []netip.Addr, opts ...pessimistic.Option) (rows []Host, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -139,6 +167,8 @@ func (r HostTxRepository) LockMany(ctx context.Context, keys []netip.Addr, opts 
 
 // Verify returns sqlock.ErrStale unless every column is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r HostTxRepository) Verify(ctx context.Context, row Host) error {
 	return r.rows.Verify(ctx, &row)
 }

@@ -27,6 +27,7 @@ type InsertTillParams struct {
 	Open    *bool // nil for the column's default
 	SeenAt  pgtype.Timestamptz
 	Hours   pgtype.Range[pgtype.Int4]
+	Tips    []pgtype.Numeric
 }
 
 func (arg *InsertTillParams) fields() []any {
@@ -39,6 +40,7 @@ func (arg *InsertTillParams) fields() []any {
 		arg.Open,
 		&arg.SeenAt,
 		&arg.Hours,
+		&arg.Tips,
 		nil, // version
 	}
 }
@@ -53,6 +55,7 @@ var TillColumns = struct {
 	Open    optlock.Column[Till, bool]
 	SeenAt  optlock.OrderedColumn[Till, pgtype.Timestamptz]
 	Hours   optlock.Column[Till, pgtype.Range[pgtype.Int4]]
+	Tips    optlock.Column[Till, []pgtype.Numeric]
 	Version optlock.FixedOrderedColumn[Till, int64]
 }{
 	ID:      "id",
@@ -63,6 +66,7 @@ var TillColumns = struct {
 	Open:    "open",
 	SeenAt:  "seen_at",
 	Hours:   "hours",
+	Tips:    "tips",
 	Version: "version",
 }
 
@@ -72,12 +76,16 @@ type TillRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r TillRepository) With(opts ...retry.Option) TillRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TillRepository) Get(ctx context.Context, key int64) (row Till, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -85,6 +93,8 @@ func (r TillRepository) Get(ctx context.Context, key int64) (row Till, err error
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TillRepository) GetOrInsert(ctx context.Context, arg InsertTillParams) (row Till, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -92,36 +102,48 @@ func (r TillRepository) GetOrInsert(ctx context.Context, arg InsertTillParams) (
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r TillRepository) Put(ctx context.Context, arg InsertTillParams, clauses ...optlock.Clause[Till]) (stored Till, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [TillColumns].
+//
+//go:noinline
 func (r TillRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Till]) (stored Till, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r TillRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Till]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r TillRepository) Modify(ctx context.Context, key int64, change func(row *Till) error, opts ...retry.Option) (stored Till, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Till)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r TillRepository) Insert(ctx context.Context, arg InsertTillParams) (stored Till, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r TillRepository) InsertMany(ctx context.Context, args []InsertTillParams) (stored []Till, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -129,6 +151,8 @@ func (r TillRepository) InsertMany(ctx context.Context, args []InsertTillParams)
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r TillRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Till]) (stored []Till, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -136,6 +160,8 @@ func (r TillRepository) PatchMany(ctx context.Context, keys []int64, clauses ...
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TillRepository) CompareAndSwap(ctx context.Context, old, changed Till) (stored Till, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -143,6 +169,8 @@ func (r TillRepository) CompareAndSwap(ctx context.Context, old, changed Till) (
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TillRepository) Update(ctx context.Context, row Till) (stored Till, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -150,18 +178,24 @@ func (r TillRepository) Update(ctx context.Context, row Till) (stored Till, err 
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TillRepository) Delete(ctx context.Context, row Till) error {
 	return r.rows.Delete(ctx, &row)
 }
 
 // AddCoins adds delta, which may be negative, and returns the new Coins.
 // A result below 0 gives sqlock.ErrCondition.
+//
+//go:noinline
 func (r TillRepository) AddCoins(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int64, err error) {
 	err = r.rows.Add(ctx, &key, "coins", delta, opts, &value)
 	return value, err
 }
 
 // AddVisits adds delta, which may be negative, and returns the new Visits.
+//
+//go:noinline
 func (r TillRepository) AddVisits(ctx context.Context, key int64, delta int64, opts ...retry.Option) (value int32, err error) {
 	err = r.rows.Add(ctx, &key, "visits", delta, opts, &value)
 	return value, err
@@ -170,6 +204,8 @@ func (r TillRepository) AddVisits(ctx context.Context, key int64, delta int64, o
 // AddTakings adds delta, which may be negative, and returns the new Takings.
 // A result below 0 gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
+//
+//go:noinline
 func (r TillRepository) AddTakings(ctx context.Context, key int64, delta pgtype.Numeric, opts ...retry.Option) (value pgtype.Numeric, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "takings", &delta, opts, &value)
 	return value, err
@@ -181,12 +217,16 @@ type TillTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r TillTxRepository) With(opts ...retry.Option) TillTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r TillTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Till, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -194,6 +234,8 @@ func (r TillTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r TillTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Till, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -201,6 +243,8 @@ func (r TillTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r TillTxRepository) Verify(ctx context.Context, row Till) error {
 	return r.rows.Verify(ctx, &row)
 }
@@ -226,6 +270,7 @@ var tillTable = support.Table[Till, int64]{
 			&row.Open,
 			&row.SeenAt,
 			&row.Hours,
+			&row.Tips,
 			&row.Version,
 		}
 	},
@@ -246,6 +291,7 @@ var tillTable = support.Table[Till, int64]{
 			{Name: "open", Type: support.Bool, HasDefault: true},
 			{Name: "seen_at", Type: support.Time, Scale: 6, Nullable: true},
 			{Name: "hours", Nullable: true},
+			{Name: "tips", Type: support.Array, Cast: "pg_catalog.numeric(6, 2)[]", Nullable: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},

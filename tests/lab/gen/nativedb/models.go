@@ -98,5 +98,6 @@ type Till struct {
 	Open    bool
 	SeenAt  pgtype.Timestamptz
 	Hours   pgtype.Range[pgtype.Int4]
+	Tips    []pgtype.Numeric
 	Version int64
 }

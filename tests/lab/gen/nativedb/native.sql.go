@@ -172,7 +172,7 @@ func (q *Queries) LongestNotice(ctx context.Context) (LongestNoticeRow, error) {
 }
 
 const relabelTill = `-- name: RelabelTill :one
-UPDATE tills SET label = $2 WHERE id = $1 RETURNING id, coins, visits, takings, label, open, seen_at, hours, version
+UPDATE tills SET label = $2 WHERE id = $1 RETURNING id, coins, visits, takings, label, open, seen_at, hours, tips, version
 `
 
 type RelabelTillParams struct {
@@ -193,6 +193,7 @@ func (q *Queries) RelabelTill(ctx context.Context, arg RelabelTillParams) (Till,
 		&i.Open,
 		&i.SeenAt,
 		&i.Hours,
+		&i.Tips,
 		&i.Version,
 	)
 	return i, err

@@ -108,7 +108,7 @@ func (q *Queries) GetBookingForUpdateSkipLocked(ctx context.Context, id pgtype.U
 }
 
 const relabelTillVersioned = `-- name: RelabelTillVersioned :one
-UPDATE tills SET label = $2, "version" = "tills"."version" + 1 WHERE (id = $1) AND "tills"."version" = $3 RETURNING id, coins, visits, takings, label, open, seen_at, hours, version
+UPDATE tills SET label = $2, "version" = "tills"."version" + 1 WHERE (id = $1) AND "tills"."version" = $3 RETURNING id, coins, visits, takings, label, open, seen_at, hours, tips, version
 `
 
 type RelabelTillVersionedParams struct {
@@ -129,6 +129,7 @@ func (q *Queries) RelabelTillVersioned(ctx context.Context, arg RelabelTillVersi
 		&i.Open,
 		&i.SeenAt,
 		&i.Hours,
+		&i.Tips,
 		&i.Version,
 	)
 	return i, err

@@ -59,12 +59,16 @@ type WarehouseBinRepository struct {
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
+//
+//go:noinline
 func (r WarehouseBinRepository) With(opts ...retry.Option) WarehouseBinRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Get returns the row with this key, or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WarehouseBinRepository) Get(ctx context.Context, key int32) (row WarehouseBin, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
@@ -72,6 +76,8 @@ func (r WarehouseBinRepository) Get(ctx context.Context, key int32) (row Warehou
 
 // GetOrInsert returns the row that has arg's key, unchanged, or else inserts arg. Of
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
+//
+//go:noinline
 func (r WarehouseBinRepository) GetOrInsert(ctx context.Context, arg InsertWarehouseBinParams) (row WarehouseBin, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
@@ -79,36 +85,48 @@ func (r WarehouseBinRepository) GetOrInsert(ctx context.Context, arg InsertWareh
 
 // Put inserts arg as it is or, if its key is taken, patches that row with the
 // clauses. If none of them is a change, arg overwrites the row.
+//
+//go:noinline
 func (r WarehouseBinRepository) Put(ctx context.Context, arg InsertWarehouseBinParams, clauses ...optlock.Clause[WarehouseBin]) (stored WarehouseBin, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
 // Patch makes the changes if the conditions hold. Both come from [WarehouseBinColumns].
+//
+//go:noinline
 func (r WarehouseBinRepository) Patch(ctx context.Context, key int32, clauses ...optlock.Clause[WarehouseBin]) (stored WarehouseBin, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
 
 // DeleteByKey removes the row if the conditions hold.
+//
+//go:noinline
 func (r WarehouseBinRepository) DeleteByKey(ctx context.Context, key int32, conditions ...optlock.Condition[WarehouseBin]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
 // Modify reads the row, calls change, and stores the columns that changed.
 // change must only edit the row: after a conflict it runs again, on a fresh one.
+//
+//go:noinline
 func (r WarehouseBinRepository) Modify(ctx context.Context, key int32, change func(row *WarehouseBin) error, opts ...retry.Option) (stored WarehouseBin, err error) {
 	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*WarehouseBin)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
+//
+//go:noinline
 func (r WarehouseBinRepository) Insert(ctx context.Context, arg InsertWarehouseBinParams) (stored WarehouseBin, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
 
 // InsertMany adds all the rows or none, and returns them in the same order.
+//
+//go:noinline
 func (r WarehouseBinRepository) InsertMany(ctx context.Context, args []InsertWarehouseBinParams) (stored []WarehouseBin, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
@@ -116,6 +134,8 @@ func (r WarehouseBinRepository) InsertMany(ctx context.Context, args []InsertWar
 
 // PatchMany is Patch for several rows, all or none. It locks them as LockMany does, patches
 // a repeated key once, and returns the rows in the order of keys.
+//
+//go:noinline
 func (r WarehouseBinRepository) PatchMany(ctx context.Context, keys []int32, clauses ...optlock.Clause[WarehouseBin]) (stored []WarehouseBin, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
@@ -123,6 +143,8 @@ func (r WarehouseBinRepository) PatchMany(ctx context.Context, keys []int32, cla
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WarehouseBinRepository) CompareAndSwap(ctx context.Context, old, changed WarehouseBin) (stored WarehouseBin, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
@@ -130,6 +152,8 @@ func (r WarehouseBinRepository) CompareAndSwap(ctx context.Context, old, changed
 
 // Update stores the whole row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WarehouseBinRepository) Update(ctx context.Context, row WarehouseBin) (stored WarehouseBin, err error) {
 	err = r.rows.Update(ctx, &row, &stored)
 	return stored, err
@@ -137,6 +161,8 @@ func (r WarehouseBinRepository) Update(ctx context.Context, row WarehouseBin) (s
 
 // Delete removes the row if its Version still holds. Otherwise it returns
 // sqlock.ErrStale or sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WarehouseBinRepository) Delete(ctx context.Context, row WarehouseBin) error {
 	return r.rows.Delete(ctx, &row)
 }
@@ -147,12 +173,16 @@ type WarehouseBinTxRepository struct {
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
+//
+//go:noinline
 func (r WarehouseBinTxRepository) With(opts ...retry.Option) WarehouseBinTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
 
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
+//
+//go:noinline
 func (r WarehouseBinTxRepository) Lock(ctx context.Context, key int32, opts ...pessimistic.Option) (row WarehouseBin, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
@@ -160,6 +190,8 @@ func (r WarehouseBinTxRepository) Lock(ctx context.Context, key int32, opts ...p
 
 // LockMany is Lock for several rows. It takes them in one order, so two calls
 // cannot deadlock, and returns them in the order of keys.
+//
+//go:noinline
 func (r WarehouseBinTxRepository) LockMany(ctx context.Context, keys []int32, opts ...pessimistic.Option) (rows []WarehouseBin, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
@@ -167,6 +199,8 @@ func (r WarehouseBinTxRepository) LockMany(ctx context.Context, keys []int32, op
 
 // Verify returns sqlock.ErrStale unless the row's Version is as in row, or else sqlock.ErrNotFound.
 // It takes a shared lock, so the row stays as it is until the transaction ends.
+//
+//go:noinline
 func (r WarehouseBinTxRepository) Verify(ctx context.Context, row WarehouseBin) error {
 	return r.rows.Verify(ctx, &row)
 }
@@ -199,7 +233,7 @@ var warehouseBinTable = support.Table[WarehouseBin, int32]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int32, HasDefault: true, AutoIncrement: true},
 			{Name: "serial", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
-			{Name: "code", Type: support.Char, Size: 4, HasDefault: true, Identifies: true},
+			{Name: "code", Type: support.Char, Size: 4, HasDefault: true},
 			{Name: "tags", Type: support.Array},
 			{Name: "sizes", Type: support.Array, Nullable: true},
 			{Name: "version", Type: support.Int32, HasDefault: true},

@@ -32,6 +32,7 @@ CREATE TABLE tills (
     open    boolean NOT NULL DEFAULT true,
     seen_at timestamptz,
     hours   int4range,
+    tips    numeric(6, 2)[],
     version bigint NOT NULL DEFAULT 1
 );
 
