@@ -8,11 +8,11 @@ import (
 	"os"
 	"testing"
 
-	_ "github.com/go-sql-driver/mysql" // The three drivers.
+	_ "github.com/go-sql-driver/mysql" // A driver.
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	_ "github.com/jackc/pgx/v5/stdlib"
-	_ "github.com/lib/pq"
+	_ "github.com/jackc/pgx/v5/stdlib" // A driver.
+	_ "github.com/lib/pq"              // A driver.
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock/pgxtx"

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/go-sql-driver/mysql" // The three drivers.
+	_ "github.com/go-sql-driver/mysql" // A driver.
 	"github.com/jackc/pgx/v5/pgxpool"
-	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/jackc/pgx/v5/stdlib" // A driver.
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
