@@ -15,7 +15,7 @@ type queries struct {
 	// settings is an sqlx.DB with no pool.
 	settings *sqlx.DB
 	guard    backend.Guard
-	prepare  func(ctx context.Context, query string) (*sql.Stmt, error)
+	preparer sqlx.PreparerContext
 }
 
 // lend lets sqlx do the work, since only it can build its Rows and statements.
@@ -90,7 +90,7 @@ func (q queries) PreparexContext(ctx context.Context, query string) (*sqlx.Stmt,
 	if err != nil {
 		return nil, err
 	}
-	if stmt.Stmt, err = q.prepare(ctx, query); err != nil {
+	if stmt.Stmt, err = q.preparer.PrepareContext(ctx, query); err != nil {
 		return nil, err
 	}
 	return stmt, nil

@@ -41,7 +41,7 @@ func New(ctx context.Context, db *sqlx.DB, config retry.Config) (*Runner, error)
 	if unsafe := reflect.ValueOf(db).Elem().FieldByName("unsafe"); unsafe.Kind() == reflect.Bool && unsafe.Bool() {
 		settings = settings.Unsafe()
 	}
-	return &Runner{runner, queries{settings, pool, runner.PrepareContext}}, nil
+	return &Runner{runner, queries{settings, pool, runner}}, nil
 }
 
 // Do is [retry.Runner.Do] with a Tx that has sqlx's methods.
@@ -66,7 +66,7 @@ type Tx struct {
 }
 
 func (r *Runner) wrap(tx *retry.Tx) *Tx {
-	return &Tx{tx, queries{r.settings, handle.Unwrap(tx), tx.PrepareContext}}
+	return &Tx{tx, queries{r.settings, handle.Unwrap(tx), tx}}
 }
 
 // SQLX is [retry.Tx.SQL] for code that needs an [sqlx.Tx].
