@@ -16,6 +16,8 @@ SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
 	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgname <> 'sqlock_version')), false)
 FROM family JOIN pg_class ON oid = id`
 
+var postgresNoTriggers = Around{"NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = to_regclass(", "::text) AND NOT tgisinternal AND tgname <> 'sqlock_version')"}
+
 func (postgresCatalog) Triggers(ctx context.Context, db Querier, table Table) (t Triggers, err error) {
 	err = scanRowWith(ctx, db, postgresTriggers, []any{table.Quoted}, &t.View, &t.Present)
 	t.Present = t.Present || t.View

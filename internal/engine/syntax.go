@@ -22,6 +22,8 @@ type Syntax struct {
 	// Now is the server's time at the start of the statement, and FromNow goes around the microseconds to add to it.
 	Now     string
 	FromNow Around
+	// NoTriggersOn goes around a table's quoted name, and tests that it has no trigger. It is empty if a statement cannot tell.
+	NoTriggersOn Around
 
 	quoteMark, shareLock string
 	values               func(e *Engine, c Column, usual ValueSQL) ValueSQL

@@ -65,6 +65,8 @@ type call struct {
 	alone runner.Options
 	// work runs once in each attempt.
 	work txn.Func
+	// shortcut, if set, is tried before the first.
+	shortcut func(*txn.Autocommit) (rest txn.Func, err error)
 }
 
 // run does the work in the caller's transaction, or else in one of its own.
@@ -92,11 +94,33 @@ func (c *call) ownOptions() runner.Options {
 		options.CallersVersion = c.alone.CallersVersion
 	}
 	options.Private = true
+	if c.shortcut != nil {
+		options.Shortcut = c.runShortcut
+	}
 	return options
 }
 
-// runIn does the work once, with nothing else of the transaction between its statements.
-func (c *call) runIn(ctx context.Context, outer *txn.Scope) (err error) {
+// runShortcut is a runner.Shortcut. The observer hears of the call once, from here or from the transaction.
+func (c *call) runShortcut(ctx context.Context, on *txn.Autocommit) (txn.Func, error) {
+	clock := c.runner.Pool().Observer().StartCall(ctx, c.table, c.operation)
+	var rest txn.Func
+	err := backend.ErrPanic
+	defer func() {
+		if rest == nil {
+			clock.End(err)
+		}
+	}()
+	if rest, err = c.shortcut(on); rest != nil {
+		return func(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, rest) }, nil
+	}
+	err = c.namingTable(err)
+	return nil, err
+}
+
+func (c *call) runIn(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, c.work) }
+
+// doIn does work once, with nothing else of the transaction between its statements.
+func (c *call) doIn(ctx context.Context, outer *txn.Scope, work txn.Func) (err error) {
 	scope, err := outer.BeginCall(ctx)
 	if err != nil {
 		return err
@@ -107,7 +131,7 @@ func (c *call) runIn(ctx context.Context, outer *txn.Scope) (err error) {
 		clock.EndIn(scope.Attempt().Contention(), outcome)
 		err = scope.Leave(outcome)
 	}()
-	outcome = c.namingTable(c.work(scope.Context(ctx), scope))
+	outcome = c.namingTable(work(scope.Context(ctx), scope))
 	return outcome
 }
 

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"database/sql/driver"
+	"slices"
 	"strconv"
 
 	"github.com/sqlock/sqlock/internal/engine"
@@ -44,6 +45,21 @@ func (p *plan) foresee(columns shape, key rowKey, row record.Row, changes []chan
 		certain, refusal = p.foreseeChange(columns, key, next, change{column: p.version, adds: true, delta: amount{whole: 1}})
 	}
 	return next, certain, refusal
+}
+
+// foreseesWrites reports whether UPDATE cannot return its row, and nothing but the call's own changes can be in it.
+func (p *plan) foreseesWrites() bool {
+	changesUnasked := func(c *column) bool { return c.OnUpdate || c.OnWrite != "" }
+	return !p.engine.UpdateReturns && p.noTriggers && !slices.ContainsFunc(p.columns, changesUnasked)
+}
+
+// foreseen is foresee for a write that is going to be sent. It returns nil unless that is certain to be accepted as it is.
+func (p *plan) foreseen(columns shape, key rowKey, row record.Row, changes []change) *record.Row {
+	next, certain, refusal := p.foresee(columns, key, row, changes)
+	if !certain || refusal != nil {
+		return nil
+	}
+	return &next
 }
 
 // foreseeChange makes one change to the cells of next.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -17,6 +18,8 @@ type claim struct {
 	Claim
 	params []any
 	limit  int
+	// guards are further conditions, which do not depend on the row.
+	guards []expr
 }
 
 // Claim takes up to limit rows that nobody holds, by the layout's nth claim.
@@ -36,6 +39,12 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, rows any) 
 	})
 	// Above this level InnoDB locks gaps, and workers wait for each other.
 	c.alone.Isolation = sql.LevelReadCommitted
+	if p.engine.UpdateReturns && len(wanted.Set) > 0 {
+		p.allowShortcut(ctx, c, func(on *txn.Autocommit, columns shape) (_ txn.Func, err error) {
+			claimed, err = wanted.takeAlone(on, columns)
+			return unless(len(claimed) > 0 || err != nil, c.work), err
+		})
+	}
 	err := c.run(ctx)
 	if err == nil && len(claimed) > 0 {
 		copyRows(rows, claimed)
@@ -69,8 +78,8 @@ func (c claim) take(ctx context.Context, scope *txn.Scope) ([]any, error) {
 // that the claim would take out of their bounds.
 func (c claim) pick(query *statement) *statement {
 	query.write(" FROM ", c.table, c.engine.Syntax.Through(c.Index), " WHERE (").fragment(c.Where, c.params).write(")")
-	for _, alive := range c.alive {
-		query.write(" AND ").add(alive)
+	for _, condition := range slices.Concat(c.alive, c.guards) {
+		query.write(" AND ").add(condition)
 	}
 	for _, set := range c.Set {
 		if column := c.column(set.Column); column.counter != nil {
@@ -130,9 +139,9 @@ func (c claim) set(query *statement, assignments []Assignment) *statement {
 
 // aliasKey selects the key under names that no column has, and returns the
 // condition that joins them to the table.
-func (c claim) aliasKey(query *statement) (on []expr) {
+func (p *plan) aliasKey(query *statement) (on []expr) {
 	var aliased []expr
-	for i, column := range c.key {
+	for i, column := range p.key {
 		alias := "sqlock_key" + strconv.Itoa(i)
 		aliased, on = append(aliased, text(column.quoted+" AS "+alias)), append(on, text(column.quoted+" = "+alias))
 	}
@@ -162,6 +171,31 @@ func (c claim) takeAtOnce(ctx context.Context, scope *txn.Scope, witnesses []*co
 		return nil, c.skipped(scope)
 	}
 	return claimed, failIfApplied(scope, err)
+}
+
+// takeAlone is takeAtOnce with no transaction. If it takes nothing, the plain path has the last word.
+func (c claim) takeAlone(on *txn.Autocommit, columns shape) ([]any, error) {
+	sets := func(column *column) bool {
+		return slices.ContainsFunc(c.Set, func(set Assignment) bool { return set.Column == column.Label })
+	}
+	if c.mayWait(columns, sets) {
+		return nil, nil
+	}
+	c.guards = c.stillNoTriggers()
+	rows, applied, err := on.Write(c.pickAndUpdate(nil).forRows(record.All))
+	if !applied {
+		return nil, err
+	}
+	claimed := make([]any, len(rows))
+	return claimed, txn.Deliver(func() error {
+		for i, cells := range rows {
+			claimed[i] = c.model.newRow()
+			if err := cells.Scan(append(c.targets(claimed[i]), new(bool))...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (c claim) takeInSteps(ctx context.Context, scope *txn.Scope, witnesses []*column) ([]any, error) {

@@ -31,13 +31,14 @@ func (t Table) CompareAndSwap(ctx context.Context, old, changed, stored any) err
 	if err != nil {
 		return err
 	}
-	return result(stored, t.writeWithVersion(ctx, "CompareAndSwap", key, func(ctx context.Context, scope *txn.Scope) error {
+	c := t.call("CompareAndSwap", func(ctx context.Context, scope *txn.Scope) error {
 		row, err := p.lockIfEqual(ctx, scope, key, p.writeLock, p.columns, expected)
 		if err != nil {
 			return err
 		}
 		return p.update(ctx, scope, p.with(write{key: key, held: &row}, changes), p.into(stored))
-	}))
+	})
+	return result(stored, p.writeWithVersion(ctx, c, key))
 }
 
 // Verify takes a shared lock on a row, and fails if that has changed.

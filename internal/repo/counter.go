@@ -7,7 +7,6 @@ import (
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
-	"github.com/sqlock/sqlock/internal/txn"
 )
 
 // Add adds delta to an integer counter, and stores its new value in the integer that value points to.
@@ -42,9 +41,7 @@ func (t Table) AddDecimal(ctx context.Context, key any, counter string, delta, v
 
 func (t Table) add(ctx context.Context, key rowKey, ch change, keep func(record.Row) error) error {
 	p, changes := t.plan, []change{ch}
-	c := t.call("Add", func(ctx context.Context, scope *txn.Scope) error {
-		return p.update(ctx, scope, p.with(write{key: key}, changes), keep)
-	})
+	c := t.updateCall(ctx, "Add", p.with(write{key: key}, changes), keep)
 	if !p.combines(ctx, c) {
 		return p.runWrite(ctx, c, key)
 	}

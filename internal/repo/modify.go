@@ -25,6 +25,9 @@ func (t Table) Modify(ctx context.Context, key any, callback func(row any) error
 	}
 	defer turn.End()
 	m.turn = turn
+	if !m.locks && k.by == nil && (p.engine.UpdateReturns || p.foreseesWrites()) {
+		p.allowShortcut(ctx, c, m.runAlone)
+	}
 	return result(stored, c.run(ctx))
 }
 
@@ -44,21 +47,60 @@ func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
 	if err != nil {
 		return err
 	}
-	// If this runs again it is alone in its transaction, and can lock where it reads.
-	m.locks = true
 	scope.Attempt().NoteCallback()
-	changes, err := m.callBack(row)
+	w, changes, err := m.edited(w, row)
 	if err != nil {
 		return err
+	}
+	// In the caller's transaction the row may be from an old snapshot, and asking the catalog could begin one.
+	if m.foreseesWrites() && scope.Attempt().Options().Private && scope.KnowsPartition() {
+		columns, err := m.shape(ctx, scope)
+		if err != nil {
+			return err
+		}
+		w.foreseen = m.foreseen(columns, w.key, row, changes)
+	}
+	return m.update(ctx, scope, w, m.job.keep)
+}
+
+// runAlone is a shortcut. If its write changes nothing, the transaction sends that again, and the callback is not repeated.
+func (m *modification) runAlone(on *txn.Autocommit, columns shape) (txn.Func, error) {
+	rows, err := on.Query(m.selectRow(m.job.key, "").forRows(1))
+	if err != nil || len(rows) == 0 {
+		return m.run, nil //nolint:nilerr // The plain path tries again, and knows what each error means.
+	}
+	var w write
+	var changes []change
+	err = on.CallBack(func() (err error) {
+		w, changes, err = m.edited(write{key: m.job.key}, rows[0])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if m.foreseesWrites() {
+		w.foreseen = m.foreseen(columns, w.key, rows[0], changes)
+	}
+	plain := func(ctx context.Context, scope *txn.Scope) error { return m.update(ctx, scope, w, m.job.keep) }
+	return m.updateAlone(on, columns, w, m.job.keep, plain)
+}
+
+// edited runs the callback on a row, and completes w with what it changed.
+func (m *modification) edited(w write, row record.Row) (write, []change, error) {
+	// If the call runs again it is alone in its transaction, and can lock where it reads.
+	m.locks = true
+	changes, err := m.callBack(row)
+	if err != nil {
+		return w, nil, err
 	}
 	if m.version != nil {
 		version, err := m.versionIs(row.Cells[m.version.index])
 		if err != nil {
-			return err
+			return w, nil, err
 		}
 		w.checks = []check{version}
 	}
-	return m.update(ctx, scope, m.with(w, changes), m.job.keep)
+	return m.with(w, changes), changes, nil
 }
 
 // read returns the row, and a write of it that has no changes yet.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/clause"
-	"github.com/sqlock/sqlock/internal/txn"
 )
 
 // Patch makes changes to a row if conditions hold.
@@ -16,9 +15,7 @@ func (t Table) Patch(ctx context.Context, key any, clauses []*clause.Clause, row
 	if err != nil {
 		return err
 	}
-	return result(row, t.writeWithVersion(ctx, "Patch", w.key, func(ctx context.Context, scope *txn.Scope) error {
-		return p.update(ctx, scope, w, p.into(row))
-	}))
+	return result(row, p.writeWithVersion(ctx, t.updateCall(ctx, "Patch", w, p.into(row)), w.key))
 }
 
 // DeleteByKey removes a row if conditions hold.
@@ -27,9 +24,7 @@ func (t Table) DeleteByKey(ctx context.Context, key any, conditions []*clause.Cl
 	if err != nil {
 		return err
 	}
-	return t.writeWithVersion(ctx, "DeleteByKey", w.key, func(ctx context.Context, scope *txn.Scope) error {
-		return t.plan.delete(ctx, scope, w)
-	})
+	return t.plan.writeWithVersion(ctx, t.deleteCall("DeleteByKey", w), w.key)
 }
 
 func (t Table) conditionalWriteAt(key any, clauses []*clause.Clause) (write, error) {

@@ -28,9 +28,10 @@ func (t Table) Put(ctx context.Context, fields []any, clauses []*clause.Clause, 
 	if len(w.set) == 0 {
 		p.overwrite(&w, row)
 	}
-	return result(stored, t.writeWithVersion(ctx, "Put", w.key, func(ctx context.Context, scope *txn.Scope) error {
+	c := t.call("Put", func(ctx context.Context, scope *txn.Scope) error {
 		return p.put(ctx, scope, row, w, stored)
-	}))
+	})
+	return result(stored, p.writeWithVersion(ctx, c, w.key))
 }
 
 // keyedRow returns a new row with the key that t goes by. It refuses NULL there, which would match no row, not even its own.

@@ -18,9 +18,7 @@ func (t Table) Update(ctx context.Context, row, stored any) error {
 			p.assign(&w, c, given[i])
 		}
 	}
-	return result(stored, t.writeWithVersion(ctx, "Update", w.key, func(ctx context.Context, scope *txn.Scope) error {
-		return p.update(ctx, scope, w, p.into(stored))
-	}))
+	return result(stored, p.writeWithVersion(ctx, t.updateCall(ctx, "Update", w, p.into(stored)), w.key))
 }
 
 // Delete removes a row if its version holds.
@@ -29,9 +27,11 @@ func (t Table) Delete(ctx context.Context, row any) error {
 	if err != nil {
 		return err
 	}
-	return t.writeWithVersion(ctx, "Delete", w.key, func(ctx context.Context, scope *txn.Scope) error {
-		return t.plan.delete(ctx, scope, w)
-	})
+	return t.plan.writeWithVersion(ctx, t.deleteCall("Delete", w), w.key)
+}
+
+func (t Table) deleteCall(operation string, w write) *call {
+	return t.call(operation, func(ctx context.Context, scope *txn.Scope) error { return t.plan.delete(ctx, scope, w) })
 }
 
 func (p *plan) versionedWrite(row any) (w write, given []any, err error) {
@@ -45,8 +45,7 @@ func (p *plan) versionedWrite(row any) (w write, given []any, err error) {
 
 // writeWithVersion runs a write whose version the caller chose. Another attempt
 // would send the same one, so in a transaction of its own it makes none.
-func (t Table) writeWithVersion(ctx context.Context, operation string, key rowKey, work txn.Func) error {
-	c := t.call(operation, work)
+func (p *plan) writeWithVersion(ctx context.Context, c *call, key rowKey) error {
 	c.alone.CallersVersion = true
-	return t.plan.runWrite(ctx, c, key)
+	return p.runWrite(ctx, c, key)
 }

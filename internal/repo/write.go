@@ -22,6 +22,8 @@ type write struct {
 	changes []change
 	// held is the row as it is, if the transaction has locked and read it.
 	held *record.Row
+	// foreseen is the row that the write will leave, if that is certain and it need not be read back.
+	foreseen *record.Row
 	// calls is how many calls the write stands for, if they were merged.
 	calls int
 }
@@ -158,6 +160,9 @@ func (p *plan) sendUpdate(ctx context.Context, scope *txn.Scope, w write) (row r
 	}
 	if written, err = affectsRows(ctx, scope, query); !written || err != nil {
 		return row, false, p.noteIfOutdated(scope, w.key.values, err)
+	}
+	if w.foreseen != nil {
+		return *w.foreseen, true, nil
 	}
 	row, err = p.readBack(ctx, scope, w.key)
 	return row, true, err

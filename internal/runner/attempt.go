@@ -9,9 +9,9 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-// attempt runs fn once, as the nth attempt, and settles its COMMIT if need be. It returns a nil attempt if none began.
-func (d *do) attempt(ctx context.Context, n int, fn txn.Func) (*txn.Attempt, error) {
-	a, err := d.beginAttempt(ctx)
+// transact runs fn once, as the nth attempt, and settles its COMMIT if need be. It returns a nil attempt if none began.
+func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) (*txn.Attempt, error) {
+	a, err := d.beginAttempt(ctx, route)
 	if err != nil {
 		return nil, err
 	}
@@ -41,10 +41,10 @@ func (d *do) attempt(ctx context.Context, n int, fn txn.Func) (*txn.Attempt, err
 	return a, err
 }
 
-func (d *do) beginAttempt(ctx context.Context) (*txn.Attempt, error) {
+func (d *do) beginAttempt(ctx context.Context, route txn.Route) (*txn.Attempt, error) {
 	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last}
-	if d.Route != nil {
-		return d.Route(ctx, options)
+	if route != nil {
+		return route(ctx, options)
 	}
 	return d.pool.Begin(ctx, options)
 }

@@ -29,7 +29,7 @@ func (r *Runner) Do(ctx context.Context, o Options, fn txn.Func) error {
 	d := do{Runner: r, Options: o}
 	err := d.repeat(ctx, clock, fn)
 	clock.End(err)
-	if err == nil {
+	if err == nil && d.last != nil {
 		d.last.RunHooks()
 	}
 	return err

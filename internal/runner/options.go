@@ -21,6 +21,8 @@ type Options struct {
 
 	// Route, if set, chooses each attempt's server.
 	Route txn.Route
+	// Shortcut, if set, begins the first attempt.
+	Shortcut Shortcut
 	// Private is set if only one repository call runs in the transaction.
 	Private bool
 	// CallersVersion is set for a write whose version another attempt would only send again.

@@ -110,10 +110,7 @@ func (p *Pool) takeWith(ctx context.Context, silence *alarm, open opening) (*Ses
 		}
 		// A pgxpool under database/sql has idle connections that Stats does not count.
 		uncounted := errors.Is(err, ErrDemoted) && s.link.Native != nil && p.evictedSince(s.link.Opened)
-		s.conn.Discard()
-		if s.wasCut() {
-			p.endSession(ctx, s.facts.Address)
-		}
+		s.discardUnready()
 		if !uncounted {
 			triesLeft = min(triesLeft-1, p.backend.Stats().Idle+2)
 		}

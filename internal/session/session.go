@@ -51,15 +51,28 @@ func (s *Session) exec(ctx context.Context, statement string) error {
 	return err
 }
 
-// ready runs what precedes the use of a connection. It is all quick, so it may finish
-// after the caller's context has ended, which saves a healthy connection.
-func (s *Session) ready(needsPrimary bool, silence *alarm, open opening) error {
-	ctx := s.ctx
-	if s.link.Socket != nil && ctx.Done() != nil {
-		silence.set(backend.QuickGrace, s.Cut)
-		defer silence.clear()
-		ctx = context.WithoutCancel(ctx)
+// forQuickWork returns a context for work that may finish after the caller's has ended, which
+// saves a healthy connection. The alarm must be cleared afterwards.
+func (s *Session) forQuickWork(silence *alarm) context.Context {
+	if s.link.Socket == nil || s.ctx.Done() == nil {
+		return s.ctx
 	}
+	silence.set(backend.QuickGrace, s.Cut)
+	return context.WithoutCancel(s.ctx)
+}
+
+// discardUnready closes a connection on which quick work has failed.
+func (s *Session) discardUnready() {
+	s.conn.Discard()
+	if s.wasCut() {
+		s.pool.endSession(s.ctx, s.facts.Address)
+	}
+}
+
+// ready runs what precedes the use of a connection.
+func (s *Session) ready(needsPrimary bool, silence *alarm, open opening) error {
+	ctx := s.forQuickWork(silence)
+	defer silence.clear()
 	if err := s.describe(ctx); err != nil {
 		return err
 	}

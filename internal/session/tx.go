@@ -26,15 +26,19 @@ type Tx struct {
 
 // Begin takes a session and begins a transaction on it.
 func (p *Pool) Begin(ctx context.Context, options sql.TxOptions) (*Tx, error) {
-	t := &Tx{readOnly: options.ReadOnly, interrupt: func() {}}
-	t.alarm.watch(ctx)
-	s, err := p.takeWith(ctx, &t.alarm, func(ctx context.Context, s *Session) error { return t.beginOn(ctx, s, options) })
+	t := newTx(ctx, options)
+	_, err := p.takeWith(ctx, &t.alarm, func(ctx context.Context, s *Session) error { return t.beginOn(ctx, s, options) })
 	if err != nil {
 		t.forget()
 		return nil, p.explainBegin(ctx, err)
 	}
-	t.Session, t.timeLimit = s, s.facts.TimeLimit
 	return t, nil
+}
+
+func newTx(ctx context.Context, options sql.TxOptions) *Tx {
+	t := &Tx{readOnly: options.ReadOnly, interrupt: func() {}}
+	t.alarm.watch(ctx)
+	return t
 }
 
 // beginOn lets the driver's context end with ctx only during BEGIN. Later it would
@@ -44,7 +48,7 @@ func (t *Tx) beginOn(ctx context.Context, s *Session, options sql.TxOptions) (er
 		ctx, t.interrupt = context.WithCancel(context.WithoutCancel(caller))
 		defer context.AfterFunc(caller, t.interrupt)()
 	}
-	t.began = time.Now()
+	t.Session, t.began, t.timeLimit = s, time.Now(), s.facts.TimeLimit
 	t.tx, err = s.conn.Begin(ctx, options)
 	return err
 }

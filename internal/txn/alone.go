@@ -72,7 +72,7 @@ func (c *loneCall) Finish(err error) error {
 	}
 	alive := c.session.EndStatement(err)
 	switch {
-	case err == nil || !slices.ContainsFunc(c.texts, engine.MayWrite) || c.provesRefusal(err, alive):
+	case err == nil || !slices.ContainsFunc(c.texts, engine.MayWrite) || c.wasRefused(err, alive):
 		return backend.MatchContext(c.ctx, err)
 	case c.ctx.Err() != nil:
 		return cancelledWrite{&sqlock.CommitUnknownError{Cause: err}, c.ctx.Err()}
@@ -80,11 +80,16 @@ func (c *loneCall) Finish(err error) error {
 	return &sqlock.CommitUnknownError{Cause: err}
 }
 
-// provesRefusal reports whether err shows that the statement was not applied.
-func (c *loneCall) provesRefusal(err error, alive bool) bool {
+func (c *loneCall) wasRefused(err error, alive bool) bool {
+	if c.answered && !engine.FromServer(err) {
+		err = backend.Answered(err)
+	}
+	return !slices.ContainsFunc(c.texts, c.pool.Engine().CommitsInParts) && provesRefusal(err, alive)
+}
+
+// provesRefusal reports whether err shows that a statement which commits by itself was not applied.
+func provesRefusal(err error, alive bool) bool {
 	switch {
-	case slices.ContainsFunc(c.texts, c.pool.Engine().CommitsInParts):
-		return false
 	case backend.KnowsNotApplied(err):
 		return true
 	case errors.Is(err, backend.ErrAnswered):
@@ -93,7 +98,7 @@ func (c *loneCall) provesRefusal(err error, alive bool) bool {
 		return engine.RefusedStatement(err, alive)
 	}
 	// The driver itself objected. Until the rows come, that can only be to the arguments.
-	return alive && !c.answered
+	return alive
 }
 
 // A cancelledWrite is unknown, and also matches its context's error, which callers test for.

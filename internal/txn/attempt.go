@@ -66,6 +66,11 @@ func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.watched(ctx, tx, options), nil
+}
+
+// watched returns an attempt that rolls back as soon as ctx ends.
+func (p *Pool) watched(ctx context.Context, tx *session.Tx, options Options) *Attempt {
 	a := newAttempt(ctx, p, tx, options, whole)
 	if ctx.Done() != nil {
 		// The callback may be blocked on something else, with rows locked.
@@ -74,7 +79,7 @@ func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
 			a.rollBack()
 		})
 	}
-	return a, nil
+	return a
 }
 
 // Run makes one attempt, which commits if fn succeeds.

@@ -103,6 +103,7 @@ func runDirectly(ctx context.Context, stmt directStatement, args []driver.NamedV
 	rows, err := stmt.QueryContext(ctx, args)
 	if err == nil {
 		reply.Rows, err = readDriverRows(rows, limit)
+		err = backend.AfterAnswer(err)
 	}
 	return reply, err
 }
