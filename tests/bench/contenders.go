@@ -18,6 +18,7 @@ import (
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/untriggered"
 )
 
 // An operation adds 1 to an account's balance, or claims one job.
@@ -36,6 +37,7 @@ const (
 	skipLocked        = "SKIP LOCKED, prepared"
 
 	modify         = "sqlock Modify"
+	loneModify     = "sqlock Modify, no_triggers"
 	combinedModify = "sqlock combined Modify"
 	combinedAdd    = "sqlock combined AddX"
 	getThenUpdate  = "sqlock Get, Update in Tx"
@@ -193,6 +195,10 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 	all := v.peers(ctx)
 	all[do], all[doWithLedger], all[claim] = doOn(runner), doOn(settling), generatedClaim(runner)
 	all[modify] = func(ctx context.Context, id int64) error { return errorOf(store.Accounts.Modify(ctx, id, deposit)) }
+	trusting := untriggered.New(runner)
+	all[loneModify] = func(ctx context.Context, id int64) error {
+		return errorOf(trusting.Accounts.Modify(ctx, id, func(a *untriggered.Account) error { a.Balance++; return nil }))
+	}
 	all[combinedModify] = func(ctx context.Context, id int64) error { return errorOf(combining.Accounts.Modify(ctx, id, deposit)) }
 	all[combinedAdd] = func(ctx context.Context, id int64) error { return errorOf(combining.Accounts.AddBalance(ctx, id, 1)) }
 	all[getThenUpdate] = func(ctx context.Context, id int64) error {

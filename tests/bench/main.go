@@ -47,12 +47,12 @@ func (s scenario) turns() (count int, each time.Duration) {
 }
 
 var scenarios = []scenario{
-	{"1 caller, one row", 1, 1, 1, []string{forUpdate, versionPrepared, modify}},
-	{"64 callers, one row", 1, 64, 1, []string{forUpdate, forUpdatePrepared, versionLoop, guardedUpdate, withSqlx, withGorm, getThenUpdate, modify, combinedModify, combinedAdd}},
+	{"1 caller, 3,000 rows", 1, 1, accounts, []string{versionPrepared, forUpdate, modify, loneModify}},
+	{"64 callers, one row", 1, 64, 1, []string{forUpdate, forUpdatePrepared, versionLoop, guardedUpdate, withSqlx, withGorm, getThenUpdate, modify, loneModify, combinedModify, combinedAdd}},
 	{"256 callers, one row", 1, 256, 1, []string{forUpdate, combinedModify, combinedAdd}},
 	{"5,000 callers, one row", 1, 5000, 1, []string{forUpdate, modify}},
 	{"4 processes of 64 callers, one row", 4, 64, 1, []string{forUpdate, combinedModify, combinedAdd}},
-	{"16 callers, 3,000 rows", 1, 16, accounts, []string{forUpdate, forUpdatePrepared, versionLoop, versionPrepared, withGorm, modify}},
+	{"16 callers, 3,000 rows", 1, 16, accounts, []string{versionPrepared, versionLoop, forUpdate, forUpdatePrepared, withGorm, modify, loneModify}},
 	{"no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{bareTx, do, doWithLedger}},
 	{"claims, 8 workers", 1, 8, 1, []string{skipLocked, claim}},
 	{"native pgx, no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{beginFunc, pgxDo}},

@@ -18,7 +18,7 @@ func prepare(e *env, config retry.Config) *chaos {
 	if config.Ledger {
 		e.Install()
 	}
-	return unleash(e.ThroughProxy(config))
+	return unleash(e.ThroughProxy(config), config.Ledger)
 }
 
 func TestWithTheLedgerEveryCutCommitIsSettled(t *testing.T) {
@@ -33,10 +33,10 @@ func TestWithTheLedgerEveryCutCommitIsSettled(t *testing.T) {
 
 func TestWithoutTheLedgerOnlyTheUnknownsAreInDoubt(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
-		faults, told := prepare(e, retry.Config{}), new(load.Tally)
+		prepare(e, retry.Config{})
+		told := new(load.Tally)
 		told.Drive(load.Times(2000), func(n int64) error { return load.Increment(e.Ctx, e.Runner, n) })
-		require.GreaterOrEqual(e, faults.struck.Load(), int64(200))
-		require.Positive(e, told.Unknown.Load())
+		require.GreaterOrEqual(e, told.Unknown.Load(), int64(200))
 		e.Must(told.Check(load.Total(e)))
 	})
 }
@@ -83,7 +83,7 @@ func TestTheTotalsHoldWhenTheServerIsKilled(t *testing.T) {
 		e.Install()
 		for _, ledger := range []bool{true, false} {
 			before, told := load.Total(e), new(load.Tally)
-			unleash(e.ThroughProxy(retry.Config{Ledger: ledger}))
+			unleash(e.ThroughProxy(retry.Config{Ledger: ledger}), ledger)
 			crash := func() {
 				e.Own.Kill()
 				e.Must(e.Own.Restart(e.Ctx))

@@ -16,6 +16,7 @@ import (
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/untriggered"
 )
 
 // A call is a repository call on account 1. Seen is the row that its caller last saw.
@@ -88,6 +89,10 @@ func (c call) run(e *env) (r reply) {
 	case "Patch":
 		r.row, r.err = accounts.Patch(e.Ctx, 1, A.Balance.Is(c.seen.Balance), A.Balance.To(c.amount))
 	case "Modify":
+		if c.amount%2 == 0 {
+			row, err := untriggered.New(e.Runner).Accounts.Modify(e.Ctx, 1, func(a *untriggered.Account) error { a.Balance += c.amount; return nil })
+			return reply{lab.Account(row), err}
+		}
 		r.row, r.err = modify(e.Ctx, 1, func(a *lab.Account) error { a.Balance += c.amount; return nil })
 	default:
 		r.row.Balance, r.err = add(e.Ctx, 1, c.amount)

@@ -26,10 +26,12 @@ func TestMain(m *testing.M) {
 
 type env = harness.Env
 
-// A chaos breaks one COMMIT in five, and now and then an earlier statement.
+// A chaos breaks one COMMIT in five, and now and then another statement.
 type chaos struct {
 	mu     sync.Mutex
 	random *rand.Rand
+	// othersOneIn is how seldom another statement is struck.
+	othersOneIn int
 	// struck counts the faults at COMMIT.
 	struck atomic.Int64
 	// silenceOneIn, if set, is how seldom a connection goes silent. Calls then need deadlines.
@@ -37,10 +39,20 @@ type chaos struct {
 	silenced     atomic.Int64
 }
 
-func unleash(p *proxy.Proxy) *chaos { return unleashWithSilence(p, 0) }
+// unleash strikes more widely where there is no ledger. Writes may then commit by themselves, and look like any other statement.
+func unleash(p *proxy.Proxy, ledger bool) *chaos {
+	if ledger {
+		return (&chaos{othersOneIn: 200}).on(p)
+	}
+	return (&chaos{othersOneIn: 30}).on(p)
+}
 
 func unleashWithSilence(p *proxy.Proxy, oneIn int) *chaos {
-	c := &chaos{random: rand.New(rand.NewPCG(*seed, 0)), silenceOneIn: oneIn}
+	return (&chaos{othersOneIn: 200, silenceOneIn: oneIn}).on(p)
+}
+
+func (c *chaos) on(p *proxy.Proxy) *chaos {
+	c.random = rand.New(rand.NewPCG(*seed, 0))
 	// The hold is the fault itself: it lets settling start before the COMMIT arrives.
 	p.Set(&proxy.Rule{Choose: c.choose, Hold: func() { time.Sleep(5 * time.Millisecond) }})
 	return c
@@ -58,7 +70,7 @@ func (c *chaos) choose(sent []byte) proxy.Fault {
 	case commit && c.random.IntN(5) == 0:
 		c.struck.Add(1)
 		return fault
-	case !commit && c.random.IntN(200) == 0:
+	case !commit && c.random.IntN(c.othersOneIn) == 0:
 		return fault
 	}
 	return proxy.None

@@ -16,6 +16,7 @@ import (
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/untriggered"
 	"github.com/sqlock/sqlock/tests/load"
 	"github.com/sqlock/sqlock/tests/proxy"
 )
@@ -70,6 +71,9 @@ var kinds = map[string]kind{
 	}},
 	"Modify": {call: func(ctx context.Context, c service, id int64) error {
 		return errorOf(c.Lab.Accounts.Modify(ctx, id, addOne))
+	}},
+	"Modify with no transaction": {call: func(ctx context.Context, c service, id int64) error {
+		return errorOf(untriggered.New(c.Runner).Accounts.Modify(ctx, id, func(a *untriggered.Account) error { a.Balance++; return nil }))
 	}},
 	"a batch": {call: func(ctx context.Context, c service, id int64) error {
 		accounts, holding := combined.New(c.Runner).Accounts, harness.NewGate()

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/untriggered"
 )
 
 // Accounts is how many Increment needs.
@@ -20,7 +21,7 @@ const Accounts = 4
 // Increment adds 1 to an account, in a way that n chooses.
 func Increment(ctx context.Context, runner *retry.Runner, n int64) (err error) {
 	store, combining := lab.New(runner), combined.New(runner)
-	switch id := n%Accounts + 1; n % 5 {
+	switch id := n/6%Accounts + 1; n % 6 {
 	case 0:
 		_, err = store.Accounts.AddBalance(ctx, id, 1)
 	case 1:
@@ -29,6 +30,8 @@ func Increment(ctx context.Context, runner *retry.Runner, n int64) (err error) {
 		_, err = combining.Accounts.AddBalance(ctx, 1, 1)
 	case 3:
 		_, err = combining.Accounts.Modify(ctx, 1, func(a *lab.Account) error { a.Balance++; return nil })
+	case 4:
+		_, err = untriggered.New(runner).Accounts.Modify(ctx, id, func(a *untriggered.Account) error { a.Balance++; return nil })
 	default:
 		err = store.Tx(ctx, func(ctx context.Context, tx *lab.Tx) error {
 			_, err := tx.ExecContext(ctx, "UPDATE accounts SET balance = balance + 1, version = version + 1 WHERE id = 1")
