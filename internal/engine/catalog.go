@@ -38,10 +38,22 @@ type Triggers struct {
 type ColumnShape struct {
 	Storage  Storage
 	Nullable bool
-	// Checked is set if a CHECK, a generated column or anything else looks at the value.
+	// Element is set if many of the column's values can be sent as one array.
+	Element Element
+	// Bounds are those of the CHECKs that only compare the column with numbers.
+	Bounds []Bound
+	// AllowedUnits has the same, for values that fit. It is set if Bounds is.
+	AllowedUnits Units
+	// Checked is set if any other CHECK, a generated column or anything else looks at the value.
 	Checked bool
 	// Keyed is set if the column is in a unique or foreign key, where a write can wait, or be checked only at COMMIT.
 	Keyed bool
+	// Deferred is set if one of the table's keys is checked only at COMMIT, unless Syntax.CheckNow says otherwise.
+	Deferred bool
+	// SeesLaterRows is set if it refers to its own table, and may find a row that comes later in the same INSERT.
+	SeesLaterRows bool
+	// DefaultMayWrite is set if its default calls a function that could do what a trigger does.
+	DefaultMayWrite bool
 }
 
 // A Storage is a column's type, for the few types whose stored values can be foreseen.
@@ -49,6 +61,7 @@ type Storage struct {
 	// Kind is one of the integers, Decimal, Text, Bytes or Bool. Any other type has none.
 	Kind Type
 	// Size is the most bytes of Text or Bytes, or the digits of a Decimal. Scale is those after its point.
+	// A Decimal with no Size keeps each value's own digits.
 	Size, Scale int
 }
 
@@ -78,7 +91,7 @@ func StorageOf(sqlType string) Storage {
 	}
 	switch name {
 	case "numeric", "decimal":
-		if size > 0 && !unsigned {
+		if !unsigned {
 			return Storage{Kind: Decimal, Size: size, Scale: scale}
 		}
 	case "text", "mediumtext", "longtext":

@@ -146,4 +146,5 @@ func (e *Engine) LosesTransaction(err error) bool {
 type LedgerSQL struct {
 	Insert, InsertRequest, Read, SetReceipt, Stamp, Fence string
 	Prune, OldestKey, PruneRequests                       string
+	Many                                                  ManyTokens
 }

@@ -114,6 +114,7 @@ var mysqlLedger = LedgerSQL{
 	OldestKey:     "SELECT COALESCE((SELECT CAST(created_at AS CHAR) FROM sqlock_ledger WHERE LENGTH(token) <> 16 ORDER BY created_at LIMIT 1), '9999-01-01')",
 	Prune:         mysqlPrune("LENGTH(token) <> 16"),
 	PruneRequests: mysqlPrune("LENGTH(token) = 16 AND created_at < ?"),
+	Many:          mysqlTokens{},
 }
 
 // mysqlPrune has a join. With IN, DELETE may scan the table, and wait for every open transaction's token.

@@ -86,20 +86,24 @@ func (mysqlCatalog) Shape(ctx context.Context, db Querier, table Table) ([]Colum
 	}
 	lines := strings.Split(definition, "\n")
 	for i, name := range table.Columns {
-		columns[i] = mysqlColumnShape(lines, strings.ToLower(Syntax{quoteMark: "`"}.Quote(name)))
+		columns[i] = mysqlColumnShape(lines, strings.ToLower(name))
 	}
 	return columns, err
 }
 
 var mysqlType = regexp.MustCompile(`^\w+(\([\d,]+\))?( unsigned)?( zerofill)?`)
 
-// mysqlColumnShape takes every mention of a column, other than its own definition, for something that looks at it.
-func mysqlColumnShape(lines []string, quoted string) (c ColumnShape) {
+// mysqlColumnShape takes every mention of a column, other than its own definition and its bounds, for something that looks at it.
+func mysqlColumnShape(lines []string, name string) (c ColumnShape) {
+	quoted := Syntax{quoteMark: "`"}.Quote(name)
 	for _, line := range lines[min(1, len(lines)):] {
 		line = strings.TrimSpace(line)
 		if rest, defines := strings.CutPrefix(line, quoted+" "); defines {
 			c.Storage = StorageOf(mysqlType.FindString(rest))
 			c.Nullable = !strings.Contains(rest, "not null")
+			line = rest
+		}
+		if rest, check, found := strings.Cut(strings.TrimSuffix(line, ","), " check ("); found && c.addBounds(check, name) {
 			line = rest
 		}
 		if strings.Contains(line, quoted) {

@@ -27,8 +27,8 @@ func PostgreSQL() *Engine {
 			NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", Delta: asBigint, KeysInList: true,
 			Exact: func(int) Around { return asNumeric },
 			Now:   "statement_timestamp()", FromNow: Around{"statement_timestamp() + ", "::bigint * interval '1 microsecond'"},
-			NoTriggersOn: postgresNoTriggers,
-			quoteMark:    `"`, shareLock: " FOR SHARE", values: postgresValues,
+			NoTriggersOn: postgresNoTriggers, CheckNow: "SET CONSTRAINTS ALL IMMEDIATE",
+			quoteMark: `"`, shareLock: " FOR SHARE", values: postgresValues,
 		},
 		Sessions: postgresSessions,
 		Catalog:  postgresCatalog{},
@@ -105,6 +105,7 @@ var postgresLedger = LedgerSQL{
 	OldestKey:     `SELECT COALESCE((SELECT created_at FROM sqlock_ledger WHERE length(token) <> 16 ORDER BY created_at LIMIT 1), 'infinity')::text`,
 	Prune:         postgresPrune("length(token) <> 16"),
 	PruneRequests: postgresPrune("length(token) = 16 AND created_at < $1::text::timestamptz"),
+	Many:          postgresTokens{},
 }
 
 func postgresPrune(condition string) string {

@@ -30,13 +30,18 @@ const postgresShape = `SELECT attname,
 	CASE WHEN (SELECT typnamespace FROM pg_type WHERE oid = atttypid) = 'pg_catalog'::regnamespace THEN format_type(atttypid, atttypmod) ELSE '' END,
 	NOT attnotnull,
 	relrowsecurity OR relhassubclass OR relispartition OR relkind <> 'r'
-		OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND (conkey IS NULL OR conkey && ARRAY[attnum, 0]::int2[]))
+		OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND (conkey IS NULL OR conkey && ARRAY[attnum, 0]::int2[] AND conkey <> ARRAY[attnum]))
 		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND (
 			classid = 'pg_attrdef'::regclass AND objid IN (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum <> attnum)
 			OR classid = 'pg_class'::regclass AND (objid = attrelid
 				OR objid IN (SELECT indexrelid FROM pg_index WHERE indrelid = attrelid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))))),
 	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype IN ('f', 'x') AND attnum = ANY (conkey))
-		OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey))
+		OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey)),
+	COALESCE((SELECT string_agg(pg_get_expr(conbin, conrelid), ' AND ') FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND conkey = ARRAY[attnum]), ''),
+	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND condeferred),
+	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND confrelid = attrelid AND attnum = ANY (conkey)),
+	EXISTS (SELECT FROM pg_attrdef JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = pg_attrdef.oid AND refclassid = 'pg_proc'::regclass
+		JOIN pg_proc ON pg_proc.oid = refobjid WHERE adrelid = attrelid AND adnum = attnum AND provolatile = 'v' AND probin IS NULL)
 FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped`
 
 func (postgresCatalog) Shape(ctx context.Context, db Querier, table Table) ([]ColumnShape, error) {
@@ -46,12 +51,15 @@ func (postgresCatalog) Shape(ctx context.Context, db Querier, table Table) ([]Co
 	}
 	byName := map[string]ColumnShape{}
 	for _, row := range rows {
-		var name, sqlType string
+		var name, sqlType, checks string
 		var c ColumnShape
-		if err := row.Scan(&name, &sqlType, &c.Nullable, &c.Checked, &c.Keyed); err != nil {
+		if err := row.Scan(&name, &sqlType, &c.Nullable, &c.Checked, &c.Keyed, &checks, &c.Deferred, &c.SeesLaterRows, &c.DefaultMayWrite); err != nil {
 			return nil, err
 		}
-		c.Storage = StorageOf(sqlType)
+		c.Storage, c.Element = StorageOf(sqlType), postgresElement(sqlType)
+		if checks != "" && !c.addBounds(checks, name) {
+			c.Checked = true
+		}
 		byName[name] = c
 	}
 	columns := make([]ColumnShape, len(table.Columns))

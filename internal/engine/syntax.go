@@ -24,6 +24,8 @@ type Syntax struct {
 	FromNow Around
 	// NoTriggersOn goes around a table's quoted name, and tests that it has no trigger. It is empty if a statement cannot tell.
 	NoTriggersOn Around
+	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
+	CheckNow string
 
 	quoteMark, shareLock string
 	values               func(e *Engine, c Column, usual ValueSQL) ValueSQL

@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Bound is a CHECK's comparison of a column with a number.
+type Bound struct {
+	operator string
+	number   *big.Rat
+}
+
+// Allows reports whether a value passes all of a column's Bounds.
+func (c ColumnShape) Allows(n *big.Rat) bool {
+	return !slices.ContainsFunc(c.Bounds, func(b Bound) bool {
+		return !strings.Contains(b.operator, [...]string{"<", "=", ">"}[n.Cmp(b.number)+1])
+	})
+}
+
+var (
+	// A cast to an integer would round a fraction, so that is not read.
+	comparison = regexp.MustCompile(`^# (>=|>|<=|<) (?:'?(-? ?\d+(?:\.\d+)?)'?(?: ?::numeric)?|'?(-?\d+)'?(?: ?::(?:smallint|integer|bigint|numeric))+)$`)
+	between    = regexp.MustCompile(`# between (\S+|- \S+) and `)
+	unbracket  = strings.NewReplacer("(", " ", ")", " ")
+)
+
+// addBounds takes a CHECK's expression as a server prints it. Unless that only
+// compares a column of numbers with numbers, joined by AND, it reports false and adds nothing.
+func (c *ColumnShape) addBounds(expression, column string) bool {
+	if !c.Storage.Kind.IsInteger() && c.Storage.Kind != Decimal || strings.Contains(expression, "#") {
+		return false
+	}
+	// With no operator but AND, the brackets make no difference.
+	words := strings.Fields(unbracket.Replace(expression))
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+		if word == column || word == `"`+column+`"` || word == "`"+column+"`" {
+			words[i] = "#"
+		}
+	}
+	var bounds []Bound
+	for _, term := range strings.Split(between.ReplaceAllString(strings.Join(words, " "), "# >= $1 and # <= "), " and ") {
+		parts := comparison.FindStringSubmatch(term)
+		if parts == nil {
+			return false
+		}
+		number, _ := new(big.Rat).SetString(strings.ReplaceAll(parts[2]+parts[3], " ", ""))
+		bounds = append(bounds, Bound{parts[1], number})
+	}
+	c.Bounds, c.AllowedUnits = append(c.Bounds, bounds...), AllUnits
+	for _, b := range c.Bounds {
+		c.AllowedUnits = c.AllowedUnits.Within(b.operator, b.number, c.Storage.Scale)
+	}
+	return true
+}
