@@ -27,15 +27,15 @@ func (t *Table[R, K]) keyOf(row any) any {
 
 // untypedTable has the fields of a Table that do not depend on its types.
 type untypedTable struct {
-	Name                   string
-	Key                    []string
-	Version, SoftDelete    string
-	Counters               []Counter
-	Keys                   []Key
-	ModifyLock, NoTriggers bool
-	Combine, PGX           bool
-	Array                  ArrayFunc
-	PostgreSQL, MySQL      *Layout
+	Name                       string
+	Key                        []string
+	Version, SoftDelete        string
+	Counters                   []Counter
+	Keys                       []Key
+	ModifyLock, NoTriggers     bool
+	Combine, CombineTable, PGX bool
+	Array                      ArrayFunc
+	PostgreSQL, MySQL          *Layout
 }
 
 // describe reads a table by reflection, which happens once, so that no code is compiled for each.
@@ -47,7 +47,7 @@ func describe(table AnyTable, e *engine.Engine) repo.Description {
 	}
 	d := repo.Description{
 		Name: t.Name, Key: t.Key, Version: t.Version, SoftDelete: t.SoftDelete,
-		ModifyLock: t.ModifyLock, NoTriggers: t.NoTriggers, Combine: t.Combine, Native: t.PGX, Array: t.Array,
+		ModifyLock: t.ModifyLock, NoTriggers: t.NoTriggers, Combine: t.Combine, CombineTable: t.CombineTable, Native: t.PGX, Array: t.Array,
 		Model: repo.Model{Row: from.FieldByName("Fields").Type().In(0).Elem(), Fields: table.fields, KeyFields: table.keyFields, KeyOf: table.keyOf},
 	}
 	for _, counter := range t.Counters {

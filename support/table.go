@@ -24,8 +24,8 @@ type Table[R, K any] struct {
 	Keys []Key
 	// ModifyLock is set if other writers do not raise the version, and NoTriggers if the table has no trigger or rule.
 	ModifyLock, NoTriggers bool
-	// Combine lets queued calls share one write.
-	Combine bool
+	// Combine lets queued calls on one row share a transaction, and CombineTable also those on different rows.
+	Combine, CombineTable bool
 	// PGX is set if R and K have pgx's own types, and so need a runner from pgxtx.
 	PGX bool
 

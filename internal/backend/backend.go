@@ -53,6 +53,18 @@ type Conn interface {
 	WentBack() bool
 }
 
+// A LateBeginner is a Conn that can send BEGIN in the flight of the first statement.
+type LateBeginner interface {
+	// BeginLate returns nil if it cannot do so with these options. The transaction takes only Send, and is a Postponer.
+	BeginLate(options sql.TxOptions) Tx
+}
+
+// A Postponer is a Tx that can hold back a statement until the first that is sent, whose error then stands for both.
+type Postponer interface {
+	// Postpone reports false if it is too late for that. If no statement follows, this one is never sent.
+	Postpone(statement Statement) bool
+}
+
 // A Simulated connection, which tests use, is really inside a transaction, so its statements do not commit by themselves.
 type Simulated interface {
 	// EndAlone takes a statement's outcome, and does what the server would have done. It returns the outcome after that.
@@ -96,6 +108,8 @@ type Statement struct {
 	Limit int
 	// Native is set if the arguments, and the targets of the rows, have pgx's own types.
 	Native bool
+	// Varies is set if the text depends on the size of a batch, and so is seldom sent again.
+	Varies bool
 	// Prepared is what Sender.Prepare returned for the text, if anything.
 	Prepared *sql.Stmt
 	// Reuse is set for a statement of sqlock's own, in a call that can be made again. Only those are cached.

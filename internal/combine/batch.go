@@ -2,7 +2,6 @@ package combine
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -17,8 +16,12 @@ const (
 // callback is how long a batch waits for one call's own code, or its own statement.
 func (l Limits) callback() time.Duration { return l.Turn / 8 }
 
-// intake is how long a batch goes on taking calls.
-func (l Limits) intake() time.Duration { return l.Turn / 20 }
+// statement is how long a batch waits for a statement that serves several calls, and that one of them may hold up.
+func (l Limits) statement() time.Duration { return l.Turn / 2 }
+
+// intake is how long a batch goes on taking calls, and showing how long it goes on to those that it has taken.
+func (l Limits) intake() time.Duration  { return l.Turn / 20 }
+func (l Limits) showing() time.Duration { return l.Turn / 2 }
 
 // life is how long a batch may wait for its row, and then how long it may hold it.
 func (l Limits) life() time.Duration { return 5 * l.Turn }
@@ -34,15 +37,29 @@ type Batch struct {
 	// horizon is the last call that had come when the batch began. It waits for the row only for those.
 	horizon uint64
 	calls   []*Call
-	// firstTaken is when the first of calls was.
-	firstTaken time.Time
-	committing bool
-	finished   bool
+	// most is how many calls it may take.
+	most  int
+	stage stage
+	// serving is when that stage began.
+	serving time.Time
 
 	// These belong to the worker's goroutine.
 	worked    chan bool
 	workLimit *time.Timer
 }
+
+type stage int
+
+const (
+	// gathering is the taking of calls, and of what they need, before any callback.
+	gathering stage = iota
+	// awaitingRow is the part of that in which the batch may wait for the row of its queue.
+	awaitingRow
+	serving
+	// committing means that COMMIT may have been sent.
+	committing
+	finished
+)
 
 // work serves batches for as long as calls that can combine are next in the queue.
 func (t *Turn) work() {
@@ -78,6 +95,7 @@ func (t *Turn) serveBatch() bool {
 	}
 	defer b.abandon()
 	defer b.expiry.Stop()
+	defer context.AfterFunc(b.ctx, b.releaseCalls)()
 	// What panicked will do so again when its call runs alone, on its own caller's goroutine.
 	defer func() { _ = recover() }()
 	first.Serve(b.ctx, b)
@@ -94,7 +112,8 @@ func (t *Turn) beginBatch() (*Batch, *Call) {
 	if first == nil || !first.combines || overtaken {
 		return nil, nil
 	}
-	b := &Batch{queue: q, horizon: q.arrivals, worked: make(chan bool, 1)}
+	q.limits = q.queues.Limits()
+	b := &Batch{queue: q, horizon: q.arrivals, most: maxBatch, worked: make(chan bool, 1)}
 	b.ctx, b.abandon = context.WithCancel(context.WithoutCancel(first.ctx))
 	b.expiry = time.AfterFunc(q.limits.life(), b.abandon)
 	t.batch, t.began = b, time.Now()
@@ -104,7 +123,7 @@ func (t *Turn) beginBatch() (*Batch, *Call) {
 // abandonUnwanted stops the batches that nobody waits for any more.
 func (q *queue) abandonUnwanted() {
 	for _, turn := range q.turns {
-		if turn.batch != nil && !turn.batch.finished && !turn.batch.wanted() {
+		if turn.batch != nil && turn.batch.stage != finished && !turn.batch.wanted() {
 			turn.batch.abandon()
 		}
 	}
@@ -128,25 +147,71 @@ func (b *Batch) has(c *Call) bool {
 	return c.batch == b && (c.state == taken || c.state == bound)
 }
 
-// Next takes a call from the queue. It returns nil if there is none, or the batch is full.
-func (b *Batch) Next() *Call {
+// IsWaiting reports whether the job of a call that the batch could take passes a test.
+func (b *Batch) IsWaiting(test func(job any) bool) bool {
+	b.queue.queues.mu.Lock()
+	defer b.queue.queues.mu.Unlock()
+	room := b.most - len(b.calls)
+	for place := b.queue.combinable.Front(); place != nil && room > 0; place, room = place.Next(), room-1 {
+		if test(place.Value.(*Call).Job) {
+			return true
+		}
+	}
+	return false
+}
+
+// Next takes the first call from the queue, if admit accepts its job. It returns nil if there is none, or the batch is full.
+func (b *Batch) Next(admit func(job any) bool) *Call {
 	q := b.queue
 	q.queues.mu.Lock()
 	defer q.queues.mu.Unlock()
 	c := front(&q.combinable)
-	if c == nil || b.ctx.Err() != nil || len(b.calls) == maxBatch {
+	if c == nil || b.ctx.Err() != nil || len(b.calls) >= min(b.most, c.most) {
 		return nil
 	}
-	if len(b.calls) == 0 {
-		b.firstTaken = time.Now()
-		b.expiry.Reset(q.limits.life())
-	} else if time.Since(b.firstTaken) > q.limits.intake() {
+	if len(b.calls) > 0 && b.stage == serving && time.Since(b.serving) > q.limits.intake() {
+		return nil
+	}
+	// A call that a batch has sent back keeps its place.
+	if single := front(&q.single); single != nil && single.Serve != nil && single.number < c.number && len(b.calls) > 0 {
+		return nil
+	}
+	if !admit(c.Job) {
 		return nil
 	}
 	c.leaveQueue(taken)
-	c.batch, b.calls = b, append(b.calls, c)
+	c.batch, b.calls, b.most = b, append(b.calls, c), min(b.most, c.most)
 	return c
 }
+
+// AwaitRow runs the statement that locks the row of the batch's queue. All of its calls want that row, so the wait is theirs alone.
+func (b *Batch) AwaitRow(lock func() error) error {
+	b.enter(awaitingRow)
+	err := lock()
+	b.enter(gathering)
+	return err
+}
+
+// BeginServing is called once the batch has its rows.
+func (b *Batch) BeginServing() {
+	b.serving = time.Now()
+	b.expiry.Reset(b.queue.limits.life())
+	b.enter(serving)
+}
+
+// enter does nothing once the batch has been abandoned, so that its stage tells what it was doing then.
+func (b *Batch) enter(next stage) (entered bool) {
+	b.queue.queues.mu.Lock()
+	defer b.queue.queues.mu.Unlock()
+	if b.ctx.Err() != nil {
+		return false
+	}
+	b.stage = next
+	return true
+}
+
+// IsOverdue reports whether the calls that have not yet been shown their rows should wait for the next batch.
+func (b *Batch) IsOverdue() bool { return time.Since(b.serving) > b.queue.limits.showing() }
 
 // Len is how many calls the batch has taken.
 func (b *Batch) Len() int {
@@ -213,52 +278,21 @@ func (b *Batch) AbandonIfSlow() (stop func() bool) {
 	return time.AfterFunc(b.queue.limits.callback(), b.abandon).Stop
 }
 
-// Bind makes calls part of the write, so that they can no longer withdraw. If one has already, it binds none.
-func (b *Batch) Bind(calls ...*Call) bool {
+// AbandonIfStuck is AbandonIfSlow for a statement of several calls, which may be waiting for a key of one.
+func (b *Batch) AbandonIfStuck() (stop func() bool) {
+	return time.AfterFunc(b.queue.limits.statement(), b.abandon).Stop
+}
+
+// Bind makes a call part of the write, so that it can no longer withdraw. It reports false if it has already.
+func (b *Batch) Bind(c *Call) bool {
 	b.queue.queues.mu.Lock()
 	defer b.queue.queues.mu.Unlock()
-	gone := func(c *Call) bool { return !b.has(c) || c.state == taken && c.ctx.Err() != nil }
-	if slices.ContainsFunc(calls, gone) {
+	if !b.has(c) || c.state == taken && c.ctx.Err() != nil {
 		return false
 	}
-	for _, c := range calls {
-		c.state = bound
-	}
+	c.state = bound
 	return true
 }
 
 // Commit must be called before COMMIT is sent, and reports whether it may be.
-func (b *Batch) Commit() bool {
-	b.queue.queues.mu.Lock()
-	defer b.queue.queues.mu.Unlock()
-	b.committing = b.ctx.Err() == nil
-	return b.committing
-}
-
-// Finish tells each call its outcome. One that has none waits for a turn of its own.
-func (b *Batch) Finish(outcome func(c *Call, written bool) (known bool, err error)) {
-	q := b.queue
-	q.queues.mu.Lock()
-	defer q.queues.mu.Unlock()
-	b.finished = true
-	// A batch that failed before it took a call would fail again. Alone, its calls meet that error themselves.
-	if len(b.calls) == 0 && b.ctx.Err() == nil {
-		for c := front(&q.combinable); c != nil && c.number <= b.horizon; c = front(&q.combinable) {
-			c.requeue()
-		}
-	}
-	for _, c := range b.calls {
-		if !b.has(c) {
-			continue
-		}
-		switch known, err := outcome(c, c.state == bound); {
-		case known:
-			c.finish(err)
-		case c.ctx.Err() != nil:
-			c.finish(c.ctx.Err())
-		default:
-			c.requeue()
-		}
-	}
-	q.abandonUnwanted()
-}
+func (b *Batch) Commit() bool { return b.enter(committing) }

@@ -10,15 +10,24 @@ import (
 	"github.com/sqlock/sqlock"
 )
 
-// ErrWaited means that a call's limit on waiting ran out.
-var ErrWaited = errors.New("timed out in the row's queue")
+var (
+	// ErrWaited means that a call's limit on waiting ran out.
+	ErrWaited = errors.New("timed out in the row's queue")
+	// ErrAlone is the outcome of a call that takes no turn, and that no batch can serve. Nothing of it has been applied.
+	ErrAlone = errors.New("sqlock: the call cannot be combined")
+)
 
-// A Call is one caller's change to a row.
+// patienceAgain is how soon a call that is out of patience looks again whether its batch has let go of it.
+const patienceAgain = 20 * time.Millisecond
+
+// A Call is one caller's wait in one queue.
 type Call struct {
 	// Serve is set if the call can combine. It runs a whole batch, with one of its calls' contexts.
 	Serve func(ctx context.Context, batch *Batch)
 	// Job is what the batch needs of the call.
 	Job any
+	// TakesNoTurn is set if the call is only to be served by a batch, even one of its own.
+	TakesNoTurn bool
 	// Patience, if set, ends the wait in the queue with ErrWaited.
 	Patience time.Duration
 	// Grace is how long the call waits for the outcome of a shared write after its context has ended.
@@ -34,6 +43,8 @@ type Call struct {
 	// working is set from when a batch sends work until the work has returned.
 	working  bool
 	combines bool
+	// most is the size of the largest batch that it may be in.
+	most int
 	// place is set while the call is queued, and batch while it is taken or bound.
 	place *list.Element
 	batch *Batch
@@ -70,7 +81,7 @@ func (c *Call) join(ctx context.Context, q *queue) {
 	// There is room for work that the call withdraws from, and a message after it.
 	c.ctx, c.queues, c.messages = ctx, q.queues, make(chan message, 2)
 	c.queue, c.number = q, q.arrivals
-	c.combines = c.Serve != nil
+	c.combines, c.most = c.Serve != nil, maxBatch
 	c.place = c.line().PushBack(c)
 	select {
 	case q.arrived <- struct{}{}:
@@ -93,18 +104,29 @@ func (c *Call) leaveQueue(next state) {
 	c.state, c.place = next, nil
 }
 
-// requeue has the call wait for a turn of its own, in the order in which it came.
+// goAlone has the call wait for a turn of its own, if it takes turns.
+func (c *Call) goAlone() {
+	if c.TakesNoTurn {
+		c.finish(ErrAlone)
+		return
+	}
+	c.leaveQueue(taken)
+	c.combines = false
+	c.requeue()
+}
+
+// requeue puts back a call that has left its line, in the order in which it came.
 func (c *Call) requeue() {
-	c.leaveQueue(queued)
-	c.combines, c.batch = false, nil
-	single := &c.queue.single
-	for before := single.Back(); before != nil; before = before.Prev() {
-		if before.Value.(*Call).number < c.number {
-			c.place = single.InsertAfter(c, before)
+	c.state, c.batch = queued, nil
+	line := c.line()
+	// A batch puts back its last call first, so the place is near the front of the line that it came from.
+	for after := line.Front(); after != nil; after = after.Next() {
+		if after.Value.(*Call).number > c.number {
+			c.place = line.InsertBefore(c, after)
 			return
 		}
 	}
-	c.place = single.PushFront(c)
+	c.place = line.PushBack(c)
 }
 
 func (c *Call) finish(err error) {
@@ -137,10 +159,10 @@ func (c *Call) wait() (*Turn, error) {
 		case <-graceOver:
 			c.giveUp()
 		case <-impatient:
-			if c.withdraw(queued) {
+			if c.withdrawIfWaiting() {
 				return nil, ErrWaited
 			}
-			patience.Reset(time.Second) // A batch has it, and may put it back.
+			patience.Reset(patienceAgain)
 		}
 	}
 }
@@ -179,6 +201,10 @@ func (c *Call) rejoin() {
 		c.finish(err)
 		return
 	}
+	if c.TakesNoTurn {
+		c.finish(ErrAlone)
+		return
+	}
 	old := c.queue
 	if c.queue = old.queues.rows[old.key]; c.queue == nil {
 		c.queue = old.queues.open(old.key)
@@ -187,7 +213,7 @@ func (c *Call) rejoin() {
 	if c.queue != old {
 		c.number = 0
 	}
-	c.requeue()
+	c.goAlone()
 	c.queue.advance()
 }
 
@@ -195,7 +221,17 @@ func (c *Call) rejoin() {
 func (c *Call) withdraw(states ...state) bool {
 	c.queues.mu.Lock()
 	defer c.queues.mu.Unlock()
-	withdrawn := slices.Contains(states, c.state)
+	return c.withdrawIf(slices.Contains(states, c.state))
+}
+
+// withdrawIfWaiting takes the call out if it is waiting for its row, in the queue or in a batch.
+func (c *Call) withdrawIfWaiting() bool {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	return c.withdrawIf(c.state == queued || c.state == taken && c.batch.stage == awaitingRow)
+}
+
+func (c *Call) withdrawIf(withdrawn bool) bool {
 	if withdrawn {
 		c.leaveQueue(over)
 	}
@@ -210,7 +246,7 @@ func (c *Call) giveUp() {
 	defer c.queues.mu.Unlock()
 	switch {
 	case c.state != bound: // Its outcome is on its way.
-	case c.batch.committing:
+	case c.batch.stage == committing:
 		c.finish(&sqlock.CommitUnknownError{Cause: c.ctx.Err()})
 	default:
 		c.batch.abandon()

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// A Key names a row.
+// A Key names a queue: that of a row, or one that the calls on many rows share.
 type Key struct{ Partition, Row string }
 
 // Limits keep one row from using up the pool, and one call from holding up the row.
@@ -28,7 +28,7 @@ type Limits struct {
 
 // Queues has a queue for each row of a table that has calls under way.
 type Queues struct {
-	// Limits is asked when a queue is first contended.
+	// Limits is asked when a queue is first contended, and for each batch.
 	Limits func() Limits
 
 	mu   sync.Mutex
@@ -70,9 +70,12 @@ type Turn struct {
 func (qs *Queues) Enter(ctx context.Context, key Key, c *Call) (*Turn, error) {
 	qs.mu.Lock()
 	q := qs.rows[key]
-	if q == nil {
+	if q == nil && !c.TakesNoTurn {
 		defer qs.mu.Unlock()
 		return qs.open(key).begin(ctx), nil
+	}
+	if q == nil {
+		q = qs.open(key)
 	}
 	if q.limits.Width == 0 {
 		q.limits = qs.Limits()
@@ -80,6 +83,16 @@ func (qs *Queues) Enter(ctx context.Context, key Key, c *Call) (*Turn, error) {
 	c.join(ctx, q)
 	qs.mu.Unlock()
 	return c.wait()
+}
+
+// Traffic returns how many calls have joined a row's queue since it was last idle. busy is false if it is idle now.
+func (qs *Queues) Traffic(key Key) (calls uint64, busy bool) {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if q := qs.rows[key]; q != nil {
+		return q.arrivals, true
+	}
+	return 0, false
 }
 
 // Waiting counts the calls that are in a queue.

@@ -49,8 +49,8 @@ func TestACallThatItsBatchLeftBehindGetsATurnInANewQueue(t *testing.T) {
 	}
 	stalled, turns := make(chan struct{}), make(chan *Turn)
 	slow := &Call{Patience: 10 * time.Second, Serve: func(_ context.Context, batch *Batch) {
-		batch.Run(batch.Next(), func() { <-stalled })
-		batch.Finish(nil)
+		batch.Run(batch.Next(anyJob), func() { <-stalled })
+		batch.Finish(nil) // It has no call left to judge.
 	}}
 	first, _ := queues.Enter(ctx, key, new(Call))
 	go func() {

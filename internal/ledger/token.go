@@ -93,6 +93,15 @@ func (t *Token) Write(ctx context.Context, scope *txn.Scope) error {
 	return err
 }
 
+// Postpone is Write for a token that nobody else can have, if that can travel with the transaction's first statement.
+func (t *Token) Postpone(attempt *txn.Attempt) bool {
+	if t == nil || t.key != "" {
+		return false
+	}
+	t.stamped = time.Now()
+	return attempt.Postpone(attempt.Root().Pool().Engine().Ledger.Insert, t.id, t.nonce)
+}
+
 // KeepYoung comes last in a transaction, so that Prune cannot take a long one's token at once. A nil token does nothing.
 func (t *Token) KeepYoung(ctx context.Context, scope *txn.Scope) error {
 	if t == nil || time.Since(t.stamped) < restampAfter {

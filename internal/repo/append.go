@@ -13,21 +13,23 @@ func (t Table) Append(ctx context.Context, n int, fields func(i int) []any) erro
 	if err != nil || n == 0 {
 		return err
 	}
-	return t.call("Append", func(ctx context.Context, scope *txn.Scope) error {
-		for rest := rows; len(rest) > 0; {
-			batch := p.nextBatch(rest)
-			inserted, err := countRows(ctx, scope, p.insertStatement(batch))
-			if err == nil && inserted != int64(len(batch)) {
-				return p.skipped(scope)
-			}
-			if err != nil {
-				if len(rest) < len(rows) {
-					scope.Fail(err)
-				}
-				return err
-			}
-			rest = rest[len(batch):]
+	return t.call("Append", func(ctx context.Context, scope *txn.Scope) error { return p.appendAll(ctx, scope, rows) }).run(ctx)
+}
+
+func (p *plan) appendAll(ctx context.Context, scope *txn.Scope, rows []newRow) error {
+	for rest := rows; len(rest) > 0; {
+		batch := p.nextBatch(rest)
+		inserted, err := countRows(ctx, scope, p.insertStatement(batch))
+		if err == nil && inserted != int64(len(batch)) {
+			return p.skipped(scope)
 		}
-		return nil
-	}).run(ctx)
+		if err != nil {
+			if len(rest) < len(rows) {
+				scope.Fail(err)
+			}
+			return err
+		}
+		rest = rest[len(batch):]
+	}
+	return nil
 }

@@ -36,6 +36,16 @@ func (o *Options) check() error {
 	return o.invalid
 }
 
+// plain returns the options as a runner takes them.
+func (o *Options) plain() *runner.Options {
+	if o == nil {
+		return new(runner.Options)
+	}
+	return &o.Options
+}
+
+func (o *Options) hasKey() bool { return o != nil && o.Key != "" }
+
 // A binding says where generated methods run.
 type binding struct {
 	runner *runner.Runner

@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
@@ -81,12 +82,21 @@ func (ch change) appliedTo(cell driver.Value) (_ driver.Value, known bool) {
 	if !ch.adds {
 		return ch.value, true
 	}
-	if ch.delta.decimal != nil {
+	if ch.delta.isDecimal {
+		if units, ok := ch.column.units(cell); ok && ch.delta.large == nil {
+			return unitsText(units+ch.delta.whole, ch.delta.scale), true
+		}
 		old, isNumber := numberOf(cell)
 		if !isNumber {
 			return nil, false
 		}
-		return decimalText(old.Add(old, ch.delta.decimal)), true
+		if ch.column.unit != nil {
+			return decimalText(old.Add(old, ch.delta.number())), true
+		}
+		// With no scale of the column's, a sum keeps the decimals of its terms. pgx does not tell those of a zero.
+		_, fraction, _ := strings.Cut(cellText(cell), ".")
+		known := old.Sign() != 0 || ch.column.types == nil
+		return old.Add(old, ch.delta.number()).FloatString(max(len(fraction), decimals(ch.delta.number()))), known
 	}
 	n, known := cell.(int64)
 	if digits, isText := cell.([]byte); isText { // As older MySQL drivers give it, with interpolateParams.
@@ -104,5 +114,16 @@ func columnStores(c engine.ColumnShape, value, now driver.Value) (_ driver.Value
 	if value == nil {
 		return nil, c.Nullable
 	}
+	if c.Bounds != nil && !withinBounds(c, value) {
+		return nil, false // The error has to be the server's.
+	}
 	return stores(c.Storage, value, now)
+}
+
+func withinBounds(c engine.ColumnShape, value driver.Value) bool {
+	if units, ok := unitsOf(value, c.Storage.Scale); ok {
+		return c.AllowedUnits.Has(units)
+	}
+	n, isNumber := numberOf(value)
+	return isNumber && c.Allows(n)
 }

@@ -9,16 +9,43 @@ import (
 	"github.com/sqlock/sqlock/internal/record"
 )
 
+// An addition is a change of a counter, and the way to its caller's result.
+type addition struct {
+	change change
+	keep   func(record.Row) error
+}
+
+// integerAddition stores the counter's new value in the integer that value points to.
+func (p *plan) integerAddition(counter string, delta int64, value any) addition {
+	c := p.column(counter)
+	// Only the counter is read, since sqlc's field for it may be narrower than the column.
+	keep := func(row record.Row) error { return c.scanInteger(row.Cells[c.index], value) }
+	return addition{change{column: c, adds: true, delta: amount{whole: delta}}, keep}
+}
+
+// decimalAddition takes pointers to values of the type of the counter's field.
+func (p *plan) decimalAddition(counter string, delta, value any) (addition, error) {
+	c := p.column(counter)
+	exact, err := p.decimalAmount(c, delta)
+	keep := func(row record.Row) error {
+		reset(value)
+		return row.ScanCell(c.index, value)
+	}
+	return addition{change{column: c, adds: true, delta: exact}, keep}, err
+}
+
+func (a addition) of(key rowKey) *oneWrite {
+	changes := []change{a.change}
+	return &oneWrite{key: key, edit: func(record.Row) ([]change, error) { return changes, nil }, keep: a.keep}
+}
+
 // Add adds delta to an integer counter, and stores its new value in the integer that value points to.
 func (t Table) Add(ctx context.Context, key any, counter string, delta int64, value any) error {
 	k, err := t.keyAt(key)
 	if err != nil {
 		return err
 	}
-	c := t.plan.column(counter)
-	// Only the counter is read, since sqlc's field for it may be narrower than the column.
-	keep := func(row record.Row) error { return c.scanInteger(row.Cells[c.index], value) }
-	return result(value, t.add(ctx, k, change{column: c, adds: true, delta: amount{whole: delta}}, keep))
+	return result(value, t.add(ctx, k, t.plan.integerAddition(counter, delta, value)))
 }
 
 // AddDecimal is Add for a decimal counter. delta and value point to values of its field's type.
@@ -27,31 +54,27 @@ func (t Table) AddDecimal(ctx context.Context, key any, counter string, delta, v
 	if err != nil {
 		return err
 	}
-	c := t.plan.column(counter)
-	exact, err := t.plan.decimalAmount(c, delta)
+	a, err := t.plan.decimalAddition(counter, delta, value)
 	if err != nil {
 		return err
 	}
-	keep := func(row record.Row) error {
-		reset(value)
-		return row.ScanCell(c.index, value)
-	}
-	return result(value, t.add(ctx, k, change{column: c, adds: true, delta: exact}, keep))
+	return result(value, t.add(ctx, k, a))
 }
 
-func (t Table) add(ctx context.Context, key rowKey, ch change, keep func(record.Row) error) error {
-	p, changes := t.plan, []change{ch}
-	c := t.updateCall(ctx, "Add", p.with(write{key: key}, changes), keep)
-	if !p.combines(ctx, c) {
-		return p.runWrite(ctx, c, key)
+func (t Table) add(ctx context.Context, key rowKey, a addition) error {
+	p := t.plan
+	alone := func() *call { return t.updateCall(ctx, "Add", p.with(write{key: key}, []change{a.change}), a.keep) }
+	waiting := t.call("Add", nil)
+	if !p.combine || !waiting.mayShare(ctx) {
+		return p.runWrite(ctx, alone(), key)
 	}
-	j := &job{key: key, edit: func(record.Row) ([]change, error) { return changes, nil }, keep: keep}
-	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, key, j)
+	defer p.leaveCrowd(p.joinCrowd())
+	turn, served, err := p.awaitTurn(ctx, waiting, &p.queues.edits, key, a.of(key))
 	if served {
 		return err
 	}
 	defer turn.End()
-	return c.run(ctx)
+	return alone().run(ctx)
 }
 
 // decimalAmount refuses a delta that the server would round, since money would appear or vanish.
@@ -63,6 +86,9 @@ func (p *plan) decimalAmount(c *column, field any) (amount, error) {
 	if err != nil {
 		return amount{}, err
 	}
+	if units, ok := c.units(value); ok {
+		return amount{whole: units, isDecimal: true, scale: c.Scale}, nil
+	}
 	n, isNumber := numberOf(value)
 	switch {
 	case value == nil:
@@ -72,7 +98,7 @@ func (p *plan) decimalAmount(c *column, field any) (amount, error) {
 	case c.rounded(n).Cmp(n) != 0:
 		return amount{}, fmt.Errorf("sqlock: %s: the delta has more decimals than %s keeps, which counts in steps of %s; round it first", p.name, c.Label, decimalText(c.unit))
 	}
-	return amount{decimal: n}, nil
+	return amount{isDecimal: true, large: n}, nil
 }
 
 // add moves each limit by delta and tests the old value against it. The server
@@ -97,8 +123,8 @@ func (p *plan) add(w *write, c *column, delta amount) {
 
 // plus is a column with delta added to it.
 func (p *plan) plus(c *column, delta amount) expr {
-	if delta.decimal != nil {
-		return p.exactly(delta.decimal).following(c.orZero() + " + ")
+	if delta.isDecimal {
+		return p.exactly(delta.number()).following(c.orZero() + " + ")
 	}
 	return around(p.engine.Syntax.Delta, delta.whole).following(c.orZero() + " + ")
 }

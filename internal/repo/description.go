@@ -15,12 +15,12 @@ import (
 // A Description is a table as one engine has it. The types of package support
 // that have the same names as these document their fields.
 type Description struct {
-	Name                            string
-	Key                             []string
-	Version, SoftDelete             string
-	Counters                        []Counter
-	Keys                            []Key
-	Combine, ModifyLock, NoTriggers bool
+	Name                                          string
+	Key                                           []string
+	Version, SoftDelete                           string
+	Counters                                      []Counter
+	Keys                                          []Key
+	Combine, CombineTable, ModifyLock, NoTriggers bool
 	// Native is set if the model has pgx's own types.
 	Native bool
 	Array  ArrayFunc

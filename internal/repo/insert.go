@@ -143,13 +143,19 @@ func (p *plan) nextBatch(rows []newRow) []newRow {
 	return rows
 }
 
-func (p *plan) insertStatement(rows []newRow) *statement {
+// insertedColumns leaves out those that every row leaves to the server.
+func (p *plan) insertedColumns(rows []newRow) []*column {
 	columns := slices.DeleteFunc(slices.Clone(p.columns), func(c *column) bool {
 		return !c.OnInsert && !slices.ContainsFunc(rows, func(row newRow) bool { return row.values[c.index] != absent{} })
 	})
 	if len(columns) == 0 {
-		columns = p.columns[:1]
+		return p.columns[:1]
 	}
+	return columns
+}
+
+func (p *plan) insertStatement(rows []newRow) *statement {
+	columns := p.insertedColumns(rows)
 	query := p.statement("INSERT INTO ", p.table, " (").join(", ", names(columns)).write(") VALUES ")
 	cells := make([]expr, len(columns))
 	for i, row := range rows {

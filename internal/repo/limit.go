@@ -16,6 +16,8 @@ type numbers struct {
 	lowest, highest, min, max *big.Rat
 	// unit is the step between two values.
 	unit *big.Rat
+	// allowedUnits has the values of a decimal column that are within all these limits.
+	allowedUnits engine.Units
 }
 
 func numbersOf(c Column) (n numbers) {
@@ -110,6 +112,9 @@ func (p *plan) checkValue(c *column, value any, key rowKey) error {
 		return nil
 	}
 	if small, ok := value.(int64); ok && c.isInteger() && c.plainlyAllows(small) {
+		return nil
+	}
+	if units, ok := c.units(value); ok && c.allowedUnits.Has(units) {
 		return nil
 	}
 	n, isNumber := numberOf(value)

@@ -17,8 +17,9 @@ func (t Table) Modify(ctx context.Context, key any, callback func(row any) error
 		return err
 	}
 	edit := func(cells record.Row) ([]change, error) { return p.edit(cells, callback) }
-	m := &modification{plan: p, job: job{key: k, edit: edit, keep: p.into(stored)}, locks: !p.trustsVersion}
+	m := &modification{plan: p, job: oneWrite{key: k, edit: edit, keep: p.into(stored)}, locks: !p.trustsVersion}
 	c := t.call("Modify", m.run)
+	defer p.leaveCrowd(p.joinCrowd())
 	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, k, &m.job)
 	if served {
 		return result(stored, err)
@@ -34,7 +35,7 @@ func (t Table) Modify(ctx context.Context, key any, callback func(row any) error
 // A modification is a Modify that no batch has served.
 type modification struct {
 	*plan
-	job job
+	job oneWrite
 	// turn is nil in the caller's transaction.
 	turn *combine.Turn
 	// locks is set if the next run locks the row as it reads it.

@@ -65,16 +65,28 @@ func (p *plan) exactly(n *big.Rat) expr {
 
 // An amount is what a change adds to a column.
 type amount struct {
-	whole int64
-	// decimal is set instead of whole for a decimal column.
-	decimal *big.Rat
+	// whole is an integer or, if isDecimal is set, a count of steps of scale decimals.
+	whole     int64
+	isDecimal bool
+	scale     int
+	// large is set instead for a decimal that is no such count.
+	large *big.Rat
 }
 
 func (a amount) number() *big.Rat {
-	if a.decimal != nil {
-		return a.decimal
+	if a.large != nil {
+		return a.large
 	}
-	return new(big.Rat).SetInt64(a.whole)
+	n := new(big.Rat).SetInt64(a.whole)
+	if a.scale > 0 {
+		n.Quo(n, powerOfTen(a.scale))
+	}
+	return n
 }
 
-func (a amount) isZero() bool { return a.whole == 0 && (a.decimal == nil || a.decimal.Sign() == 0) }
+func (a amount) isZero() bool { return a.whole == 0 && (a.large == nil || a.large.Sign() == 0) }
+
+func isZeroNumber(cell any) bool {
+	n, isNumber := numberOf(cell)
+	return cell != nil && isNumber && n.Sign() == 0
+}

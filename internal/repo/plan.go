@@ -3,6 +3,8 @@ package repo
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
@@ -38,10 +40,12 @@ type plan struct {
 	list      string
 	writeLock string
 
-	combine, noTriggers bool
-	queues              *queues
-	knownTriggers       answers[engine.Triggers]
-	knownShapes         answers[shape]
+	combine, combineTable, noTriggers bool
+	queues                            *queues
+	knownTriggers                     answers[engine.Triggers]
+	knownShapes                       answers[shape]
+	// insertFailed is when a batch's insert last did.
+	insertFailed atomic.Pointer[time.Time]
 }
 
 func newPlan(on *runner.Runner, d Description) *plan {
@@ -59,7 +63,7 @@ func newPlan(on *runner.Runner, d Description) *plan {
 	}
 
 	p.model, p.native, p.layout, p.writeLock = d.Model, d.Native, d.Layout, e.Syntax.WriteLock
-	p.combine, p.noTriggers, p.queues = d.Combine, d.NoTriggers, queuesOn(on.Pool())
+	p.combine, p.combineTable, p.noTriggers, p.queues = d.Combine, d.CombineTable, d.NoTriggers, queuesOn(on.Pool())
 	p.table = e.Syntax.Quote(d.Layout.Table)
 	if d.Layout.Schema != "" {
 		p.table = e.Syntax.Quote(d.Layout.Schema) + "." + p.table
@@ -76,6 +80,9 @@ func newPlan(on *runner.Runner, d Description) *plan {
 	}
 	p.list = selectList(p.columns)
 	p.assignRoles(d)
+	for _, c := range p.columns {
+		c.countUnits()
+	}
 	return p
 }
 

@@ -2,16 +2,14 @@ package repo
 
 import (
 	"context"
+	"database/sql"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/txn"
-	"github.com/sqlock/sqlock/observe"
 )
 
 const (
@@ -25,12 +23,15 @@ const (
 	outcomeGrace = 3500 * time.Millisecond
 )
 
-// queues has a table's two kinds of queue.
+// queues has a table's kinds of queue.
 type queues struct {
 	// edits has the calls that read a row before they write it, or combine. They take turns.
 	edits combine.Queues
 	// writes has the others. The server lines them up, so this only keeps them from filling the pool.
 	writes combine.Queues
+	// mixed has the calls that share a transaction whatever their rows. Its batches never wait for a row.
+	mixed combine.Queues
+	crowd crowd
 }
 
 // Queues are those of all the tables on one runner. Only tests look at them from outside.
@@ -51,7 +52,7 @@ func QueuesOf(pool *txn.Pool) *Queues {
 	}).(*Queues)
 }
 
-// SetTurn changes how long one turn may hold up a row's queue, for queues that are not yet contended.
+// SetTurn changes how long one turn may hold up a row's queue, for queues that are not yet contended and for later batches.
 func (all *Queues) SetTurn(limit time.Duration) { all.turn.Store(int64(limit)) }
 
 // Waiting counts the calls that are queued.
@@ -59,7 +60,7 @@ func (all *Queues) Waiting() (n int) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, q := range all.tables {
-		n += q.edits.Waiting() + q.writes.Waiting()
+		n += q.edits.Waiting() + q.writes.Waiting() + q.mixed.Waiting()
 	}
 	return n
 }
@@ -77,6 +78,8 @@ func queuesOn(pool *txn.Pool) *queues {
 	q.edits.Limits = func() combine.Limits {
 		return combine.Limits{Width: 1, AtServer: share(4), Turn: time.Duration(all.turn.Load())}
 	}
+	q.mixed.Limits = q.edits.Limits
+	q.crowd.size = func() int { return min(share(2), maxUncrowded) }
 	q.writes.Limits = func() combine.Limits {
 		return combine.Limits{Width: share(2), AtServer: share(2), Turn: time.Duration(all.turn.Load())}
 	}
@@ -100,52 +103,43 @@ func (p *plan) runWrite(ctx context.Context, c *call, key rowKey) error {
 }
 
 // awaitTurn returns when the call may go to the server. If instead it has its outcome, from a batch
-// or by giving up, served is set. j is nil for a call that no batch can serve.
+// or by giving up, served is set. w is nil for a call that no batch can serve.
 //
 // A call in a transaction does not wait, and its turn is nil. The transaction may hold what
 // the call ahead waits for, and the server could not see that.
-func (p *plan) awaitTurn(ctx context.Context, c *call, line *combine.Queues, key rowKey, j *job) (_ *combine.Turn, served bool, _ error) {
+func (p *plan) awaitTurn(ctx context.Context, c *call, line *combine.Queues, key rowKey, w *oneWrite) (_ *combine.Turn, served bool, _ error) {
 	if err := c.options.check(); err != nil {
 		return nil, true, err
 	}
 	if c.joined(ctx) != nil {
 		return nil, false, nil
 	}
-	pool := p.runner.Pool()
-	queued := &combine.Call{Job: j, Patience: patience(ctx, c.options), Grace: outcomeGrace + p.runner.SettleTime()}
-	partition := pool.PartitionOf(ctx)
-	if j != nil && key.by == nil && p.combines(ctx, c) {
-		// A batch would find any triggers too, and send its calls away.
-		if known, _ := p.knownTriggers.last(partition); !known.Present {
-			queued.Serve = func(ctx context.Context, batch *combine.Batch) { p.serve(ctx, key, batch) }
+	waiting := newWait(ctx, c)
+	own := lane{line: line, table: p, name: key.queue()}
+	if w == nil || key.by != nil || !p.combine || !c.mayShare(ctx) || p.hasTriggers(waiting.partition) {
+		return waiting.in(own, nil, false)
+	}
+	j := &job{rows: []namedRow{{p, key, own.name}}, options: c.options, write: w}
+	own.row = &j.rows[0]
+	if p.isCrowded() && !waiting.isBusy(own) {
+		_, _, err := waiting.in(lane{line: &p.queues.mixed, table: p, name: "table"}, j, true)
+		switch {
+		case errors.Is(err, combine.ErrAlone):
+			j = nil
+		case !errors.As(err, new(rowIsHeld)):
+			return nil, true, err
 		}
 	}
-	clock := pool.Observer().Start(ctx, observe.Event{Kind: observe.Queue, Table: p.name})
-	turn, err := line.Enter(ctx, combine.Key{Partition: partition, Row: key.queue()}, queued)
-	if errors.Is(err, combine.ErrWaited) {
-		err = fmt.Errorf("%w: %s: %w", sqlock.ErrLocked, p.name, err)
-	}
-	if turn == nil {
-		clock.EndIn(nil, err)
-		return nil, true, err
-	}
-	if queued.Queued() && line == &p.queues.edits {
-		clock.End(nil)
-	}
-	return turn, false, nil
+	return waiting.in(own, j, false)
 }
 
-// combines reports whether a call may share a transaction. One with options needs its own.
-func (p *plan) combines(ctx context.Context, c *call) bool {
-	return p.combine && c.options == nil && p.runner.Pool().KnowsPartitions() && c.joined(ctx) == nil
+// hasTriggers goes by the catalog's last answer. A batch would find any triggers too, and send its calls away.
+func (p *plan) hasTriggers(partition string) bool {
+	known, _ := p.knownTriggers.last(partition)
+	return known.Present
 }
 
-func patience(ctx context.Context, options *Options) time.Duration {
-	if options != nil && options.LockTimeout > 0 {
-		return options.LockTimeout
-	}
-	if _, bounded := ctx.Deadline(); bounded {
-		return 0
-	}
-	return maxQueueWait
+// mayShare reports whether a call can mean the same in a shared transaction as in one of its own.
+func (c *call) mayShare(ctx context.Context) bool {
+	return (c.options == nil || c.options.TxOptions == sql.TxOptions{}) && c.runner.Pool().KnowsPartitions() && c.joined(ctx) == nil
 }

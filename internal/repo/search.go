@@ -21,6 +21,8 @@ type search struct {
 	columns []*column
 	extra   []expr
 	lock    string
+	// keyOnly keeps users' Scanners from running on any column but those of by.
+	keyOnly bool
 }
 
 // searchByKey reads whole rows by the table's own key.
@@ -33,12 +35,20 @@ type match struct {
 	cells record.Row
 	// model points to a row that has the search's columns filled in.
 	model any
+	// key has the values of by as the server has them, and id is their identity.
+	key []any
+	id  string
 }
 
 // find returns an item for each key, which is nil if it has no row. Two spellings of a key get the same item.
 func (s search) find(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*match, error) {
+	return s.findWith(ctx, scope, s.selectRows(keys), keys)
+}
+
+// findWith is find with a query of the caller's for those keys.
+func (s search) findWith(ctx context.Context, scope *txn.Scope, query *statement, keys [][]any) ([]*match, error) {
 	byKey := make(map[string]*match, len(keys))
-	err := s.read(ctx, scope, s.selectRows(keys), func(m *match, key string) error {
+	err := s.read(ctx, scope, query, func(m *match, key string) error {
 		byKey[key] = m
 		return nil
 	})
@@ -57,19 +67,22 @@ func (s search) find(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*ma
 
 // read gives each row to keep, with the identity of its key as the server has it.
 func (s search) read(ctx context.Context, scope *txn.Scope, query *statement, keep func(m *match, key string) error) error {
-	_, err := scope.Send(ctx, query.forRows(record.All), func(cells record.Row) error {
+	_, err := scope.Send(ctx, query.forRows(record.All), func(cells record.Row) (err error) {
 		m := &match{cells: cells, model: s.model.newRow()}
 		fields := s.model.Fields(m.model)
 		for i, c := range s.columns {
+			if s.keyOnly && !slices.Contains(s.by, c) {
+				continue
+			}
 			if err := cells.ScanCell(i, c.target(fields[c.index])); err != nil {
 				return err
 			}
 		}
-		key, err := s.valuesIn(m.model, s.by)
-		if err != nil {
+		if m.key, err = values(s.by, pick(fields, s.by)); err != nil {
 			return err
 		}
-		return keep(m, identity(key))
+		m.id = identity(m.key)
+		return keep(m, m.id)
 	})
 	return err
 }
@@ -157,11 +170,7 @@ func (p *plan) keepRange(keys [][]any) string {
 // list of rows, and MariaDB turns any long list into a join, which has its own order.
 func (p *plan) keyIn(query *statement, by []*column, keys [][]any) {
 	if p.engine.Syntax.KeysInList && len(by) == 1 {
-		list := make([]expr, len(keys))
-		for i, key := range keys {
-			list[i] = around(by[0].sql.Same, key[0])
-		}
-		query.write(by[0].sql.Subject, " IN (").join(", ", list).write(")")
+		keyInList(query, by[0], keys)
 		return
 	}
 	separator := "("
@@ -170,4 +179,12 @@ func (p *plan) keyIn(query *statement, by []*column, keys [][]any) {
 		separator = " OR "
 	}
 	query.write(")")
+}
+
+func keyInList(query *statement, by *column, keys [][]any) {
+	list := make([]expr, len(keys))
+	for i, key := range keys {
+		list[i] = around(by.sql.Same, key[0])
+	}
+	query.write(by.sql.Subject, " IN (").join(", ", list).write(")")
 }

@@ -47,6 +47,8 @@ type statement struct {
 	args     []any
 	numbered bool
 	native   bool
+	// varies is set if the text depends on the size of a batch.
+	varies bool
 }
 
 func (p *plan) statement(start ...string) *statement {
@@ -88,7 +90,7 @@ func (s *statement) String() string { return s.sql.String() }
 
 // forRows returns the statement as a query for up to limit rows.
 func (s *statement) forRows(limit int) backend.Statement {
-	return backend.Statement{Text: s.String(), Args: s.args, Limit: limit, Native: s.native}
+	return backend.Statement{Text: s.String(), Args: s.args, Limit: limit, Native: s.native, Varies: s.varies}
 }
 
 // exec runs a statement for its effect.

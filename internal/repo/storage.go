@@ -46,6 +46,9 @@ func storesText(s engine.Storage, value string) (_ string, certain bool) {
 	return value, s.Kind == engine.Text && !unusual && value != "" && len(value) <= s.Size
 }
 
+// maxFreeDecimal is far below what a column with no precision can keep.
+const maxFreeDecimal = 1000
+
 // storesDecimal takes only plain digits that need no rounding.
 func storesDecimal(s engine.Storage, value string) (_ string, certain bool) {
 	digits, negative := strings.CutPrefix(value, "-")
@@ -53,9 +56,11 @@ func storesDecimal(s engine.Storage, value string) (_ string, certain bool) {
 	switch {
 	case !isDigits(whole), hasPoint && !isDigits(fraction), len(whole) > 1 && whole[0] == '0':
 		return "", false
-	case len(fraction) > s.Scale, len(strings.TrimPrefix(whole, "0")) > s.Size-s.Scale:
-		return "", false
 	case negative && strings.Trim(digits, "0.") == "":
+		return "", false
+	case s.Size == 0:
+		return value, len(value) <= maxFreeDecimal
+	case len(fraction) > s.Scale, len(strings.TrimPrefix(whole, "0")) > s.Size-s.Scale:
 		return "", false
 	}
 	if s.Scale > 0 && !hasPoint {
@@ -64,4 +69,6 @@ func storesDecimal(s engine.Storage, value string) (_ string, certain bool) {
 	return value + strings.Repeat("0", s.Scale-len(fraction)), true
 }
 
-func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+func isDigits(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}

@@ -53,6 +53,11 @@ func (c *column) value(field any) (driver.Value, error) {
 		if field != nil && c.Type != engine.Bytes && !c.sql.NeedsNumber {
 			return c.fitText(*field), nil
 		}
+		if field != nil && c.Type == engine.Decimal {
+			if _, plain := parseUnits(*field, c.Scale); plain {
+				return *field, nil
+			}
+		}
 	}
 	value, err := c.convert(field)
 	if err != nil {

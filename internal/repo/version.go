@@ -50,12 +50,8 @@ func (p *plan) nextVersion() expr {
 // would leave the version at its maximum, and stale writes would get through.
 func (p *plan) raiseVersion(w *write) {
 	highest := min(p.version.integers.Highest, math.MaxInt64)
-	next := p.nextVersion()
-	if w.calls > 0 {
-		next = p.plus(p.version, amount{whole: int64(w.calls)}).following(p.version.quoted + " = ")
-	}
-	w.set = append(w.set, next)
-	w.changes = append(w.changes, change{column: p.version, adds: true, delta: amount{whole: int64(max(1, w.calls))}})
+	w.set = append(w.set, p.nextVersion())
+	w.changes = append(w.changes, change{column: p.version, adds: true, delta: amount{whole: 1}})
 	w.checks = append(w.checks, check{
 		holds:  text(p.version.orZero() + " < " + strconv.FormatUint(highest, 10)),
 		refuse: func(refusal) error { return p.overflow(p.version) },

@@ -24,8 +24,6 @@ type write struct {
 	held *record.Row
 	// foreseen is the row that the write will leave, if that is certain and it need not be read back.
 	foreseen *record.Row
-	// calls is how many calls the write stands for, if they were merged.
-	calls int
 }
 
 // A check is a condition on the row, and the error to give when it fails.

@@ -36,7 +36,7 @@ func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) 
 	err = a.Finish(err)
 
 	if token != nil && a.Doubt() != nil {
-		err = d.settle(ctx, n, token, a.Doubt())
+		err = d.Settle(ctx, n, token, a.Doubt())
 	}
 	return a, err
 }
@@ -57,10 +57,20 @@ func (d *do) precede(ctx context.Context, scope *txn.Scope, token *ledger.Token)
 	if err := d.limitLockWaits(ctx, scope); err != nil {
 		return err
 	}
-	if err := token.Write(ctx, scope); err != nil {
+	if err := d.writeToken(ctx, scope, token); err != nil {
 		return err
 	}
 	return lockStale(ctx, scope, d.stale)
+}
+
+// writeToken sends a runner's first token by itself, so that a missing ledger gets an error of its own.
+func (r *Runner) writeToken(ctx context.Context, scope *txn.Scope, token *ledger.Token) error {
+	if token == nil || r.foundLedger.Load() && token.Postpone(scope.Attempt()) {
+		return nil
+	}
+	err := token.Write(ctx, scope)
+	r.foundLedger.Store(err == nil)
+	return err
 }
 
 // runInner runs fn as an inner Do.

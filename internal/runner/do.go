@@ -60,7 +60,7 @@ func (d *do) repeat(ctx context.Context, clock *watch.Clock, fn txn.Func) error 
 		}
 		attempting.EndIn(attempt.Contention(), err)
 		switch {
-		case err == nil || !d.retries(err) || sameStaleVersion(previous, err):
+		case err == nil || !d.Retries(err) || sameStaleVersion(previous, err):
 			return err
 		case n == d.MaxAttempts:
 			return exhausted(n, err)
@@ -87,13 +87,14 @@ func (d *do) waitAfter(ctx context.Context, n int, attempt *txn.Attempt, failure
 	return err
 }
 
-func (d *do) retries(err error) bool {
+// Retries reports whether another attempt follows one that ends with err.
+func (o *Options) Retries(err error) bool {
 	matches := func(target error) bool { return errors.Is(err, target) }
-	if matches(sqlock.ErrCommitUnknown) || d.CallersVersion && errors.As(err, new(*sqlock.StaleError)) {
+	if matches(sqlock.ErrCommitUnknown) || o.CallersVersion && errors.As(err, new(*sqlock.StaleError)) {
 		return false
 	}
 	return matches(sqlock.ErrConflict) || matches(sqlock.ErrStale) || matches(session.ErrDisconnected) || matches(session.ErrDemoted) ||
-		slices.ContainsFunc(d.AlsoRetry, matches)
+		slices.ContainsFunc(o.AlsoRetry, matches)
 }
 
 // repeatsUncached respects that with one attempt, the caller's callback must run only once.

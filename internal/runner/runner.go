@@ -33,7 +33,8 @@ type Runner struct {
 	pool   *txn.Pool
 	limits limits
 	// ledger is set when every transaction that can write carries a token.
-	ledger bool
+	ledger      bool
+	foundLedger atomic.Bool
 	// begin is the user's hook, or nil.
 	begin    txn.Func
 	injector atomic.Pointer[Injector]
@@ -67,13 +68,16 @@ func (r *Runner) Pool() *txn.Pool { return r.pool }
 // HasLedger reports whether every transaction that can write carries a token.
 func (r *Runner) HasLedger() bool { return r.ledger }
 
-// SettleTime is the longest that a COMMIT without a key may take to be settled.
-func (r *Runner) SettleTime() time.Duration {
-	if !r.ledger {
+// SettleTime is the longest that a COMMIT may take to be settled.
+func (r *Runner) SettleTime(hasKey bool) time.Duration {
+	if !r.ledger && !hasKey {
 		return 0
 	}
 	return r.limits.settleTimeout
 }
+
+// ForcesFaults reports whether a test has asked for faults in the runner's attempts.
+func (r *Runner) ForcesFaults() bool { return r.injector.Load() != nil }
 
 type limits struct {
 	maxAttempts                           int

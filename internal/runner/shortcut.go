@@ -12,7 +12,7 @@ type Shortcut func(ctx context.Context, on *txn.Autocommit) (rest txn.Func, err 
 
 // TakesShortcuts reports whether a call with no options has nothing that needs a transaction.
 func (r *Runner) TakesShortcuts() bool {
-	return !r.ledger && r.injector.Load() == nil && r.pool.AllowsAutocommit()
+	return !r.ledger && !r.ForcesFaults() && r.pool.AllowsAutocommit()
 }
 
 // attempt makes the nth attempt. It returns a nil attempt if no transaction began.

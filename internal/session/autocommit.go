@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"time"
 
@@ -11,9 +10,9 @@ import (
 
 // This file serves a call that keeps one session for several statements outside a transaction.
 
-// FitToCommit reports whether a statement that commits is likely to be answered, and can be cut off if it is not.
+// IsLikelyAlive reports whether a statement is likely to be answered, and can be cut off if it is not.
 // answered is set if the session has replied since it was taken.
-func (s *Session) FitToCommit(answered bool) bool {
+func (s *Session) IsLikelyAlive(answered bool) bool {
 	recent := answered || time.Since(s.link.Released) < trustIdleFor
 	return recent && s.link.Socket != nil && !s.link.HasSpoken()
 }
@@ -39,7 +38,7 @@ func (s *Session) Outlives(err error) bool {
 }
 
 // Begin begins a transaction, which takes over the session. If that fails, the session has been given up.
-func (s *Session) Begin(options sql.TxOptions) (*Tx, error) {
+func (s *Session) Begin(options Options) (*Tx, error) {
 	t := newTx(s.ctx, options)
 	ctx := s.forQuickWork(&t.alarm)
 	err := t.beginOn(ctx, s, options)

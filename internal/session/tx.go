@@ -24,8 +24,15 @@ type Tx struct {
 	alarm     alarm
 }
 
+// Options are those of a transaction.
+type Options struct {
+	sql.TxOptions
+	// OnlyOwn is set if all its statements will be sqlock's, so that BEGIN can go with the first of them.
+	OnlyOwn bool
+}
+
 // Begin takes a session and begins a transaction on it.
-func (p *Pool) Begin(ctx context.Context, options sql.TxOptions) (*Tx, error) {
+func (p *Pool) Begin(ctx context.Context, options Options) (*Tx, error) {
 	t := newTx(ctx, options)
 	_, err := p.takeWith(ctx, &t.alarm, func(ctx context.Context, s *Session) error { return t.beginOn(ctx, s, options) })
 	if err != nil {
@@ -35,7 +42,7 @@ func (p *Pool) Begin(ctx context.Context, options sql.TxOptions) (*Tx, error) {
 	return t, nil
 }
 
-func newTx(ctx context.Context, options sql.TxOptions) *Tx {
+func newTx(ctx context.Context, options Options) *Tx {
 	t := &Tx{readOnly: options.ReadOnly, interrupt: func() {}}
 	t.alarm.watch(ctx)
 	return t
@@ -43,13 +50,19 @@ func newTx(ctx context.Context, options sql.TxOptions) *Tx {
 
 // beginOn lets the driver's context end with ctx only during BEGIN. Later it would
 // race with our own rollback, and pgx would abandon a COMMIT in flight.
-func (t *Tx) beginOn(ctx context.Context, s *Session, options sql.TxOptions) (err error) {
+func (t *Tx) beginOn(ctx context.Context, s *Session, options Options) (err error) {
+	t.Session, t.began, t.timeLimit = s, time.Now(), s.facts.TimeLimit
+	// BEGIN also finds a connection that has died in the pool, so it is put off only on one that is likely to answer.
+	if late, ok := s.conn.(backend.LateBeginner); ok && options.OnlyOwn && s.IsLikelyAlive(false) {
+		if t.tx = late.BeginLate(options.TxOptions); t.tx != nil {
+			return nil
+		}
+	}
 	if caller := ctx; caller.Done() != nil {
 		ctx, t.interrupt = context.WithCancel(context.WithoutCancel(caller))
 		defer context.AfterFunc(caller, t.interrupt)()
 	}
-	t.Session, t.began, t.timeLimit = s, time.Now(), s.facts.TimeLimit
-	t.tx, err = s.conn.Begin(ctx, options)
+	t.tx, err = s.conn.Begin(ctx, options.TxOptions)
 	return err
 }
 

@@ -62,11 +62,21 @@ func newAttempt(ctx context.Context, pool *Pool, tx *session.Tx, options Options
 
 // Begin is the Route to the pool's own server. The caller must defer Abandon, and then call Finish.
 func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
-	tx, err := p.sessions.Begin(ctx, options.TxOptions)
+	tx, err := p.sessions.Begin(ctx, p.forSession(options))
 	if err != nil {
 		return nil, err
 	}
 	return p.watched(ctx, tx, options), nil
+}
+
+func (p *Pool) forSession(options Options) session.Options {
+	return session.Options{TxOptions: options.TxOptions, OnlyOwn: options.Private && !p.config.HasBegin}
+}
+
+// Postpone has a statement go with BEGIN and the attempt's first, if it can. It is for the moment after Begin.
+func (a *Attempt) Postpone(query string, args ...any) bool {
+	late, ok := a.tx.Sender().(backend.Postponer)
+	return ok && late.Postpone(backend.Statement{Text: query, Args: args})
 }
 
 // watched returns an attempt that rolls back as soon as ctx ends.

@@ -27,7 +27,7 @@ type Autocommit struct {
 }
 
 // AllowsAutocommit reports whether a write outside a transaction would really commit, and with the settings that one inside has.
-func (p *Pool) AllowsAutocommit() bool { return p.outside == nil && !p.config.HasBegin }
+func (p *Pool) AllowsAutocommit() bool { return !p.IsConfined() && !p.config.HasBegin }
 
 // Autocommit pins a connection. The caller must defer Close.
 func (p *Pool) Autocommit(ctx context.Context) (*Autocommit, error) {
@@ -112,7 +112,7 @@ func (a *Autocommit) Write(statement backend.Statement) (rows []record.Row, appl
 	if err := a.ctx.Err(); err != nil {
 		return nil, false, err
 	}
-	if !a.session.FitToCommit(a.answered) {
+	if !a.session.IsLikelyAlive(a.answered) {
 		return nil, false, nil
 	}
 	ctx, done := a.session.AsCommit()
@@ -143,7 +143,7 @@ func (a *Autocommit) Begin(ctx context.Context, options Options) (*Attempt, erro
 		return a.pool.Begin(ctx, options)
 	}
 	a.session = nil
-	tx, err := s.Begin(options.TxOptions)
+	tx, err := s.Begin(a.pool.forSession(options))
 	switch {
 	case err == nil:
 		attempt := a.pool.watched(ctx, tx, options)

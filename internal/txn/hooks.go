@@ -10,8 +10,13 @@ func (a *Attempt) BeforeHooks(hook func(context.Context)) { a.guard.addFirstHook
 
 // RunHooks calls, once, what was registered with AfterCommit.
 func (a *Attempt) RunHooks() {
-	if hooks := a.guard.takeHooks(a.root); len(hooks) > 0 {
-		runHooks(Detach(a.ctx), hooks)
+	RunHooks(a.ctx, a.guard.takeHooks(a.root))
+}
+
+// RunHooks calls the hooks of a call that has committed.
+func RunHooks(ctx context.Context, hooks []func(context.Context)) {
+	if len(hooks) > 0 {
+		runHooks(Detach(ctx), hooks)
 	}
 }
 

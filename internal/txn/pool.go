@@ -97,5 +97,8 @@ func (p *Pool) PartitionOf(ctx context.Context) string {
 // KnowsPartitions reports whether calls in one partition see the same tables. Begin may show each its own.
 func (p *Pool) KnowsPartitions() bool { return p.config.Partition != nil || !p.config.HasBegin }
 
+// IsConfined reports whether the pool's transactions are really savepoints, as in a test.
+func (p *Pool) IsConfined() bool { return p.outside != nil }
+
 // ReadsAlone reports whether a single read can do without a transaction.
 func (p *Pool) ReadsAlone() bool { return !p.config.HasBegin }

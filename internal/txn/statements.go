@@ -40,6 +40,25 @@ func (s Statements) Send(ctx context.Context, statement backend.Statement, each 
 	return reply, err
 }
 
+// SendAll runs statements in order until one fails, in one round trip if the driver can.
+func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) (replies []backend.Reply, err error) {
+	texts := make([]string, len(flight))
+	for i, statement := range flight {
+		texts[i] = statement.Text
+	}
+	c, err := s.door.start(ctx, texts)
+	if err != nil {
+		return nil, err
+	}
+	outcome := backend.ErrPanic
+	defer func() { err = c.Finish(outcome) }()
+	for i := range flight {
+		flight[i].Reuse = c.reuse()
+	}
+	replies, outcome = c.Sender().Send(c.Context(), flight...)
+	return replies, outcome
+}
+
 // Exec runs a statement for its effect.
 func (s Statements) Exec(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	reply, err := s.Send(ctx, backend.Statement{Text: query, Args: args}, nil)

@@ -61,7 +61,7 @@ const (
 func (c *conn) mayCache(statement backend.Statement) bool {
 	link, settings := c.link, &c.pool.settings
 	switch {
-	case statement.Reuse.Fresh || !link.Watchable || len(statement.Text) > maxPreparedText:
+	case statement.Reuse.Fresh || statement.Varies || !link.Watchable || len(statement.Text) > maxPreparedText:
 		return false
 	case link.Driver == driverconn.PGX: // It has a cache of its own.
 		return false

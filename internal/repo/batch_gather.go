@@ -1,0 +1,221 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/ledger"
+)
+
+// maxBatchKeys bounds how many keys the calls of one batch may name.
+const maxBatchKeys = 4096
+
+// gather takes calls from the queue, and then their idempotency keys and their rows.
+//
+// The keys come before any row, as in a call's own transaction. Calls with no key are taken
+// as late as can be, so that they can still withdraw and more can come.
+func (b *batch) gather(ctx context.Context) error {
+	if b.queue.IsWaiting(func(j any) bool { return j.(*job).options.hasKey() }) {
+		b.takeAll(b.hasRoomFor)
+		if err := b.takeKeys(ctx); err != nil {
+			return err
+		}
+	}
+	if b.lane.row != nil {
+		if err := b.lockOwnRow(ctx); err != nil {
+			return err
+		}
+	}
+	if !b.closed && b.queue.IsWaiting(func(j any) bool { return !b.hasRowsOf(j.(*job)) }) {
+		b.takeAll(func(j *job) bool { return !j.options.hasKey() && b.hasRoomFor(j) })
+	}
+	if err := b.lockFreeRows(ctx); err != nil {
+		return err
+	}
+	b.placeMembers()
+	return nil
+}
+
+func (b *batch) hasRoomFor(j *job) bool { return b.named+len(j.rows) <= maxBatchKeys }
+
+func (b *batch) hasRowsOf(j *job) bool {
+	return !slices.ContainsFunc(j.rows, func(row namedRow) bool { return b.rows[rowID{row.table, row.id}] == nil })
+}
+
+// take returns nil if admit does not accept the next call.
+func (b *batch) take(admit func(*job) bool) *member {
+	call := b.queue.Next(func(j any) bool { return admit(j.(*job)) })
+	if call == nil {
+		return nil
+	}
+	m := &member{call: call, job: call.Job.(*job)}
+	b.members, b.named = append(b.members, m), b.named+len(m.job.rows)
+	return m
+}
+
+func (b *batch) takeAll(admit func(*job) bool) {
+	for m := b.take(admit); m != nil; {
+		m = b.take(admit)
+	}
+}
+
+func (b *batch) takeKeys(ctx context.Context) error {
+	for _, m := range b.members {
+		if o := m.job.options; o.hasKey() {
+			m.share = &ledger.Share{Token: ledger.NewToken(o.Key, o.Request)}
+			b.shares = append(b.shares, m.share)
+		}
+	}
+	if len(b.shares) == 0 {
+		return nil
+	}
+	if err := b.promptly(func() error { return ledger.WriteAll(ctx, b.scope, b.shares) }); err != nil {
+		return err
+	}
+	for _, m := range b.members {
+		if m.share != nil && m.share.Refusal != nil {
+			m.fate, m.err = refused, m.share.Refusal
+		}
+	}
+	return nil
+}
+
+// isToBeShown is false for a call that has its fate, or whose key an earlier call of the batch holds.
+func (m *member) isToBeShown() bool { return m.fate == pending && (m.share == nil || m.share.Holds) }
+
+// lockOwnRow waits for the row of the batch's lane.
+func (b *batch) lockOwnRow(ctx context.Context) error {
+	if len(b.members) > 0 && !slices.ContainsFunc(b.members, (*member).isToBeShown) {
+		b.closed = true
+		return nil // A repeated request gets its answer whoever holds the row.
+	}
+	row := *b.lane.row
+	var matches []*match
+	err := b.queue.AwaitRow(func() (err error) {
+		matches, err = row.table.batchSearch(row.table.writeLock).find(ctx, b.scope, [][]any{row.key.values})
+		return err
+	})
+	if err != nil {
+		return errors.Join(errApart, err) // No call is to blame, so halving the batch would not help.
+	}
+	if matches[0] == nil {
+		return errApart // Nothing keeps it missing for the calls that come later.
+	}
+	table, err := b.table(ctx, row.table)
+	if err != nil {
+		return err
+	}
+	if table.hasTriggers {
+		return errApart
+	}
+	b.keep(table, row.id, matches[0])
+	return nil
+}
+
+// lockFreeRows locks the rest of the members' rows, as far as nobody holds them.
+func (b *batch) lockFreeRows(ctx context.Context) error {
+	var wanted []namedRow
+	seen := map[rowID]bool{}
+	for _, m := range b.members {
+		for _, row := range m.job.rows {
+			if id := (rowID{row.table, row.id}); m.isToBeShown() && b.rows[id] == nil && !seen[id] {
+				seen[id], wanted = true, append(wanted, row)
+			}
+		}
+	}
+	slices.SortStableFunc(wanted, compareTables)
+	for _, rows := range byTable(wanted) {
+		p := rows[0].table
+		table, err := b.table(ctx, p)
+		if err != nil {
+			return err
+		}
+		var matches []*match
+		err = b.promptly(func() (err error) {
+			matches, err = table.readRows(ctx, b.scope, keysOf(rows), p.writeLock+" SKIP LOCKED")
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for i, m := range matches {
+			if m != nil {
+				b.keep(table, rows[i].id, m)
+			}
+		}
+	}
+	return nil
+}
+
+// keep adds a row that has been locked under one spelling of its key.
+func (b *batch) keep(table *lockedTable, spelling string, m *match) {
+	own := rowID{table.plan, m.id}
+	if b.rows[own] == nil {
+		cells := m.cells.First(len(table.columns))
+		b.rows[own] = &lockedRow{table: table, key: m.key, stored: cells, latest: cells}
+	}
+	b.rows[rowID{table.plan, spelling}] = b.rows[own]
+}
+
+// placeMembers sends each call that lacks a row to the lane of one that it lacks: the one
+// that most calls do. Only there is a held row told from a missing one.
+func (b *batch) placeMembers() {
+	lacked := map[rowID]int{}
+	for _, m := range b.members {
+		for _, row := range m.job.rows {
+			if id := (rowID{row.table, row.id}); m.isToBeShown() && b.rows[id] == nil {
+				lacked[id]++
+			}
+		}
+	}
+	if len(lacked) == 0 {
+		return
+	}
+	for _, m := range b.members {
+		if !m.isToBeShown() {
+			continue
+		}
+		most := 0
+		for i, row := range m.job.rows {
+			if calls := lacked[rowID{row.table, row.id}]; calls > most {
+				most, m.fate, m.err = calls, moved, rowIsHeld{&m.job.rows[i]}
+			}
+		}
+	}
+}
+
+// table asks the catalog, unless its last answer is fresh.
+func (b *batch) table(ctx context.Context, p *plan) (*lockedTable, error) {
+	if known := b.tables[p]; known != nil {
+		return known, nil
+	}
+	t, lacksTriggers := &lockedTable{plan: p}, false
+	err := b.promptly(func() error {
+		triggers, err := p.triggers(ctx, b.scope)
+		if err != nil {
+			return err
+		}
+		// What a trigger does may be checked, or announced, only once at COMMIT.
+		t.hasTriggers, lacksTriggers = triggers.Present || p.engine.TriggersDefer && !triggers.Absent, triggers.Absent
+		t.shapes, err = p.shape(ctx, b.scope)
+		return err
+	})
+	if err != nil {
+		return nil, sqlock.Classify(err)
+	}
+	t.mayInsert = lacksTriggers && !t.hasColumn(func(c engine.ColumnShape) bool { return c.DefaultMayWrite })
+	t.refersToItself = t.hasColumn(func(c engine.ColumnShape) bool { return c.SeesLaterRows })
+	t.mayMerge = lacksTriggers && !slices.ContainsFunc(p.columns, func(c *column) bool {
+		shape := t.shapes[c.index]
+		return c.setByServer() && (shape.Keyed || shape.Checked || shape.Bounds != nil)
+	})
+	b.tables[p] = t
+	return t, nil
+}
+
+func (t *lockedTable) hasColumn(test func(engine.ColumnShape) bool) bool {
+	return slices.ContainsFunc(t.shapes, test)
+}

@@ -1,0 +1,222 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// suspectFor is how long after a failed insert a table's inserts go under savepoints, which cost round trips.
+const suspectFor = 10 * time.Second
+
+// A wave is inserts into one table that go in one statement, if its limits allow.
+type wave struct {
+	table *lockedTable
+	parts []wavePart
+}
+
+// A wavePart is one call's share of a wave.
+type wavePart struct {
+	member  *member
+	inserts []draftInsert
+}
+
+// allowsInserts reports whether a call inserts only where no trigger could change a row that later calls are shown.
+func (b *batch) allowsInserts(ctx context.Context, d *draft) (bool, error) {
+	for _, insert := range d.inserts {
+		table, err := b.table(ctx, insert.table)
+		if err != nil || !table.mayInsert {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// insert stores the members' new rows, or adds them to the flight, after what that has already. It runs the functions of InsertThen too.
+//
+// As a rule a failure ends the transaction, and the batch is split. Where inserts have failed lately, they go
+// under a savepoint, so that the calls to blame can be found and the others shown their rows again.
+func (b *batch) insert(ctx context.Context, f *flight, members []*member) error {
+	if len(members) < 2 || !slices.ContainsFunc(members, (*member).insertsSuspect) {
+		err := b.insertWaves(ctx, f, members, false)
+		if errors.Is(err, errShowAgain) {
+			return errRegroup
+		}
+		return err
+	}
+	return b.inSavepoint(ctx, func(ctx context.Context) error {
+		if err := f.send(ctx); err != nil {
+			return err
+		}
+		return b.insertWaves(ctx, f, members, true)
+	})
+}
+
+func (m *member) insertsSuspect() bool {
+	return slices.ContainsFunc(m.draft.inserts, func(insert draftInsert) bool {
+		failed := insert.table.insertFailed.Load()
+		return failed != nil && time.Since(*failed) < suspectFor
+	})
+}
+
+func (b *batch) suspectInserts() {
+	now := time.Now()
+	for _, p := range b.inserted {
+		p.insertFailed.Store(&now)
+	}
+}
+
+func (b *batch) inSavepoint(ctx context.Context, work func(context.Context) error) error {
+	outer := b.scope
+	defer func() { b.scope = outer }()
+	return inSavepoint(ctx, outer, func(ctx context.Context, scope *txn.Scope) error {
+		b.scope = scope
+		return work(ctx)
+	})
+}
+
+// insertWaves gives errShowAgain if it has found calls to blame, which it sends alone.
+func (b *batch) insertWaves(ctx context.Context, f *flight, members []*member, findsBlame bool) error {
+	for {
+		w := b.nextWave(members)
+		if w.table == nil {
+			return nil
+		}
+		if !slices.Contains(b.inserted, w.table.plan) {
+			b.inserted = append(b.inserted, w.table.plan)
+		}
+		var err error
+		if findsBlame {
+			err = b.tryWave(ctx, w, false)
+		} else {
+			err = b.sendWave(ctx, f, w)
+		}
+		if err == nil {
+			err = b.runThens(ctx, w)
+		}
+		if err != nil {
+			b.suspectInserts()
+			return err
+		}
+	}
+}
+
+// nextWave takes the first insert that is left, and as many more into its table as keep both each call's order and that of the calls.
+func (b *batch) nextWave(members []*member) (w wave) {
+	for _, m := range members {
+		left := m.draft.inserts
+		if len(left) == 0 {
+			continue
+		}
+		if w.table == nil {
+			w.table = b.tables[left[0].table]
+		}
+		elsewhere := func(insert draftInsert) bool { return insert.table != w.table.plan }
+		n := slices.IndexFunc(left, elsewhere)
+		if n < 0 {
+			n = len(left)
+		}
+		if w.table.refersToItself {
+			n = 1
+		}
+		if n > 0 {
+			w.parts, m.draft.inserts = append(w.parts, wavePart{m, left[:n]}), left[n:]
+		}
+		hasMore := slices.ContainsFunc(left[n:], func(insert draftInsert) bool { return !elsewhere(insert) })
+		if hasMore || w.table.refersToItself {
+			break
+		}
+	}
+	return w
+}
+
+// sendWave leaves the wave in the flight, unless a call waits for one of its rows.
+func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
+	// At COMMIT, a wait for one call's key could not be cut short, and any call's rows would satisfy it.
+	if w.table.hasColumn(func(c engine.ColumnShape) bool { return c.Deferred }) {
+		f.add(backend.Statement{Text: w.table.engine.Syntax.CheckNow}, nil)
+	}
+	var rows []newRow
+	var waiting []*then
+	for _, part := range w.parts {
+		for _, insert := range part.inserts {
+			rows, waiting = append(rows, insert.row), append(waiting, insert.next)
+		}
+	}
+	if !slices.ContainsFunc(waiting, func(next *then) bool { return next != nil }) {
+		for len(rows) > 0 {
+			some := w.table.nextBatch(rows)
+			f.add(w.table.insertRows(some).forRows(0), counts(len(some)))
+			rows = rows[len(some):]
+		}
+		return nil
+	}
+	if err := f.send(ctx); err != nil {
+		return err
+	}
+	return b.promptly(func() error {
+		stored, err := w.table.insertAndReturn(ctx, b.scope, rows)
+		for i, row := range stored {
+			if waiting[i] != nil {
+				waiting[i].stored = row
+			}
+		}
+		return err
+	})
+}
+
+// tryWave stores a wave at once. If the server refuses it, it halves it until it has found the calls to blame.
+// isRefused is set if it is known that the server would.
+func (b *batch) tryWave(ctx context.Context, w wave, isRefused bool) error {
+	if !isRefused {
+		f := &flight{batch: b}
+		err := b.inSavepoint(ctx, func(ctx context.Context) error {
+			if err := b.sendWave(ctx, f, w); err != nil {
+				return err
+			}
+			return f.send(ctx)
+		})
+		if err == nil || !engine.FromServer(err) || b.scope.Failed() {
+			return err
+		}
+	}
+	if len(w.parts) == 1 {
+		w.parts[0].member.fate = alone
+		return errShowAgain
+	}
+	half := len(w.parts) / 2
+	first := b.tryWave(ctx, wave{w.table, w.parts[:half]}, false)
+	if first != nil && !errors.Is(first, errShowAgain) {
+		return first
+	}
+	if second := b.tryWave(ctx, wave{w.table, w.parts[half:]}, first == nil); second != nil {
+		return second
+	}
+	return first
+}
+
+// runThens sends alone each call whose function fails, since that error has to rest on a transaction of its own.
+func (b *batch) runThens(ctx context.Context, w wave) (outcome error) {
+	for _, part := range w.parts {
+		m, d := part.member, part.member.draft
+		if !slices.ContainsFunc(part.inserts, func(insert draftInsert) bool { return insert.next != nil }) {
+			continue
+		}
+		allowed := b.queue.Run(m.call, d.runThens) && !d.alone && d.refusal == nil
+		if allowed {
+			var err error
+			if allowed, err = b.allowsInserts(ctx, d); err != nil {
+				return err
+			}
+		}
+		if !allowed {
+			m.fate, outcome = alone, errShowAgain
+		}
+	}
+	return outcome
+}

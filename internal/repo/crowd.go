@@ -1,0 +1,47 @@
+package repo
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxUncrowded is about where one shared transaction at a time overtakes single writes side by side.
+	maxUncrowded = 24
+	// crowdLingers bridges the moment in which a batch has answered its callers, and they have not yet come back.
+	crowdLingers = 100 * time.Millisecond
+)
+
+// A crowd tells when a table with `combine: table` has so many calls under way that they would queue for connections.
+type crowd struct {
+	// size is how many calls make one.
+	size  func() int
+	calls atomic.Int64
+	// seen is when there last was one.
+	seen atomic.Pointer[time.Time]
+}
+
+// joinCrowd counts a call until leaveCrowd is given the result.
+func (p *plan) joinCrowd() (joined bool) {
+	if !p.combineTable {
+		return false
+	}
+	c := &p.queues.crowd
+	calls := c.calls.Add(1)
+	if seen := c.seen.Load(); (seen == nil || time.Since(*seen) > crowdLingers/2) && calls > 1 && calls > int64(c.size()) {
+		now := time.Now()
+		c.seen.Store(&now)
+	}
+	return true
+}
+
+func (p *plan) leaveCrowd(joined bool) {
+	if joined {
+		p.queues.crowd.calls.Add(-1)
+	}
+}
+
+func (p *plan) isCrowded() bool {
+	seen := p.queues.crowd.seen.Load()
+	return seen != nil && time.Since(*seen) < crowdLingers
+}

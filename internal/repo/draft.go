@@ -1,0 +1,130 @@
+package repo
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/record"
+)
+
+// errUnforeseen is what a method gives in a batch if only the server can tell its result. The callback then runs again, singly.
+var errUnforeseen = errors.New("sqlock: only the server can tell this result, so the callback will run again in a transaction of its own")
+
+// A draft is what one call has done in a batch, in memory. It is the way of a CombinedTx there.
+//
+// It is written on the caller's goroutine, and shares nothing that changes with the batch,
+// since that may leave a slow callback behind.
+type draft struct {
+	job *job
+	// rows has an item for each of the job's.
+	rows    []draftRow
+	tx      CombinedTx
+	inserts []draftInsert
+	receipt []byte
+
+	// At most one of these is set. own has the changes of a oneWrite that needs an UPDATE of its own.
+	refusal error
+	alone   bool
+	own     *write
+}
+
+type draftRow struct {
+	table *lockedTable
+	// same is the place of the row's first spelling, which has its state.
+	same    int
+	cells   record.Row
+	written bool
+}
+
+type draftInsert struct {
+	table *plan
+	row   newRow
+	next  *then
+}
+
+// run runs the job.
+func (d *draft) run() {
+	if w := d.job.write; w != nil {
+		d.conclude(d.write(0, w))
+		return
+	}
+	d.tx = CombinedTx{job: d.job, way: d}
+	d.guarded(func() error { return d.tx.call(inCallback, func() error { return d.job.callback(&d.tx) }) })
+}
+
+// runThens runs the functions of InsertThen whose rows have been stored.
+func (d *draft) runThens() { d.guarded(d.tx.callThens) }
+
+func (d *draft) guarded(code func() error) {
+	defer func() {
+		if d.alone {
+			_ = recover() // The callback may have panicked over errUnforeseen, which is not its caller's affair.
+		}
+	}()
+	d.conclude(code())
+	d.job.hooks = d.tx.hooks
+}
+
+func (d *draft) conclude(err error) {
+	switch {
+	case err != nil && len(d.inserts) > 0: // The server might have refused one of those first.
+		d.alone = true
+	case !d.alone && d.own == nil:
+		d.refusal = err
+	}
+}
+
+func (d *draft) goAlone() error {
+	d.alone = true
+	return d.tx.fail(errUnforeseen)
+}
+
+func (d *draft) get(place int) (record.Row, error) { return d.rows[d.rows[place].same].cells, nil }
+
+func (d *draft) write(place int, w *oneWrite) error {
+	row := &d.rows[d.rows[place].same]
+	t := row.table
+	changes, err := w.edit(row.cells)
+	if err != nil {
+		return err
+	}
+	// The driver would run users' code on an opaque value, where a stall or a panic would strike the whole batch.
+	if slices.ContainsFunc(changes, func(ch change) bool { return t.shapes[ch.column.index].Keyed || isOpaque(ch.value) }) {
+		return d.goAlone()
+	}
+	next, certain, refusal := t.foresee(t.shapes, w.key, row.cells, changes)
+	switch {
+	case (!certain || !t.mayMerge) && d.job.write != nil:
+		own := t.with(write{key: w.key}, changes)
+		d.own = &own
+		return nil
+	case !certain || !t.mayMerge:
+		return d.goAlone()
+	case refusal != nil:
+		return refusal
+	case w.keep(next) != nil:
+		return d.goAlone()
+	}
+	row.cells, row.written = next, true
+	return nil
+}
+
+func (d *draft) insert(p *plan, row newRow, next *then) error {
+	for i, value := range row.values {
+		// Without a strict sql_mode, MySQL refuses such a NULL only in an INSERT of one row.
+		if isOpaque(value) || value == nil && !p.columns[i].Nullable {
+			return d.goAlone()
+		}
+	}
+	d.inserts = append(d.inserts, draftInsert{p, row, next})
+	return nil
+}
+
+func (d *draft) setReceipt(receipt []byte) error {
+	if !d.job.options.hasKey() || len(receipt) > ledger.MaxReceipt {
+		return d.goAlone() // The plain path has the error.
+	}
+	d.receipt = append([]byte{}, receipt...)
+	return nil
+}

@@ -1,0 +1,99 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/observe"
+)
+
+// A lane is one queue of a table's.
+//
+// The batches of a row's lane wait for that row, which all their calls name. No batch waits for any other
+// row: it sends the calls that name a held one to that row's lane. So a held row delays only those calls,
+// and since a batch holds no row while it waits, it is never part of a deadlock among rows.
+type lane struct {
+	line  *combine.Queues
+	table *plan
+	name  string
+	// row is nil in a lane that calls share whatever their rows.
+	row *namedRow
+}
+
+func laneOf(row *namedRow) lane {
+	return lane{line: &row.table.queues.edits, table: row.table, name: row.id, row: row}
+}
+
+// rowIsHeld is the outcome of a call that has to go on in the lane of one of its rows.
+type rowIsHeld struct{ row *namedRow }
+
+func (rowIsHeld) Error() string { return "sqlock: one of the call's rows is held" }
+
+// A wait is one call's time in queues.
+type wait struct {
+	ctx       context.Context
+	call      *call
+	partition string
+	// until is when the call loses its patience. It is zero if only its context ends the wait.
+	until time.Time
+	// lockTimeout is the call's, until it begins to run in a row's lane. Elsewhere the call waits for no lock of its own.
+	lockTimeout time.Duration
+}
+
+func newWait(ctx context.Context, c *call) *wait {
+	w := &wait{ctx: ctx, call: c, partition: c.runner.Pool().PartitionOf(ctx)}
+	if c.options != nil {
+		w.lockTimeout = c.options.LockTimeout
+	}
+	if _, bounded := ctx.Deadline(); !bounded {
+		w.until = time.Now().Add(maxQueueWait)
+	}
+	return w
+}
+
+func (w *wait) keyOf(l lane) combine.Key { return combine.Key{Partition: w.partition, Row: l.name} }
+
+func (w *wait) isBusy(l lane) bool {
+	_, busy := l.line.Traffic(w.keyOf(l))
+	return busy
+}
+
+// in waits in one lane. It returns a turn, or else sets served and returns what a batch or the wait has led to. j is nil if no batch may serve the call.
+func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served bool, _ error) {
+	on := w.call.runner
+	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: outcomeGrace + on.SettleTime(w.call.options.hasKey())}
+	if w.lockTimeout > 0 && l.line != &l.table.queues.mixed {
+		w.until, w.lockTimeout = time.Now().Add(w.lockTimeout), 0
+	}
+	if !w.until.IsZero() {
+		queued.Patience = max(time.Until(w.until), time.Nanosecond)
+	}
+	if j != nil {
+		queued.Serve = l.serve
+	}
+	clock := on.Pool().Observer().Start(w.ctx, observe.Event{Kind: observe.Queue, Table: l.table.name})
+	turn, err := l.line.Enter(w.ctx, w.keyOf(l), queued)
+	switch {
+	case turn != nil:
+		if queued.Queued() && l.line == &l.table.queues.edits {
+			clock.End(nil)
+		}
+		return turn, false, nil
+	case goesOn(err):
+		clock.End(nil)
+		return nil, true, err
+	case errors.Is(err, combine.ErrWaited):
+		err = fmt.Errorf("%w: %s: %w", sqlock.ErrLocked, l.table.name, err)
+	}
+	clock.EndIn(nil, err)
+	return nil, true, err
+}
+
+// goesOn reports whether a wait's error is no outcome, but sends the call elsewhere.
+func goesOn(err error) bool {
+	return err != nil && (errors.Is(err, combine.ErrAlone) || errors.As(err, new(rowIsHeld)))
+}

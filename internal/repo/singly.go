@@ -1,0 +1,105 @@
+package repo
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// singly is the way of a CombinedTx in a transaction of its own, or in the caller's. Each method is a real statement.
+type singly struct {
+	ctx   context.Context
+	scope *txn.Scope
+	rows  []namedRow
+	// missing has the rows that were not there to be locked, and inserted the tables that the call has added to since.
+	missing  []bool
+	inserted map[*plan]bool
+}
+
+// runSingly is one attempt.
+func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
+	s := &singly{ctx: ctx, scope: scope, rows: j.rows, inserted: map[*plan]bool{}}
+	for _, rows := range byTable(j.rows) {
+		if err := s.lock(rows); err != nil {
+			return err
+		}
+	}
+	tx := &CombinedTx{job: j, way: s}
+	if err := tx.call(inCallback, func() error { return j.callback(tx) }); err != nil {
+		return err
+	}
+	if err := tx.callThens(); err != nil {
+		return err
+	}
+	for _, hook := range tx.hooks {
+		scope.AfterCommit(hook)
+	}
+	return nil
+}
+
+func (s *singly) run(p *plan, operation string, work txn.Func) error {
+	return Table{plan: p, scope: s.scope}.call(operation, work).run(s.ctx)
+}
+
+func (s *singly) lock(rows []namedRow) error {
+	p := rows[0].table
+	return s.run(p, "LockMany", func(ctx context.Context, scope *txn.Scope) error {
+		search := p.searchByKey(p.writeLock)
+		search.keyOnly = true
+		matches, err := search.find(ctx, scope, keysOf(rows))
+		for _, m := range matches {
+			s.missing = append(s.missing, m == nil)
+		}
+		return err
+	})
+}
+
+// fetch reads the row again, since a trigger may have changed it.
+func (s *singly) fetch(ctx context.Context, scope *txn.Scope, place int) (record.Row, error) {
+	row := s.rows[place]
+	if s.missing[place] && !s.inserted[row.table] { // To lock it now would be out of order.
+		return record.Row{}, row.table.notFound()
+	}
+	return row.table.fetch(ctx, scope, row.key, row.table.writeLock)
+}
+
+func (s *singly) get(place int) (row record.Row, _ error) {
+	err := s.run(s.rows[place].table, "Get", func(ctx context.Context, scope *txn.Scope) (err error) {
+		row, err = s.fetch(ctx, scope, place)
+		return err
+	})
+	return row, err
+}
+
+func (s *singly) write(place int, w *oneWrite) error {
+	row, err := s.get(place)
+	if err != nil {
+		return err
+	}
+	changes, err := w.edit(row)
+	if err != nil {
+		return err
+	}
+	p := s.rows[place].table
+	return s.run(p, "Modify", func(ctx context.Context, scope *txn.Scope) error {
+		return p.update(ctx, scope, p.with(write{key: w.key, held: &row}, changes), w.keep)
+	})
+}
+
+func (s *singly) insert(p *plan, row newRow, next *then) error {
+	s.inserted[p] = true
+	return s.run(p, "Insert", func(ctx context.Context, scope *txn.Scope) error {
+		if next == nil {
+			return p.appendAll(ctx, scope, []newRow{row})
+		}
+		stored, err := p.insertAll(ctx, scope, []newRow{row})
+		if err == nil {
+			next.stored = stored[0]
+		}
+		return err
+	})
+}
+
+func (s *singly) setReceipt(receipt []byte) error { return ledger.SetReceipt(s.scope, receipt) }
