@@ -14,8 +14,9 @@ import (
 
 type conn struct {
 	sender
-	pinned *pgxpool.Conn
-	link   *backend.Link
+	pinned        *pgxpool.Conn
+	link          *backend.Link
+	tracesFlights bool
 }
 
 func (c *conn) Link() *backend.Link { return c.link }
@@ -84,35 +85,43 @@ func Unguarded(from backend.Sender) pgx.Tx {
 	return nil
 }
 
-// Commit also finds what has been done to the transaction behind the guard's back, through pgx.Tx.Conn.
 func (t *tx) Commit(ctx context.Context) error {
-	if !t.turn.take() {
-		return &backend.OwnFault{Reason: "COMMIT was not sent", Cause: errInUse, NotApplied: true}
-	}
-	defer t.turn.giveBack()
-	t.over = true
-	switch wire := t.raw.PgConn(); {
-	case wire.IsBusy():
-		return &backend.OwnFault{Reason: "COMMIT was not sent, because rows or a batch are still open on the connection", NotApplied: true}
-	case !wire.IsClosed() && wire.TxStatus() == idle:
-		return backend.ErrEnded
-	}
-	err := t.begun.Commit(ctx)
-	if errors.Is(err, pgx.ErrTxCommitRollback) {
-		return &backend.OwnFault{Reason: "a statement had failed", Cause: err, NotApplied: true}
-	}
-	return t.markIfBroken(err)
+	return t.commit(func() error { return t.begun.Commit(ctx) })
 }
 
 func (t *tx) Rollback(ctx context.Context) error {
-	if !t.turn.await() {
+	return t.rollBack(func() error { return t.begun.Rollback(ctx) })
+}
+
+// commit also finds what has been done to the transaction behind the guard's back, through pgx.Tx.Conn.
+func (s *sender) commit(send func() error) error {
+	if !s.turn.take() {
+		return &backend.OwnFault{Reason: "COMMIT was not sent", Cause: errInUse, NotApplied: true}
+	}
+	defer s.turn.giveBack()
+	s.over = true
+	switch wire := s.raw.PgConn(); {
+	case wire.IsBusy():
+		return &backend.OwnFault{Reason: "COMMIT was not sent, because rows or a batch are still open on the connection", NotApplied: true}
+	case s.inTransaction && !wire.IsClosed() && wire.TxStatus() == idle:
+		return backend.ErrEnded
+	}
+	err := send()
+	if errors.Is(err, pgx.ErrTxCommitRollback) {
+		return &backend.OwnFault{Reason: "a statement had failed", Cause: err, NotApplied: true}
+	}
+	return s.markIfBroken(err)
+}
+
+func (s *sender) rollBack(send func() error) error {
+	if !s.turn.await() {
 		return errInUse
 	}
-	defer t.turn.giveBack()
-	t.over = true
-	if t.closeOpen != nil {
-		t.closeOpen()
-		t.closeOpen = nil
+	defer s.turn.giveBack()
+	s.over = true
+	if s.closeOpen != nil {
+		s.closeOpen()
+		s.closeOpen = nil
 	}
-	return t.begun.Rollback(ctx)
+	return send()
 }

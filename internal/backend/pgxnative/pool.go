@@ -7,6 +7,7 @@ package pgxnative
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sqlock/sqlock/internal/backend"
@@ -15,10 +16,18 @@ import (
 )
 
 // A Pool is a service's pgxpool.
-type Pool struct{ pool *pgxpool.Pool }
+type Pool struct {
+	pool *pgxpool.Pool
+	// tracesFlights is false if the pool's tracer would miss the statements of a pipeline.
+	tracesFlights bool
+}
 
 // NewPool sends nothing to the server.
-func NewPool(pool *pgxpool.Pool) *Pool { return &Pool{pool} }
+func NewPool(pool *pgxpool.Pool) *Pool {
+	tracer := pool.Config().ConnConfig.Tracer
+	_, tracesBatches := tracer.(pgx.BatchTracer)
+	return &Pool{pool: pool, tracesFlights: tracer == nil || tracesBatches}
+}
 
 // Key implements backend.Pool.
 func (p *Pool) Key() any { return p.pool }
@@ -48,5 +57,5 @@ func (p *Pool) Pin(ctx context.Context) (backend.Conn, error) {
 		// A pgxpool pings a connection that has been idle for a second.
 		return &backend.Link{Details: driverconn.OfPGX(raw.PgConn()), ChecksItself: true}
 	})
-	return &conn{sender: sender{target: raw, raw: raw, turn: newTurn()}, pinned: pinned, link: link}, nil
+	return &conn{sender: sender{target: raw, raw: raw, turn: newTurn()}, pinned: pinned, link: link, tracesFlights: p.tracesFlights}, nil
 }

@@ -110,23 +110,29 @@ func (s *sender) markIfBroken(err error) error {
 // Send implements backend.Sender.
 func (s *sender) Send(ctx context.Context, flight ...backend.Statement) ([]backend.Reply, error) {
 	replies := make([]backend.Reply, len(flight))
-	err := s.run(func() (err error) {
-		switch {
-		case len(flight) == 1:
-			replies[0], err = s.sendOne(ctx, flight[0])
-			return err
-		case slices.ContainsFunc(flight, func(one backend.Statement) bool { return len(one.Args) > 0 || one.Limit > 0 }):
-			return s.sendPipeline(ctx, flight, replies)
-		}
-		return s.sendScript(ctx, flight)
-	})
-	if err == nil {
-		return replies, nil
+	if err := s.run(func() error { return s.sendFlight(ctx, flight, replies) }); err != nil {
+		return nil, blameCache(ctx, err, flight)
 	}
-	if reuse := flight[0].Reuse; reuse != nil && ctx.Err() == nil {
-		err = reuse.Blame(err, !reuse.Fresh).Mark(err)
+	return replies, nil
+}
+
+// sendFlight is called with the turn held.
+func (s *sender) sendFlight(ctx context.Context, flight []backend.Statement, replies []backend.Reply) (err error) {
+	switch {
+	case len(flight) == 1:
+		replies[0], err = s.sendOne(ctx, flight[0])
+		return err
+	case slices.ContainsFunc(flight, func(one backend.Statement) bool { return len(one.Args) > 0 || one.Limit > 0 || one.Reuse != nil }):
+		return s.sendPipeline(ctx, flight, replies)
 	}
-	return nil, err
+	return s.sendScript(ctx, flight)
+}
+
+func blameCache(ctx context.Context, err error, flight []backend.Statement) error {
+	if reuse := flight[len(flight)-1].Reuse; reuse != nil && ctx.Err() == nil {
+		return reuse.Blame(err, !reuse.Fresh).Mark(err)
+	}
+	return err
 }
 
 func (s *sender) sendOne(ctx context.Context, statement backend.Statement) (backend.Reply, error) {
