@@ -238,6 +238,24 @@ func (r JobRepository) ClaimAbandoned(ctx context.Context, limit int, arg ClaimA
 	return rows, err
 }
 
+// JobCombinedRepository is jobs inside a combined transaction.
+type JobCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r JobCombinedRepository) Insert(arg InsertJobParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r JobCombinedRepository) InsertThen(arg InsertJobParams, then func(stored Job) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Job)) })
+}
+
 var jobTable = support.Table[Job, int64]{
 	Name: "jobs",
 	Key:  []string{"id"},

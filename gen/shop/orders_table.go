@@ -208,6 +208,24 @@ func (r OrderTxRepository) Verify(ctx context.Context, row Order) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// OrderCombinedRepository is orders inside a combined transaction.
+type OrderCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r OrderCombinedRepository) Insert(arg InsertOrderParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r OrderCombinedRepository) InsertThen(arg InsertOrderParams, then func(stored Order) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Order)) })
+}
+
 var orderTable = support.Table[Order, int64]{
 	Name:    "orders",
 	Key:     []string{"id"},

@@ -326,6 +326,24 @@ func (r ProductBySKUTxRepository) LockMany(ctx context.Context, keys []string, o
 	return rows, err
 }
 
+// ProductCombinedRepository is products inside a combined transaction.
+type ProductCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r ProductCombinedRepository) Insert(arg InsertProductParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r ProductCombinedRepository) InsertThen(arg InsertProductParams, then func(stored Product) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Product)) })
+}
+
 var productTable = support.Table[Product, uuid.UUID]{
 	Name:       "products",
 	Key:        []string{"id"},

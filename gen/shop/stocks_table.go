@@ -225,6 +225,56 @@ func (r StockTxRepository) Verify(ctx context.Context, row Stock) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// StockCombinedRepository is stocks inside a combined transaction.
+type StockCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r StockCombinedRepository) Insert(arg InsertStockParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r StockCombinedRepository) InsertThen(arg InsertStockParams, then func(stored Stock) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Stock)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r StockCombinedRepository) Get(key StockKey) (row Stock, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r StockCombinedRepository) Modify(key StockKey, change func(row *Stock) error) (stored Stock, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Stock)) }, &stored)
+	return stored, err
+}
+
+// AddQuantity is [StockRepository.AddQuantity] for a named row.
+//
+//go:noinline
+func (r StockCombinedRepository) AddQuantity(key StockKey, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "quantity", delta, &value)
+	return value, err
+}
+
+// AddReserved is [StockRepository.AddReserved] for a named row.
+//
+//go:noinline
+func (r StockCombinedRepository) AddReserved(key StockKey, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "reserved", delta, &value)
+	return value, err
+}
+
 var stockTable = support.Table[Stock, StockKey]{
 	Name:    "stocks",
 	Key:     []string{"product_id", "warehouse"},

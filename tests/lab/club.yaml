@@ -8,10 +8,10 @@ sql:
       go:
         out: gen/clubpg
         overrides: &overrides
-          - {column: funds.amount, go_type: github.com/shopspring/decimal.Decimal}
-          - {column: funds.tips, go_type: github.com/shopspring/decimal.NullDecimal}
-          - {column: funds.terms, go_type: github.com/sqlock/sqlock/tests/lab/stay.Details}
-          - {column: funds.notice, go_type: time.Duration}
+          - {column: pots.amount, go_type: github.com/shopspring/decimal.Decimal}
+          - {column: pots.tips, go_type: github.com/shopspring/decimal.NullDecimal}
+          - {column: pots.terms, go_type: github.com/sqlock/sqlock/tests/lab/stay.Details}
+          - {column: pots.notice, go_type: time.Duration}
   - engine: mysql
     schema: club/mysql
     queries: queries/club
@@ -31,7 +31,7 @@ options:
             params: {fee: decimal}
             set: {balance: balance - sqlc.arg(fee)}
         combine: true
-      funds:
+      pots:
         counters: {amount: {min: -0.5, max: 1000.25}, tips: {}}
         no_triggers: true
       seats:

@@ -65,20 +65,20 @@ func TestADeltaThatTheColumnCannotHoldChangesNothing(t *testing.T) {
 func TestDecimalCountersTakeShopspringsTypesAndDecimalBounds(t *testing.T) {
 	inClub(t, harness.All, func(c *clubEnv, e *env) {
 		amount := decimal.RequireFromString
-		must(c.Funds.Insert(e.Ctx, club.InsertFundParams{ID: 1}))(e)
-		require.Equal(e, "-0.5", must(c.Funds.AddAmount(e.Ctx, 1, amount("-0.50")))(e).String())
-		requireRefusedBy(e, errorOf(c.Funds.AddAmount(e.Ctx, 1, amount("-0.01"))), "amount")
-		require.Equal(e, "1000.25", must(c.Funds.AddAmount(e.Ctx, 1, amount("1000.75")))(e).String())
-		requireRefusedBy(e, errorOf(c.Funds.AddAmount(e.Ctx, 1, amount("0.01"))), "amount")
+		must(c.Pots.Insert(e.Ctx, club.InsertPotParams{ID: 1}))(e)
+		require.Equal(e, "-0.5", must(c.Pots.AddAmount(e.Ctx, 1, amount("-0.50")))(e).String())
+		requireRefusedBy(e, errorOf(c.Pots.AddAmount(e.Ctx, 1, amount("-0.01"))), "amount")
+		require.Equal(e, "1000.25", must(c.Pots.AddAmount(e.Ctx, 1, amount("1000.75")))(e).String())
+		requireRefusedBy(e, errorOf(c.Pots.AddAmount(e.Ctx, 1, amount("0.01"))), "amount")
 		// A value is checked as it would be stored.
-		must(c.Funds.Patch(e.Ctx, 1, club.FundColumns.Amount.To(amount("1000.254"))))(e)
-		requireRefusedBy(e, errorOf(c.Funds.Patch(e.Ctx, 1, club.FundColumns.Amount.To(amount("1000.255")))), "amount")
-		requireRefusedBy(e, errorOf(c.Funds.Insert(e.Ctx, club.InsertFundParams{ID: 2, Amount: new(amount("-1"))})), "amount")
+		must(c.Pots.Patch(e.Ctx, 1, club.PotColumns.Amount.To(amount("1000.254"))))(e)
+		requireRefusedBy(e, errorOf(c.Pots.Patch(e.Ctx, 1, club.PotColumns.Amount.To(amount("1000.255")))), "amount")
+		requireRefusedBy(e, errorOf(c.Pots.Insert(e.Ctx, club.InsertPotParams{ID: 2, Amount: new(amount("-1"))})), "amount")
 
-		require.Equal(e, "1.25", must(c.Funds.AddTips(e.Ctx, 1, decimal.NewNullDecimal(amount("1.25"))))(e).Decimal.String(), "NULL counts as 0")
-		require.ErrorContains(e, errorOf(c.Funds.AddTips(e.Ctx, 1, decimal.NullDecimal{})), "is NULL")
+		require.Equal(e, "1.25", must(c.Pots.AddTips(e.Ctx, 1, decimal.NewNullDecimal(amount("1.25"))))(e).Decimal.String(), "NULL counts as 0")
+		require.ErrorContains(e, errorOf(c.Pots.AddTips(e.Ctx, 1, decimal.NullDecimal{})), "is NULL")
 		if !e.Postgres() {
-			require.ErrorIs(e, errorOf(c.Funds.AddTips(e.Ctx, 1, decimal.NewNullDecimal(amount("-2")))), sqlock.ErrOverflow, "it is unsigned")
+			require.ErrorIs(e, errorOf(c.Pots.AddTips(e.Ctx, 1, decimal.NewNullDecimal(amount("-2")))), sqlock.ErrOverflow, "it is unsigned")
 		}
 	})
 }
@@ -150,13 +150,13 @@ func TestRacersNeverHoldMoreThanTheBalance(t *testing.T) {
 
 func TestAJSONStructAndADurationNeedNoMethodsOnAnyDriver(t *testing.T) {
 	inClub(t, harness.All, func(c *clubEnv, e *env) {
-		want := club.InsertFundParams{ID: 1, Terms: stay.Details{Wishes: map[string]string{"a": "é"}}, Notice: -90*time.Minute - time.Microsecond}
-		got := must(c.Funds.Insert(e.Ctx, want))(e)
+		want := club.InsertPotParams{ID: 1, Terms: stay.Details{Wishes: map[string]string{"a": "é"}}, Notice: -90*time.Minute - time.Microsecond}
+		got := must(c.Pots.Insert(e.Ctx, want))(e)
 		require.Equal(e, []any{want.Terms, want.Notice}, []any{got.Terms, got.Notice})
-		must(c.Funds.Patch(e.Ctx, 1, club.FundColumns.Notice.Is(want.Notice)))(e)
+		must(c.Pots.Patch(e.Ctx, 1, club.PotColumns.Notice.Is(want.Notice)))(e)
 		if e.Postgres() {
-			e.Exec(e.Other, "UPDATE funds SET notice = '1 mon -2 days 00:00:01.5'")
-			require.Equal(e, 28*24*time.Hour+1500*time.Millisecond, must(c.Funds.Get(e.Ctx, 1))(e).Notice)
+			e.Exec(e.Other, "UPDATE pots SET notice = '1 mon -2 days 00:00:01.5'")
+			require.Equal(e, 28*24*time.Hour+1500*time.Millisecond, must(c.Pots.Get(e.Ctx, 1))(e).Notice)
 		}
 	})
 }

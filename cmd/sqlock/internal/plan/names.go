@@ -18,6 +18,8 @@ type Names struct {
 	Repository, TxRepository, Columns, InsertParams string
 	// Key is empty unless the key has several columns.
 	Key string
+	// CombinedRepository is empty unless the package has a CombinedTx.
+	CombinedRepository string
 }
 
 // claimNames gives each repository its names and its file, and returns all that are taken.

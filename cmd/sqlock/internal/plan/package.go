@@ -19,6 +19,8 @@ type Package struct {
 	Repositories []*Repository
 	Queries      []*Query
 	Structs      []*Struct
+	// Combined is nil unless a table has combine set.
+	Combined *CombinedNames
 }
 
 // NewPackage joins the tables and the portable queries with the Go that sqlc made for them.
@@ -62,6 +64,7 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 	for _, r := range p.Repositories {
 		r.nameFurtherKeys(taken)
 	}
+	p.nameCombined(taken)
 	return p, nil
 }
 

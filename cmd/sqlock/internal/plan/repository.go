@@ -24,13 +24,13 @@ type Repository struct {
 	// Alias is sqlc's struct, if the model can be an alias of it.
 	Alias *GoType
 
-	Fields                                           []*Field
-	Key                                              []*Field
-	Version, SoftDelete                              *Field
-	Further                                          []*Access
-	Combine, ModifyLock, NoTriggers, AppendOnly, PGX bool
-	Claims                                           []ClaimMethod
-	Layouts                                          []Layout
+	Fields                                                         []*Field
+	Key                                                            []*Field
+	Version, SoftDelete                                            *Field
+	Further                                                        []*Access
+	Combine, CombineTable, ModifyLock, NoTriggers, AppendOnly, PGX bool
+	Claims                                                         []ClaimMethod
+	Layouts                                                        []Layout
 
 	position problem.Position
 	// sqlcModel is what home calls the row.
@@ -47,7 +47,7 @@ type Layout struct {
 func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Repository, error) {
 	first := t.Sides[0]
 	r := &Repository{Name: first.FullName(), Model: ensureExported(models.Own.Name), Combine: t.Settings.Combine, position: t.Settings.Name.Position}
-	r.home, r.sqlcModel, r.PGX = h, models.Own.Name, p.PGX
+	r.home, r.sqlcModel, r.PGX, r.CombineTable = h, models.Own.Name, p.PGX, t.Settings.CombineTable
 	r.ModifyLock, r.NoTriggers, r.AppendOnly = t.Settings.Modify.Text == settings.ModifyLock, t.Settings.NoTriggers, t.Settings.AppendOnly
 	r.Member = h.exported(inSqlc(first, strings.Replace(first.FullName(), ".", "_", 1)))
 	if slices.Contains(memberNames, r.Member) || p.PGX && slices.Contains(pgxMemberNames, r.Member) {

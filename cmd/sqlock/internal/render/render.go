@@ -32,6 +32,9 @@ func Package(p *plan.Package) (map[string][]byte, error) {
 	if len(p.Queries) > 0 {
 		jobs = append(jobs, job{name: "queries.go", template: "queries.tmpl", data: p})
 	}
+	if p.Combined != nil {
+		jobs = append(jobs, job{name: "combined.go", template: "combined.tmpl", data: p})
+	}
 	for _, repository := range p.Repositories {
 		jobs = append(jobs, job{name: repository.File, template: "table.tmpl", data: repository})
 	}

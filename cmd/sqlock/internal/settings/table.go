@@ -21,8 +21,9 @@ type Table struct {
 	Claims              []Claim
 	Keys                []Key
 	// Modify is empty, ModifyLock or ModifyVersion.
-	Modify                          Word
-	Combine, NoTriggers, AppendOnly bool
+	Modify Word
+	// CombineTable is set, with Combine, for `combine: table`.
+	Combine, CombineTable, NoTriggers, AppendOnly bool
 }
 
 // The ways in which Modify can keep other writers out.
@@ -73,7 +74,7 @@ func readTable(r *reader, entry pair) *Table {
 		"readonly":    func(n *yaml.Node) { t.ReadOnly = r.words(n, "readonly") },
 		"on_write":    func(n *yaml.Node) { t.OnWrite = r.assignments(n, "on_write") },
 		"counters":    func(n *yaml.Node) { t.Counters = r.counters(n) },
-		"combine":     func(n *yaml.Node) { t.Combine = r.boolean(n, "combine") },
+		"combine":     func(n *yaml.Node) { t.Combine, t.CombineTable = r.combine(n) },
 		"modify":      func(n *yaml.Node) { t.Modify = r.modify(n) },
 		"no_triggers": func(n *yaml.Node) { t.NoTriggers = r.boolean(n, "no_triggers") },
 		"append_only": func(n *yaml.Node) { t.AppendOnly = r.boolean(n, "append_only") },
@@ -106,6 +107,18 @@ func (r *reader) checkAppendOnly(t *Table) {
 			r.report(problem.At(t.Name.Position, "%s is append_only, so %s has no use", t.Name.Text, setting).Fix("remove one of the two settings"))
 		}
 	}
+}
+
+// combine reads true, false or table.
+func (r *reader) combine(node *yaml.Node) (on, table bool) {
+	value := resolve(node)
+	if value.Kind == yaml.ScalarNode && strings.EqualFold(strings.TrimSpace(value.Value), "table") {
+		return true, true
+	}
+	if err := value.Decode(&on); err != nil {
+		r.report(problem.At(r.at(node), "combine is %q", value.Value).Fix("make it true, false or table"))
+	}
+	return on, false
 }
 
 // modify returns the setting in lower case.

@@ -14,7 +14,7 @@ CREATE TABLE members (
     UNIQUE KEY members_badge (club, badge)
 );
 
-CREATE TABLE funds (
+CREATE TABLE pots (
     id     bigint NOT NULL PRIMARY KEY,
     amount decimal(8, 2) NOT NULL DEFAULT 0,
     tips   decimal(4, 2) unsigned,

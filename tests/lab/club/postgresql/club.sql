@@ -14,7 +14,7 @@ CREATE TABLE members (
 );
 CREATE UNIQUE INDEX members_email ON members (email) WHERE left_at IS NULL;
 
-CREATE TABLE funds (
+CREATE TABLE pots (
     id     bigint PRIMARY KEY,
     amount numeric(8, 2) NOT NULL DEFAULT 0,
     tips   numeric(4, 2),

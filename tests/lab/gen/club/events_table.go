@@ -52,6 +52,16 @@ type EventTxRepository struct {
 	EventRepository
 }
 
+// EventCombinedRepository is events inside a combined transaction.
+type EventCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r EventCombinedRepository) Insert(arg InsertEventParams) { r.rows.Insert(arg.fields(), nil) }
+
 var eventTable = support.Table[Event, struct{}]{
 	Name: "events",
 	Key:  []string{},

@@ -471,6 +471,64 @@ func (r MemberByBadgeTxRepository) LockMany(ctx context.Context, keys []MemberBa
 	return rows, err
 }
 
+// MemberCombinedRepository is members inside a combined transaction.
+type MemberCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r MemberCombinedRepository) Insert(arg InsertMemberParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r MemberCombinedRepository) InsertThen(arg InsertMemberParams, then func(stored Member) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Member)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r MemberCombinedRepository) Get(key int64) (row Member, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r MemberCombinedRepository) Modify(key int64, change func(row *Member) error) (stored Member, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Member)) }, &stored)
+	return stored, err
+}
+
+// AddBalance is [MemberRepository.AddBalance] for a named row.
+//
+//go:noinline
+func (r MemberCombinedRepository) AddBalance(key int64, delta string) (value string, err error) {
+	err = r.rows.AddDecimal(&key, "balance", &delta, &value)
+	return value, err
+}
+
+// AddHeld is [MemberRepository.AddHeld] for a named row.
+//
+//go:noinline
+func (r MemberCombinedRepository) AddHeld(key int64, delta string) (value string, err error) {
+	err = r.rows.AddDecimal(&key, "held", &delta, &value)
+	return value, err
+}
+
+// AddGuests is [MemberRepository.AddGuests] for a named row.
+//
+//go:noinline
+func (r MemberCombinedRepository) AddGuests(key int64, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "guests", delta, &value)
+	return value, err
+}
+
 var memberTable = support.Table[Member, int64]{
 	Name:       "members",
 	Key:        []string{"id"},

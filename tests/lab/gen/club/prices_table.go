@@ -183,6 +183,24 @@ func (r PriceTxRepository) Verify(ctx context.Context, row Price) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// PriceCombinedRepository is prices inside a combined transaction.
+type PriceCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r PriceCombinedRepository) Insert(arg InsertPriceParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r PriceCombinedRepository) InsertThen(arg InsertPriceParams, then func(stored Price) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Price)) })
+}
+
 var priceTable = support.Table[Price, PriceKey]{
 	Name: "prices",
 	Key:  []string{"item", "region"},

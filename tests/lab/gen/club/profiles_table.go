@@ -301,6 +301,24 @@ func (r ProfileByIDTxRepository) LockMany(ctx context.Context, keys []string, op
 	return rows, err
 }
 
+// ProfileCombinedRepository is profiles inside a combined transaction.
+type ProfileCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r ProfileCombinedRepository) Insert(arg InsertProfileParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r ProfileCombinedRepository) InsertThen(arg InsertProfileParams, then func(stored Profile) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Profile)) })
+}
+
 var profileTable = support.Table[Profile, string]{
 	Name:    "profiles",
 	Key:     []string{"handle"},

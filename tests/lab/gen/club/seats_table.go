@@ -198,6 +198,24 @@ func (r SeatTxRepository) Verify(ctx context.Context, row Seat) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// SeatCombinedRepository is seats inside a combined transaction.
+type SeatCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r SeatCombinedRepository) Insert(arg InsertSeatParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r SeatCombinedRepository) InsertThen(arg InsertSeatParams, then func(stored Seat) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Seat)) })
+}
+
 var seatTable = support.Table[Seat, int64]{
 	Name: "seats",
 	Key:  []string{"id"},

@@ -14,8 +14,8 @@ import (
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
 	Events       EventRepository
-	Funds        FundRepository
 	Members      MemberRepository
+	Pots         PotRepository
 	Prices       PriceRepository
 	Profiles     ProfileRepository
 	Seats        SeatRepository
@@ -28,8 +28,8 @@ type Store struct {
 func New(runner *retry.Runner) *Store {
 	return &Store{
 		Events:       EventRepository{rows: support.OpenRows(runner, &eventTable)},
-		Funds:        FundRepository{rows: support.OpenRows(runner, &fundTable)},
 		Members:      MemberRepository{rows: support.OpenRows(runner, &memberTable)}.With(),
+		Pots:         PotRepository{rows: support.OpenRows(runner, &potTable)},
 		Prices:       PriceRepository{rows: support.OpenRows(runner, &priceTable)},
 		Profiles:     ProfileRepository{rows: support.OpenRows(runner, &profileTable)}.With(),
 		Seats:        SeatRepository{rows: support.OpenRows(runner, &seatTable)},
@@ -44,8 +44,8 @@ type Tx struct {
 	*retry.Tx
 
 	Events       EventTxRepository
-	Funds        FundTxRepository
 	Members      MemberTxRepository
+	Pots         PotTxRepository
 	Prices       PriceTxRepository
 	Profiles     ProfileTxRepository
 	Seats        SeatTxRepository
@@ -58,8 +58,8 @@ func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) err
 		return fn(ctx, &Tx{
 			Tx:           tx,
 			Events:       EventTxRepository{EventRepository: EventRepository{rows: s.Events.rows.In(tx)}},
-			Funds:        FundTxRepository{FundRepository: FundRepository{rows: s.Funds.rows.In(tx)}},
 			Members:      MemberTxRepository{MemberRepository: MemberRepository{rows: s.Members.rows.In(tx)}}.With(),
+			Pots:         PotTxRepository{PotRepository: PotRepository{rows: s.Pots.rows.In(tx)}},
 			Prices:       PriceTxRepository{PriceRepository: PriceRepository{rows: s.Prices.rows.In(tx)}},
 			Profiles:     ProfileTxRepository{ProfileRepository: ProfileRepository{rows: s.Profiles.rows.In(tx)}}.With(),
 			Seats:        SeatTxRepository{SeatRepository: SeatRepository{rows: s.Seats.rows.In(tx)}},

@@ -183,6 +183,26 @@ func (r TalliesByDayTxRepository) Verify(ctx context.Context, row TalliesByDay) 
 	return r.rows.Verify(ctx, &row)
 }
 
+// TalliesByDayCombinedRepository is tallies_by_day inside a combined transaction.
+type TalliesByDayCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r TalliesByDayCombinedRepository) Insert(arg InsertTalliesByDayParams) {
+	r.rows.Insert(arg.fields(), nil)
+}
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r TalliesByDayCombinedRepository) InsertThen(arg InsertTalliesByDayParams, then func(stored TalliesByDay) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*TalliesByDay)) })
+}
+
 var talliesByDayTable = support.Table[TalliesByDay, TalliesByDayKey]{
 	Name: "tallies_by_day",
 	Key:  []string{"day", "first_at"},

@@ -18,14 +18,6 @@ type Event struct {
 	What  string
 }
 
-type Fund struct {
-	ID     int64
-	Amount decimal.Decimal
-	Tips   decimal.NullDecimal
-	Terms  stay.Details
-	Notice time.Duration
-}
-
 type Member struct {
 	ID        int64
 	Email     string
@@ -38,6 +30,14 @@ type Member struct {
 	Allowance int16
 	LeftAt    sql.NullTime
 	Version   int64
+}
+
+type Pot struct {
+	ID     int64
+	Amount decimal.Decimal
+	Tips   decimal.NullDecimal
+	Terms  stay.Details
+	Notice time.Duration
 }
 
 type Price struct {

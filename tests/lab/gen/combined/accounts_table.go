@@ -204,6 +204,48 @@ func (r AccountTxRepository) Verify(ctx context.Context, row Account) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// AccountCombinedRepository is accounts inside a combined transaction.
+type AccountCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r AccountCombinedRepository) Insert(arg InsertAccountParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r AccountCombinedRepository) InsertThen(arg InsertAccountParams, then func(stored Account) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Account)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r AccountCombinedRepository) Get(key int64) (row Account, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r AccountCombinedRepository) Modify(key int64, change func(row *Account) error) (stored Account, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Account)) }, &stored)
+	return stored, err
+}
+
+// AddBalance is [AccountRepository.AddBalance] for a named row.
+//
+//go:noinline
+func (r AccountCombinedRepository) AddBalance(key int64, delta int64) (value int64, err error) {
+	err = r.rows.Add(&key, "balance", delta, &value)
+	return value, err
+}
+
 var accountTable = support.Table[Account, int64]{
 	Name:    "accounts",
 	Key:     []string{"id"},

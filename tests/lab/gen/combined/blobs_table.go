@@ -201,6 +201,24 @@ func (r BlobTxRepository) Verify(ctx context.Context, row Blob) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// BlobCombinedRepository is blobs inside a combined transaction.
+type BlobCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r BlobCombinedRepository) Insert(arg InsertBlobParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r BlobCombinedRepository) InsertThen(arg InsertBlobParams, then func(stored Blob) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Blob)) })
+}
+
 var blobTable = support.Table[Blob, []byte]{
 	Name:    "blobs",
 	Key:     []string{"id"},

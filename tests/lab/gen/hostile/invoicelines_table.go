@@ -182,6 +182,26 @@ func (r InvoiceLineTxRepository) Verify(ctx context.Context, row InvoiceLine) er
 	return r.rows.Verify(ctx, &row)
 }
 
+// InvoiceLineCombinedRepository is invoice_lines inside a combined transaction.
+type InvoiceLineCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r InvoiceLineCombinedRepository) Insert(arg InsertInvoiceLineParams) {
+	r.rows.Insert(arg.fields(), nil)
+}
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r InvoiceLineCombinedRepository) InsertThen(arg InsertInvoiceLineParams, then func(stored InvoiceLine) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*InvoiceLine)) })
+}
+
 var invoiceLineTable = support.Table[InvoiceLine, InvoiceLineKey]{
 	Name: "invoice_lines",
 	Key:  []string{"invoice", "place"},

@@ -185,6 +185,48 @@ func (r PurseTxRepository) Verify(ctx context.Context, row Purse) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// PurseCombinedRepository is purses inside a combined transaction.
+type PurseCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r PurseCombinedRepository) Insert(arg InsertPurseParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r PurseCombinedRepository) InsertThen(arg InsertPurseParams, then func(stored Purse) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Purse)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r PurseCombinedRepository) Get(key int64) (row Purse, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r PurseCombinedRepository) Modify(key int64, change func(row *Purse) error) (stored Purse, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Purse)) }, &stored)
+	return stored, err
+}
+
+// AddUnits is [PurseRepository.AddUnits] for a named row.
+//
+//go:noinline
+func (r PurseCombinedRepository) AddUnits(key int64, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "units", delta, &value)
+	return value, err
+}
+
 var purseTable = support.Table[Purse, int64]{
 	Name: "purses",
 	Key:  []string{"id"},

@@ -185,6 +185,24 @@ func (r VisitTxRepository) Verify(ctx context.Context, row Visit) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// VisitCombinedRepository is visits inside a combined transaction.
+type VisitCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r VisitCombinedRepository) Insert(arg InsertVisitParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r VisitCombinedRepository) InsertThen(arg InsertVisitParams, then func(stored Visit) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Visit)) })
+}
+
 var visitTable = support.Table[Visit, int64]{
 	Name: "visits",
 	Key:  []string{"id"},

@@ -378,6 +378,72 @@ func (r WalletByIDTxRepository) LockMany(ctx context.Context, keys []int64, opts
 	return rows, err
 }
 
+// WalletCombinedRepository is wallets inside a combined transaction.
+type WalletCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r WalletCombinedRepository) Insert(arg InsertWalletParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r WalletCombinedRepository) InsertThen(arg InsertWalletParams, then func(stored Wallet) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Wallet)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r WalletCombinedRepository) Get(key int64) (row Wallet, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r WalletCombinedRepository) Modify(key int64, change func(row *Wallet) error) (stored Wallet, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Wallet)) }, &stored)
+	return stored, err
+}
+
+// AddCredit is [WalletRepository.AddCredit] for a named row.
+//
+//go:noinline
+func (r WalletCombinedRepository) AddCredit(key int64, delta string) (value string, err error) {
+	err = r.rows.AddDecimal(&key, "credit", &delta, &value)
+	return value, err
+}
+
+// AddOwed is [WalletRepository.AddOwed] for a named row.
+//
+//go:noinline
+func (r WalletCombinedRepository) AddOwed(key int64, delta sql.NullString) (value sql.NullString, err error) {
+	err = r.rows.AddDecimal(&key, "owed", &delta, &value)
+	return value, err
+}
+
+// AddUnits is [WalletRepository.AddUnits] for a named row.
+//
+//go:noinline
+func (r WalletCombinedRepository) AddUnits(key int64, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "units", delta, &value)
+	return value, err
+}
+
+// AddCapped is [WalletRepository.AddCapped] for a named row.
+//
+//go:noinline
+func (r WalletCombinedRepository) AddCapped(key int64, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "capped", delta, &value)
+	return value, err
+}
+
 var walletTable = support.Table[Wallet, int64]{
 	Name:    "wallets",
 	Key:     []string{"id"},

@@ -204,6 +204,24 @@ func (r AccountTxRepository) Verify(ctx context.Context, row Account) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// AccountCombinedRepository is accounts inside a combined transaction.
+type AccountCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r AccountCombinedRepository) Insert(arg InsertAccountParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r AccountCombinedRepository) InsertThen(arg InsertAccountParams, then func(stored Account) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Account)) })
+}
+
 var accountTable = support.Table[Account, int64]{
 	Name:    "accounts",
 	Key:     []string{"id"},

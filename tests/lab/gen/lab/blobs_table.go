@@ -201,6 +201,40 @@ func (r BlobTxRepository) Verify(ctx context.Context, row Blob) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// BlobCombinedRepository is blobs inside a combined transaction.
+type BlobCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r BlobCombinedRepository) Insert(arg InsertBlobParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r BlobCombinedRepository) InsertThen(arg InsertBlobParams, then func(stored Blob) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Blob)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r BlobCombinedRepository) Get(key []byte) (row Blob, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r BlobCombinedRepository) Modify(key []byte, change func(row *Blob) error) (stored Blob, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Blob)) }, &stored)
+	return stored, err
+}
+
 var blobTable = support.Table[Blob, []byte]{
 	Name:    "blobs",
 	Key:     []string{"id"},

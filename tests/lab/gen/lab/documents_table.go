@@ -325,6 +325,50 @@ func (r DocumentByIDTxRepository) LockMany(ctx context.Context, keys []int64, op
 	return rows, err
 }
 
+// DocumentCombinedRepository is documents inside a combined transaction.
+type DocumentCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r DocumentCombinedRepository) Insert(arg InsertDocumentParams) {
+	r.rows.Insert(arg.fields(), nil)
+}
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r DocumentCombinedRepository) InsertThen(arg InsertDocumentParams, then func(stored Document) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Document)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r DocumentCombinedRepository) Get(key DocumentKey) (row Document, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r DocumentCombinedRepository) Modify(key DocumentKey, change func(row *Document) error) (stored Document, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Document)) }, &stored)
+	return stored, err
+}
+
+// AddViews is [DocumentRepository.AddViews] for a named row.
+//
+//go:noinline
+func (r DocumentCombinedRepository) AddViews(key DocumentKey, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "views", delta, &value)
+	return value, err
+}
+
 var documentTable = support.Table[Document, DocumentKey]{
 	Name:       "documents",
 	Key:        []string{"tenant", "id"},

@@ -231,6 +231,24 @@ func (r GaugeTxRepository) Verify(ctx context.Context, row Gauge) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// GaugeCombinedRepository is gauges inside a combined transaction.
+type GaugeCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r GaugeCombinedRepository) Insert(arg InsertGaugeParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r GaugeCombinedRepository) InsertThen(arg InsertGaugeParams, then func(stored Gauge) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Gauge)) })
+}
+
 var gaugeTable = support.Table[Gauge, int64]{
 	Name: "gauges",
 	Key:  []string{"id"},

@@ -197,6 +197,26 @@ func (r OrderLineTxRepository) Verify(ctx context.Context, row OrderLine) error 
 	return r.rows.Verify(ctx, &row)
 }
 
+// OrderLineCombinedRepository is Order Lines inside a combined transaction.
+type OrderLineCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r OrderLineCombinedRepository) Insert(arg InsertOrderLineParams) {
+	r.rows.Insert(arg.fields(), nil)
+}
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r OrderLineCombinedRepository) InsertThen(arg InsertOrderLineParams, then func(stored OrderLine) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*OrderLine)) })
+}
+
 var orderLineTable = support.Table[OrderLine, string]{
 	Name:    "Order Lines",
 	Key:     []string{"Key"},

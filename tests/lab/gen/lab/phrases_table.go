@@ -173,6 +173,24 @@ func (r PhraseTxRepository) Verify(ctx context.Context, row Phrase) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// PhraseCombinedRepository is phrases inside a combined transaction.
+type PhraseCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r PhraseCombinedRepository) Insert(arg InsertPhraseParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r PhraseCombinedRepository) InsertThen(arg InsertPhraseParams, then func(stored Phrase) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Phrase)) })
+}
+
 var phraseTable = support.Table[Phrase, string]{
 	Name: "phrases",
 	Key:  []string{"id"},

@@ -172,6 +172,24 @@ func (r RateTxRepository) Verify(ctx context.Context, row Rate) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// RateCombinedRepository is rates inside a combined transaction.
+type RateCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r RateCombinedRepository) Insert(arg InsertRateParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r RateCombinedRepository) InsertThen(arg InsertRateParams, then func(stored Rate) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Rate)) })
+}
+
 var rateTable = support.Table[Rate, string]{
 	Name: "rates",
 	Key:  []string{"level"},

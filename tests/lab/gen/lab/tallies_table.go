@@ -184,6 +184,24 @@ func (r TallyTxRepository) Verify(ctx context.Context, row Tally) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// TallyCombinedRepository is tallies inside a combined transaction.
+type TallyCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r TallyCombinedRepository) Insert(arg InsertTallyParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r TallyCombinedRepository) InsertThen(arg InsertTallyParams, then func(stored Tally) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Tally)) })
+}
+
 var tallyTable = support.Table[Tally, int64]{
 	Name: "tallies",
 	Key:  []string{"id"},

@@ -236,6 +236,24 @@ func (r TaskTxRepository) ClaimAny(ctx context.Context, limit int) (rows []Task,
 	return rows, err
 }
 
+// TaskCombinedRepository is tasks inside a combined transaction.
+type TaskCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r TaskCombinedRepository) Insert(arg InsertTaskParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r TaskCombinedRepository) InsertThen(arg InsertTaskParams, then func(stored Task) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Task)) })
+}
+
 var taskTable = support.Table[Task, int64]{
 	Name:    "tasks",
 	Key:     []string{"id"},

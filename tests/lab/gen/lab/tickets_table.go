@@ -172,6 +172,24 @@ func (r TicketTxRepository) Verify(ctx context.Context, row Ticket) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// TicketCombinedRepository is tickets inside a combined transaction.
+type TicketCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r TicketCombinedRepository) Insert(arg InsertTicketParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r TicketCombinedRepository) InsertThen(arg InsertTicketParams, then func(stored Ticket) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Ticket)) })
+}
+
 var ticketTable = support.Table[Ticket, int32]{
 	Name: "tickets",
 	Key:  []string{"id"},

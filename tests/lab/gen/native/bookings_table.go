@@ -259,6 +259,40 @@ func (r BookingTxRepository) Verify(ctx context.Context, row Booking) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// BookingCombinedRepository is bookings inside a combined transaction.
+type BookingCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r BookingCombinedRepository) Insert(arg InsertBookingParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r BookingCombinedRepository) InsertThen(arg InsertBookingParams, then func(stored Booking) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Booking)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r BookingCombinedRepository) Get(key pgtype.UUID) (row Booking, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r BookingCombinedRepository) Modify(key pgtype.UUID, change func(row *Booking) error) (stored Booking, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Booking)) }, &stored)
+	return stored, err
+}
+
 var bookingTable = support.Table[Booking, pgtype.UUID]{
 	Name:    "bookings",
 	Key:     []string{"id"},

@@ -173,6 +173,24 @@ func (r HostTxRepository) Verify(ctx context.Context, row Host) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// HostCombinedRepository is hosts inside a combined transaction.
+type HostCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r HostCombinedRepository) Insert(arg InsertHostParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r HostCombinedRepository) InsertThen(arg InsertHostParams, then func(stored Host) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Host)) })
+}
+
 var hostTable = support.Table[Host, netip.Addr]{
 	Name: "hosts",
 	Key:  []string{"address"},

@@ -249,6 +249,64 @@ func (r TillTxRepository) Verify(ctx context.Context, row Till) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// TillCombinedRepository is tills inside a combined transaction.
+type TillCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r TillCombinedRepository) Insert(arg InsertTillParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r TillCombinedRepository) InsertThen(arg InsertTillParams, then func(stored Till) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Till)) })
+}
+
+// Get returns a named row as the transaction has left it, or sqlock.ErrNotFound.
+//
+//go:noinline
+func (r TillCombinedRepository) Get(key int64) (row Till, err error) {
+	err = r.rows.Get(&key, &row)
+	return row, err
+}
+
+// Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
+//
+//go:noinline
+func (r TillCombinedRepository) Modify(key int64, change func(row *Till) error) (stored Till, err error) {
+	err = r.rows.Modify(&key, func(row any) error { return change(row.(*Till)) }, &stored)
+	return stored, err
+}
+
+// AddCoins is [TillRepository.AddCoins] for a named row.
+//
+//go:noinline
+func (r TillCombinedRepository) AddCoins(key int64, delta int64) (value int64, err error) {
+	err = r.rows.Add(&key, "coins", delta, &value)
+	return value, err
+}
+
+// AddVisits is [TillRepository.AddVisits] for a named row.
+//
+//go:noinline
+func (r TillCombinedRepository) AddVisits(key int64, delta int64) (value int32, err error) {
+	err = r.rows.Add(&key, "visits", delta, &value)
+	return value, err
+}
+
+// AddTakings is [TillRepository.AddTakings] for a named row.
+//
+//go:noinline
+func (r TillCombinedRepository) AddTakings(key int64, delta pgtype.Numeric) (value pgtype.Numeric, err error) {
+	err = r.rows.AddDecimal(&key, "takings", &delta, &value)
+	return value, err
+}
+
 var tillTable = support.Table[Till, int64]{
 	Name:    "tills",
 	Key:     []string{"id"},

@@ -15,11 +15,11 @@ import (
 	"github.com/shopspring/decimal"
 )
 
-// Fund is a row of funds.
-type Fund = clubpg.Fund
+// Pot is a row of pots.
+type Pot = clubpg.Pot
 
-// InsertFundParams is a new row of funds.
-type InsertFundParams struct {
+// InsertPotParams is a new row of pots.
+type InsertPotParams struct {
 	ID     int64
 	Amount *decimal.Decimal // nil for the column's default
 	Tips   decimal.NullDecimal
@@ -27,7 +27,7 @@ type InsertFundParams struct {
 	Notice time.Duration
 }
 
-func (arg *InsertFundParams) fields() []any {
+func (arg *InsertPotParams) fields() []any {
 	return []any{
 		&arg.ID,
 		arg.Amount,
@@ -37,13 +37,13 @@ func (arg *InsertFundParams) fields() []any {
 	}
 }
 
-// FundColumns makes conditions and changes for funds.
-var FundColumns = struct {
-	ID     optlock.FixedOrderedColumn[Fund, int64]
-	Amount optlock.DecimalColumn[Fund, decimal.Decimal]
-	Tips   optlock.DecimalColumn[Fund, decimal.NullDecimal]
-	Terms  optlock.OpaqueColumn[Fund, stay.Details]
-	Notice optlock.Column[Fund, time.Duration]
+// PotColumns makes conditions and changes for pots.
+var PotColumns = struct {
+	ID     optlock.FixedOrderedColumn[Pot, int64]
+	Amount optlock.DecimalColumn[Pot, decimal.Decimal]
+	Tips   optlock.DecimalColumn[Pot, decimal.NullDecimal]
+	Terms  optlock.OpaqueColumn[Pot, stay.Details]
+	Notice optlock.Column[Pot, time.Duration]
 }{
 	ID:     "id",
 	Amount: "amount",
@@ -52,15 +52,15 @@ var FundColumns = struct {
 	Notice: "notice",
 }
 
-// FundRepository reads and writes funds. A write returns the row as it left it.
-type FundRepository struct {
+// PotRepository reads and writes pots. A write returns the row as it left it.
+type PotRepository struct {
 	rows support.Rows
 }
 
 // With returns the repository with options for each call. Inside a transaction, such a call is an inner Do.
 //
 //go:noinline
-func (r FundRepository) With(opts ...retry.Option) FundRepository {
+func (r PotRepository) With(opts ...retry.Option) PotRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
@@ -68,7 +68,7 @@ func (r FundRepository) With(opts ...retry.Option) FundRepository {
 // Get returns the row with this key, or sqlock.ErrNotFound.
 //
 //go:noinline
-func (r FundRepository) Get(ctx context.Context, key int64) (row Fund, err error) {
+func (r PotRepository) Get(ctx context.Context, key int64) (row Pot, err error) {
 	err = r.rows.Get(ctx, &key, &row)
 	return row, err
 }
@@ -77,7 +77,7 @@ func (r FundRepository) Get(ctx context.Context, key int64) (row Fund, err error
 // any number of racers, one gets created. If another row is in the way, it returns sqlock.ErrExists.
 //
 //go:noinline
-func (r FundRepository) GetOrInsert(ctx context.Context, arg InsertFundParams) (row Fund, created bool, err error) {
+func (r PotRepository) GetOrInsert(ctx context.Context, arg InsertPotParams) (row Pot, created bool, err error) {
 	created, err = r.rows.GetOrInsert(ctx, arg.fields(), &row)
 	return row, created, err
 }
@@ -86,15 +86,15 @@ func (r FundRepository) GetOrInsert(ctx context.Context, arg InsertFundParams) (
 // clauses. If none of them is a change, arg overwrites the row.
 //
 //go:noinline
-func (r FundRepository) Put(ctx context.Context, arg InsertFundParams, clauses ...optlock.Clause[Fund]) (stored Fund, err error) {
+func (r PotRepository) Put(ctx context.Context, arg InsertPotParams, clauses ...optlock.Clause[Pot]) (stored Pot, err error) {
 	err = r.rows.Put(ctx, arg.fields(), clauses, &stored)
 	return stored, err
 }
 
-// Patch makes the changes if the conditions hold. Both come from [FundColumns].
+// Patch makes the changes if the conditions hold. Both come from [PotColumns].
 //
 //go:noinline
-func (r FundRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Fund]) (stored Fund, err error) {
+func (r PotRepository) Patch(ctx context.Context, key int64, clauses ...optlock.Clause[Pot]) (stored Pot, err error) {
 	err = r.rows.Patch(ctx, &key, clauses, &stored)
 	return stored, err
 }
@@ -102,7 +102,7 @@ func (r FundRepository) Patch(ctx context.Context, key int64, clauses ...optlock
 // DeleteByKey removes the row if the conditions hold.
 //
 //go:noinline
-func (r FundRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Fund]) error {
+func (r PotRepository) DeleteByKey(ctx context.Context, key int64, conditions ...optlock.Condition[Pot]) error {
 	return r.rows.DeleteByKey(ctx, &key, conditions)
 }
 
@@ -110,15 +110,15 @@ func (r FundRepository) DeleteByKey(ctx context.Context, key int64, conditions .
 // change must only edit the row: after a conflict it runs again, on a fresh one.
 //
 //go:noinline
-func (r FundRepository) Modify(ctx context.Context, key int64, change func(row *Fund) error, opts ...retry.Option) (stored Fund, err error) {
-	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Fund)) }, opts, &stored)
+func (r PotRepository) Modify(ctx context.Context, key int64, change func(row *Pot) error, opts ...retry.Option) (stored Pot, err error) {
+	err = r.rows.Modify(ctx, &key, func(row any) error { return change(row.(*Pot)) }, opts, &stored)
 	return stored, err
 }
 
 // Insert adds a row, or returns sqlock.ErrExists.
 //
 //go:noinline
-func (r FundRepository) Insert(ctx context.Context, arg InsertFundParams) (stored Fund, err error) {
+func (r PotRepository) Insert(ctx context.Context, arg InsertPotParams) (stored Pot, err error) {
 	err = r.rows.Insert(ctx, arg.fields(), &stored)
 	return stored, err
 }
@@ -126,7 +126,7 @@ func (r FundRepository) Insert(ctx context.Context, arg InsertFundParams) (store
 // InsertMany adds all the rows or none, and returns them in the same order.
 //
 //go:noinline
-func (r FundRepository) InsertMany(ctx context.Context, args []InsertFundParams) (stored []Fund, err error) {
+func (r PotRepository) InsertMany(ctx context.Context, args []InsertPotParams) (stored []Pot, err error) {
 	err = r.rows.InsertMany(ctx, len(args), func(i int) []any { return args[i].fields() }, &stored)
 	return stored, err
 }
@@ -135,7 +135,7 @@ func (r FundRepository) InsertMany(ctx context.Context, args []InsertFundParams)
 // a repeated key once, and returns the rows in the order of keys.
 //
 //go:noinline
-func (r FundRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Fund]) (stored []Fund, err error) {
+func (r PotRepository) PatchMany(ctx context.Context, keys []int64, clauses ...optlock.Clause[Pot]) (stored []Pot, err error) {
 	err = r.rows.PatchMany(ctx, keys, clauses, &stored)
 	return stored, err
 }
@@ -144,7 +144,7 @@ func (r FundRepository) PatchMany(ctx context.Context, keys []int64, clauses ...
 // old in every column. Otherwise it returns sqlock.ErrStale or sqlock.ErrNotFound.
 //
 //go:noinline
-func (r FundRepository) CompareAndSwap(ctx context.Context, old, changed Fund) (stored Fund, err error) {
+func (r PotRepository) CompareAndSwap(ctx context.Context, old, changed Pot) (stored Pot, err error) {
 	err = r.rows.CompareAndSwap(ctx, &old, &changed, &stored)
 	return stored, err
 }
@@ -154,7 +154,7 @@ func (r FundRepository) CompareAndSwap(ctx context.Context, old, changed Fund) (
 // A delta with more decimals than the column keeps is an error.
 //
 //go:noinline
-func (r FundRepository) AddAmount(ctx context.Context, key int64, delta decimal.Decimal, opts ...retry.Option) (value decimal.Decimal, err error) {
+func (r PotRepository) AddAmount(ctx context.Context, key int64, delta decimal.Decimal, opts ...retry.Option) (value decimal.Decimal, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "amount", &delta, opts, &value)
 	return value, err
 }
@@ -163,20 +163,20 @@ func (r FundRepository) AddAmount(ctx context.Context, key int64, delta decimal.
 // A delta with more decimals than the column keeps is an error.
 //
 //go:noinline
-func (r FundRepository) AddTips(ctx context.Context, key int64, delta decimal.NullDecimal, opts ...retry.Option) (value decimal.NullDecimal, err error) {
+func (r PotRepository) AddTips(ctx context.Context, key int64, delta decimal.NullDecimal, opts ...retry.Option) (value decimal.NullDecimal, err error) {
 	err = r.rows.AddDecimal(ctx, &key, "tips", &delta, opts, &value)
 	return value, err
 }
 
-// FundTxRepository is FundRepository inside a transaction.
-type FundTxRepository struct {
-	FundRepository
+// PotTxRepository is PotRepository inside a transaction.
+type PotTxRepository struct {
+	PotRepository
 }
 
 // With returns the repository with options for each call, which is then an inner Do.
 //
 //go:noinline
-func (r FundTxRepository) With(opts ...retry.Option) FundTxRepository {
+func (r PotTxRepository) With(opts ...retry.Option) PotTxRepository {
 	r.rows = r.rows.With(opts)
 	return r
 }
@@ -184,7 +184,7 @@ func (r FundTxRepository) With(opts ...retry.Option) FundTxRepository {
 // Lock returns the row and holds it until the transaction ends, or returns sqlock.ErrNotFound.
 //
 //go:noinline
-func (r FundTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Fund, err error) {
+func (r PotTxRepository) Lock(ctx context.Context, key int64, opts ...pessimistic.Option) (row Pot, err error) {
 	err = r.rows.Lock(ctx, &key, opts, &row)
 	return row, err
 }
@@ -193,7 +193,7 @@ func (r FundTxRepository) Lock(ctx context.Context, key int64, opts ...pessimist
 // cannot deadlock, and returns them in the order of keys.
 //
 //go:noinline
-func (r FundTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Fund, err error) {
+func (r PotTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pessimistic.Option) (rows []Pot, err error) {
 	err = r.rows.LockMany(ctx, keys, opts, &rows)
 	return rows, err
 }
@@ -202,19 +202,37 @@ func (r FundTxRepository) LockMany(ctx context.Context, keys []int64, opts ...pe
 // It takes a shared lock, so the row stays as it is until the transaction ends.
 //
 //go:noinline
-func (r FundTxRepository) Verify(ctx context.Context, row Fund) error {
+func (r PotTxRepository) Verify(ctx context.Context, row Pot) error {
 	return r.rows.Verify(ctx, &row)
 }
 
-var fundTable = support.Table[Fund, int64]{
-	Name: "funds",
+// PotCombinedRepository is pots inside a combined transaction.
+type PotCombinedRepository struct {
+	rows support.CombinedRows
+}
+
+// Insert adds a row. If that fails, so does the transaction.
+//
+//go:noinline
+func (r PotCombinedRepository) Insert(arg InsertPotParams) { r.rows.Insert(arg.fields(), nil) }
+
+// InsertThen is Insert, and calls then with the stored row after the transaction's callback has
+// returned. then may insert, set the receipt and add hooks. Its error fails the transaction.
+//
+//go:noinline
+func (r PotCombinedRepository) InsertThen(arg InsertPotParams, then func(stored Pot) error) {
+	r.rows.Insert(arg.fields(), func(stored any) error { return then(*stored.(*Pot)) })
+}
+
+var potTable = support.Table[Pot, int64]{
+	Name: "pots",
 	Key:  []string{"id"},
 	Counters: []support.Counter{
 		{Column: "amount", HasMin: true, MinDecimal: "-0.5", HasMax: true, MaxDecimal: "1000.25"},
 		{Column: "tips"},
 	},
 	NoTriggers: true,
-	Fields: func(row *Fund) []any {
+	Fields: func(row *Pot) []any {
 		return []any{
 			&row.ID,
 			&row.Amount,
@@ -226,11 +244,11 @@ var fundTable = support.Table[Fund, int64]{
 	KeyFields: func(key *int64) []any {
 		return []any{key}
 	},
-	KeyOf: func(row *Fund) int64 {
+	KeyOf: func(row *Pot) int64 {
 		return row.ID
 	},
 	PostgreSQL: &support.Layout{
-		Table: "funds",
+		Table: "pots",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "amount", Type: support.Decimal, Precision: 8, Scale: 2, HasDefault: true},
@@ -240,7 +258,7 @@ var fundTable = support.Table[Fund, int64]{
 		},
 	},
 	MySQL: &support.Layout{
-		Table:    "funds",
+		Table:    "pots",
 		KeyIndex: "PRIMARY",
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},

@@ -1,0 +1,2 @@
+-- name: ListPostings :many
+SELECT * FROM postings ORDER BY id;

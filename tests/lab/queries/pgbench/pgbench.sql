@@ -1,0 +1,2 @@
+-- name: CountHistory :one
+SELECT count(*) FROM pgbench_history;
