@@ -14,12 +14,15 @@ import (
 const poolSize = 16
 
 // Main runs an example on an empty shop on each server, and exits with 1 if it fails on any.
-func Main(example func(ctx context.Context, db *sql.DB) error) {
+func Main(example func(ctx context.Context, db *sql.DB) error) { MainWith(ShopSchema, example) }
+
+// MainWith is Main for an example that has a schema of its own.
+func MainWith(schema string, example func(ctx context.Context, db *sql.DB) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	servers, err := Servers()
 	for _, server := range servers {
 		if ctx.Err() == nil {
-			err = errors.Join(err, server.WithShop(ctx, example))
+			err = errors.Join(err, server.WithSchema(ctx, schema, example))
 		}
 	}
 	stop()
@@ -30,8 +33,13 @@ func Main(example func(ctx context.Context, db *sql.DB) error) {
 }
 
 // WithShop calls use with a pool on an empty shop, which it drops afterwards.
-func (s Server) WithShop(ctx context.Context, use func(ctx context.Context, db *sql.DB) error) (err error) {
-	database, err := s.Create(ctx, ShopSchema)
+func (s Server) WithShop(ctx context.Context, use func(ctx context.Context, db *sql.DB) error) error {
+	return s.WithSchema(ctx, ShopSchema, use)
+}
+
+// WithSchema is WithShop for the tables in another folder.
+func (s Server) WithSchema(ctx context.Context, schema string, use func(ctx context.Context, db *sql.DB) error) (err error) {
+	database, err := s.Create(ctx, schema)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,2 @@
+-- name: ListEntries :many
+SELECT * FROM entries ORDER BY id;

@@ -1,0 +1,28 @@
+version: "2"
+sql:
+  - engine: postgresql
+    schema: schema/postgresql
+    queries: queries
+    gen:
+      go:
+        out: gen/postgresql
+        overrides: [{db_type: pg_catalog.numeric, go_type: github.com/shopspring/decimal.Decimal}]
+  - engine: mysql
+    schema: schema/mysql
+    queries: queries
+    gen:
+      go:
+        out: gen/mysql
+        overrides: [{db_type: decimal, go_type: github.com/shopspring/decimal.Decimal}]
+
+options:
+  sqlock:
+    out: gen/bank
+    tables:
+      accounts:
+        version: version
+        counters: {balance: {min: 0}}
+        combine: true
+        no_triggers: true
+      entries: {append_only: true, no_triggers: true}
+      payments: {no_triggers: true}
