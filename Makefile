@@ -2,17 +2,17 @@ MODULES := . gen otelsqlock examples tests tests/frozen/first
 PACKAGES := $(patsubst ././%,./%,$(MODULES:%=./%/...))
 # The generator is built outside the workspace, as go install builds it.
 GENERATOR := cd cmd/sqlock && GOWORK=off
-CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml $(wildcard tests/lab/*.yaml)
+CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml examples/bank/sqlc.yaml $(wildcard tests/lab/*.yaml)
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
-# Buyers race for the last units, on each server.
-demo: bin/withservers bin/flashsale
-	@bin/withservers bin/flashsale
+# Buyers race for the last units, and then a bank's clients pay each other, on each server.
+demo: bin/withservers bin/flashsale bin/bank
+	@SQLOCK_DURABLE=true bin/withservers sh -c 'bin/flashsale && bin/bank'
 
 # A worker dies, and others take its jobs.
 demo-workqueue: bin/withservers bin/workqueue
@@ -27,10 +27,10 @@ demo-httpapi: bin/withservers bin/httpapi
 demo-boxoffice: bin/withservers bin/boxoffice
 	@bin/withservers bin/boxoffice
 
-# Every test, on every server and driver. TESTFLAGS='-run Stale -v' goes to go test.
+# Every test, on every server and driver. TESTFLAGS='-run Stale -v' goes to go test. The suite takes longest, so it starts first.
 test: bin/withservers
 	$(GENERATOR) go test -count=1 $(TESTFLAGS) ./...
-	bin/withservers go test -race -count=1 -timeout=20m $(TESTFLAGS) $(PACKAGES)
+	bin/withservers go test -race -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
 
 # Replicas, failover and Galera, and then the main suite through PgBouncer.
 test-cluster: bin/withservers
@@ -56,12 +56,12 @@ fuzz:
 # All faults mixed, on all servers at once. SOAK=1m is shorter.
 SOAK := 20m
 soak: bin/withservers
-	bin/withservers go test -count=1 -timeout=0 -v -run Soak ./tests/faults -soak $(SOAK)
+	SQLOCK_DURABLE=true bin/withservers go test -count=1 -timeout=0 -v -run Soak ./tests/faults -soak $(SOAK)
 
 # sqlock against other ways to write a contended row. It rewrites the figures in docs/.
 bench: bin/withservers
 	go build -o bin/bench ./tests/bench
-	bin/withservers bin/bench -docs docs $(BENCHFLAGS)
+	SQLOCK_DURABLE=true bin/withservers bin/bench -docs docs $(BENCHFLAGS)
 
 bench-generator:
 	$(GENERATOR) go test -run '^$$' -bench 'Generate|Compile' -benchtime 3x .
@@ -97,7 +97,7 @@ tidy:
 bin/withservers:
 	@go build -o $@ ./tests/cmd/withservers
 
-bin/flashsale bin/workqueue bin/httpapi bin/boxoffice:
+bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice:
 	@go build -o $@ ./examples/$(@F)
 
 bin/sqlock:

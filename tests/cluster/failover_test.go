@@ -35,7 +35,7 @@ func onOwnPairs(t *testing.T, targets []harness.Target, test func(e *env, p pair
 		address := front(t, p.primary.Address())
 		e := harness.NewBreakableEnv(t, target, p.primary.At(address.Address()))
 		e.Other.SetMaxIdleConns(0) // So that it follows the address.
-		e.Install()
+		e.InstallAll()
 		e.Accounts(load.Accounts)
 		test(e, p, address)
 	})
@@ -160,7 +160,7 @@ func TestOneRefusalTakesEveryConnectionToAReadOnlyServerOutOfThePool(t *testing.
 	} {
 		t.Run(name, func(t *testing.T) {
 			onReplicas(t, harness.Plain, func(r *rig) {
-				r.Install()
+				r.InstallAll()
 				misdirect(r)
 				r.Must(call(r))
 				require.LessOrEqual(r, r.DB.Stats().OpenConnections, 1)
@@ -187,7 +187,7 @@ func TestReadsGoOnWhileOnlyAReadOnlyServerCanBeReached(t *testing.T) {
 // The account here may write even on MariaDB's replica, so the INSERT alone would not notice.
 func TestSettlingTakesNoAnswerFromAReadOnlyServer(t *testing.T) {
 	onReplicas(t, harness.Plain, func(r *rig) {
-		r.Install()
+		r.InstallAll()
 		r.awaitReplica()
 		r.holdReplay()
 		address := front(r.T, r.primary.Address())

@@ -23,7 +23,7 @@ import (
 func TestNothingLeaksToAnotherClientOfThePooler(t *testing.T) {
 	harness.On(t, harness.PooledTargets, func(e *env) {
 		e.Accounts(load.Accounts)
-		e.Install()
+		e.InstallAll()
 		// All clients share one session.
 		pooler := harness.StartPgBouncer(e.T, e.Database.Server, 1)
 		e.DB = openServer(e, pooler)

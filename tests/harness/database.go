@@ -18,7 +18,7 @@ import (
 	"github.com/sqlock/sqlock/tests/servers"
 )
 
-var schemas = []string{scratch.ShopSchema, "tests/lab/schema", "tests/lab/only"}
+var schemas = []string{scratch.ShopSchema, "tests/lab/schema", "tests/lab/only", "tests/lab/books"}
 
 // databases keeps a database for each server between tests, since emptying one
 // is much quicker than making one.

@@ -3,6 +3,8 @@ package harness
 import (
 	"context"
 	"database/sql"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -119,8 +121,23 @@ func (e *Env) RunnerOn(db *sql.DB, config retry.Config) *retry.Runner {
 	return runner
 }
 
-// Install creates sqlock's own tables, which stay for later tests.
-func (e *Env) Install() { e.Must(e.Runner.Install(e.Ctx)) }
+// Install creates the ledger, which stays for later tests.
+func (e *Env) Install() {
+	e.Helper()
+	if e.Postgres() {
+		e.InstallAll()
+		return
+	}
+	// InstallAll would also fill the table of named locks, which takes seconds.
+	root, err := scratch.Root()
+	e.Must(err)
+	script, err := os.ReadFile(filepath.Join(root, "internal/engine/owntables/mysql_ledger.sql"))
+	e.Must(err)
+	e.Must(e.Database.Run(e.Ctx, string(script)))
+}
+
+// InstallAll creates all of sqlock's own tables.
+func (e *Env) InstallAll() { e.Must(e.Runner.Install(e.Ctx)) }
 
 // Postgres reports whether the server is PostgreSQL.
 func (e *Env) Postgres() bool { return e.Dialect == sqlock.PostgreSQL }

@@ -78,11 +78,21 @@ func OccupyAs[R, K any](ctx context.Context, e *Env, rows Modifier[R, K], key K)
 
 // OccupyBriefly is Occupy with the queue's own limits, so the turn must be released within 2 seconds.
 func OccupyBriefly[R, K any](ctx context.Context, e *Env, rows Modifier[R, K], key K) (release func()) {
-	g := NewGate()
-	wait := Go(func() error {
-		_, err := rows.Modify(ctx, key, func(*R) error { g.Pass(); return errOccupied })
+	return occupy(e, func(hold func() error) error {
+		_, err := rows.Modify(ctx, key, func(*R) error { return hold() })
 		return err
 	})
+}
+
+// OccupyWith is Occupy for any call. Its callback must return what hold does.
+func OccupyWith(e *Env, call func(hold func() error) error) (release func()) {
+	e.SetTurn(time.Hour)
+	return occupy(e, call)
+}
+
+func occupy(e *Env, call func(hold func() error) error) (release func()) {
+	g := NewGate()
+	wait := Go(func() error { return call(func() error { g.Pass(); return errOccupied }) })
 	<-g.Reached
 	return func() {
 		g.Open()

@@ -32,7 +32,7 @@ func useKeyAsTheFirstRelease(e *harness.Env, key string) (receipt []byte, taken 
 
 func TestKeysWithARequestShareTheTableWithTheFirstRelease(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *harness.Env) {
-		e.Install()
+		e.InstallAll()
 		once := func(key, body string) (bool, error) {
 			_, replayed, err := retry.Once(e.Ctx, e.Runner, key, []byte(body), func(context.Context, *retry.Tx) (string, error) { return "paid", nil })
 			return replayed, err

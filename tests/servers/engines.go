@@ -3,13 +3,14 @@ package servers
 import (
 	"context"
 	"fmt"
+	"os"
 	"strconv"
 
 	"github.com/sqlock/sqlock"
 )
 
 // initialize makes the data folder, and sets the server's arguments and DSN.
-// Durability and locking stay at each server's defaults.
+// Locking stays at each server's defaults.
 func (s *Server) initialize(ctx context.Context) error {
 	if s.Dialect == sqlock.PostgreSQL {
 		return s.initializePostgreSQL(ctx)
@@ -17,11 +18,18 @@ func (s *Server) initialize(ctx context.Context) error {
 	return s.initializeMySQL(ctx)
 }
 
+// durable reports whether commits are to wait for the disk, as they do by default. Otherwise
+// they wait only for the operating system, which is much quicker and still survives a killed server.
+func durable() bool { return os.Getenv("SQLOCK_DURABLE") == "true" }
+
 func (s *Server) configurePostgreSQL() {
 	s.DSN = fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/postgres?sslmode=disable", s.password, s.Port)
 	s.args = []string{
 		"-D", s.path("data"), "-p", strconv.Itoa(s.Port),
 		"-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories=", "-c", "max_connections=300",
+	}
+	if !durable() {
+		s.args = append(s.args, "-c", "fsync=off")
 	}
 }
 
@@ -36,6 +44,9 @@ func (s *Server) initializePostgreSQL(ctx context.Context) error {
 func (s *Server) initializeMySQL(ctx context.Context) error {
 	s.DSN = fmt.Sprintf("root:%s@tcp(127.0.0.1:%d)/", s.password, s.Port)
 	common := []string{"--no-defaults", "--basedir=" + s.program.base(), "--datadir=" + s.path("data"), "--tmpdir=" + s.dir, "--innodb-use-native-aio=0"}
+	if !durable() {
+		common = append(common, "--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0", "--innodb-doublewrite=0", "--innodb-file-per-table=0")
+	}
 	s.args = append([]string{}, common...)
 	s.args = append(s.args, "--port="+strconv.Itoa(s.Port), "--bind-address=127.0.0.1", "--socket="+s.path("socket"),
 		"--pid-file="+s.path("pid"), "--init-file="+s.path("init.sql"), "--max-connections=300", "--secure-file-priv="+s.dir,
