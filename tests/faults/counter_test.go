@@ -2,6 +2,7 @@ package faults
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -81,6 +82,9 @@ func TestTheTotalsHoldWhenTheServerIsKilled(t *testing.T) {
 	harness.OnOwnServers(t, harness.Plain, nil, func(e *env) {
 		e.Accounts(load.Accounts)
 		e.Install()
+		load.OpenFunds(e, funds)
+		var paid load.Tally
+		var references atomic.Int64
 		for _, ledger := range []bool{true, false} {
 			before, told := load.Total(e), new(load.Tally)
 			unleash(e.ThroughProxy(retry.Config{Ledger: ledger}), ledger)
@@ -88,8 +92,14 @@ func TestTheTotalsHoldWhenTheServerIsKilled(t *testing.T) {
 				e.Own.Kill()
 				e.Must(e.Own.Restart(e.Ctx))
 			}
-			told.During(e, func(n int64) error { return load.Increment(e.Ctx, e.Runner, n) }, crash, crash)
+			told.During(e, func(n int64) error {
+				if n%3 == 0 {
+					paid.Note(payNth(e, references.Add(1), n%2 == 0))
+				}
+				return load.Increment(e.Ctx, e.Runner, n)
+			}, crash, crash)
 			e.Other.SetMaxIdleConns(0) // Its connections died with the server.
+			e.Must(paid.Check(load.Audit(e)))
 			e.Must(told.Check(load.Total(e) - before))
 			require.False(e, ledger && told.Unknown.Load() > 0, told)
 			e.Logf("ledger %v: %v", ledger, told)

@@ -91,9 +91,17 @@ func (c call) run(e *env) (r reply) {
 	case "Modify":
 		if c.amount%2 == 0 {
 			row, err := untriggered.New(e.Runner).Accounts.Modify(e.Ctx, 1, func(a *untriggered.Account) error { a.Balance += c.amount; return nil })
-			return reply{lab.Account(row), err}
+			return reply{row, err}
 		}
 		r.row, r.err = modify(e.Ctx, 1, func(a *lab.Account) error { a.Balance += c.amount; return nil })
+	case "CombinedTx":
+		r.err = combined.New(e.Runner).CombinedTx(e.Ctx, combined.CombinedKeys{Accounts: []int64{1, 2}}, func(tx *combined.CombinedTx) (err error) {
+			r.row, err = tx.Accounts.Modify(1, func(a *lab.Account) error { a.Balance += c.amount; return nil })
+			return err
+		})
+		if r.err != nil {
+			r.row = lab.Account{}
+		}
 	default:
 		r.row.Balance, r.err = add(e.Ctx, 1, c.amount)
 	}
@@ -107,7 +115,7 @@ func record(each int, run func(call) reply) (history []porcupine.Operation) {
 	harness.Together(5, func(client int) error {
 		random, seen := rand.New(rand.NewPCG(*seed, uint64(client))), lab.Account{Version: 1}
 		for range each {
-			c := call{[]string{"Get", "Update", "Patch", "Modify", "Add"}[random.IntN(5)], 1 + random.Int64N(1e6), seen}
+			c := call{[]string{"Get", "Update", "Patch", "Modify", "Add", "CombinedTx"}[random.IntN(6)], 1 + random.Int64N(1e6), seen}
 			op := porcupine.Operation{ClientId: client, Input: c, Call: int64(time.Since(start))}
 			got := run(c)
 			if op.Output, op.Return = got, int64(time.Since(start)); errors.Is(got.err, sqlock.ErrCommitUnknown) {

@@ -90,6 +90,11 @@ var kinds = map[string]kind{
 		_ = first()
 		return second()
 	}},
+	"CombinedTx": {config: retry.Config{SettleTimeout: 500 * time.Millisecond}, call: func(ctx context.Context, c service, id int64) error {
+		return combined.New(c.Runner).CombinedTx(ctx, combined.CombinedKeys{Accounts: []int64{id}}, func(tx *combined.CombinedTx) error {
+			return errors.Join(errorOf(tx.Accounts.AddBalance(id, 1)), tx.SetReceipt([]byte("paid")))
+		}, retry.IdempotencyKey(fmt.Sprint(id)))
+	}},
 	"Do, with rows, a prepared statement and an inner Do": {call: func(ctx context.Context, c service, id int64) error {
 		return c.Runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 			rows, err := tx.QueryContext(ctx, fmt.Sprintf("SELECT id FROM accounts WHERE id = %d FOR UPDATE", id))

@@ -16,6 +16,7 @@ import (
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/untriggered"
 	"github.com/sqlock/sqlock/tests/load"
 )
 
@@ -38,8 +39,10 @@ func TestSoak(t *testing.T) {
 		e.Ctx = context.WithoutCancel(e.Ctx) // It would end after a few minutes.
 		e.Install()
 		e.Accounts(load.Accounts)
+		load.OpenFunds(e, funds)
 		var pools []*env
 		var faults []*chaos
+		var unsettled []*retry.Runner
 		for _, target := range harness.Only(harness.Plain, e.Dialect) {
 			client := *e
 			client.Target = target
@@ -48,12 +51,20 @@ func TestSoak(t *testing.T) {
 			}
 			faults = append(faults, unleashWithSilence(client.ThroughProxy(retry.Config{Ledger: true, SettleTimeout: 2 * time.Minute}), 2000))
 			pools = append(pools, &client)
+			// With no ledger, writes can commit by themselves. This runner's are counted apart, since some stay unknown.
+			unsettled = append(unsettled, client.RunnerOn(client.DB, retry.Config{}))
 		}
 
 		var done atomic.Bool
-		told := new(load.Tally)
+		told, paid, unsure := new(load.Tally), new(load.Tally), new(load.Tally)
+		e.Exec(e.Other, "INSERT INTO accounts (id) VALUES (?)", unsettledAccount)
 		running := harness.Go(func() error {
-			told.Drive(func() bool { return !done.Load() }, func(n int64) error { return soakCall(e.Ctx, pools[int(n/7)%len(pools)].Runner, n) })
+			told.Drive(func() bool { return !done.Load() }, func(n int64) error {
+				pool := int(n/7) % len(pools)
+				paid.Note(soakPayment(e.Ctx, pools[pool].Runner, n))
+				unsure.Note(soakUnsettled(e.Ctx, unsettled[pool]))
+				return soakCall(e.Ctx, pools[pool].Runner, n)
+			})
 			return nil
 		})
 		const periods = 20
@@ -75,11 +86,30 @@ func TestSoak(t *testing.T) {
 		}
 		early, late := peak(samples[:periods/2]), peak(samples[periods/2:])
 		e.Logf("%v; counter %d; %d faults at COMMIT; %d silences; %d crashes; peaks by half: %+v, %+v", told, load.Total(e), struck, silenced, periods, early, late)
-		require.Equal(e, []int64{load.Total(e), 0}, []int64{told.Applied.Load(), told.Unknown.Load()})
+		e.Logf("payments: %v; with no ledger: %v", paid, unsure)
+		apart := e.Int("SELECT balance FROM accounts WHERE id = ? FOR UPDATE", unsettledAccount)
+		e.Must(unsure.Check(apart))
+		require.Equal(e, []int64{load.Total(e) - apart, 0}, []int64{told.Applied.Load(), told.Unknown.Load()})
+		require.Equal(e, []int64{load.Audit(e), 0}, []int64{paid.Applied.Load(), paid.Unknown.Load()})
 		require.LessOrEqual(e, late.heapKiB, early.heapKiB*3/2)
 		require.LessOrEqual(e, late.goroutines, early.goroutines*3/2)
 		require.LessOrEqual(e, late.connections, early.connections+8)
 	})
+}
+
+const unsettledAccount = 100
+
+func soakUnsettled(ctx context.Context, runner *retry.Runner) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return errorOf(untriggered.New(runner).Accounts.Modify(ctx, unsettledAccount, func(a *untriggered.Account) error { a.Balance++; return nil }))
+}
+
+func soakPayment(ctx context.Context, runner *retry.Runner, n int64) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	p := load.NthPayment(n, funds)
+	return p.Make(ctx, runner, retry.IdempotencyKey(p.Reference))
 }
 
 func soakCall(ctx context.Context, runner *retry.Runner, n int64) error {

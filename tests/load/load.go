@@ -18,20 +18,29 @@ import (
 // Accounts is how many Increment needs.
 const Accounts = 4
 
+// ways is how many Increment has. It is a prime, so that callers who choose by n too still meet them all.
+const ways = 11
+
 // Increment adds 1 to an account, in a way that n chooses.
 func Increment(ctx context.Context, runner *retry.Runner, n int64) (err error) {
 	store, combining := lab.New(runner), combined.New(runner)
-	switch id := n/6%Accounts + 1; n % 6 {
-	case 0:
+	switch id := n/ways%Accounts + 1; n % ways {
+	case 0, 6:
 		_, err = store.Accounts.AddBalance(ctx, id, 1)
 	case 1:
 		_, err = store.Accounts.Modify(ctx, id, func(a *lab.Account) error { a.Balance++; return nil })
-	case 2:
+	case 2, 7:
 		_, err = combining.Accounts.AddBalance(ctx, 1, 1)
 	case 3:
 		_, err = combining.Accounts.Modify(ctx, 1, func(a *lab.Account) error { a.Balance++; return nil })
-	case 4:
+	case 4, 8:
 		_, err = untriggered.New(runner).Accounts.Modify(ctx, id, func(a *untriggered.Account) error { a.Balance++; return nil })
+	case 5, 9:
+		err = combining.CombinedTx(ctx, combined.CombinedKeys{Accounts: []int64{1, id}}, func(tx *combined.CombinedTx) error {
+			_, debit := tx.Accounts.AddBalance(1, -1)
+			_, credit := tx.Accounts.AddBalance(id, 2)
+			return errors.Join(debit, credit)
+		})
 	default:
 		err = store.Tx(ctx, func(ctx context.Context, tx *lab.Tx) error {
 			_, err := tx.ExecContext(ctx, "UPDATE accounts SET balance = balance + 1, version = version + 1 WHERE id = 1")

@@ -303,7 +303,7 @@ func TestWritesWithNoTransactionOrReadBackGiveWhatPlainOnesGive(t *testing.T) {
 				results = append(results, walletStep(random, 1)(e.Ctx, store), singleStep(random, 1)(e.Ctx, store))
 				for _, options := range [][]retry.Option{nil, nil, {retry.MaxAttempts(2)}} {
 					edit := walletEdit(random, 1)
-					row, err := wallets.Modify(e.Ctx, 1, func(w *hostileuntriggered.Wallet) error { return edit((*hostile.Wallet)(w)) }, options...)
+					row, err := wallets.Modify(e.Ctx, 1, func(w *hostileuntriggered.Wallet) error { return edit(w) }, options...)
 					results = append(results, fmt.Sprint(i, shown(row, err)))
 				}
 			}

@@ -185,7 +185,7 @@ func TestALostReplyToACombinedWriteIsUnknownOrSettledForEveryCall(t *testing.T) 
 	})
 }
 
-func TestCallsWithAKeyOrUnderBeginNeverCombine(t *testing.T) {
+func TestCallsWithAKeyCombineButNotWithAnIsolationOrUnderBegin(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Install()
 		newDocument(e)
@@ -204,7 +204,8 @@ func TestCallsWithAKeyOrUnderBeginNeverCombine(t *testing.T) {
 		}
 		none := func(string) []retry.Option { return nil }
 		require.EqualValues(e, 1, writes(none))
-		require.EqualValues(e, 3, writes(func(key string) []retry.Option { return []retry.Option{retry.IdempotencyKey(key)} }))
+		require.EqualValues(e, 1, writes(func(key string) []retry.Option { return []retry.Option{retry.IdempotencyKey(key)} }))
+		require.EqualValues(e, 3, writes(func(string) []retry.Option { return []retry.Option{retry.Isolation(sql.LevelReadCommitted)} }))
 		e.Use(retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }})
 		require.EqualValues(e, 3, writes(none))
 	})

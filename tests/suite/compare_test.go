@@ -122,11 +122,11 @@ var versionTriggers = sync.OnceValues(func() (map[string]string, error) {
 })
 
 func TestWithVersionTriggersAWriterThatIgnoresTheVersionLosesNothing(t *testing.T) {
+	scripts, err := versionTriggers() // It may have to build the generator, which takes longer than a test may.
+	require.NoError(t, err)
 	inClub(t, harness.Direct(harness.Plain), func(c *clubEnv, e *env) {
-		script := must(versionTriggers())(e)[e.Database.Engine()]
+		script := scripts[e.Database.Engine()]
 		e.Alter(script + script) // It can be run again.
-		batches := new(batchCounter)
-		c.use(retry.Config{Observer: batches})
 		c.join(1)
 		old := c.member(1)
 		e.Exec(e.Other, "UPDATE members SET name = 'theirs'")
@@ -139,6 +139,8 @@ func TestWithVersionTriggersAWriterThatIgnoresTheVersionLosesNothing(t *testing.
 			return errorOf(c.Members.With(retry.MaxAttempts(20)).Modify(e.Ctx, 1, raise))
 		})
 
+		batches := new(batchCounter)
+		c.use(retry.Config{Observer: batches})
 		release := harness.Occupy(e, c.Members, 1)
 		var waits []func() (string, error)
 		for range 3 {

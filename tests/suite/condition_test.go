@@ -199,7 +199,7 @@ func TestInsertManyStaysUnderThePacketLimit(t *testing.T) {
 func TestAwkwardTextStaysText(t *testing.T) {
 	awkward := []string{`'`, `"`, "`", `\`, `\'; DROP TABLE phrases; --`, "%", "_", "?", "$1", ":name", "trailing  ", "🎉", "🎈", strings.Repeat("é", 60)}
 	harness.Each(t, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		P := lab.PhraseColumns
 		for _, s := range awkward {
 			require.Equal(e, lab.Phrase{ID: s, Body: text(s)}, must(e.Lab.Phrases.Put(e.Ctx, lab.InsertPhraseParams{ID: s, Body: text(s)}))(e))

@@ -35,7 +35,7 @@ func TestUnderSnapshotIsolationTheRetryLocksFirst(t *testing.T) {
 
 func TestTryingANameDoesNotWaitUnderSerializable(t *testing.T) {
 	harness.On(t, mysqlTargets, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, holder *retry.Tx) error {
 			e.Must(pessimistic.LockName(ctx, holder, "job"))
 			// A wait would time out, and that would fail the Do.

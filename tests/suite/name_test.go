@@ -24,7 +24,7 @@ func tryName(e *env, store *lab.Store, name string) error {
 
 func TestANamedLockEndsWithItsTransaction(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		other := lab.New(e.RunnerOn(e.Pool(e.Database.Server), retry.Config{}))
 		for name, end := range map[string]func(cancel func()) error{
 			"success": func(func()) error { return nil },
@@ -54,7 +54,7 @@ func TestANamedLockEndsWithItsTransaction(t *testing.T) {
 
 func TestAFailedTryLeavesTheTransactionUsable(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, holder *retry.Tx) error {
 			e.Must(pessimistic.LockName(ctx, holder, "job"))
 			return e.Runner.Do(retry.Detach(ctx), func(ctx context.Context, tx *retry.Tx) error {
@@ -81,7 +81,7 @@ func insertIfNone(ctx context.Context, e *env, tx *retry.Tx, note string) error 
 
 func TestANamedLocksHolderSeesWhatTheLastOneWrote(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		for _, level := range []sql.IsolationLevel{sql.LevelReadUncommitted, sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable} {
 			for _, readFirst := range []bool{false, true} {
 				e.Exec(e.Other, "DELETE FROM audits")
@@ -111,7 +111,7 @@ func TestANamedLocksHolderSeesWhatTheLastOneWrote(t *testing.T) {
 
 func TestManyLockersOnASmallPoolAllFinishWithinTwoAttempts(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		e.LimitPool(2)
 		e.Must(errors.Join(harness.Together(10, func(i int) error {
 			return e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error {

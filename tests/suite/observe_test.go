@@ -106,7 +106,7 @@ func TestTheObserverSeesHowALostCommitWasSettled(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		seen := new(recorder)
 		e.Accounts(1)
-		e.Install()
+		e.InstallAll()
 		p := e.ThroughProxy(retry.Config{Ledger: true, Observer: seen})
 		for _, fault := range []proxy.Fault{proxy.CutAfter, proxy.CutBefore} {
 			p.Set(proxy.Once(proxy.IsCommit, fault, nil))
@@ -119,7 +119,7 @@ func TestTheObserverSeesHowALostCommitWasSettled(t *testing.T) {
 func TestTheLogNamesTheTableAndNoValue(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		var everything, notable bytes.Buffer
-		e.Install()
+		e.InstallAll()
 		e.Use(retry.Config{Observer: observe.All(
 			observe.Log(slog.New(slog.NewTextHandler(&everything, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 			observe.Log(slog.New(slog.NewTextHandler(&notable, nil))),

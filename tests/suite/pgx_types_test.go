@@ -208,6 +208,9 @@ func TestCombinedCallsOnPgxsOwnTypesGiveWhatPlainOnesDo(t *testing.T) {
 // canonical gives the takings one form, since a big.Int of one value has several.
 func canonical(till native.Till) []any {
 	takings, _ := till.Takings.Value()
+	if takings == "0" { // pgx drops the scale of a zero that comes in binary.
+		takings = "0.00"
+	}
 	till.Takings = pgtype.Numeric{}
 	return []any{till, takings}
 }

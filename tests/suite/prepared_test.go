@@ -70,6 +70,9 @@ func TestEachCallTakesTheRoundTripsThatTheManualStates(t *testing.T) {
 				fewest = min(fewest, p.Sends.Load()-before)
 			}
 			want := map[sqlock.Dialect]int64{sqlock.PostgreSQL: c.postgresql, sqlock.MySQL: c.mysql, sqlock.MariaDB: c.mariadb}[e.Dialect]
+			if e.Native && name == "ledger" {
+				want-- // The token goes with BEGIN.
+			}
 			require.Equal(e, want, fewest, name)
 		}
 	})
@@ -170,7 +173,7 @@ func TestBrokenConnectionsAreNotKeptInMemory(t *testing.T) {
 				return nil
 			}), conn.Close()))
 			p.Set(proxy.Once(proxy.IsCommit, proxy.CutAfter, nil))
-			require.ErrorIs(e, errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1)), sqlock.ErrCommitUnknown)
+			require.ErrorIs(e, errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1, retry.MaxAttempts(2))), sqlock.ErrCommitUnknown)
 		}
 		runtime.GC()
 		kept := slices.DeleteFunc(connections, func(c weak.Pointer[byte]) bool { return c.Value() == nil })
