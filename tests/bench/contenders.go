@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -15,13 +17,15 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
+	"github.com/sqlock/sqlock/tests/lab/gen/crowded"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 	"github.com/sqlock/sqlock/tests/lab/gen/untriggered"
 )
 
-// An operation adds 1 to an account's balance, or claims one job.
+// An operation is one call. id is one of its scenario's rows, at random.
 type operation func(ctx context.Context, id int64) error
 
 // The contenders' names.
@@ -39,6 +43,7 @@ const (
 	modify         = "sqlock Modify"
 	loneModify     = "sqlock Modify, no_triggers"
 	combinedModify = "sqlock combined Modify"
+	crowdedModify  = "sqlock Modify, combine: table"
 	combinedAdd    = "sqlock combined AddX"
 	getThenUpdate  = "sqlock Get, Update in Tx"
 	do             = "sqlock Do"
@@ -49,10 +54,20 @@ const (
 // A venue is a server's pool, which every contender shares.
 type venue struct {
 	db      *sql.DB
+	server  scratch.Server
 	dialect sqlock.Dialect
 	// bind gives a query with ? the server's placeholders.
 	bind func(string) string
 	errs []error
+	// closers end what else the contenders have opened.
+	closers []func()
+}
+
+func (v *venue) close() {
+	_ = v.db.Close()
+	for _, end := range slices.Backward(v.closers) {
+		end()
+	}
 }
 
 func (v *venue) prepare(ctx context.Context, query string) *sql.Stmt {
@@ -185,7 +200,7 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, combining, add := lab.New(runner), combined.New(runner), v.bind(addOne)
+	add := v.bind(addOne)
 	doOn := func(runner *retry.Runner) operation {
 		return func(ctx context.Context, id int64) error {
 			return runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error { return errorOf(tx.ExecContext(ctx, add, id)) })
@@ -194,7 +209,22 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 
 	all := v.peers(ctx)
 	all[do], all[doWithLedger], all[claim] = doOn(runner), doOn(settling), generatedClaim(runner)
+	v.addHandWrittenPayments(ctx, all)
+	maps.Copy(all, generatedCalls(runner))
+	if v.dialect == sqlock.PostgreSQL {
+		v.errs = append(v.errs, v.addPgxContenders(ctx, all))
+		all[pgbenchItself] = nil // It is a program of its own.
+	}
+	return all, errors.Join(v.errs...)
+}
+
+// generatedCalls returns the contenders that run on any runner.
+func generatedCalls(runner *retry.Runner) map[string]operation {
+	all := map[string]operation{combinedPgbench: pgbenchTransaction(runner)}
+	addCombinedPayments(runner, all)
+	store, combining, crowding := lab.New(runner), combined.New(runner), crowded.New(runner)
 	all[modify] = func(ctx context.Context, id int64) error { return errorOf(store.Accounts.Modify(ctx, id, deposit)) }
+	all[crowdedModify] = func(ctx context.Context, id int64) error { return errorOf(crowding.Accounts.Modify(ctx, id, deposit)) }
 	trusting := untriggered.New(runner)
 	all[loneModify] = func(ctx context.Context, id int64) error {
 		return errorOf(trusting.Accounts.Modify(ctx, id, func(a *untriggered.Account) error { a.Balance++; return nil }))
@@ -211,5 +241,5 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 			return errorOf(tx.Accounts.Update(ctx, a))
 		})
 	}
-	return all, errors.Join(v.errs...)
+	return all
 }

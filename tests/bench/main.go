@@ -17,52 +17,17 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/scratch"
-	"github.com/sqlock/sqlock/gen/shop"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 )
-
-const (
-	poolSize = 32
-	accounts = 3000
-)
-
-// A scenario's first contender is its baseline.
-type scenario struct {
-	name                     string
-	processes, callers, rows int
-	contenders               []string
-}
-
-// turns returns how many rounds each contender gets, and their length. The disk's speed drifts within a second,
-// which hides a small difference. So where no queue has to build up, the same time is cut into many short rounds.
-func (s scenario) turns() (count int, each time.Duration) {
-	const fewCallers, pieces = 16, 20
-	if s.callers > fewCallers {
-		return *rounds, *length
-	}
-	return *rounds * pieces, *length / pieces
-}
-
-var scenarios = []scenario{
-	{"1 caller, 3,000 rows", 1, 1, accounts, []string{versionPrepared, forUpdate, modify, loneModify}},
-	{"64 callers, one row", 1, 64, 1, []string{forUpdate, forUpdatePrepared, versionLoop, guardedUpdate, withSqlx, withGorm, getThenUpdate, modify, loneModify, combinedModify, combinedAdd}},
-	{"256 callers, one row", 1, 256, 1, []string{forUpdate, combinedModify, combinedAdd}},
-	{"5,000 callers, one row", 1, 5000, 1, []string{forUpdate, modify}},
-	{"4 processes of 64 callers, one row", 4, 64, 1, []string{forUpdate, combinedModify, combinedAdd}},
-	{"16 callers, 3,000 rows", 1, 16, accounts, []string{versionPrepared, versionLoop, forUpdate, forUpdatePrepared, withGorm, modify, loneModify}},
-	{"no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{bareTx, do, doWithLedger}},
-	{"claims, 8 workers", 1, 8, 1, []string{skipLocked, claim}},
-	{"native pgx, no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{beginFunc, pgxDo}},
-	{"native pgx: 64 callers, one row", 1, 64, 1, []string{pgxForUpdate, pgxModify, pgxCombinedModify}},
-}
 
 var (
 	length = flag.Duration("round", time.Second, "the length of a round")
 	rounds = flag.Int("rounds", 3, "how many rounds each contender gets; the median is reported")
 	only   = flag.String("only", "", "run only the scenarios whose name has this text")
+	engine = flag.String("engine", "", "run only on this server")
+	who    = flag.String("contender", "", "run only the contenders whose name has this text")
 	cpu    = flag.String("cpuprofile", "", "the file for a CPU profile of this process")
 	docs   = flag.String("docs", "", "the folder in which to rewrite the table and the chart, after a whole run")
 )
@@ -98,6 +63,9 @@ func run(ctx context.Context) error {
 	}
 	var results []result
 	for _, server := range servers {
+		if !strings.HasPrefix(string(server.Dialect), *engine) {
+			continue
+		}
 		own, err := runServer(ctx, server)
 		if err != nil {
 			return fmt.Errorf("%s: %w", server.Dialect, err)
@@ -105,7 +73,7 @@ func run(ctx context.Context) error {
 		fmt.Print(table(own))
 		results = append(results, own...)
 	}
-	if *docs == "" || *only != "" {
+	if *docs == "" || *only+*engine+*who != "" {
 		return nil
 	}
 	return writeDocs(*docs, results)
@@ -118,50 +86,23 @@ func open(server scratch.Server) (*venue, error) {
 	}
 	db.SetMaxOpenConns(poolSize)
 	db.SetMaxIdleConns(poolSize)
-	return &venue{db: db, dialect: server.Dialect, bind: sqlx.NewDb(nil, server.Driver()).Rebind}, nil
+	return &venue{db: db, server: server, dialect: server.Dialect, bind: sqlx.NewDb(nil, server.Driver()).Rebind}, nil
 }
 
 func runServer(ctx context.Context, server scratch.Server) (results []result, err error) {
-	database, err := server.Create(ctx, scratch.ShopSchema, "tests/lab/schema")
+	database, err := server.Create(ctx, scratch.ShopSchema, "tests/lab/schema", "tests/lab/books")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, database.Drop()) }()
-	v, err := open(database.Server)
-	if err != nil {
+	if err := fill(ctx, database.Server); err != nil {
 		return nil, err
-	}
-	defer v.db.Close()
-	runner, err := retry.New(ctx, v.db, retry.Config{})
-	if err != nil {
-		return nil, err
-	}
-	rows := make([]lab.InsertAccountParams, accounts)
-	for i := range rows {
-		rows[i].ID = int64(i + 1)
-	}
-	contenders, err := v.contenders(ctx)
-	if err := errors.Join(err, runner.Install(ctx), errorOf(lab.New(runner).Accounts.InsertMany(ctx, rows))); err != nil {
-		return nil, err
-	}
-	if server.Dialect == sqlock.PostgreSQL {
-		pool, err := v.addPgxContenders(ctx, database.DSN, contenders)
-		if err != nil {
-			return nil, err
-		}
-		defer pool.Close()
 	}
 	for _, s := range scenarios {
-		if !strings.Contains(s.name, *only) || contenders[s.contenders[0]] == nil {
+		if !strings.Contains(s.name, *only) {
 			continue
 		}
-		if s.contenders[0] == skipLocked {
-			jobs := slices.Repeat([]shop.InsertJobParams{{Kind: "mail"}}, int(12_000*length.Seconds()*float64(*rounds+1)))
-			if _, err := shop.New(runner).Jobs.InsertMany(ctx, jobs); err != nil {
-				return nil, err
-			}
-		}
-		own, err := v.runScenario(ctx, s, contenders, database.Server)
+		own, err := runScenario(ctx, s, database.Server)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name, err)
 		}
@@ -170,11 +111,59 @@ func runServer(ctx context.Context, server scratch.Server) (results []result, er
 	return results, nil
 }
 
-func (v *venue) runScenario(ctx context.Context, s scenario, contenders map[string]operation, server scratch.Server) (results []result, err error) {
-	play := func(l load) (round, error) { return l.run(ctx, contenders[l.Contender]), ctx.Err() }
+func fill(ctx context.Context, server scratch.Server) error {
+	v, err := open(server)
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	runner, err := retry.New(ctx, v.db, retry.Config{})
+	if err != nil {
+		return err
+	}
+	rows := make([]lab.InsertAccountParams, accounts)
+	for i := range rows {
+		rows[i].ID = int64(i + 1)
+	}
+	return errors.Join(runner.Install(ctx), errorOf(lab.New(runner).Accounts.InsertMany(ctx, rows)), v.openFunds(ctx))
+}
+
+// runScenario has pools of its own, so that no server runs out of connections.
+func runScenario(ctx context.Context, s scenario, server scratch.Server) ([]result, error) {
+	v, err := open(server)
+	if err != nil {
+		return nil, err
+	}
+	defer v.close()
+	contenders, err := v.contenders(ctx)
+	if err := errors.Join(err, v.addFarContenders(ctx, contenders)); err != nil {
+		return nil, err
+	}
+	lacks := func(name string) bool { _, has := contenders[name]; return !has }
+	if lacks(s.contenders[0]) {
+		return nil, nil
+	}
+	s.contenders = slices.DeleteFunc(slices.Clone(s.contenders), func(name string) bool { return lacks(name) || !strings.Contains(name, *who) })
+	if s.work.prepare != nil {
+		end, err := s.work.prepare(ctx, v)
+		if err != nil {
+			return nil, err
+		}
+		defer end()
+	}
+	return v.play(ctx, s, contenders)
+}
+
+func (v *venue) play(ctx context.Context, s scenario, contenders map[string]operation) (results []result, err error) {
+	play := func(l load) (round, error) {
+		if l.Contender == pgbenchItself {
+			return v.runPgbench(ctx, l)
+		}
+		return l.run(ctx, contenders[l.Contender]), ctx.Err()
+	}
 	var children []*child
 	for s.processes > 1 && len(children) < s.processes {
-		c, err := startChild(ctx, server)
+		c, err := startChild(ctx, v.server)
 		if err != nil {
 			return nil, err
 		}
@@ -191,9 +180,9 @@ func (v *venue) runScenario(ctx context.Context, s scenario, contenders map[stri
 			if n == 0 {
 				l.Length = *length / 10 // To open connections and prepare statements.
 			}
-			before, beforeErr := v.total(ctx)
+			before, beforeErr := v.total(ctx, s.work)
 			r, err := play(l)
-			after, afterErr := v.total(ctx)
+			after, afterErr := v.total(ctx, s.work)
 			if err := errors.Join(beforeErr, err, afterErr); err != nil {
 				return nil, err
 			}
@@ -217,7 +206,9 @@ func (v *venue) runScenario(ctx context.Context, s scenario, contenders map[stri
 	return results, nil
 }
 
-func (v *venue) total(ctx context.Context) (total int, err error) {
-	err = v.db.QueryRowContext(ctx, "SELECT (SELECT sum(balance) FROM accounts) + (SELECT count(*) FROM jobs WHERE state = 'running')").Scan(&total)
-	return total, err
+func (v *venue) total(ctx context.Context, w work) (total int, err error) {
+	if err := v.db.QueryRowContext(ctx, w.total).Scan(&total); err != nil {
+		return 0, fmt.Errorf("the total: %w", err)
+	}
+	return total, nil
 }

@@ -121,6 +121,7 @@ func serve(ctx context.Context, config string) error {
 	if err != nil {
 		return err
 	}
+	defer v.close()
 	contenders, err := v.contenders(ctx)
 	for requests := json.NewDecoder(os.Stdin); err == nil && requests.More(); {
 		var l load

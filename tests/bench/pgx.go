@@ -8,44 +8,50 @@ import (
 
 	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
-	"github.com/sqlock/sqlock/tests/lab/gen/combined"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 )
 
 // The contenders on native pgx, which only PostgreSQL has.
 const (
-	beginFunc         = "pgx.BeginFunc"
-	pgxForUpdate      = "pgx, FOR UPDATE"
-	pgxDo             = "sqlock Do, pgx"
-	pgxModify         = "sqlock Modify, pgx"
-	pgxCombinedModify = "sqlock combined Modify, pgx"
+	beginFunc       = "pgx.BeginFunc"
+	pgxForUpdate    = "pgx, FOR UPDATE"
+	pgxDo           = "sqlock Do, pgx"
+	pgxDoWithLedger = "sqlock Do, ledger, pgx"
 )
 
-// addPgxContenders gives them a pool of their own, which the caller must close.
-func (v *venue) addPgxContenders(ctx context.Context, dsn string, all map[string]operation) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(dsn)
+func onPgx(contender string) string { return contender + ", pgx" }
+
+// addPgxContenders gives them a pool of their own.
+func (v *venue) addPgxContenders(ctx context.Context, all map[string]operation) error {
+	config, err := pgxpool.ParseConfig(v.server.DSN)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	config.MaxConns = poolSize
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	v.closers = append(v.closers, pool.Close)
 	runner, err := pgxtx.New(ctx, pool, retry.Config{})
 	if err != nil {
-		pool.Close()
-		return nil, err
+		return err
+	}
+	settling, err := pgxtx.New(ctx, pool, retry.Config{Ledger: true})
+	if err != nil {
+		return err
 	}
 	add, lock, write := v.bind(addOne), v.bind(readAccount+" FOR UPDATE"), v.bind(writeBalance)
-	store, combining := lab.New(runner.Runner), combined.New(runner.Runner)
+	doOn := func(runner *pgxtx.Runner) operation {
+		return func(ctx context.Context, id int64) error {
+			return runner.Do(ctx, func(ctx context.Context, tx *pgxtx.Tx) error { return errorOf(tx.Exec(ctx, add, id)) })
+		}
+	}
 
 	all[beginFunc] = func(ctx context.Context, id int64) error {
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return errorOf(tx.Exec(ctx, add, id)) })
 	}
-	all[pgxDo] = func(ctx context.Context, id int64) error {
-		return runner.Do(ctx, func(ctx context.Context, tx *pgxtx.Tx) error { return errorOf(tx.Exec(ctx, add, id)) })
-	}
+	all[pgxDo], all[pgxDoWithLedger], all[onPgx(handPayment)] = doOn(runner), doOn(settling), handWrittenPaymentOn(pool)
 	all[pgxForUpdate] = func(ctx context.Context, id int64) error {
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 			var a lab.Account
@@ -55,7 +61,8 @@ func (v *venue) addPgxContenders(ctx context.Context, dsn string, all map[string
 			return errorOf(tx.Exec(ctx, write, a.Balance+1, id))
 		})
 	}
-	all[pgxModify] = func(ctx context.Context, id int64) error { return errorOf(store.Accounts.Modify(ctx, id, deposit)) }
-	all[pgxCombinedModify] = func(ctx context.Context, id int64) error { return errorOf(combining.Accounts.Modify(ctx, id, deposit)) }
-	return pool, nil
+	for name, call := range generatedCalls(runner.Runner) {
+		all[onPgx(name)] = call
+	}
+	return nil
 }

@@ -76,6 +76,6 @@ func writeDocs(folder string, results []result) error {
 	prose, _, _ := strings.Cut(string(page), marker)
 	return errors.Join(
 		os.WriteFile(path, []byte(prose+marker+table(results)), 0o644),
-		os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(chart(results, scenarios[1].name)), 0o644),
+		os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(chart(results, charted)), 0o644),
 	)
 }
