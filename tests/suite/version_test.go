@@ -204,7 +204,7 @@ func TestTwoPoolsModifyingOneRowLoseNothing(t *testing.T) {
 
 func TestAFlashSaleNeverOversells(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
-		e.Install()
+		e.InstallAll()
 		e.Alter("ALTER TABLE stocks ADD CHECK (quantity >= 0)")
 		for _, strategy := range sale.Strategies {
 			if strategy.Protected {
