@@ -8,7 +8,7 @@ LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, and then a bank's clients pay each other, on each server.
 demo: bin/withservers bin/flashsale bin/bank
@@ -28,14 +28,15 @@ demo-boxoffice: bin/withservers bin/boxoffice
 	@bin/withservers bin/boxoffice
 
 # Every test, on every server and driver. TESTFLAGS='-run Stale -v' goes to go test. The suite takes longest, so it starts first.
+# make lint does the vetting.
 test: bin/withservers
 	$(GENERATOR) go test -count=1 $(TESTFLAGS) ./...
-	bin/withservers go test -race -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
+	bin/withservers go test -race -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
 
-# Replicas, failover and Galera, and then the main suite through PgBouncer.
+# Replicas, failover and Galera, and then the main suite through PgBouncer, less its tests of sheer volume.
 test-cluster: bin/withservers
-	bin/withservers go test -race -count=1 -timeout=15m -tags cluster $(TESTFLAGS) ./tests/cluster
-	SQLOCK_TEST_PGBOUNCER=true bin/withservers go test -race -count=1 -timeout=15m $(TESTFLAGS) ./tests/suite
+	bin/withservers go test -race -vet=off -count=1 -timeout=15m -tags cluster $(TESTFLAGS) ./tests/cluster
+	SQLOCK_TEST_PGBOUNCER=true bin/withservers go test -short -race -vet=off -count=1 -timeout=15m $(TESTFLAGS) ./tests/suite
 
 # Other versions of Go, the drivers and the servers.
 test-matrix: bin/withservers
@@ -68,6 +69,8 @@ bench-generator:
 
 generate: bin/sqlock
 	for config in $(CONFIGS); do bin/sqlock generate -f $$config || exit; done
+
+tools: $(LINT) $(APIDIFF)
 
 lint: $(LINT)
 	go vet -tags cluster $(PACKAGES)

@@ -272,7 +272,8 @@ func TestACombinedCallCanInsertARowThatItNames(t *testing.T) {
 			}
 			return errorOf(tx.Funds.AddMoves(9, 1))
 		}, 1, 9)
-		e.Must(errors.Join(run(opening, opening, opening)...))
+		e.Must(run(opening)[0]) // A missing row cannot be locked, so racers for it could get ErrExists.
+		e.Must(errors.Join(run(opening, opening)...))
 		require.EqualValues(e, 3, fund(e, 9).Moves)
 	})
 }

@@ -81,6 +81,7 @@ func TestAWriteThatChangesNothingSucceeds(t *testing.T) {
 }
 
 func TestPuttingBackOnlyIfUnchangedKeepsAnExactTotal(t *testing.T) {
+	ofVolume(t)
 	harness.Each(t, func(e *env) {
 		T := lab.TallyColumns
 		must(e.Lab.Tallies.Insert(e.Ctx, lab.InsertTallyParams{ID: 1}))(e)
@@ -155,6 +156,7 @@ func TestPutBesideADeferrableKey(t *testing.T) {
 }
 
 func TestInsertManyIsAllOrNothingPastTheParameterLimit(t *testing.T) {
+	ofVolume(t)
 	harness.On(t, harness.Plain, func(e *env) {
 		params := make([]lab.InsertTaskParams, 17_000) // Four parameters each.
 		for i := range params {

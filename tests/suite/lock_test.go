@@ -144,6 +144,7 @@ func TestLockManyReturnsRowsInTheCallersOrder(t *testing.T) {
 }
 
 func TestLockManyLocksInKeyOrderHoweverLongTheList(t *testing.T) {
+	ofVolume(t)
 	harness.Each(t, func(e *env) {
 		const n = 5000
 		e.Accounts(n)
@@ -168,6 +169,7 @@ func TestLockManyLocksInKeyOrderHoweverLongTheList(t *testing.T) {
 }
 
 func TestTransfersWithLockManyKeepTheSumAndNeverDeadlock(t *testing.T) {
+	ofVolume(t)
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(10)
 		e.Exec(e.Other, "UPDATE accounts SET balance = 1000")

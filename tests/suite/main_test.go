@@ -81,3 +81,10 @@ func deposit(amount int64) func(*lab.Account) error {
 		return nil
 	}
 }
+
+// ofVolume marks a test whose point is how much it does. The run through PgBouncer leaves those out.
+func ofVolume(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make test runs it")
+	}
+}

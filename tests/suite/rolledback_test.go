@@ -17,9 +17,11 @@ import (
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/sqlocktest"
 	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/books"
 	"github.com/sqlock/sqlock/tests/lab/gen/club"
 	"github.com/sqlock/sqlock/tests/lab/gen/native"
 	"github.com/sqlock/sqlock/tests/lab/gen/nativedb"
+	"github.com/sqlock/sqlock/tests/load"
 )
 
 // rolledBack runs a user's test, and then checks that it has left nothing.
@@ -141,5 +143,20 @@ func TestARolledBackRunnerThatHasLostItsTransactionWritesNoMoreAndFailsTheTest(t
 		test.cleanups[0]()
 		require.Len(e, test.errors, 1)
 		require.Zero(e, e.Int("SELECT count(*) FROM events"))
+	})
+}
+
+func TestACombinedTransactionMeetsForcedFaultsAndIsRolledBackWithItsTest(t *testing.T) {
+	harness.On(t, harness.Standard(harness.Plain), func(e *env) {
+		withFunds(e, 2)
+		e.Run("a user's test", func(t *testing.T) {
+			runner, p, runs := sqlocktest.RolledBack(t, e.DB, retry.Config{}), load.NthPayment(0, 2), 0
+			sqlocktest.Force(t, runner, sqlocktest.Conflict, 1)
+			counted := combinedCall{keys: p.Keys(), fn: func(tx *books.CombinedTx) error { runs++; return p.In(tx) }}
+			require.NoError(t, counted.runOn(e.Ctx, runner))
+			require.ErrorIs(t, p.Make(e.Ctx, runner), sqlock.ErrExists)
+			require.Equal(t, 2, runs)
+		})
+		require.Zero(e, load.Audit(e))
 	})
 }

@@ -189,6 +189,7 @@ func TestAFullVersionColumnRefusesTheWrite(t *testing.T) {
 }
 
 func TestTwoPoolsModifyingOneRowLoseNothing(t *testing.T) {
+	ofVolume(t)
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		stores := []*lab.Store{e.Lab, lab.New(e.RunnerOn(e.Pool(e.Database.Server), retry.Config{}))}
@@ -203,6 +204,7 @@ func TestTwoPoolsModifyingOneRowLoseNothing(t *testing.T) {
 }
 
 func TestAFlashSaleNeverOversells(t *testing.T) {
+	ofVolume(t)
 	harness.On(t, harness.Plain, func(e *env) {
 		e.InstallAll()
 		e.Alter("ALTER TABLE stocks ADD CHECK (quantity >= 0)")

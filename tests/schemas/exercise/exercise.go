@@ -81,6 +81,7 @@ func (x *table) call(name string, args ...reflect.Value) (result any, err error)
 	err, _ = results[len(results)-1].Interface().(error)
 	_, fromServer := servererr.First(err)
 	refused := fromServer || errors.Is(err, sqlock.ErrNotFound) || errors.Is(err, sqlock.ErrExists)
+	refused = refused || name == "Put" && err != nil && strings.Contains(err.Error(), "needs a whole key") // Zero is NULL in some keys.
 	if err != nil && (x.strict || !refused) && (!x.ordering || !errors.Is(err, sqlock.ErrCondition)) {
 		x.Errorf("%s.%s(%s): %v", x.repository.Type().Name(), name, x.about, err)
 	}
