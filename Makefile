@@ -3,7 +3,7 @@ PACKAGES := $(patsubst ././%,./%,$(MODULES:%=./%/...))
 # The generator is built outside the workspace, as go install builds it.
 GENERATOR := cd cmd/sqlock && GOWORK=off
 CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml examples/bank/sqlc.yaml $(wildcard tests/lab/*.yaml)
-LINT_VERSION := v2.15.0
+LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
@@ -106,6 +106,12 @@ bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice:
 bin/sqlock:
 	$(GENERATOR) go build -o ../../$@ .
 
+# Compiling the linter takes minutes, so conda-forge's build comes first.
 $(LINT):
-	GOWORK=off GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+ifneq ($(shell command -v micromamba),)
+	micromamba create -q -y -p '$(CURDIR)/bin/linter' -c conda-forge golangci-lint=$(LINT_VERSION)
+	cp bin/linter/bin/golangci-lint $@
+else
+	GOWORK=off GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	mv bin/golangci-lint $@
+endif

@@ -28,13 +28,13 @@ const (
 	accounts = 500
 	clients  = 200
 	// Each client sends every tenth of its requests twice.
-	requestsEach, repeatOneIn = 20, 10
+	repeatOneIn = 10
 )
 
 var openingBalance = decimal.New(100, 0)
 
 func main() {
-	scratch.MainWith(schema, func(ctx context.Context, db *sql.DB) error { return run(ctx, db, os.Stdout) })
+	scratch.MainWith(schema, func(ctx context.Context, db *sql.DB) error { return run(ctx, db, 20, os.Stdout) })
 }
 
 // A tally counts what the clients were told, and the commits that it took.
@@ -48,7 +48,7 @@ func (t *tally) Observe(_ context.Context, event observe.Event) {
 	}
 }
 
-func run(ctx context.Context, db *sql.DB, out io.Writer) error {
+func run(ctx context.Context, db *sql.DB, requestsEach int, out io.Writer) error {
 	told := new(tally)
 	runner, err := retry.New(ctx, db, retry.Config{Observer: told})
 	if err != nil {
@@ -63,7 +63,7 @@ func run(ctx context.Context, db *sql.DB, out io.Writer) error {
 	start, errs := time.Now(), make([]error, clients)
 	var running sync.WaitGroup
 	for client := range clients {
-		running.Go(func() { errs[client] = told.client(ctx, store, client) })
+		running.Go(func() { errs[client] = told.client(ctx, store, client, requestsEach) })
 	}
 	running.Wait()
 	elapsed := time.Since(start).Round(time.Millisecond)
@@ -85,8 +85,8 @@ func open(ctx context.Context, store *bank.Store) error {
 	return err
 }
 
-func (t *tally) client(ctx context.Context, store *bank.Store, client int) error {
-	for n := range requestsEach {
+func (t *tally) client(ctx context.Context, store *bank.Store, client, requests int) error {
+	for n := range requests {
 		r := request{fmt.Sprint(client, "/", n), 1 + rand.Int64N(accounts), 1 + rand.Int64N(accounts), decimal.New(1+rand.Int64N(5000), -2)}
 		id, err := pay(ctx, store, r)
 		if errors.Is(err, sqlock.ErrCondition) {

@@ -24,7 +24,7 @@ func onEachServer(t *testing.T, test func(ctx context.Context, db *sql.DB) error
 func TestTheBooksBalanceAndTheAuditWouldNoticeIfNot(t *testing.T) {
 	onEachServer(t, func(ctx context.Context, db *sql.DB) error {
 		var out strings.Builder
-		if err := run(ctx, db, &out); err != nil {
+		if err := run(ctx, db, 3, &out); err != nil {
 			return err
 		}
 		t.Log(out.String())

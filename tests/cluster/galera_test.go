@@ -37,7 +37,7 @@ type galera struct {
 func newGalera(t *testing.T, nodes []*servers.Server) *galera {
 	target := harness.Only(harness.Plain, sqlock.MariaDB)[0]
 	g := &galera{env: harness.NewBreakableEnv(t, target, nodes[0].With("wsrep_sync_wait=7")), nodes: nodes}
-	g.Install()
+	g.InstallAll()
 	g.Accounts(load.Accounts)
 	for _, node := range nodes {
 		address := front(t, node.Address())

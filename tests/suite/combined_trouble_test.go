@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -245,7 +244,7 @@ func TestServicesWithOverlappingKeysNeitherDeadlockNorStarveBesideLockMany(t *te
 }
 
 func TestTenThousandCombinedCallersStayWithinEveryLimit(t *testing.T) {
-	harness.On(t, harness.Direct(slices.Concat(pqTargets, innoDBTargets)), func(e *env) {
+	harness.On(t, harness.Standard(forVolume(t)), func(e *env) {
 		const callers, funds = 10_000, 6000
 		counter := withFunds(e, funds)
 		e.SetTurn(time.Minute) // The race detector makes a full batch slow.

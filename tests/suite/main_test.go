@@ -4,6 +4,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/sqlock/sqlock"
@@ -82,9 +83,11 @@ func deposit(amount int64) func(*lab.Account) error {
 	}
 }
 
-// ofVolume marks a test whose point is how much it does. The run through PgBouncer leaves those out.
-func ofVolume(t *testing.T) {
+// forVolume returns the targets of a test whose point is how much it does. That takes long, and pgx under database/sql
+// adds nothing to it. The run through PgBouncer, which is short, leaves such tests out.
+func forVolume(t *testing.T) []harness.Target {
 	if testing.Short() {
 		t.Skip("make test runs it")
 	}
+	return slices.DeleteFunc(slices.Clone(harness.Plain), func(target harness.Target) bool { return target.Driver == "pgx" && !target.Native })
 }
