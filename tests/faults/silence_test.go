@@ -21,6 +21,8 @@ import (
 	"github.com/sqlock/sqlock/tests/proxy"
 )
 
+const mostMessages = 30
+
 var silences = []proxy.Fault{proxy.SilenceBefore, proxy.SilenceAfter}
 
 // A service has a proxy, a pool and a runner of its own, and closes them when it is done.
@@ -90,7 +92,7 @@ var kinds = map[string]kind{
 		_ = first()
 		return second()
 	}},
-	"CombinedTx": {config: retry.Config{SettleTimeout: 500 * time.Millisecond}, call: func(ctx context.Context, c service, id int64) error {
+	"CombinedTx": {call: func(ctx context.Context, c service, id int64) error {
 		return combined.New(c.Runner).CombinedTx(ctx, combined.CombinedKeys{Accounts: []int64{id}}, func(tx *combined.CombinedTx) error {
 			return errors.Join(errorOf(tx.Accounts.AddBalance(id, 1)), tx.SetReceipt([]byte("paid")))
 		}, retry.IdempotencyKey(fmt.Sprint(id)))
@@ -114,7 +116,7 @@ var kinds = map[string]kind{
 	"PatchMany": {call: func(ctx context.Context, c service, id int64) error {
 		return errorOf(c.Lab.Accounts.PatchMany(ctx, []int64{id}, lab.AccountColumns.Balance.Add(1)))
 	}},
-	"Once": {config: retry.Config{SettleTimeout: 500 * time.Millisecond}, call: func(ctx context.Context, c service, id int64) error {
+	"Once": {call: func(ctx context.Context, c service, id int64) error {
 		_, _, err := retry.Once(ctx, c.Runner, fmt.Sprint(id), nil, func(ctx context.Context, _ *retry.Tx) (int64, error) { return c.Lab.Accounts.AddBalance(ctx, id, 1) })
 		return err
 	}},
@@ -123,7 +125,7 @@ var kinds = map[string]kind{
 			return errors.Join(errorOf(tx.ExecContext(ctx, harness.Touch(int(id)))), errRefused)
 		})
 	}},
-	"settling": {config: retry.Config{Ledger: true, SettleTimeout: 500 * time.Millisecond}, cutsCommit: true,
+	"settling": {config: retry.Config{Ledger: true}, cutsCommit: true,
 		call: func(ctx context.Context, c service, id int64) error {
 			return c.Runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 				return errorOf(tx.ExecContext(ctx, harness.Touch(int(id))))
@@ -131,9 +133,30 @@ var kinds = map[string]kind{
 		}},
 }
 
+// silenceEachMessage makes one call for each message that such a call sends.
+func (k kind) silenceEachMessage(e *env, nextID func() int64, fault proxy.Fault) {
+	// Only its timeout ends settling on a silent connection, so that is kept short.
+	k.config.SettleTimeout = 500 * time.Millisecond
+	for n := int64(1); n < mostMessages; {
+		switch struck, err := k.silenceAt(e, nextID(), n, fault); {
+		case struck:
+			n++
+		case errors.Is(err, sqlock.ErrCommitUnknown) && k.cutsCommit:
+			// On a busy machine that time was too short to reach the nth message.
+			k.config.SettleTimeout *= 2
+			require.Less(e, k.config.SettleTimeout, 10*time.Second, "settling never ends: %v", err)
+		default:
+			require.True(e, err == nil || errors.Is(err, errRefused), "the call met no silence, and gave: %v", err)
+			require.Greater(e, n, int64(1), "no message met silence")
+			return
+		}
+	}
+	require.Fail(e, "the call sends too many messages")
+}
+
 // silenceAt makes a call whose nth message meets silence, and whose context ends at that moment.
-// It reports false if the call has fewer messages.
-func (k kind) silenceAt(e *env, id int64, n int64, fault proxy.Fault) (struck bool) {
+// It reports false if the call sent fewer messages.
+func (k kind) silenceAt(e *env, id int64, n int64, fault proxy.Fault) (struck bool, outcome error) {
 	c, done := newService(e, 2, k.config)
 	defer done()
 	ctx, cancel := context.WithCancel(e.Ctx)
@@ -171,12 +194,11 @@ func (k kind) silenceAt(e *env, id int64, n int64, fault proxy.Fault) (struck bo
 	default:
 		require.Zero(e, balance, "message %d: %v", n, err)
 	}
-	return struck
+	return struck, wait()
 }
 
 func TestEveryCallReturnsWhereverItsConnectionGoesSilent(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
-		const mostMessages = 30
 		e.Install()
 		e.Accounts(len(kinds) * len(silences) * mostMessages)
 		var ids atomic.Int64
@@ -185,11 +207,9 @@ func TestEveryCallReturnsWhereverItsConnectionGoesSilent(t *testing.T) {
 			for _, fault := range silences {
 				running.Go(func() {
 					e.Run(fmt.Sprint(name, " ", fault), func(t *testing.T) {
-						own, n := *e, int64(1)
-						for own.T = t; k.silenceAt(&own, ids.Add(1), n, fault); n++ {
-							require.Less(t, n, int64(mostMessages))
-						}
-						require.Greater(t, n, int64(1), "no message met silence")
+						own := *e
+						own.T = t
+						k.silenceEachMessage(&own, func() int64 { return ids.Add(1) }, fault)
 					})
 				})
 			}

@@ -30,8 +30,9 @@ func (e *Env) AwaitInProcess(what string, reached func() bool) {
 
 func (e *Env) await(what string, pause time.Duration, reached func() bool) {
 	e.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !reached(); time.Sleep(pause) {
-		require.True(e, time.Now().Before(deadline), "gave up waiting until %s", what)
+	// A long wait polls less often, or many of them would starve the work that they wait for.
+	for began := time.Now(); !reached(); time.Sleep(max(pause, min(time.Since(began)/4, 20*time.Millisecond))) {
+		require.True(e, time.Since(began) < 20*time.Second, "gave up waiting until %s", what)
 	}
 }
 
