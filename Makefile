@@ -8,7 +8,7 @@ LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-cluster test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-cluster test-failover test-pooler test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, and then a bank's clients pay each other, on each server.
 demo: bin/withservers bin/flashsale bin/bank
@@ -33,9 +33,16 @@ test: bin/withservers
 	$(GENERATOR) go test -count=1 $(TESTFLAGS) ./...
 	bin/withservers go test -race -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
 
-# Replicas, failover and Galera, and then the main suite through PgBouncer, less its tests of sheer volume.
-test-cluster: bin/withservers
+# Both of these mostly wait for servers, so they run side by side.
+test-cluster:
+	@$(MAKE) --no-print-directory -j2 test-failover test-pooler
+
+# Replicas, failover and Galera.
+test-failover: bin/withservers
 	bin/withservers go test -race -vet=off -count=1 -timeout=15m -tags cluster $(TESTFLAGS) ./tests/cluster
+
+# The main suite through PgBouncer, less its tests of sheer volume.
+test-pooler: bin/withservers
 	SQLOCK_TEST_PGBOUNCER=true bin/withservers go test -short -race -vet=off -count=1 -timeout=15m $(TESTFLAGS) ./tests/suite
 
 # Other versions of Go, the drivers and the servers.

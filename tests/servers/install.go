@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 func (p Package) installFromConda(ctx context.Context, prefix string) error {
@@ -78,3 +79,18 @@ func output(command *exec.Cmd) (string, error) {
 }
 
 func tail(text []byte) string { return strings.TrimSpace(string(text[max(0, len(text)-2000):])) }
+
+// lock keeps other test processes from finding a package half installed, or installing it too.
+func (p Package) lock() (unlock func(), _ error) {
+	if err := os.MkdirAll(Cache(), 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.Create(p.prefix() + ".lock")
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() { _ = file.Close() }, nil
+}

@@ -80,6 +80,11 @@ func Cache() string {
 
 // Get returns the program, which it installs if the machine has none.
 func (p Package) Get(ctx context.Context) (Program, error) {
+	unlock, err := p.lock()
+	if err != nil {
+		return Program{}, err
+	}
+	defer unlock()
 	if program, ok := p.find(ctx); ok {
 		return program, nil
 	}
