@@ -133,3 +133,24 @@ func TestACallLosesPatienceInABatchThatWaitsForItsRow(t *testing.T) {
 	}})
 	expect(t, err, ErrWaited.Error())
 }
+
+func TestABatchThatWasHeldUpAndItsCulpritTakeOneTurnBetweenThem(t *testing.T) {
+	r := newRig(time.Hour)
+	holder, _ := r.queues.Enter(context.Background(), Key{}, new(Call))
+	go func() {
+		for r.queues.Waiting() == 0 {
+			runtime.Gosched()
+		}
+		holder.End()
+	}()
+	turn, _ := r.queues.Enter(context.Background(), Key{}, &Call{Serve: func(_ context.Context, batch *Batch) {
+		batch.Next(anyJob)
+		batch.abandon()
+		batch.Finish(nil)
+	}})
+	defer turn.End()
+	limits := r.queues.Limits()
+	if left := limits.Turn - time.Since(turn.began); limits.statement()+left > limits.Turn {
+		t.Errorf("after a batch of %v, the call can hold up the row for %v more", limits.statement(), left)
+	}
+}

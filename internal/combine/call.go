@@ -36,6 +36,8 @@ type Call struct {
 	ctx      context.Context
 	queues   *Queues
 	messages chan message
+	// patience is nil if there is no limit.
+	patience *time.Timer
 
 	queue  *queue
 	number uint64
@@ -43,6 +45,8 @@ type Call struct {
 	// working is set from when a batch sends work until the work has returned.
 	working  bool
 	combines bool
+	// suspect is set if it was in a batch that somebody held up.
+	suspect bool
 	// most is the size of the largest batch that it may be in.
 	most int
 	// place is set while the call is queued, and batch while it is taken or bound.
@@ -83,6 +87,9 @@ func (c *Call) join(ctx context.Context, q *queue) {
 	c.queue, c.number = q, q.arrivals
 	c.combines, c.most = c.Serve != nil, maxBatch
 	c.place = c.line().PushBack(c)
+	if c.Patience > 0 {
+		c.patience = time.AfterFunc(c.Patience, c.losePatience)
+	}
 	select {
 	case q.arrived <- struct{}{}:
 	default:
@@ -135,13 +142,10 @@ func (c *Call) finish(err error) {
 }
 
 func (c *Call) wait() (*Turn, error) {
-	var impatient, graceOver <-chan time.Time
-	var patience *time.Timer
-	if c.Patience > 0 {
-		patience = time.NewTimer(c.Patience)
-		defer patience.Stop()
-		impatient = patience.C
+	if c.patience != nil {
+		defer c.patience.Stop()
 	}
+	var graceOver <-chan time.Time
 	for cancelled := c.ctx.Done(); ; {
 		select {
 		case m := <-c.messages:
@@ -158,11 +162,6 @@ func (c *Call) wait() (*Turn, error) {
 			cancelled, graceOver = nil, grace.C
 		case <-graceOver:
 			c.giveUp()
-		case <-impatient:
-			if c.withdrawIfWaiting() {
-				return nil, ErrWaited
-			}
-			patience.Reset(patienceAgain)
 		}
 	}
 }
@@ -221,23 +220,28 @@ func (c *Call) rejoin() {
 func (c *Call) withdraw(states ...state) bool {
 	c.queues.mu.Lock()
 	defer c.queues.mu.Unlock()
-	return c.withdrawIf(slices.Contains(states, c.state))
-}
-
-// withdrawIfWaiting takes the call out if it is waiting for its row, in the queue or in a batch.
-func (c *Call) withdrawIfWaiting() bool {
-	c.queues.mu.Lock()
-	defer c.queues.mu.Unlock()
-	return c.withdrawIf(c.state == queued || c.state == taken && c.batch.stage == awaitingRow)
-}
-
-func (c *Call) withdrawIf(withdrawn bool) bool {
+	withdrawn := slices.Contains(states, c.state)
 	if withdrawn {
 		c.leaveQueue(over)
 	}
 	c.queue.abandonUnwanted()
 	c.queue.advance()
 	return withdrawn
+}
+
+// losePatience ends the call if it is waiting for its row, in the queue or in a batch.
+func (c *Call) losePatience() {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	switch {
+	case c.state == over:
+	case c.state == queued, c.state == taken && c.batch.stage == awaitingRow:
+		c.finish(ErrWaited)
+		c.queue.abandonUnwanted()
+		c.queue.advance()
+	default:
+		c.patience.Reset(patienceAgain)
+	}
 }
 
 // giveUp ends the wait of a bound call. Unless COMMIT may have been sent, the batch must now roll back.

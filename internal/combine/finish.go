@@ -43,10 +43,11 @@ func (b *Batch) releaseCalls() {
 }
 
 // judgeAbandoned sends calls alone unless they all wait for one row. Else nobody knows which of them held up the others.
-func (b *Batch) judgeAbandoned(*Call) (Verdict, error) {
+func (b *Batch) judgeAbandoned(c *Call) (Verdict, error) {
 	if b.stage == awaitingRow {
 		return Again, nil
 	}
+	c.suspect = true
 	return Alone, nil
 }
 

@@ -134,7 +134,7 @@ func (q *queue) begin(ctx context.Context) *Turn {
 	return turn
 }
 
-// End passes the turn on. The turn may be nil.
+// End passes the turn on. The turn may be nil, or have ended.
 func (t *Turn) End() {
 	if t == nil {
 		return
@@ -190,13 +190,21 @@ func (q *queue) advance() {
 		if c.combines {
 			go q.begin(context.Background()).work()
 		} else {
-			c.leaveQueue(over)
-			c.messages <- message{turn: q.begin(c.ctx)}
+			q.giveTurn(c)
 		}
 	}
 	if len(q.turns) == 0 {
 		q.close()
 	}
+}
+
+func (q *queue) giveTurn(c *Call) {
+	c.leaveQueue(over)
+	turn := q.begin(c.ctx)
+	if c.suspect { // Most of its time has gone already.
+		turn.began = turn.began.Add(q.limits.aftermath() - q.limits.Turn)
+	}
+	c.messages <- message{turn: turn}
 }
 
 // hasRoom passes over a turn whose context has ended. Its transaction is rolled back, whatever its callback is doing.
