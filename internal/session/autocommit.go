@@ -17,13 +17,44 @@ func (s *Session) IsLikelyAlive(answered bool) bool {
 	return recent && s.link.Socket != nil && !s.link.HasSpoken()
 }
 
-// AsCommit returns the context for a statement that commits. It outlasts the caller's by a little, since a known outcome is worth the wait.
-func (s *Session) AsCommit() (_ context.Context, done func()) {
-	if s.ctx.Done() == nil {
-		return s.ctx, func() {}
-	}
-	return context.WithoutCancel(s.ctx), backend.AfterGrace(s.ctx, backend.ReplyGrace, s.Cut)
+// A Visit is a session on which a call sends several statements. One alarm bounds them all.
+type Visit struct {
+	*Session
+	alarm alarm
 }
+
+// Visit takes a session whose first statement can be sent again if the connection is dead. The caller must call Forget.
+func (p *Pool) Visit(ctx context.Context) (*Visit, error) {
+	v := new(Visit)
+	v.alarm.watch(ctx)
+	var err error
+	if v.Session, err = p.takeWith(ctx, &v.alarm, nil); err != nil {
+		v.Forget()
+		return nil, err
+	}
+	return v, nil
+}
+
+// Forget lets go of the caller's context.
+func (v *Visit) Forget() { v.alarm.close() }
+
+// ForRead returns the context for a read that waits for no row. Unwatch must follow.
+func (v *Visit) ForRead() context.Context { return v.forQuickWork(&v.alarm) }
+
+// ForCommit is ForRead for a statement that commits. It outlasts the caller's context by more, since a known outcome is worth the wait.
+func (v *Visit) ForCommit() context.Context {
+	if v.ctx.Done() == nil {
+		return v.ctx
+	}
+	v.alarm.set(backend.ReplyGrace, v.Cut)
+	return context.WithoutCancel(v.ctx)
+}
+
+// ReleaseIfCancelled gives up the session as soon as the caller's context ends. Unwatch must follow.
+func (v *Visit) ReleaseIfCancelled() { v.alarm.set(0, v.release) }
+
+// Unwatch reports whether it came before the session was cut or given up.
+func (v *Visit) Unwatch() (inTime bool) { return v.alarm.clear() }
 
 // Outlives reports whether the session can go on after a statement's error. If it cannot, it has been given up.
 func (s *Session) Outlives(err error) bool {

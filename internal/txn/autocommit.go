@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -20,7 +21,7 @@ type Autocommit struct {
 	pool *Pool
 	ctx  context.Context
 	// session is nil once it has been given up, or handed to a transaction.
-	session   *session.Session
+	session   *session.Visit
 	partition string
 	// answered is set once the session has replied, and calledBack once users' code has seen what it read.
 	answered, calledBack bool
@@ -32,7 +33,7 @@ func (p *Pool) AllowsAutocommit() bool { return !p.IsConfined() && !p.config.Has
 // Autocommit pins a connection. The caller must defer Close.
 func (p *Pool) Autocommit(ctx context.Context) (*Autocommit, error) {
 	partition := p.PartitionOf(ctx)
-	s, err := p.sessions.TakeForRead(ctx)
+	s, err := p.sessions.Visit(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -47,18 +48,23 @@ func (a *Autocommit) Partition() (name string, known bool) {
 // Close gives up the connection, unless a transaction has it.
 func (a *Autocommit) Close() {
 	if s := a.session; s != nil {
-		a.session = nil
+		a.letGo()
 		s.EndStatement(nil)
 	}
 }
 
+func (a *Autocommit) letGo() {
+	a.session.Forget()
+	a.session = nil
+}
+
 // send reports whether the connection outlived the statement.
-func (a *Autocommit) send(ctx context.Context, statement backend.Statement, stopCut func()) (reply backend.Reply, alive bool, err error) {
+func (a *Autocommit) send(ctx context.Context, statement backend.Statement) (reply backend.Reply, alive bool, err error) {
 	err = backend.ErrPanic
 	defer func() {
-		stopCut()
+		a.session.Unwatch()
 		if alive = err == nil || a.session.Outlives(err); !alive {
-			a.session = nil
+			a.letGo()
 		}
 		a.answered = alive
 	}()
@@ -69,8 +75,16 @@ func (a *Autocommit) send(ctx context.Context, statement backend.Statement, stop
 
 // Query runs a statement that writes nothing. After an error, only Begin and Close may follow.
 func (a *Autocommit) Query(statement backend.Statement) ([]record.Row, error) {
-	reply, _, err := a.send(a.ctx, statement, a.session.CutAfter(a.ctx))
+	reply, err := a.ask(statement)
 	return reply.Rows, err
+}
+
+func (a *Autocommit) ask(statement backend.Statement) (backend.Reply, error) {
+	if err := a.ctx.Err(); err != nil {
+		return backend.Reply{}, err
+	}
+	reply, _, err := a.send(a.session.ForRead(), statement)
+	return reply, cmp.Or(err, a.ctx.Err())
 }
 
 // Read implements engine.Querier.
@@ -80,23 +94,21 @@ func (a *Autocommit) Read(_ context.Context, query string, args []any, limit int
 
 // Exec implements engine.Querier.
 func (a *Autocommit) Exec(_ context.Context, query string, args ...any) (sql.Result, error) {
-	reply, _, err := a.send(a.ctx, backend.Statement{Text: query, Args: args}, a.session.CutAfter(a.ctx))
+	reply, err := a.ask(backend.Statement{Text: query, Args: args})
 	return reply.Result, err
 }
 
 // CallBack runs users' code. That may block, so the connection goes back to the pool if the context ends meanwhile.
 func (a *Autocommit) CallBack(callback func() error) (err error) {
 	a.calledBack = true
-	if a.ctx.Done() == nil {
-		return callback()
-	}
-	s := a.session
-	stop := context.AfterFunc(a.ctx, func() { s.EndStatement(nil) })
+	a.session.ReleaseIfCancelled()
 	defer func() {
-		if stop() {
+		if !a.session.Unwatch() {
+			a.letGo()
+		}
+		if a.ctx.Err() == nil {
 			return
 		}
-		a.session = nil
 		if err == nil || errors.Is(err, backend.ErrTaken) {
 			err = a.ctx.Err()
 		}
@@ -115,8 +127,7 @@ func (a *Autocommit) Write(statement backend.Statement) (rows []record.Row, appl
 	if !a.session.IsLikelyAlive(a.answered) {
 		return nil, false, nil
 	}
-	ctx, done := a.session.AsCommit()
-	reply, alive, err := a.send(ctx, statement, done)
+	reply, alive, err := a.send(a.session.ForCommit(), statement)
 	count := int64(len(reply.Rows))
 	if err == nil && statement.Limit == 0 {
 		count, err = reply.Result.RowsAffected()
@@ -142,7 +153,7 @@ func (a *Autocommit) Begin(ctx context.Context, options Options) (*Attempt, erro
 	if s == nil {
 		return a.pool.Begin(ctx, options)
 	}
-	a.session = nil
+	a.letGo()
 	tx, err := s.Begin(a.pool.forSession(options))
 	switch {
 	case err == nil:

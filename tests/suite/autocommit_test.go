@@ -184,6 +184,25 @@ func TestACancelledModifyGivesUpItsConnectionWhileItsCallbackBlocks(t *testing.T
 	})
 }
 
+func TestAModifyWhoseReadWaitsForItsTableCanBeCancelled(t *testing.T) {
+	harness.On(t, harness.Direct(harness.Only(harness.Plain, sqlock.PostgreSQL)), func(e *env) {
+		e.Accounts(1)
+		deposit := func(ctx context.Context) error {
+			return errorOf(untriggered.New(e.Runner).Accounts.Modify(ctx, 1, func(a *untriggered.Account) error { a.Balance++; return nil }))
+		}
+		e.Must(deposit(e.Ctx))
+		migration := e.Hold("LOCK TABLE accounts")
+		ctx, cancel := context.WithCancel(e.Ctx)
+		wait := harness.Go(func() error { return deposit(ctx) })
+		e.AwaitWaiters(1)
+		cancel()
+		require.ErrorIs(e, wait(), context.Canceled)
+		e.AwaitWaiters(0)
+		e.Must(migration.Rollback())
+		require.EqualValues(e, 1, settledBalance(e))
+	})
+}
+
 func TestAWriteIsNotSentOnAConnectionThatTheServerHasEnded(t *testing.T) {
 	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
 		e.Accounts(1)
