@@ -182,7 +182,7 @@ func (c claim) takeAlone(on *txn.Autocommit, columns shape) ([]any, error) {
 		return nil, nil
 	}
 	c.guards = c.stillNoTriggers()
-	rows, applied, err := on.Write(c.pickAndUpdate(nil).forRows(record.All))
+	rows, applied, err := on.Write(c.updateFree().forRows(record.All))
 	if !applied {
 		return nil, err
 	}
@@ -190,12 +190,22 @@ func (c claim) takeAlone(on *txn.Autocommit, columns shape) ([]any, error) {
 	return claimed, txn.Deliver(func() error {
 		for i, cells := range rows {
 			claimed[i] = c.model.newRow()
-			if err := cells.Scan(append(c.targets(claimed[i]), new(bool))...); err != nil {
+			if err := cells.First(len(c.columns)).Scan(c.targets(claimed[i])...); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// updateFree is pickAndUpdate with no witnesses. One row has no order to keep, which spares the server most of that statement.
+func (c claim) updateFree() *statement {
+	if c.limit > 1 {
+		return c.pickAndUpdate(nil)
+	}
+	query := c.set(c.statement("UPDATE ", c.table), c.assignments())
+	query.write(" WHERE (").join(", ", names(c.key)).write(") = (SELECT ").join(", ", names(c.key))
+	return c.pick(query).write(") RETURNING ", c.list)
 }
 
 func (c claim) takeInSteps(ctx context.Context, scope *txn.Scope, witnesses []*column) ([]any, error) {

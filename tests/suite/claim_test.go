@@ -110,3 +110,20 @@ func TestAClaimSeesOldValuesRaisesTheVersionAndKeepsBounds(t *testing.T) {
 		}))
 	})
 }
+
+func TestAClaimOfOneRowKeepsTheSameRules(t *testing.T) {
+	harness.Each(t, func(e *env) {
+		must(e.Lab.Tasks.InsertMany(e.Ctx, []lab.InsertTaskParams{
+			{ID: 1, Queue: "q", A: 1, B: 2}, {ID: 2, Queue: "q", A: 3, B: 4}, {ID: 3, Queue: "other"}, {ID: 4, Queue: "q"},
+		}))(e)
+		e.Hold("SELECT * FROM tasks WHERE id = 4 FOR UPDATE")
+		var claimed []lab.Task
+		for range 5 {
+			claimed = append(claimed, must(e.Lab.Tasks.ClaimSwap(e.Ctx, 1, lab.ClaimSwapTaskParams{Queue: "q"}))(e)...)
+		}
+		require.Equal(e, []lab.Task{
+			{ID: 2, Queue: "q", A: 4, B: 3, Tries: 1, Version: 2}, {ID: 2, Queue: "q", A: 3, B: 4, Tries: 2, Version: 3},
+			{ID: 1, Queue: "q", A: 2, B: 1, Tries: 1, Version: 2}, {ID: 1, Queue: "q", A: 1, B: 2, Tries: 2, Version: 3},
+		}, claimed)
+	})
+}
