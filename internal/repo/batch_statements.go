@@ -143,7 +143,11 @@ func (u update) fromArrays(arrays []expr) *statement {
 		matches = append(matches, text(c.quoted+" IS NOT DISTINCT FROM "+nextArray()))
 	}
 	query := t.statement("WITH sqlock_written AS (UPDATE ", t.table, " SET ").join(", ", set)
-	query.write(" FROM unnest(").join(", ", arrays).write(") AS sqlock_rows (", strings.Join(aliases, ", "), ") WHERE ").join(" AND ", matches)
+	query.write(" FROM (SELECT * FROM unnest(").join(", ", arrays).write(")")
+	if len(u.rows) == 1 { // The planner expects ten rows, and for those it would read all of a small table.
+		query.write(" LIMIT 1")
+	}
+	query.write(") AS sqlock_rows (", strings.Join(aliases, ", "), ") WHERE ").join(" AND ", matches)
 	return query.write(" RETURNING ", strings.Join(stored, " AND "), " AS as_sent) SELECT count(*) FROM sqlock_written WHERE as_sent")
 }
 
