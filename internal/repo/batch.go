@@ -98,7 +98,7 @@ var (
 
 // serve runs a batch in one transaction, and tells each call its outcome.
 func (l lane) serve(ctx context.Context, queue *combine.Batch) {
-	b := &batch{lane: l, queue: queue, tables: map[*plan]*lockedTable{}, rows: map[rowID]*lockedRow{}}
+	b := &batch{lane: l, queue: queue, tables: map[*plan]*lockedTable{}}
 	clock := l.table.runner.Pool().Observer().Start(ctx, observe.Event{Kind: observe.Batch, Table: l.table.name})
 	finished := false
 	finish := func(err error) {

@@ -111,7 +111,7 @@ func (b *batch) show(ctx context.Context, m *member, bindAtOnce bool) error {
 
 func (b *batch) draftFor(m *member) *draft {
 	d := &draft{job: m.job, rows: make([]draftRow, len(m.job.rows))}
-	m.rows = m.rows[:0]
+	m.rows = make([]*lockedRow, 0, len(d.rows))
 	for i, named := range m.job.rows {
 		row := b.rows[rowID{named.table, named.id}]
 		m.rows = append(m.rows, row)

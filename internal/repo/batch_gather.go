@@ -24,6 +24,7 @@ func (b *batch) gather(ctx context.Context) error {
 			return err
 		}
 	}
+	b.rows = make(map[rowID]*lockedRow, b.named)
 	if b.lane.row != nil {
 		if err := b.lockOwnRow(ctx); err != nil {
 			return err
@@ -117,8 +118,7 @@ func (b *batch) lockOwnRow(ctx context.Context) error {
 
 // lockFreeRows locks the rest of the members' rows, as far as nobody holds them.
 func (b *batch) lockFreeRows(ctx context.Context) error {
-	var wanted []namedRow
-	seen := map[rowID]bool{}
+	wanted, seen := make([]namedRow, 0, b.named), make(map[rowID]bool, b.named)
 	for _, m := range b.members {
 		for _, row := range m.job.rows {
 			if id := (rowID{row.table, row.id}); m.isToBeShown() && b.rows[id] == nil && !seen[id] {

@@ -141,8 +141,11 @@ func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
 	if w.table.hasColumn(func(c engine.ColumnShape) bool { return c.Deferred }) {
 		f.add(backend.Statement{Text: w.table.engine.Syntax.CheckNow}, nil)
 	}
-	var rows []newRow
-	var waiting []*then
+	n := 0
+	for _, part := range w.parts {
+		n += len(part.inserts)
+	}
+	rows, waiting := make([]newRow, 0, n), make([]*then, 0, n)
 	for _, part := range w.parts {
 		for _, insert := range part.inserts {
 			rows, waiting = append(rows, insert.row), append(waiting, insert.next)

@@ -18,8 +18,9 @@ var errUnforeseen = errors.New("sqlock: only the server can tell this result, so
 type draft struct {
 	job *job
 	// rows has an item for each of the job's.
-	rows    []draftRow
-	tx      CombinedTx
+	rows []draftRow
+	// tx is nil for a oneWrite.
+	tx      *CombinedTx
 	inserts []draftInsert
 	receipt []byte
 
@@ -49,8 +50,8 @@ func (d *draft) run() {
 		d.conclude(d.write(0, w))
 		return
 	}
-	d.tx = CombinedTx{job: d.job, way: d}
-	d.guarded(func() error { return d.tx.call(inCallback, func() error { return d.job.callback(&d.tx) }) })
+	d.tx = &CombinedTx{job: d.job, way: d}
+	d.guarded(func() error { return d.tx.call(inCallback, func() error { return d.job.callback(d.tx) }) })
 }
 
 // runThens runs the functions of InsertThen whose rows have been stored.
@@ -77,6 +78,9 @@ func (d *draft) conclude(err error) {
 
 func (d *draft) goAlone() error {
 	d.alone = true
+	if d.tx == nil {
+		return errUnforeseen
+	}
 	return d.tx.fail(errUnforeseen)
 }
 
@@ -85,7 +89,7 @@ func (d *draft) get(place int) (record.Row, error) { return d.rows[d.rows[place]
 func (d *draft) write(place int, w *oneWrite) error {
 	row := &d.rows[d.rows[place].same]
 	t := row.table
-	changes, err := w.edit(row.cells)
+	changes, err := w.changesTo(row.cells)
 	if err != nil {
 		return err
 	}
@@ -116,6 +120,9 @@ func (d *draft) insert(p *plan, row newRow, next *then) error {
 		if isOpaque(value) || value == nil && !p.columns[i].Nullable {
 			return d.goAlone()
 		}
+	}
+	if d.inserts == nil {
+		d.inserts = make([]draftInsert, 0, len(d.rows)) // As a rule, each row gets an entry.
 	}
 	d.inserts = append(d.inserts, draftInsert{p, row, next})
 	return nil

@@ -23,10 +23,18 @@ type job struct {
 // A oneWrite is a Modify or an Add.
 type oneWrite struct {
 	key rowKey
-	// edit returns what the call does to a row.
+	// edit returns what a Modify does to a row. An Add has its only change instead.
 	edit func(record.Row) ([]change, error)
+	only [1]change
 	// keep makes a row the call's result.
 	keep func(record.Row) error
+}
+
+func (w *oneWrite) changesTo(row record.Row) ([]change, error) {
+	if w.edit == nil {
+		return w.only[:], nil
+	}
+	return w.edit(row)
 }
 
 // A namedRow is a row as a call spells its key.

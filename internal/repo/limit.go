@@ -111,6 +111,9 @@ func (p *plan) checkValue(c *column, value any, key rowKey) error {
 	if !c.isInteger() && c.counter == nil && !c.related || value == (absent{}) {
 		return nil
 	}
+	if value == nil && c.counter == nil {
+		return nil
+	}
 	if small, ok := value.(int64); ok && c.isInteger() && c.plainlyAllows(small) {
 		return nil
 	}

@@ -78,7 +78,7 @@ func (s *singly) write(place int, w *oneWrite) error {
 	if err != nil {
 		return err
 	}
-	changes, err := w.edit(row)
+	changes, err := w.changesTo(row)
 	if err != nil {
 		return err
 	}

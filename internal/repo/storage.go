@@ -10,15 +10,15 @@ import (
 // stores returns the cell that a driver would give for a value once it is stored, if that is certain.
 // Drivers differ in how they give text, so it follows the cell that the column has now.
 func stores(s engine.Storage, value, now driver.Value) (_ driver.Value, certain bool) {
-	switch value := value.(type) {
+	switch typed := value.(type) {
 	case int64:
-		return value, s.Kind.IsInteger() && s.Kind.Range().Has(value)
+		return value, s.Kind.IsInteger() && s.Kind.Range().Has(typed)
 	case bool:
 		return value, s.Kind == engine.Bool
 	case []byte:
-		return value, s.Kind == engine.Bytes && len(value) > 0 && len(value) <= s.Size
+		return value, s.Kind == engine.Bytes && len(typed) > 0 && len(typed) <= s.Size
 	case string:
-		stored, certain := storesText(s, value)
+		stored, certain := storesText(s, typed)
 		switch now.(type) {
 		case string:
 			return stored, certain

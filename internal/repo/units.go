@@ -2,8 +2,8 @@ package repo
 
 import (
 	"math/big"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
 )
@@ -57,15 +57,18 @@ func parseUnits[Text string | []byte](text Text, scale int) (units int64, ok boo
 
 // unitsText writes a count as a decimal.
 func unitsText(units int64, scale int) string {
-	digits, sign := strconv.FormatInt(units, 10), ""
+	digits := strconv.AppendInt(make([]byte, 0, 48), units, 10)
+	first := 0
 	if units < 0 {
-		digits, sign = digits[1:], "-"
+		first = 1
 	}
-	if scale == 0 {
-		return sign + digits
+	for len(digits)-first <= scale {
+		digits = slices.Insert(digits, first, '0')
 	}
-	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
-	return sign + digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+	if scale > 0 {
+		digits = slices.Insert(digits, len(digits)-scale, '.')
+	}
+	return string(digits)
 }
 
 // units reads a value of a decimal column.
