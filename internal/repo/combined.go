@@ -38,28 +38,30 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 	if err := j.options.check(); err != nil {
 		return err
 	}
-	c := home.call("CombinedTx", j.runSingly)
-	if c.joined(ctx) != nil {
-		return c.runner.Do(ctx, *j.options.plain(), j.runSingly)
+	on := home.plan.runner
+	if home.binding().joined(ctx) != nil {
+		return on.Do(ctx, *j.options.plain(), j.runSingly)
 	}
-	waiting := newWait(ctx, c)
-	// Calls of two stores never share a lane, since they would not know a row of the other's for their own.
-	first := lane{line: &home.plan.queues.mixed, table: home.plan, name: "transactions"}
-	held, err := j.share(waiting, first)
+	waiting := home.newWait(ctx)
+	held, err := j.share(waiting, home)
 	if err == nil {
 		txn.RunHooks(ctx, j.hooks)
 	}
 	if !goesOn(err) {
 		return err
 	}
-	if len(held) > 0 {
-		turn, gaveUp, err := waiting.in(singlesLane(held), nil, false)
-		if gaveUp {
-			return err
-		}
-		defer turn.End()
+	if len(held) == 0 {
+		return on.Do(ctx, *j.options.plain(), j.runSingly)
 	}
-	return c.runner.Do(ctx, *j.options.plain(), j.runSingly)
+	turn, gaveUp, err := waiting.in(singlesLane(held), nil, false)
+	if gaveUp {
+		return err
+	}
+	defer turn.End()
+	return on.Do(ctx, *j.options.plain(), func(ctx context.Context, scope *txn.Scope) error {
+		scope.Attempt().BeforeHooks(func(context.Context) { turn.End() }) // A hook may take long, or make such a call itself.
+		return j.runSingly(ctx, scope)
+	})
 }
 
 // singlesLane has the calls that run singly and may wait for these rows. As with other writes, they leave room in the pool.
@@ -69,7 +71,7 @@ func singlesLane(rows []namedRow) lane {
 	for _, row := range rows {
 		name.WriteString(strconv.Quote(row.table.name) + row.id)
 	}
-	return lane{line: &rows[0].table.queues.writes, table: rows[0].table, name: name.String()}
+	return lane{kind: writeLane, table: rows[0].table, name: name.String()}
 }
 
 func (j *job) name(named []Named) error {
@@ -92,11 +94,13 @@ func (j *job) name(named []Named) error {
 
 // share has a batch serve the job. If none can, it returns an error that goes on, and the rows that the job
 // may have to wait for: the one that was last found held, or else all.
-func (j *job) share(waiting *wait, l lane) (held []namedRow, err error) {
+func (j *job) share(waiting *wait, home Table) (held []namedRow, err error) {
 	held = j.rows
-	if !j.mayShare(waiting) {
+	if !j.mayShare(waiting, home) {
 		return held, combine.ErrAlone
 	}
+	// Calls of two stores never share a lane, since they would not know a row of the other's for their own.
+	l := lane{kind: mixedLane, table: home.plan, name: "transactions"}
 	if busiest := j.busiestRow(waiting); busiest != nil {
 		l = laneOf(busiest)
 	}
@@ -111,9 +115,9 @@ func (j *job) share(waiting *wait, l lane) (held []namedRow, err error) {
 	return held, err
 }
 
-func (j *job) mayShare(waiting *wait) bool {
-	on := waiting.call.runner
-	if !waiting.call.mayShare(waiting.ctx) || on.ForcesFaults() || on.Pool().IsConfined() || len(j.rows) > maxBatchKeys/4 {
+func (j *job) mayShare(waiting *wait, home Table) bool {
+	on := home.plan.runner
+	if !home.mayShare(waiting.ctx) || on.ForcesFaults() || on.Pool().IsConfined() || len(j.rows) > maxBatchKeys/4 {
 		return false
 	}
 	return !slices.ContainsFunc(j.rows, func(row namedRow) bool {
@@ -126,7 +130,7 @@ func (j *job) busiestRow(waiting *wait) (busiest *namedRow) {
 	var most uint64
 	for i := range j.rows {
 		l := laneOf(&j.rows[i])
-		if calls, _ := l.line.Traffic(waiting.keyOf(l)); calls > most {
+		if calls, _ := l.queues().Traffic(waiting.keyOf(l)); calls > most {
 			busiest, most = l.row, calls
 		}
 	}

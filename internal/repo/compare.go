@@ -38,7 +38,7 @@ func (t Table) CompareAndSwap(ctx context.Context, old, changed, stored any) err
 		}
 		return p.update(ctx, scope, p.with(write{key: key, held: &row}, changes), p.into(stored))
 	})
-	return result(stored, p.writeWithVersion(ctx, c, key))
+	return result(stored, t.writeWithVersion(ctx, c, key))
 }
 
 // Verify takes a shared lock on a row, and fails if that has changed.

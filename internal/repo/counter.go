@@ -35,8 +35,7 @@ func (p *plan) decimalAddition(counter string, delta, value any) (addition, erro
 }
 
 func (a addition) of(key rowKey) *oneWrite {
-	changes := []change{a.change}
-	return &oneWrite{key: key, edit: func(record.Row) ([]change, error) { return changes, nil }, keep: a.keep}
+	return &oneWrite{key: key, only: [1]change{a.change}, keep: a.keep}
 }
 
 // Add adds delta to an integer counter, and stores its new value in the integer that value points to.
@@ -64,12 +63,11 @@ func (t Table) AddDecimal(ctx context.Context, key any, counter string, delta, v
 func (t Table) add(ctx context.Context, key rowKey, a addition) error {
 	p := t.plan
 	alone := func() *call { return t.updateCall(ctx, "Add", p.with(write{key: key}, []change{a.change}), a.keep) }
-	waiting := t.call("Add", nil)
-	if !p.combine || !waiting.mayShare(ctx) {
-		return p.runWrite(ctx, alone(), key)
+	if !p.combine || !t.mayShare(ctx) {
+		return t.runWrite(ctx, alone(), key)
 	}
 	defer p.leaveCrowd(p.joinCrowd())
-	turn, served, err := p.awaitTurn(ctx, waiting, &p.queues.edits, key, a.of(key))
+	turn, served, err := t.awaitTurn(ctx, editLane, key, a.of(key))
 	if served {
 		return err
 	}

@@ -30,7 +30,7 @@ func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (creat
 		created, err = p.getOrInsert(ctx, scope, row, stored)
 		return err
 	})
-	err = p.runWrite(ctx, c, row.key)
+	err = t.runWrite(ctx, c, row.key)
 	return created && err == nil, result(stored, err)
 }
 

@@ -17,16 +17,30 @@ import (
 // row: it sends the calls that name a held one to that row's lane. So a held row delays only those calls,
 // and since a batch holds no row while it waits, it is never part of a deadlock among rows.
 type lane struct {
-	line  *combine.Queues
+	kind  laneKind
 	table *plan
 	name  string
 	// row is nil in a lane that calls share whatever their rows.
 	row *namedRow
 }
 
+type laneKind int
+
+const (
+	// editLane has the calls that read a row before they write it, or combine. They take turns.
+	editLane laneKind = iota
+	// writeLane has the others. The server lines them up, so this only keeps them from filling the pool.
+	writeLane
+	// mixedLane has the calls that share a transaction whatever their rows. Its batches never wait for a row.
+	mixedLane
+	laneKinds
+)
+
 func laneOf(row *namedRow) lane {
-	return lane{line: &row.table.queues.edits, table: row.table, name: row.id, row: row}
+	return lane{kind: editLane, table: row.table, name: row.id, row: row}
 }
+
+func (l lane) queues() *combine.Queues { return &l.table.queues.byKind[l.kind] }
 
 // rowIsHeld is the outcome of a call that has to go on in the lane of one of its rows.
 type rowIsHeld struct{ row *namedRow }
@@ -36,7 +50,7 @@ func (rowIsHeld) Error() string { return "sqlock: one of the call's rows is held
 // A wait is one call's time in queues.
 type wait struct {
 	ctx       context.Context
-	call      *call
+	hasKey    bool
 	partition string
 	// until is when the call loses its patience. It is zero if only its context ends the wait.
 	until time.Time
@@ -44,10 +58,10 @@ type wait struct {
 	lockTimeout time.Duration
 }
 
-func newWait(ctx context.Context, c *call) *wait {
-	w := &wait{ctx: ctx, call: c, partition: c.runner.Pool().PartitionOf(ctx)}
-	if c.options != nil {
-		w.lockTimeout = c.options.LockTimeout
+func (t Table) newWait(ctx context.Context) *wait {
+	w := &wait{ctx: ctx, hasKey: t.options.hasKey(), partition: t.plan.runner.Pool().PartitionOf(ctx)}
+	if t.options != nil {
+		w.lockTimeout = t.options.LockTimeout
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		w.until = time.Now().Add(maxQueueWait)
@@ -58,15 +72,15 @@ func newWait(ctx context.Context, c *call) *wait {
 func (w *wait) keyOf(l lane) combine.Key { return combine.Key{Partition: w.partition, Row: l.name} }
 
 func (w *wait) isBusy(l lane) bool {
-	_, busy := l.line.Traffic(w.keyOf(l))
+	_, busy := l.queues().Traffic(w.keyOf(l))
 	return busy
 }
 
 // in waits in one lane. It returns a turn, or else sets served and returns what a batch or the wait has led to. j is nil if no batch may serve the call.
 func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served bool, _ error) {
-	on := w.call.runner
-	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: outcomeGrace + on.SettleTime(w.call.options.hasKey())}
-	if w.lockTimeout > 0 && l.line != &l.table.queues.mixed {
+	on := l.table.runner
+	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: outcomeGrace + on.SettleTime(w.hasKey)}
+	if w.lockTimeout > 0 && l.kind != mixedLane {
 		w.until, w.lockTimeout = time.Now().Add(w.lockTimeout), 0
 	}
 	if !w.until.IsZero() {
@@ -76,10 +90,10 @@ func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served boo
 		queued.Serve = l.serve
 	}
 	clock := on.Pool().Observer().Start(w.ctx, observe.Event{Kind: observe.Queue, Table: l.table.name})
-	turn, err := l.line.Enter(w.ctx, w.keyOf(l), queued)
+	turn, err := l.queues().Enter(w.ctx, w.keyOf(l), queued)
 	switch {
 	case turn != nil:
-		if queued.Queued() && l.line == &l.table.queues.edits {
+		if queued.Queued() && l.kind == editLane {
 			clock.End(nil)
 		}
 		return turn, false, nil

@@ -18,14 +18,14 @@ func (t Table) Modify(ctx context.Context, key any, callback func(row any) error
 	}
 	edit := func(cells record.Row) ([]change, error) { return p.edit(cells, callback) }
 	m := &modification{plan: p, job: oneWrite{key: k, edit: edit, keep: p.into(stored)}, locks: !p.trustsVersion}
-	c := t.call("Modify", m.run)
 	defer p.leaveCrowd(p.joinCrowd())
-	turn, served, err := p.awaitTurn(ctx, c, &p.queues.edits, k, &m.job)
+	turn, served, err := t.awaitTurn(ctx, editLane, k, &m.job)
 	if served {
 		return result(stored, err)
 	}
 	defer turn.End()
 	m.turn = turn
+	c := t.call("Modify", m.run)
 	if !m.locks && k.by == nil && (p.engine.UpdateReturns || p.foreseesWrites()) {
 		p.allowShortcut(ctx, c, m.runAlone)
 	}

@@ -15,7 +15,7 @@ func (t Table) Patch(ctx context.Context, key any, clauses []*clause.Clause, row
 	if err != nil {
 		return err
 	}
-	return result(row, p.writeWithVersion(ctx, t.updateCall(ctx, "Patch", w, p.into(row)), w.key))
+	return result(row, t.writeWithVersion(ctx, t.updateCall(ctx, "Patch", w, p.into(row)), w.key))
 }
 
 // DeleteByKey removes a row if conditions hold.
@@ -24,7 +24,7 @@ func (t Table) DeleteByKey(ctx context.Context, key any, conditions []*clause.Cl
 	if err != nil {
 		return err
 	}
-	return t.plan.writeWithVersion(ctx, t.deleteCall("DeleteByKey", w), w.key)
+	return t.writeWithVersion(ctx, t.deleteCall("DeleteByKey", w), w.key)
 }
 
 func (t Table) conditionalWriteAt(key any, clauses []*clause.Clause) (write, error) {

@@ -31,7 +31,7 @@ func (t Table) Put(ctx context.Context, fields []any, clauses []*clause.Clause, 
 	c := t.call("Put", func(ctx context.Context, scope *txn.Scope) error {
 		return p.put(ctx, scope, row, w, stored)
 	})
-	return result(stored, p.writeWithVersion(ctx, c, w.key))
+	return result(stored, t.writeWithVersion(ctx, c, w.key))
 }
 
 // keyedRow returns a new row with the key that t goes by. It refuses NULL there, which would match no row, not even its own.

@@ -23,15 +23,10 @@ const (
 	outcomeGrace = 3500 * time.Millisecond
 )
 
-// queues has a table's kinds of queue.
+// queues has a table's lanes.
 type queues struct {
-	// edits has the calls that read a row before they write it, or combine. They take turns.
-	edits combine.Queues
-	// writes has the others. The server lines them up, so this only keeps them from filling the pool.
-	writes combine.Queues
-	// mixed has the calls that share a transaction whatever their rows. Its batches never wait for a row.
-	mixed combine.Queues
-	crowd crowd
+	byKind [laneKinds]combine.Queues
+	crowd  crowd
 }
 
 // Queues are those of all the tables on one runner. Only tests look at them from outside.
@@ -60,7 +55,9 @@ func (all *Queues) Waiting() (n int) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, q := range all.tables {
-		n += q.edits.Waiting() + q.writes.Waiting() + q.mixed.Waiting()
+		for kind := range laneKinds {
+			n += q.byKind[kind].Waiting()
+		}
 	}
 	return n
 }
@@ -75,12 +72,12 @@ func queuesOn(pool *txn.Pool) *queues {
 		}
 		return max(2, size/parts) // With two, one silent connection does not stop the row.
 	}
-	q.edits.Limits = func() combine.Limits {
+	q.byKind[editLane].Limits = func() combine.Limits {
 		return combine.Limits{Width: 1, AtServer: share(4), Turn: time.Duration(all.turn.Load())}
 	}
-	q.mixed.Limits = q.edits.Limits
+	q.byKind[mixedLane].Limits = q.byKind[editLane].Limits
 	q.crowd.size = func() int { return min(share(2), maxUncrowded) }
-	q.writes.Limits = func() combine.Limits {
+	q.byKind[writeLane].Limits = func() combine.Limits {
 		return combine.Limits{Width: share(2), AtServer: share(2), Turn: time.Duration(all.turn.Load())}
 	}
 	all.mu.Lock()
@@ -90,11 +87,11 @@ func queuesOn(pool *txn.Pool) *queues {
 }
 
 // runWrite runs a write of one row, which waits in the process if many others are waiting for that row.
-func (p *plan) runWrite(ctx context.Context, c *call, key rowKey) error {
+func (t Table) runWrite(ctx context.Context, c *call, key rowKey) error {
 	if !key.isComplete() {
 		return c.run(ctx)
 	}
-	turn, served, err := p.awaitTurn(ctx, c, &p.queues.writes, key, nil)
+	turn, served, err := t.awaitTurn(ctx, writeLane, key, nil)
 	if served {
 		return err
 	}
@@ -107,22 +104,22 @@ func (p *plan) runWrite(ctx context.Context, c *call, key rowKey) error {
 //
 // A call in a transaction does not wait, and its turn is nil. The transaction may hold what
 // the call ahead waits for, and the server could not see that.
-func (p *plan) awaitTurn(ctx context.Context, c *call, line *combine.Queues, key rowKey, w *oneWrite) (_ *combine.Turn, served bool, _ error) {
-	if err := c.options.check(); err != nil {
+func (t Table) awaitTurn(ctx context.Context, kind laneKind, key rowKey, w *oneWrite) (_ *combine.Turn, served bool, _ error) {
+	if err := t.options.check(); err != nil {
 		return nil, true, err
 	}
-	if c.joined(ctx) != nil {
+	if t.binding().joined(ctx) != nil {
 		return nil, false, nil
 	}
-	waiting := newWait(ctx, c)
-	own := lane{line: line, table: p, name: key.queue()}
-	if w == nil || key.by != nil || !p.combine || !c.mayShare(ctx) || p.hasTriggers(waiting.partition) {
+	p, waiting := t.plan, t.newWait(ctx)
+	own := lane{kind: kind, table: p, name: key.queue()}
+	if w == nil || key.by != nil || !p.combine || !t.mayShare(ctx) || p.hasTriggers(waiting.partition) {
 		return waiting.in(own, nil, false)
 	}
-	j := &job{rows: []namedRow{{p, key, own.name}}, options: c.options, write: w}
+	j := &job{rows: []namedRow{{p, key, own.name}}, options: t.options, write: w}
 	own.row = &j.rows[0]
 	if p.isCrowded() && !waiting.isBusy(own) {
-		_, _, err := waiting.in(lane{line: &p.queues.mixed, table: p, name: "table"}, j, true)
+		_, _, err := waiting.in(lane{kind: mixedLane, table: p, name: "table"}, j, true)
 		switch {
 		case errors.Is(err, combine.ErrAlone):
 			j = nil
@@ -140,6 +137,7 @@ func (p *plan) hasTriggers(partition string) bool {
 }
 
 // mayShare reports whether a call can mean the same in a shared transaction as in one of its own.
-func (c *call) mayShare(ctx context.Context) bool {
-	return (c.options == nil || c.options.TxOptions == sql.TxOptions{}) && c.runner.Pool().KnowsPartitions() && c.joined(ctx) == nil
+func (t Table) mayShare(ctx context.Context) bool {
+	asUsual := t.options == nil || t.options.TxOptions == sql.TxOptions{}
+	return asUsual && t.plan.runner.Pool().KnowsPartitions() && t.binding().joined(ctx) == nil
 }

@@ -18,7 +18,7 @@ func (t Table) Update(ctx context.Context, row, stored any) error {
 			p.assign(&w, c, given[i])
 		}
 	}
-	return result(stored, p.writeWithVersion(ctx, t.updateCall(ctx, "Update", w, p.into(stored)), w.key))
+	return result(stored, t.writeWithVersion(ctx, t.updateCall(ctx, "Update", w, p.into(stored)), w.key))
 }
 
 // Delete removes a row if its version holds.
@@ -27,7 +27,7 @@ func (t Table) Delete(ctx context.Context, row any) error {
 	if err != nil {
 		return err
 	}
-	return t.plan.writeWithVersion(ctx, t.deleteCall("Delete", w), w.key)
+	return t.writeWithVersion(ctx, t.deleteCall("Delete", w), w.key)
 }
 
 func (t Table) deleteCall(operation string, w write) *call {
@@ -45,7 +45,7 @@ func (p *plan) versionedWrite(row any) (w write, given []any, err error) {
 
 // writeWithVersion runs a write whose version the caller chose. Another attempt
 // would send the same one, so in a transaction of its own it makes none.
-func (p *plan) writeWithVersion(ctx context.Context, c *call, key rowKey) error {
+func (t Table) writeWithVersion(ctx context.Context, c *call, key rowKey) error {
 	c.alone.CallersVersion = true
-	return p.runWrite(ctx, c, key)
+	return t.runWrite(ctx, c, key)
 }

@@ -99,6 +99,35 @@ func TestAHeldKeyOrUniqueValueDoesNotStopTheOtherCombinedCalls(t *testing.T) {
 	})
 }
 
+func TestABatchThatMeetsTheServersLockTimeoutIsNotHalved(t *testing.T) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+		counter := withFunds(e, 5)
+		e.Use(retry.Config{
+			Observer:  counter,
+			Partition: func(context.Context) string { return "" },
+			Begin: func(ctx context.Context, tx *retry.Tx) error {
+				return errorOf(tx.ExecContext(ctx, "SET LOCAL lock_timeout = '50ms'"))
+			},
+		})
+		holder := e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)")
+		release := occupyLane(e)
+		stuck := onFunds(func(tx *books.CombinedTx) error {
+			tx.Transfers.Insert(books.InsertTransferParams{Reference: "held", Amount: "0"})
+			return nil
+		}, 5)
+		// Each of these has its own row, so nothing else can time out.
+		calls := []combinedCall{stuck}
+		for id := int64(1); id < 5; id++ {
+			calls = append(calls, onFunds(func(tx *books.CombinedTx) error { return errorOf(tx.Funds.AddMoves(id, 1)) }, id))
+		}
+		waits := enqueueAll(e, calls)
+		release()
+		require.ErrorIs(e, waits[0](), sqlock.ErrLocked)
+		e.Must(errors.Join(append(awaitAll(waits[1:]), holder.Rollback())...))
+		require.EqualValues(e, []int64{1, 4}, []int64{counter.failedBatches.Load(), e.Int("SELECT sum(moves) FROM funds")})
+	})
+}
+
 func TestNobodyWaitsForAnOverdueCombinedCallback(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		withFunds(e, 4)
@@ -348,5 +377,26 @@ func TestAParentThatIsHeldUnderADeferredKeyDoesNotStopTheOtherCombinedCalls(t *t
 		})
 		release()
 		e.Must(errors.Join(waits[1](), holder.Rollback(), waits[0]()))
+	})
+}
+
+func TestTheHooksOfCombinedCallsThatRanSinglyHoldUpNobody(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		const callers = 30 // More than may go to the server at once.
+		withFunds(e, 1)
+		e.SetTurn(time.Hour)
+		var inHooks atomic.Int64
+		gate := harness.NewGate()
+		single := onFunds(func(tx *books.CombinedTx) error {
+			tx.AfterCommit(func(context.Context) { inHooks.Add(1); gate.Pass() })
+			return nil
+		}, 1)
+		single.opts = []retry.Option{retry.Isolation(sql.LevelReadCommitted)}
+		wait := harness.Go(func() error {
+			return errors.Join(harness.Together(callers, func(int) error { return single.run(e.Ctx, e) })...)
+		})
+		e.AwaitInProcess("every call is in its hook", func() bool { return inHooks.Load() == callers })
+		gate.Open()
+		e.Must(wait())
 	})
 }

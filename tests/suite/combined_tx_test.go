@@ -19,13 +19,15 @@ import (
 	"github.com/sqlock/sqlock/tests/load"
 )
 
-// commitCounter counts the transactions that commit, and the calls that batches among them had.
-type commitCounter struct{ commits, combined, largest atomic.Int64 }
+// commitCounter counts the transactions that commit, the calls that batches among them had, and the batches that failed.
+type commitCounter struct{ commits, combined, largest, failedBatches atomic.Int64 }
 
 func (*commitCounter) Start(ctx context.Context) context.Context { return ctx }
 
 func (c *commitCounter) Observe(_ context.Context, event observe.Event) {
 	switch {
+	case event.Outcome != observe.OK && event.Kind == observe.Batch:
+		c.failedBatches.Add(1)
 	case event.Outcome != observe.OK:
 	case event.Kind == observe.Attempt:
 		c.commits.Add(1)
