@@ -38,8 +38,12 @@ func (p *Pool) Visit(ctx context.Context) (*Visit, error) {
 // Forget lets go of the caller's context.
 func (v *Visit) Forget() { v.alarm.close() }
 
-// ForRead returns the context for a read that waits for no row. Unwatch must follow.
-func (v *Visit) ForRead() context.Context { return v.forQuickWork(&v.alarm) }
+// ForRead returns the context for a read. Unwatch must follow. The driver gets to cancel
+// the read before the connection is cut, since behind a pooler nothing else can stop it.
+func (v *Visit) ForRead() context.Context {
+	v.alarm.set(backend.CancelGrace, v.Cut)
+	return v.ctx
+}
 
 // ForCommit is ForRead for a statement that commits. It outlasts the caller's context by more, since a known outcome is worth the wait.
 func (v *Visit) ForCommit() context.Context {

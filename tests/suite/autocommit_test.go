@@ -185,7 +185,7 @@ func TestACancelledModifyGivesUpItsConnectionWhileItsCallbackBlocks(t *testing.T
 }
 
 func TestAModifyWhoseReadWaitsForItsTableCanBeCancelled(t *testing.T) {
-	harness.On(t, harness.Direct(harness.Only(harness.Plain, sqlock.PostgreSQL)), func(e *env) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
 		e.Accounts(1)
 		deposit := func(ctx context.Context) error {
 			return errorOf(untriggered.New(e.Runner).Accounts.Modify(ctx, 1, func(a *untriggered.Account) error { a.Balance++; return nil }))
