@@ -32,6 +32,8 @@ func (l Limits) life() time.Duration { return 5 * l.Turn }
 // A Batch is the calls that share one transaction. It takes them from the queue one by one.
 type Batch struct {
 	queue *queue
+	// limits is a copy, since the queue's may be read only under the mutex.
+	limits Limits
 	// ctx ends when the batch is abandoned.
 	ctx     context.Context
 	abandon context.CancelFunc
@@ -116,9 +118,9 @@ func (t *Turn) beginBatch() (*Batch, *Call) {
 		return nil, nil
 	}
 	q.limits = q.queues.Limits()
-	b := &Batch{queue: q, horizon: q.arrivals, most: maxBatch, worked: make(chan bool, 1)}
+	b := &Batch{queue: q, limits: q.limits, horizon: q.arrivals, most: maxBatch, worked: make(chan bool, 1)}
 	b.ctx, b.abandon = context.WithCancel(context.WithoutCancel(first.ctx))
-	b.expiry = time.AfterFunc(q.limits.life(), b.abandon)
+	b.expiry = time.AfterFunc(b.limits.life(), b.abandon)
 	t.batch, t.began = b, time.Now()
 	return b, first
 }
@@ -172,7 +174,7 @@ func (b *Batch) Next(admit func(job any) bool) *Call {
 	if c == nil || b.ctx.Err() != nil || len(b.calls) >= min(b.most, c.most) {
 		return nil
 	}
-	if len(b.calls) > 0 && b.stage == serving && time.Since(b.serving) > q.limits.intake() {
+	if len(b.calls) > 0 && b.stage == serving && time.Since(b.serving) > b.limits.intake() {
 		return nil
 	}
 	// A call that a batch has sent back keeps its place.
@@ -198,7 +200,7 @@ func (b *Batch) AwaitRow(lock func() error) error {
 // BeginServing is called once the batch has its rows.
 func (b *Batch) BeginServing() {
 	b.serving = time.Now()
-	b.expiry.Reset(b.queue.limits.life())
+	b.expiry.Reset(b.limits.life())
 	b.enter(serving)
 }
 
@@ -214,7 +216,7 @@ func (b *Batch) enter(next stage) (entered bool) {
 }
 
 // IsOverdue reports whether the calls that have not yet been shown their rows should wait for the next batch.
-func (b *Batch) IsOverdue() bool { return time.Since(b.serving) > b.queue.limits.showing() }
+func (b *Batch) IsOverdue() bool { return time.Since(b.serving) > b.limits.showing() }
 
 // Len is how many calls the batch has taken.
 func (b *Batch) Len() int {
@@ -260,9 +262,9 @@ func (b *Batch) Run(c *Call, work func()) bool {
 
 func (b *Batch) startWorkLimit() <-chan time.Time {
 	if b.workLimit == nil {
-		b.workLimit = time.NewTimer(b.queue.limits.callback())
+		b.workLimit = time.NewTimer(b.limits.callback())
 	} else {
-		b.workLimit.Reset(b.queue.limits.callback())
+		b.workLimit.Reset(b.limits.callback())
 	}
 	return b.workLimit.C
 }
@@ -278,12 +280,12 @@ func (b *Batch) AbandonIfSlow() (stop func() bool) {
 	if b.Len() == 1 {
 		return func() bool { return true }
 	}
-	return time.AfterFunc(b.queue.limits.callback(), b.abandon).Stop
+	return time.AfterFunc(b.limits.callback(), b.abandon).Stop
 }
 
 // AbandonIfStuck is AbandonIfSlow for a statement of several calls, which may be waiting for a key of one.
 func (b *Batch) AbandonIfStuck() (stop func() bool) {
-	return time.AfterFunc(b.queue.limits.statement(), b.abandon).Stop
+	return time.AfterFunc(b.limits.statement(), b.abandon).Stop
 }
 
 // Bind makes a call part of the write, so that it can no longer withdraw. It reports false if it has already.

@@ -154,3 +154,24 @@ func TestABatchThatWasHeldUpAndItsCulpritTakeOneTurnBetweenThem(t *testing.T) {
 		t.Errorf("after a batch of %v, the call can hold up the row for %v more", limits.statement(), left)
 	}
 }
+
+// The race detector is the judge of this test.
+func TestACallThatWasLeftBehindComesBackWhileItsBatchGoesOn(t *testing.T) {
+	r, leftBehind := newRig(80*time.Millisecond), make(chan struct{})
+	serve := func(_ context.Context, batch *Batch) {
+		slow := batch.Next(anyJob)
+		batch.BeginServing()
+		expect(t, batch.Run(slow, func() { <-leftBehind }), "false")
+		close(leftBehind)
+		batch.IsOverdue()
+		for back := false; !back; runtime.Gosched() {
+			r.queues.mu.Lock()
+			back = slow.state != dropped
+			r.queues.mu.Unlock()
+			batch.IsOverdue()
+		}
+		batch.Finish(nil)
+	}
+	expect(t, r.run(&Call{Serve: serve}), "[<nil>]")
+	expect(t, r.alone, "[0]")
+}
