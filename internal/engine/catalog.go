@@ -46,11 +46,11 @@ type ColumnShape struct {
 	AllowedUnits Units
 	// Checked is set if any other CHECK, a generated column or anything else looks at the value.
 	Checked bool
-	// Keyed is set if the column is in a unique or foreign key, where a write can wait, or be checked only at COMMIT.
+	// Keyed is set if a unique or foreign key depends on the column, so that a write can wait, or be checked only at COMMIT.
 	Keyed bool
 	// Deferred is set if one of the table's keys is checked only at COMMIT, unless Syntax.CheckNow says otherwise.
 	Deferred bool
-	// SeesLaterRows is set if it refers to its own table, and may find a row that comes later in the same INSERT.
+	// SeesLaterRows is set if the table refers to itself, so that a row may rest on one that comes later in the same INSERT.
 	SeesLaterRows bool
 	// DefaultMayWrite is set if its default calls a function that could do what a trigger does.
 	DefaultMayWrite bool

@@ -8,10 +8,12 @@ import (
 
 type postgresCatalog struct{}
 
-// A table that is partitioned or inherited from has its children's triggers too.
+// postgresFamily is a table, its partitions and its heirs. A write of the table meets the triggers and keys of them all.
+const postgresFamily = `WITH RECURSIVE family (id) AS (
+	SELECT to_regclass($1::text)::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)`
+
 // The trigger of `sqlock schema --version-triggers` does nothing to a write that raises the version.
-const postgresTriggers = `WITH RECURSIVE family (id) AS (
-	SELECT to_regclass($1::text)::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)
+const postgresTriggers = postgresFamily + `
 SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
 	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgname <> 'sqlock_version')), false)
 FROM family JOIN pg_class ON oid = id`
@@ -25,8 +27,25 @@ func (postgresCatalog) Triggers(ctx context.Context, db Querier, table Table) (t
 	return t, err
 }
 
+// postgresKeyed finds the columns that a key depends on. In turn, these are the columns of foreign keys, of unique and
+// exclusion indexes, of those indexes' expressions and predicates, of partition keys, and those from which any of them is generated.
+const postgresKeyed = postgresFamily + `,
+members (ids) AS (SELECT array_agg(id) FROM family),
+constraints AS (SELECT conrelid, confrelid, contype, conkey, condeferred FROM members JOIN pg_constraint ON conrelid = ANY (ids)),
+indexes AS (SELECT indrelid, indexrelid, indkey FROM members JOIN pg_index ON indrelid = ANY (ids) WHERE indisunique OR indisexclusion),
+parts (owner, place) AS (
+	SELECT conrelid, unnest(conkey) FROM constraints WHERE contype = 'f'
+	UNION SELECT indrelid, unnest(indkey) FROM indexes
+	UNION SELECT indrelid, refobjsubid FROM indexes JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = indexrelid AND refobjid = indrelid
+	UNION SELECT objid, objsubid FROM members JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = ANY (ids) AND deptype = 'i'),
+sources (owner, place) AS (
+	SELECT owner, refobjsubid FROM parts JOIN pg_attrdef ON adrelid = owner AND adnum = place
+	JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = pg_attrdef.oid AND refobjid = owner),
+keyed (name) AS (SELECT attname FROM (TABLE parts UNION TABLE sources) AS places JOIN pg_attribute ON attrelid = owner AND attnum = place)`
+
 // Row security, partitioning and a CHECK on the whole row may look at any column.
-const postgresShape = `SELECT attname,
+const postgresShape = postgresKeyed + `
+SELECT attname,
 	CASE WHEN (SELECT typnamespace FROM pg_type WHERE oid = atttypid) = 'pg_catalog'::regnamespace THEN format_type(atttypid, atttypmod) ELSE '' END,
 	NOT attnotnull,
 	relrowsecurity OR relhassubclass OR relispartition OR relkind <> 'r'
@@ -35,11 +54,10 @@ const postgresShape = `SELECT attname,
 			classid = 'pg_attrdef'::regclass AND objid IN (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum <> attnum)
 			OR classid = 'pg_class'::regclass AND (objid = attrelid
 				OR objid IN (SELECT indexrelid FROM pg_index WHERE indrelid = attrelid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))))),
-	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype IN ('f', 'x') AND attnum = ANY (conkey))
-		OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey)),
+	attname IN (SELECT name FROM keyed),
 	COALESCE((SELECT string_agg(pg_get_expr(conbin, conrelid), ' AND ') FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND conkey = ARRAY[attnum]), ''),
-	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND condeferred),
-	EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND confrelid = attrelid AND attnum = ANY (conkey)),
+	EXISTS (SELECT FROM constraints WHERE condeferred),
+	EXISTS (SELECT FROM constraints, members WHERE confrelid = ANY (ids)),
 	EXISTS (SELECT FROM pg_attrdef JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = pg_attrdef.oid AND refclassid = 'pg_proc'::regclass
 		JOIN pg_proc ON pg_proc.oid = refobjid WHERE adrelid = attrelid AND adnum = attnum AND provolatile = 'v' AND probin IS NULL)
 FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped`
