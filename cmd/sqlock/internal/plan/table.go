@@ -151,7 +151,7 @@ func (s *Side) resolve(options *settings.Table) error {
 	}
 	if s.Storage != "" && !strings.EqualFold(s.Storage, "InnoDB") {
 		return problem.At(at, "%s uses the %s engine, and sqlock needs InnoDB's transactions and row locks", s.FullName(), s.Storage).
-			Fix("add the migration ALTER TABLE %s ENGINE = InnoDB", s.Name)
+			Fix("add the migration ALTER TABLE %s ENGINE = InnoDB", s.Quoted(s.Engine()))
 	}
 	if options.AppendOnly {
 		return s.resolveRoles(options)

@@ -79,11 +79,15 @@ func (s *Side) warnOfIndex(c *Claim) error {
 	if slices.Contains(ordered, nil) {
 		return cause.Fix("order it by plain columns, and index them")
 	}
-	parts := schema.Names(pinned)
+	var parts []string
+	for _, column := range pinned {
+		parts = append(parts, s.Engine().Quote(column.Name))
+	}
 	for i, column := range ordered {
-		if parts = append(parts, column.Name); descending[i] {
+		if parts = append(parts, s.Engine().Quote(column.Name)); descending[i] {
 			parts[len(parts)-1] += " DESC"
 		}
 	}
-	return cause.Fix("CREATE INDEX %s_%s ON %s (%s)", s.Name, c.Settings.Name.Text, s.FullName(), strings.Join(parts, ", "))
+	index := s.Engine().Quote(s.Name + "_" + c.Settings.Name.Text)
+	return cause.Fix("CREATE INDEX %s ON %s (%s)", index, s.Quoted(s.Engine()), strings.Join(parts, ", "))
 }
