@@ -106,7 +106,7 @@ func TestABatchThatMeetsTheServersLockTimeoutIsNotHalved(t *testing.T) {
 			Observer:  counter,
 			Partition: func(context.Context) string { return "" },
 			Begin: func(ctx context.Context, tx *retry.Tx) error {
-				return errorOf(tx.ExecContext(ctx, "SET LOCAL lock_timeout = '50ms'"))
+				return errorOf(tx.ExecContext(ctx, "SET LOCAL lock_timeout = '250ms'"))
 			},
 		})
 		holder := e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)")
@@ -398,5 +398,27 @@ func TestTheHooksOfCombinedCallsThatRanSinglyHoldUpNobody(t *testing.T) {
 		e.AwaitInProcess("every call is in its hook", func() bool { return inHooks.Load() == callers })
 		gate.Open()
 		e.Must(wait())
+	})
+}
+
+func TestLockTimeoutBoundsHowLongACallThatWaitsForAUniqueValueKeepsASharedRow(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		withFunds(e, 1)
+		referring := func(reference string) combinedCall {
+			return onFunds(func(tx *books.CombinedTx) error {
+				_, err := tx.Funds.AddMoves(1, 1)
+				tx.Transfers.Insert(books.InsertTransferParams{Reference: reference, Amount: "0"})
+				return err
+			}, 1)
+		}
+		holder := e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)")
+		stuck := referring("held")
+		stuck.opts = []retry.Option{retry.LockTimeout(time.Second)}
+		wait := harness.Go(func() error { return stuck.run(e.Ctx, e) })
+		e.AwaitWaiters(1)
+		e.Must(referring("free").run(e.Ctx, e))
+		require.ErrorIs(e, wait(), sqlock.ErrLocked)
+		e.Must(holder.Rollback())
+		require.EqualValues(e, 1, e.Int("SELECT sum(moves) FROM funds"))
 	})
 }
