@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,11 +71,19 @@ func TestTheTotalHoldsAcrossAPlannedSwitchover(t *testing.T) {
 		set, err := replica.New(e.Ctx, e.Runner)
 		e.Must(err)
 		told := new(load.Tally)
-		told.During(e, func(n int64) error { return load.Increment(e.Ctx, e.Runner, n) }, func() {
-			// The statement can deadlock with writers unnoticed, until a row lock times out.
-			e.Await("the old primary is read-only", func() bool {
-				return e.Database.Run(e.Ctx, "SET lock_wait_timeout = 1; SET GLOBAL read_only = ON") == nil
-			})
+		var traffic sync.RWMutex
+		told.During(e, func(n int64) error {
+			traffic.RLock()
+			defer traffic.RUnlock()
+			return load.Increment(e.Ctx, e.Runner, n)
+		}, func() {
+			// The server does not notice when this deadlocks with a writer that waits for a row. Then the calls in flight must end first.
+			if e.Database.Run(e.Ctx, "SET lock_wait_timeout = 1; SET GLOBAL read_only = ON") != nil {
+				traffic.Lock()
+				err := e.Database.Run(e.Ctx, "SET lock_wait_timeout = 60; SET GLOBAL read_only = ON")
+				traffic.Unlock()
+				e.Must(err)
+			}
 			position, wait := "SELECT @@global.gtid_executed", "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 200)"
 			if e.Dialect == sqlock.MariaDB {
 				position, wait = "SELECT @@gtid_binlog_pos", "SELECT MASTER_GTID_WAIT(?, 200)"
