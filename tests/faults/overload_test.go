@@ -102,12 +102,19 @@ func TestACrowdOnOneRowLeavesThePoolToOthers(t *testing.T) {
 		// Turns soon become overdue, as they would after 2 s.
 		e.SetTurn(10 * time.Millisecond)
 		holder := e.Hold(harness.Touch(1))
+		modify := func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, addOne)) }
+		// A turn that becomes overdue in its callback lets one more call in, and a busy machine can cause
+		// that. So the Modify calls that may wait at the server get there before anybody queues behind them.
+		first := harness.Go(modify)
+		e.AwaitWaiters(1)
+		second := harness.Go(modify)
+		e.AwaitWaiters(2)
 		callers := harness.Go(func() error {
-			return errors.Join(harness.Together(crowd, func(i int) error {
+			return errors.Join(harness.Together(crowd-2, func(i int) error {
 				if i%2 == 0 {
 					return errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1))
 				}
-				return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, addOne))
+				return modify()
 			})...)
 		})
 		const atServer = poolSize/2 + poolSize/4
@@ -117,7 +124,7 @@ func TestACrowdOnOneRowLeavesThePoolToOthers(t *testing.T) {
 			e.Must(errorOf(e.Lab.Accounts.Modify(e.Ctx, 2, addOne)))
 		}
 		require.EqualValues(e, atServer, e.Waiters())
-		e.Must(errors.Join(holder.Rollback(), callers()))
+		e.Must(errors.Join(holder.Rollback(), first(), second(), callers()))
 		require.EqualValues(e, crowd, e.Int("SELECT balance FROM accounts WHERE id = 1"))
 	})
 }
