@@ -103,12 +103,7 @@ func (p *plan) valuesIn(row any, columns []*column) ([]any, error) {
 
 // identity is the same for two keys only if they are.
 func identity(key []any) string {
-	if len(key) == 1 {
-		if n, ok := key[0].(int64); ok { // A batch asks this several times for each row.
-			return string(append(strconv.AppendInt(make([]byte, 0, 24), n, 10), ','))
-		}
-	}
-	var text []byte
+	text := make([]byte, 0, 64) // This stays on the stack, which matters since a batch asks several times for each row.
 	for _, part := range key {
 		if opaque, ok := part.(backend.Opaque); ok && opaque.Spelling != nil {
 			part = opaque.Spelling

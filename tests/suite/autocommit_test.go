@@ -187,13 +187,11 @@ func TestACancelledModifyGivesUpItsConnectionWhileItsCallbackBlocks(t *testing.T
 func TestAModifyWhoseReadWaitsForItsTableCanBeCancelled(t *testing.T) {
 	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
 		e.Accounts(1)
-		deposit := func(ctx context.Context) error {
-			return errorOf(untriggered.New(e.Runner).Accounts.Modify(ctx, 1, func(a *untriggered.Account) error { a.Balance++; return nil }))
-		}
-		e.Must(deposit(e.Ctx))
+		modify := loneWrites(e)["Modify with no_triggers"]
+		e.Must(modify(e.Ctx))
 		migration := e.Hold("LOCK TABLE accounts")
 		ctx, cancel := context.WithCancel(e.Ctx)
-		wait := harness.Go(func() error { return deposit(ctx) })
+		wait := harness.Go(func() error { return modify(ctx) })
 		e.AwaitWaiters(1)
 		cancel()
 		require.ErrorIs(e, wait(), context.Canceled)
