@@ -19,7 +19,8 @@ func (l Limits) callback() time.Duration { return l.Turn / 8 }
 // statement is how long a batch waits for a statement that serves several calls, and that one of them may hold up.
 func (l Limits) statement() time.Duration { return l.Turn / 2 }
 
-// aftermath is the turn of a call that may be the one that held up a batch. With statement, it is less than a whole turn.
+// aftermath is how long the turn lasts of a call that may have held up a batch.
+// The batch's wait for its statement and this turn together take less than a usual turn.
 func (l Limits) aftermath() time.Duration { return l.Turn / 4 }
 
 // intake is how long a batch goes on taking calls, and showing how long it goes on to those that it has taken.

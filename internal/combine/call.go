@@ -45,7 +45,7 @@ type Call struct {
 	// working is set from when a batch sends work until the work has returned.
 	working  bool
 	combines bool
-	// suspect is set if it was in a batch that somebody held up.
+	// suspect is set if the call was in a batch that was held up, and so may be to blame.
 	suspect bool
 	// most is the size of the largest batch that it may be in.
 	most int

@@ -201,7 +201,7 @@ func (q *queue) advance() {
 func (q *queue) giveTurn(c *Call) {
 	c.leaveQueue(over)
 	turn := q.begin(c.ctx)
-	if c.suspect { // Most of its time has gone already.
+	if c.suspect { // Backdating the turn leaves it only the aftermath.
 		turn.began = turn.began.Add(q.limits.aftermath() - q.limits.Turn)
 	}
 	c.messages <- message{turn: turn}

@@ -187,7 +187,7 @@ func (b *batch) placeMembers() {
 	}
 }
 
-// table asks the catalog, unless its last answer is fresh.
+// table asks the catalog, unless its last answer will do.
 func (b *batch) table(ctx context.Context, p *plan) (*lockedTable, error) {
 	if known := b.tables[p]; known != nil {
 		return known, nil

@@ -8,7 +8,7 @@ import (
 // trustCatalogFor is how long the catalog's answer is used, and so how soon a migration is noticed.
 const trustCatalogFor = time.Second
 
-// renewAfter is when one caller asks again while the others still use the answer. If it ran out, they would all ask at once.
+// renewAfter is when one caller asks again while the others still use the answer. If the answer ran out, they would all ask at once.
 const renewAfter = trustCatalogFor * 9 / 10
 
 // answers keeps what the server's catalog said of one table, for each partition.

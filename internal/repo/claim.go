@@ -198,7 +198,7 @@ func (c claim) takeAlone(on *txn.Autocommit, columns shape) ([]any, error) {
 	})
 }
 
-// updateFree is pickAndUpdate with no witnesses. One row has no order to keep, which spares the server most of that statement.
+// updateFree claims rows that nobody holds, and returns them in order. One row has no order to keep, so it gets a simpler statement.
 func (c claim) updateFree() *statement {
 	if c.limit > 1 {
 		return c.pickAndUpdate(nil)

@@ -45,7 +45,8 @@ func (v *Visit) ForRead() context.Context {
 	return v.ctx
 }
 
-// ForCommit is ForRead for a statement that commits. It outlasts the caller's context by more, since a known outcome is worth the wait.
+// ForCommit returns the context for a statement that commits. Unwatch must follow. The statement
+// may go on for a little after the caller's context has ended, since a known outcome is worth the wait.
 func (v *Visit) ForCommit() context.Context {
 	if v.ctx.Done() == nil {
 		return v.ctx
@@ -57,7 +58,7 @@ func (v *Visit) ForCommit() context.Context {
 // ReleaseIfCancelled gives up the session as soon as the caller's context ends. Unwatch must follow.
 func (v *Visit) ReleaseIfCancelled() { v.alarm.set(0, v.release) }
 
-// Unwatch reports whether it came before the session was cut or given up.
+// Unwatch clears the alarm. It reports false if the alarm has already cut or given up the session.
 func (v *Visit) Unwatch() (inTime bool) { return v.alarm.clear() }
 
 // Outlives reports whether the session can go on after a statement's error. If it cannot, it has been given up.

@@ -77,7 +77,7 @@ func TestTheTotalHoldsAcrossAPlannedSwitchover(t *testing.T) {
 			defer traffic.RUnlock()
 			return load.Increment(e.Ctx, e.Runner, n)
 		}, func() {
-			// The server does not notice when this deadlocks with a writer that waits for a row. Then the calls in flight must end first.
+			// Setting read_only can deadlock, unnoticed, with a writer that waits for a row. If it does, the calls in flight must end first.
 			if e.Database.Run(e.Ctx, "SET lock_wait_timeout = 1; SET GLOBAL read_only = ON") != nil {
 				traffic.Lock()
 				err := e.Database.Run(e.Ctx, "SET lock_wait_timeout = 60; SET GLOBAL read_only = ON")
