@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -114,6 +115,7 @@ func (s *Server) Restart(ctx context.Context) error {
 func (s *Server) Kill() {
 	pid := s.process.Process.Pid
 	_ = s.process.Process.Signal(syscall.SIGSTOP) // So that it starts no more helpers.
+	awaitState(pid, stopped, dead)                // It may be forking one just now.
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, pid))
 	var helpers []int
 	for child := range strings.FieldsSeq(string(children)) {
@@ -124,13 +126,22 @@ func (s *Server) Kill() {
 	}
 	// PostgreSQL does not start while one of them still has its shared memory.
 	for _, id := range helpers {
-		for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-			if state, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", id)); err != nil || strings.Contains(string(state), ") Z ") {
-				break
-			}
-		}
+		awaitState(id, dead)
 	}
 	s.stop(syscall.SIGKILL)
+}
+
+// These are the states of a process, as /proc/PID/stat shows them after its name.
+const stopped, dead = ") T ", ") Z "
+
+// awaitState returns once a process is in one of these states, or is gone.
+func awaitState(pid int, states ...string) {
+	for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if err != nil || slices.ContainsFunc(states, func(state string) bool { return strings.Contains(string(stat), state) }) {
+			return
+		}
+	}
 }
 
 // Remove ends the server and deletes its data.
