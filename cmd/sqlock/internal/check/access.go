@@ -19,18 +19,20 @@ type access struct {
 	*statement
 	at   flow.Point
 	name string
-	// handle is what it runs on. ctx is nil if it takes no context.
+	// handle is the pool, transaction, queries or repository that the call runs on. ctx is nil if the call takes no context.
 	handle, ctx ssa.Value
-	// args has the value for each of the statement's arguments, and targets the place in the call's results of each item of a row.
+	// args has the Go value of each of the statement's arguments. targets says where in the call's results each selected item
+	// ends up.
 	args    []flow.Part
 	targets []flow.Path
 
-	// repository is nil unless it is a method of one. hasConditions is then set if its clauses guard the write.
+	// repository is set if the call is a repository's method. hasConditions is then set if the call's clauses guard the write.
 	repository    *repository
 	hasConditions bool
 }
 
-// accessAt returns nil for a call that is none, or whose SQL cannot be read.
+// accessAt returns the access that a call makes. It returns nil if the call does not reach the database, or if its SQL
+// cannot be read.
 func (c *checker) accessAt(at flow.Point) *access {
 	a, known := c.accesses[at]
 	if !known {
@@ -156,13 +158,14 @@ func withPlaceholders(engine syntax.Engine, text string, bound, formatted []flow
 	}), args
 }
 
-// A reading is a column's value as one access gave it.
+// A reading is the value of one column, as one access returned it.
 type reading struct {
 	*access
 	column column
 }
 
-// readingsIn returns those that a source is or is inside of. A whole row is none, since it is not known which column counts.
+// readingsIn returns the readings that a source is, or is a part of. A whole row counts as no reading, since it is not known
+// which of its columns matters.
 func (c *checker) readingsIn(source flow.Part) (readings []reading) {
 	if modify, modified := c.modifiedAt(source); modify != nil {
 		return []reading{{modify, modified}}
@@ -206,7 +209,7 @@ func (c *checker) accessScanned(scan *ssa.CallCommon, at flow.Point) *access {
 
 const sqlockPath = "github.com/sqlock/sqlock"
 
-// isIn reports whether something is declared in one of these packages of sqlock's.
+// isIn reports whether callee is declared in one of the named packages of sqlock.
 func isIn(callee *types.Func, packages ...string) bool {
 	if callee == nil || callee.Pkg() == nil {
 		return false
@@ -215,7 +218,8 @@ func isIn(callee *types.Func, packages ...string) bool {
 	return isSqlocks && slices.Contains(packages, name)
 }
 
-// named returns the declaration of a type, or of what it points to. It returns nil if that has no package.
+// named returns the declaration of a named type, or of the named type that t points to. It returns nil for any other type,
+// and for a built-in one.
 func named(t types.Type) *types.TypeName {
 	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
 		t = pointer.Elem()

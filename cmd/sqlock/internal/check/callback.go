@@ -12,8 +12,8 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-// callbacksAround yields the frames of other packages' callbacks that f runs in, the innermost first.
-// It ends at a function that runs later: a hook, or a closure that was only stored.
+// callbacksAround yields each callback that f runs in, the innermost first, with the function of another package that was
+// given it. It stops at code that runs later: an AfterCommit hook, or a closure that was only stored.
 func callbacksAround(f *flow.Frame) iter.Seq2[*flow.Frame, *types.Func] {
 	return func(yield func(*flow.Frame, *types.Func) bool) {
 		for ; f != nil; f = f.Site.Frame {
@@ -39,7 +39,7 @@ func (c *checker) getsTransaction(callback *flow.Frame) bool {
 	return path == c.storePath || strings.HasPrefix(path, sqlockPath+"/")
 }
 
-// outermostTransaction returns the runner's callback that f runs in, or nil.
+// outermostTransaction returns the outermost callback of a runner that f runs in, or nil.
 func (c *checker) outermostTransaction(f *flow.Frame) (outermost *flow.Frame) {
 	for callback := range callbacksAround(f) {
 		if c.getsTransaction(callback) {
@@ -129,7 +129,8 @@ type send struct {
 	channel flow.Part
 }
 
-// checkSends passes over a channel that the callback also receives from, since that is a semaphore.
+// checkSends reports the sends in callbacks that may run again. It skips a channel that such a callback also receives from,
+// since that channel is a semaphore.
 func (c *checker) checkSends() {
 	for _, s := range c.sends {
 		if !c.received[s.channel] {

@@ -21,10 +21,10 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 )
 
-// Run returns the findings in the packages that patterns name, in the order of their places.
+// Run returns the findings in the packages that patterns name, sorted by file and line.
 func Run(ctx context.Context, config *settings.Project, sources []plan.Source, patterns []string) ([]Finding, error) {
 	p := newProject(config, sources)
-	go p.parseQueries() // The go command leaves time for that.
+	go p.parseQueries() // This runs while the go command loads the packages.
 	loaded, err := load(ctx, patterns)
 	if err != nil {
 		return nil, p.explain(err)
@@ -49,7 +49,7 @@ func Run(ctx context.Context, config *settings.Project, sources []plan.Source, p
 	return slices.CompactFunc(findings, func(a, b Finding) bool { return compareFindings(a, b) == 0 }), nil
 }
 
-// explain adds the likely cause to an error of loading.
+// explain adds the likely cause to an error from loading the packages.
 func (p *project) explain(err error) error {
 	for _, path := range p.queryPackages {
 		if len(p.queries[path]) == 0 && strings.Contains(err.Error(), path) {
@@ -67,7 +67,8 @@ func (p *project) analyze(pass *analysis.Pass) (any, error) {
 	return checker.unsilenced(), nil
 }
 
-// handWrittenFunctions builds the SSA of a package.
+// handWrittenFunctions builds a package's SSA, and returns the functions that are not in generated files, with their
+// function literals.
 func handWrittenFunctions(pass *analysis.Pass) (functions []*ssa.Function) {
 	program := ssa.NewProgram(pass.Fset, 0)
 	for _, imported := range pass.Pkg.Imports() {

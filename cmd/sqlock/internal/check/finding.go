@@ -25,7 +25,7 @@ const (
 	repeatedEffect         kind = "repeated-effect"
 )
 
-// A Location is a place in a Go file, whose path is from the working directory.
+// A Location is a place in a Go file. The file's path is relative to the working directory.
 type Location struct {
 	File   string `json:"file"`
 	Line   int    `json:"line"`
@@ -40,7 +40,7 @@ type Finding struct {
 	Kind    kind   `json:"kind"`
 	Message string `json:"message"`
 	Remedy  string `json:"remedy"`
-	// Read is the read that a write rests on, if the kind has one.
+	// Read is the read that the write depends on. Only lost-update and check-then-write have one.
 	Read *Location `json:"read,omitempty"`
 
 	pos token.Pos
@@ -67,7 +67,8 @@ func (p *packageChecker) locate(at flow.Point) Location {
 	return Location{problem.Path(position.Filename), position.Line, position.Column}
 }
 
-// posOf returns where a call begins, since SSA has its parenthesis. For an instruction that has no place in the text, it returns its caller's.
+// posOf returns the position to report for an instruction. For a call that is its start, where SSA gives its opening
+// parenthesis. An instruction that has no place in the text gets the position of the call that led to it.
 func (p *packageChecker) posOf(at flow.Point) token.Pos {
 	for !at.Pos().IsValid() && at.Frame.Site.Frame != nil {
 		at = at.Frame.Site
@@ -94,7 +95,7 @@ func (p *packageChecker) fileAt(pos token.Pos) *ast.File {
 
 const ignoreDirective = "sqlock:ignore"
 
-// unsilenced returns the findings that no comment silences. One with no reason does not.
+// unsilenced returns the findings that no ignore comment silences. A comment that gives no reason silences nothing.
 func (p *packageChecker) unsilenced() (left []Finding) {
 	for _, f := range p.findings {
 		reason, commented := p.reasonToIgnore(f)

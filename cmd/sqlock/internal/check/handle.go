@@ -10,7 +10,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-// A route is where a query runs.
+// A route says where a query runs: on the pool, on a runner or in a transaction.
 type route int
 
 const (
@@ -22,7 +22,8 @@ const (
 	inTransaction
 )
 
-// maxHops bounds the way from a handle to what it was made of.
+// maxHops limits how many constructors, fields and callers are followed to find where a handle, a context or an option was
+// made.
 const maxHops = 6
 
 func (p *project) routeOfType(t types.Type) route {
@@ -44,7 +45,7 @@ func (p *project) routeOfType(t types.Type) route {
 	return unknownRoute
 }
 
-// carriesTransaction reports whether a value of a type can be bound to one.
+// carriesTransaction reports whether a value of type t can be bound to a transaction.
 func (p *project) carriesTransaction(t types.Type) bool {
 	return p.routeOfType(t) == inTransaction || slices.Contains([]string{"Queries", "Querier", "DBTX"}, typeName(t))
 }
@@ -55,7 +56,8 @@ func (c *checker) handleSources(handle flow.Part, at flow.Point) []flow.Part {
 
 func (c *checker) routeOf(a *access) route { return c.routeAt(a.at.Whole(a.handle), a.at, maxHops) }
 
-// routeAt is unknown unless all that a handle can be agrees.
+// routeAt returns the route of a handle. If the handle can come from several places whose routes differ, the route is
+// unknown.
 func (c *checker) routeAt(handle flow.Part, at flow.Point, hops int) route {
 	var routes []route
 	for _, source := range c.handleSources(handle, at) {
@@ -93,14 +95,15 @@ func (c *checker) routeOfSource(source flow.Part, hops int) route {
 	for _, origin := range c.Origins(source) {
 		routes = append(routes, c.routeAt(origin.Part, origin.At, hops))
 	}
-	// Queries that a service keeps, and derives its transactions' from, are on the pool.
+	// If a service keeps queries in a field and calls WithTx on them, the queries in that field run on the pool.
 	if c.withTxFields[source.Variable()] && !slices.Contains(routes, inTransaction) && !slices.Contains(routes, onRunner) {
 		return onPool
 	}
 	return agreed(routes)
 }
 
-// fieldsGivenToWithTx returns none if the package knows of runners, since the queries may then be on one.
+// fieldsGivenToWithTx returns the fields and variables on which a package calls WithTx. It returns none if the package
+// imports a runner, since their queries may then be on that runner rather than on the pool.
 func fieldsGivenToWithTx(pkg *types.Package, functions []*ssa.Function) map[types.Object]bool {
 	if slices.ContainsFunc(pkg.Imports(), func(imported *types.Package) bool {
 		return slices.Contains([]string{sqlockPath + "/retry", sqlockPath + "/pgxtx", sqlockPath + "/sqlxtx"}, imported.Path())
@@ -119,7 +122,8 @@ func fieldsGivenToWithTx(pkg *types.Package, functions []*ssa.Function) map[type
 	return fields
 }
 
-// contextRoots returns the contexts that one is derived from. It reports false if it cannot tell, or if one was detached on purpose.
+// contextRoots returns the contexts that ctx is derived from. It reports false if it cannot tell, or if the code detaches
+// the context or joins a transaction on purpose.
 func (c *checker) contextRoots(ctx flow.Part, at flow.Point, hops int) (roots []flow.Part, known bool) {
 	for _, source := range c.Sources(ctx, at, flow.Same) {
 		call, site := source.Call()
@@ -148,7 +152,8 @@ func (c *checker) contextRoots(ctx flow.Part, at flow.Point, hops int) (roots []
 	return roots, len(roots) > 0
 }
 
-// checkRoute reports a lock that has no transaction, and a query that leaves the one that it stands in.
+// checkRoute reports a lock that is taken outside a transaction, and a query in a runner's callback that runs outside the
+// callback's transaction.
 func (c *checker) checkRoute(a *access) {
 	callback := c.outermostTransaction(a.at.Frame)
 	if !a.locks && (callback == nil || !a.namesTable) {
@@ -177,7 +182,7 @@ func (c *checker) usesOuterContext(a *access, route route, callback *flow.Frame)
 	return known && !slices.ContainsFunc(roots, func(root flow.Part) bool { return inside(root) && !isFreshContext(root) })
 }
 
-// startsContext reports whether a call's context cannot carry a transaction.
+// startsContext reports whether a call has no context or a fresh one, so that its context cannot carry a transaction.
 func (c *checker) startsContext(a *access) bool {
 	if a.ctx == nil {
 		return true

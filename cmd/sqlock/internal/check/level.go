@@ -11,7 +11,7 @@ import (
 	"golang.org/x/tools/go/packages"
 )
 
-// A level says how far something keeps other writers away.
+// A level says how well an isolation level or a lock keeps other writers away.
 type level int
 
 const (
@@ -35,7 +35,7 @@ func levelNamed(name string) level {
 	return map[string]level{"serializable": exclusive, "repeatable read": snapshot}[strings.ToLower(name)]
 }
 
-// levelOfConstant reads one of database/sql's levels, or of pgx's.
+// levelOfConstant returns the level of an isolation constant of database/sql or pgx.
 func levelOfConstant(t types.Type, value constant.Value) level {
 	switch {
 	case value == nil:
@@ -48,7 +48,8 @@ func levelOfConstant(t types.Type, value constant.Value) level {
 	return unprotected
 }
 
-// levelKey names a function or a variable. An interface's method stands for every method with its name.
+// levelKey returns the key of a function or a variable in project.levels. A method that is called through an interface has
+// only its name as its key, so it stands for every method with that name.
 func levelKey(object types.Object, throughInterface bool) string {
 	if throughInterface || object.Pkg() == nil {
 		return object.Name()
@@ -59,8 +60,9 @@ func levelKey(object types.Object, throughInterface bool) string {
 	return object.Pkg().Path() + "." + object.Name()
 }
 
-// levelsIn returns the highest level that each function and package variable names, itself or through the others.
-// A transaction that such a function begins for another package is taken to have that level.
+// levelsIn returns, for each function and package variable, the highest isolation level that it mentions, directly or
+// through the functions and variables that it uses. If such a function begins a transaction for another package, the
+// transaction is taken to have that level.
 func levelsIn(loaded []*packages.Package) map[string]level {
 	levels, users := map[string]level{}, map[string][]string{}
 	var raise func(key string, to level)

@@ -50,7 +50,7 @@ func loadSyntax(config *packages.Config, patterns []string) ([]*packages.Package
 	return slices.DeleteFunc(roots, func(pkg *packages.Package) bool { return pkg.Syntax == nil }), err
 }
 
-// list gives the go command's errors, which include the compiler's.
+// list asks the go command for packages. Its error has the first fault of each package, including the compiler's.
 func list(config *packages.Config, patterns []string) ([]*packages.Package, error) {
 	loaded, err := packages.Load(config, patterns...)
 	if err != nil {
@@ -58,7 +58,7 @@ func list(config *packages.Config, patterns []string) ([]*packages.Package, erro
 	}
 	var errs []error
 	for pkg := range packages.Postorder(loaded) {
-		if len(pkg.Errors) > 0 { // Any more only repeat the first.
+		if len(pkg.Errors) > 0 { // Later errors only repeat the first.
 			errs = append(errs, errors.New(strings.TrimPrefix(pkg.Errors[0].Error(), "-: ")))
 		}
 	}
@@ -75,7 +75,7 @@ func inParallel(all []*packages.Package, work func(*packages.Package) error) err
 	return errors.Join(group.Wait(), errors.Join(errs...))
 }
 
-// parse leaves a package without syntax if all of it is generated.
+// parse fills in a package's syntax, unless all of its files are generated.
 func parse(files *token.FileSet, pkg *packages.Package) error {
 	isHandWritten := func(path string) bool {
 		head, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.PackageClauseOnly|parser.ParseComments)
@@ -146,6 +146,6 @@ func checkTypes(pkg *packages.Package, imported map[string]*types.Package) error
 		Implicits: map[ast.Node]types.Object{}, Instances: map[*ast.Ident]types.Instance{}, Scopes: map[ast.Node]*types.Scope{},
 		Selections: map[*ast.SelectorExpr]*types.Selection{}, FileVersions: map[*ast.File]string{},
 	}
-	pkg.Types, _ = config.Check(pkg.PkgPath, pkg.Fset, pkg.Syntax, pkg.TypesInfo) // errs has its error.
+	pkg.Types, _ = config.Check(pkg.PkgPath, pkg.Fset, pkg.Syntax, pkg.TypesInfo) // Its error is already in errs.
 	return errors.Join(errs...)
 }

@@ -14,21 +14,22 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 )
 
-// A project has what the Go code's calls can do. That is read from the generated
-// files as they are, so it holds for any version of sqlc and for files that a script has changed.
+// A project describes the queries and repositories that the Go code can call. It is read from the generated files as they
+// are on disk, so it holds for any version of sqlc and for files that a script has changed.
 type project struct {
 	databases []database
 	versions  map[column]bool
-	// queries has those of each of sqlc's packages, and queryPackages those packages' paths in order.
+	// queries has the queries of each package that sqlc writes, by package path and method name. queryPackages lists the paths
+	// in order.
 	queries       map[string]map[string]*query
 	queryPackages []string
-	// repositories has those of the package at storePath, by the names of their types.
+	// repositories has the repositories of the generated package at storePath, by the names of their types.
 	storePath    string
 	repositories map[string]*repository
-	// checked has the paths of the packages that are checked, and levels what levelsIn has found in them.
+	// checked has the paths of the packages that are checked. levels has the isolation levels that levelsIn found in them.
 	checked map[string]bool
 	levels  map[string]level
-	// statements remembers hand-written SQL, by its text.
+	// statements caches the parsed form of hand-written SQL, by its text.
 	statements sync.Map
 }
 
@@ -51,7 +52,8 @@ func newProject(config *settings.Project, sources []plan.Source) *project {
 	return p
 }
 
-// declarationsIn passes over what cannot be read. The compiler reports that, if the code uses it.
+// declarationsIn returns the declarations of a folder's Go files. It skips a file that cannot be read, since the compiler
+// reports that if the code uses the file.
 func declarationsIn(folder string) (all []ast.Decl) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {

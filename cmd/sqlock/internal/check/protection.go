@@ -11,22 +11,23 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-// A protection covers the reads that follow it in its transaction.
+// A protection is a lock, a write or an isolation level that makes later reads in its transaction safe.
 type protection struct {
 	at    flow.Point
 	level level
-	// write is set if it is one, which holds only its own rows.
+	// write is set if the protection is a write, which locks only the rows that it changes.
 	write *access
 	// outlasts is set for a lock that does not belong to a transaction, and so covers queries on the pool too.
 	outlasts bool
-	// onlyInside is set if it ends with the callback that it is given.
+	// onlyInside is set if the call takes a callback, and protects only the code in that callback.
 	onlyInside bool
 }
 
 // takesLock matches the full names of other packages' functions that are taken to lock, such as LockName.
 var takesLock = regexp.MustCompile(`\.\w*Lock([^e.][^.]*)?$|(?i:lock|mutex).*\.(Try)?(Acquire|Obtain)\w*$`)
 
-// noteProtection takes a call that is not followed. a is nil unless it is an access.
+// noteProtection records the protection that a call gives, if any. It is for calls whose bodies are not followed. a is nil
+// unless the call is an access.
 func (c *checker) noteProtection(at flow.Point, a *access) {
 	p := protection{at: at}
 	switch {
@@ -71,7 +72,8 @@ func (c *checker) levelOfCall(at flow.Point) (highest level, outlasts bool) {
 	return highest, false
 }
 
-// isUnread reports whether a package is the project's own, and is not among those that are checked. Its transactions may have any level.
+// isUnread reports whether a package belongs to the user's module but is not being checked. The transactions that it begins
+// may have any level.
 func (c *checker) isUnread(pkg *types.Package) bool {
 	module := c.pass.Module
 	return pkg != nil && module != nil && strings.HasPrefix(pkg.Path(), module.Path+"/") && !c.checked[pkg.Path()] && pkg.Path() != c.storePath
@@ -95,7 +97,8 @@ func (c *checker) levelIn(options flow.Part, at flow.Point, hops int) (highest l
 	return highest
 }
 
-// isProtected reports whether no other writer can change what was read, unnoticed, before the write.
+// isProtected reports whether a value that was read is safe to use in a write: no other writer can change it in between, or
+// such a change makes the transaction fail.
 func (c *checker) isProtected(read reading, write *access) bool {
 	if read.locks || len(read.updates) > 0 || read.name == "Modify" && read.repository != nil {
 		return true
@@ -113,8 +116,8 @@ func (c *checker) isProtected(read reading, write *access) bool {
 	})
 }
 
-// covers reports whether a point comes after the protection, and before its end.
-// One that is taken inside a function literal is thought to end with that, as a transaction's callback does.
+// covers reports whether a point comes after the protection, and before its end. A protection that is taken inside a
+// function literal is assumed to end with the literal, as it does in a transaction's callback.
 func (p protection) covers(at flow.Point) bool {
 	if p.onlyInside {
 		for f := at.Frame; f != nil; f = f.Site.Frame {

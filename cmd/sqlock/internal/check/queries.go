@@ -13,14 +13,14 @@ import (
 type query struct {
 	// statement parses the SQL on first use.
 	statement func() *statement
-	// args has an item for each placeholder, and targets the place in the results of each item of a row.
+	// args has the source of each placeholder's value. targets says where in the method's results each selected item ends up.
 	args    []queryArg
 	targets []flow.Path
 	// arity counts the parameters, other than the context and the database.
 	arity int
 }
 
-// A queryArg is a part of one of those parameters. param is -1 for something else.
+// A queryArg is one of a method's parameters, or a field or element of one. param is -1 if the value comes from elsewhere.
 type queryArg struct {
 	param int
 	path  flow.Path
@@ -111,7 +111,8 @@ func (r *queryReader) visitCall(call *ast.CallExpr) {
 	}
 }
 
-// isSQL goes by the query's name, since a parameter can have that of another query's constant.
+// isSQL reports whether an identifier is the constant with this query's SQL. It compares the query's name, since a parameter
+// can have the same name as another query's constant.
 func (r *queryReader) isSQL(name *ast.Ident) bool {
 	return strings.HasPrefix(stringOf(r.constants[name.Name]), "-- name: "+r.name+" ")
 }
@@ -131,7 +132,7 @@ func (r *queryReader) arg(expression ast.Expr) queryArg {
 	return queryArg{variable.param, variable.path + path}
 }
 
-// splitSelectors reads an expression such as pq.Array(&i.Tags).
+// splitSelectors returns the variable and the fields in an expression. For pq.Array(&i.Tags), those are i and Tags.
 func splitSelectors(expression ast.Expr) (root string, path flow.Path) {
 	switch x := expression.(type) {
 	case *ast.Ident:
@@ -149,7 +150,8 @@ func splitSelectors(expression ast.Expr) (root string, path flow.Path) {
 	return "", ""
 }
 
-// queryCalled returns the query that a method runs, or nil. It may be sqlc's own, a portable one, or an interface's.
+// queryCalled returns the query that a method runs, or nil. The method may belong to sqlc's Queries, to the portable queries
+// that sqlock generates, or to an interface.
 func (p *project) queryCalled(method *types.Func, arity int) *query {
 	receiver := method.Signature().Recv()
 	if receiver == nil {
@@ -168,7 +170,8 @@ func (p *project) queryCalled(method *types.Func, arity int) *query {
 	return nil
 }
 
-// usesOnly reports whether a signature could be one of sqlc's in the package at path. Such a one has no type from the package that declares it.
+// usesOnly reports whether an interface's method could be implemented by sqlc's package at path. It cannot be if its
+// signature has a type from the package that declares the interface, unless that is sqlc's package.
 func usesOnly(signature *types.Signature, path string, declaring *types.Package) bool {
 	others := false
 	types.TypeString(types.NewSignatureType(nil, nil, nil, signature.Params(), signature.Results(), false), func(pkg *types.Package) string {

@@ -15,7 +15,7 @@ import (
 // A repository is a table as the generated package describes it.
 type repository struct {
 	table string
-	// columns has those of the model's fields.
+	// columns has the column of each of the model's fields, by the field's name.
 	columns map[string]column
 }
 
@@ -36,7 +36,8 @@ func (p *project) readRepositories(declarations []ast.Decl) map[string]*reposito
 	return byType
 }
 
-// readDescription relies on the fields and each engine's columns being listed in one order.
+// readDescription reads a generated support.Table literal. It relies on the fields and each engine's columns being listed in
+// the same order.
 func (p *project) readDescription(description *ast.CompositeLit) *repository {
 	r := &repository{columns: map[string]column{}}
 	var fields, names []string
@@ -77,7 +78,8 @@ func (p *project) repositoryCalled(method *types.Func) *repository {
 	return nil
 }
 
-// repositoryAccess takes the arguments that follow the context.
+// repositoryAccess fills in what a call of a repository's method reads, writes and locks. args are the arguments after the
+// context.
 func (c *checker) repositoryAccess(a *access, r *repository, args []ssa.Value) {
 	a.statement = &statement{namesTable: true, pins: map[column]int{}}
 	a.repository = r
@@ -148,7 +150,8 @@ func (c *checker) columnOfClause(r *repository, call *ssa.CallCommon, at flow.Po
 	return target, known
 }
 
-// modifiedAt returns the Modify whose callback has a place as its row, and the column that the place is in.
+// modifiedAt tests whether a place is in the row that a Modify passes to its callback. If so, it returns that Modify and the
+// place's column.
 func (c *checker) modifiedAt(place flow.Part) (*access, column) {
 	if _, isRow := place.Value.Value.(*ssa.Parameter); !isRow || !place.Frame.IsCallback {
 		return nil, column{}

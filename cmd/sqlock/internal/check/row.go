@@ -14,7 +14,8 @@ func (c *checker) accessGiving(source flow.Part) *access {
 	return nil
 }
 
-// firstToPick returns the read that has found a's row, if a takes its key from that. Otherwise it returns a.
+// firstToPick returns the access that first found a's row: an earlier read if a takes its key from that read's result, and
+// otherwise a itself.
 func (c *checker) firstToPick(a *access) *access {
 	for key, arg := range a.pins {
 		if sources := c.argSources(a, arg, flow.Same); len(sources) == 1 {

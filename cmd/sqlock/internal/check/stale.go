@@ -10,20 +10,20 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-// checkWrite reports a write that rests on a read which may be out of date.
+// checkWrite reports a write that depends on a read which may be out of date.
 func (c *checker) checkWrite(w *access) {
 	updates := slices.DeleteFunc(slices.Clone(w.updates), func(u update) bool { return u.tested })
 	if len(updates) == 0 {
 		return
 	}
 	deciding := c.readingsDeciding(w)
-	// A test that is repeated under a lock makes up for an earlier one.
+	// If the code tests the column again under a lock, an earlier test with no lock does no harm.
 	updates = slices.DeleteFunc(updates, func(u update) bool {
 		return slices.ContainsFunc(deciding, func(read reading) bool {
 			return read.column.table == u.table && (read.column == u.column || c.isVersion(read.column)) && c.isProtected(read, w)
 		})
 	})
-	// A column that the code has changed says more than one that it only hands back.
+	// A column that the code has changed makes a clearer message than one that it only writes back, so it goes first.
 	var lost []reading
 	for _, u := range updates {
 		if read, found := c.staleAmong(c.readingsStored(w, u, flow.Computed), w, u); found && !u.relative {
@@ -57,7 +57,8 @@ func (c *checker) reportRace(w *access, read reading, kind kind, remedy, format 
 	c.findings = append(c.findings, f)
 }
 
-// staleAmong returns a reading of the column and the row that an update changes, unless one of those is protected.
+// staleAmong returns the first reading of the column and row that an update changes. It finds none if any such reading is
+// protected.
 func (c *checker) staleAmong(readings []reading, w *access, u update) (stale reading, found bool) {
 	for _, read := range readings {
 		switch {
@@ -100,7 +101,8 @@ func (c *checker) readingsDeciding(w *access) (readings []reading) {
 	return readings
 }
 
-// readingsInCondition counts the outcome of a conditional write as a reading of what that has tested.
+// readingsInCondition returns the readings that a condition depends on. The outcome of a conditional write counts as a
+// reading of the columns that the write tested.
 func (c *checker) readingsInCondition(condition flow.Origin) (readings []reading) {
 	for _, source := range c.Sources(condition.Part, condition.At, flow.Decided) {
 		readings = append(readings, c.readingsIn(source)...)
@@ -115,7 +117,8 @@ func (c *checker) readingsInCondition(condition flow.Origin) (readings []reading
 	return readings
 }
 
-// onlySkipsNoChange reports whether a condition compares something with the very variable that the write stores.
+// onlySkipsNoChange reports whether a condition only skips a write that would change nothing, as in `if old != name {
+// setName(name) }`.
 func (c *checker) onlySkipsNoChange(condition flow.Origin, w *access) bool {
 	test, ok := condition.Value.Value.(*ssa.BinOp)
 	if !ok || test.Op != token.EQL && test.Op != token.NEQ {

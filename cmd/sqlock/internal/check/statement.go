@@ -11,7 +11,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// A column has its names in lower case, so that it is the same on each engine.
+// A column is named in lower case, so that it is the same on each engine.
 type column struct{ table, name string }
 
 func columnOf(t *schema.Table, name string) column {
@@ -27,7 +27,7 @@ type statement struct {
 	// pins has the columns that pick the rows, each with the argument that it must equal.
 	pins    map[column]int
 	updates []update
-	// namesTable is set if it is about one of the project's tables.
+	// namesTable is set if the statement uses one of the project's tables.
 	namesTable          bool
 	locks, locksSession bool
 	// inserts is set if it only adds rows.
@@ -39,7 +39,7 @@ type statement struct {
 // An update is a change to one column of rows that exist.
 type update struct {
 	column
-	// args are those that the new value comes from.
+	// args are the indexes of the statement's arguments that the new value comes from.
 	args []int
 	// relative is set if the server computes the new value from the old one.
 	relative bool
@@ -88,7 +88,8 @@ func (d database) pin(s *statement, sources []effect.Source, where effect.Filter
 	}
 }
 
-// items returns one item of a row or, for a star, several.
+// items returns the columns behind one entry of a select list. A star gives an item for each column, and anything else gives
+// one item.
 func (d database) items(sources []effect.Source, result effect.Mentions) (items [][]column) {
 	var all []column
 	for _, name := range result.Columns {
@@ -100,7 +101,7 @@ func (d database) items(sources []effect.Source, result effect.Mentions) (items 
 	return slices.Collect(slices.Chunk(all, 1))
 }
 
-// resolve returns the column that a name means, or all those of a star.
+// resolve returns the column that a name means. For a star it returns all the columns that the star stands for.
 func (d database) resolve(sources []effect.Source, name effect.Name) (columns []column) {
 	for _, from := range sources {
 		t := d.Table(from.Schema, from.Table)
@@ -117,7 +118,8 @@ func (d database) resolve(sources []effect.Source, name effect.Name) (columns []
 	return columns
 }
 
-// updates also takes the statement's first write, which in an upsert is the INSERT.
+// updates returns the changes that w makes to a table's columns. first is the statement's first write: in an upsert that is
+// the INSERT, whose values w can refer to.
 func (d database) updates(t *schema.Table, w, first effect.Write) (updates []update) {
 	// A column that the statement both tests and changes works as a version, whatever its name.
 	versioned := slices.ContainsFunc(w.Where.Columns, func(name effect.Name) bool {
@@ -159,7 +161,7 @@ type database struct {
 
 func (p *project) isVersion(c column) bool { return p.versions[c] || versionLike.MatchString(c.name) }
 
-// onlyOnPostgreSQL reports whether no other engine has a table.
+// onlyOnPostgreSQL reports whether a table is missing from the schemas of all other engines.
 func (p *project) onlyOnPostgreSQL(table string) bool {
 	return !slices.ContainsFunc(p.databases, func(d database) bool { return d.Engine != syntax.PostgreSQL && len(d.Match(table)) > 0 })
 }

@@ -17,7 +17,7 @@ type packageChecker struct {
 	pass         *analysis.Pass
 	code         *flow.Package
 	withTxFields map[types.Object]bool
-	// relevant remembers which functions can reach the database.
+	// relevant caches which functions can reach the database.
 	relevant map[*ssa.Function]bool
 	// entered has the functions that a walk has been in.
 	entered  map[*ssa.Function]bool
@@ -31,16 +31,17 @@ type checker struct {
 	accesses    map[flow.Point]*access
 	writes      []*access
 	protections []protection
-	// decided remembers the readings in each condition.
+	// decided caches the readings that each condition depends on.
 	decided map[flow.Origin][]reading
-	// sends are those in callbacks that may run again, and received has the channels that such callbacks receive from.
+	// sends are the channel sends in callbacks that may run again. received has the channels that such callbacks receive from.
 	sends    []send
 	received map[flow.Part]bool
-	// closures are the function literals that the walk has passed, and where.
+	// closures are the function literals that the walk has passed, each with the point where it was made.
 	closures []flow.Origin
 }
 
-// checkAll looks at a helper only from its callers, since one of them may hold the lock that makes it safe.
+// checkAll checks each function of the package. A helper is checked only as part of its callers, since a caller may hold the
+// lock that makes it safe.
 func (p *packageChecker) checkAll() {
 	for _, function := range p.code.Functions {
 		if function.Parent() == nil && !p.isHelper(function) {
@@ -54,7 +55,8 @@ func (p *packageChecker) checkAll() {
 	}
 }
 
-// isHelper reports whether all of a function's callers are known or, if it is exported, whether it is written to run in theirs' transactions.
+// isHelper reports whether a function is checked only as part of its callers. The package must call it and use it in no
+// other way. If it is exported, it must also have a parameter that can carry the caller's transaction.
 func (p *packageChecker) isHelper(function *ssa.Function) bool {
 	if !p.code.IsOnlyCalled(function) {
 		return false
@@ -77,7 +79,8 @@ func (p *packageChecker) checkFrom(function *ssa.Function) {
 	c := &checker{packageChecker: p, Tracer: p.code.NewTracer(), accesses: map[flow.Point]*access{}}
 	c.decided, c.received = map[flow.Origin][]reading{}, map[flow.Part]bool{}
 	c.walk(c.Root(function))
-	// A closure that was only stored or returned, as a handler is, still has its maker's variables.
+	// Closures that were only stored or returned, such as handlers, are walked last. They still see the variables of the
+	// function that made them.
 	for i := 0; i < len(c.closures); i++ {
 		if closure := c.closures[i]; !p.entered[flow.FunctionOf(closure.Value.Value)] {
 			c.walk(c.Enter(closure.At, closure.Value))
@@ -165,7 +168,7 @@ func (c *checker) visit(at flow.Point) {
 	}
 }
 
-// visitModification takes a store to the row of a Modify as a write.
+// visitModification records an assignment to the row in a Modify's callback as a write.
 func (c *checker) visitModification(at flow.Point) {
 	store, ok := at.Instruction.(*ssa.Store)
 	if !ok {

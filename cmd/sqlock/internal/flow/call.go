@@ -32,7 +32,8 @@ func Arguments(call *ssa.CallCommon) (receiver ssa.Value, args []ssa.Value) {
 	return nil, call.Args
 }
 
-// Variadic returns the arguments that a call lists for its last parameter. It returns none for a slice that is spread.
+// Variadic returns the arguments that a call lists for its variadic parameter. It returns none for a call of the form
+// f(list...).
 func Variadic(call *ssa.CallCommon) (args []ssa.Value) {
 	if !call.Signature().Variadic() {
 		return nil

@@ -10,20 +10,20 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// These keep the work on one root function in bounds. Past them, less is found.
+// These limits bound the work on one root function. Code beyond them is not followed, so a race there is missed.
 const (
 	maxDepth = 12
-	// maxFrames is for each function, and maxSteps for each search.
+	// maxFrames limits the frames of each function, and maxSteps the steps of each search.
 	maxFrames = 16
 	maxSteps  = 100_000
 )
 
-// A Frame is one run of a function.
+// A Frame is one run of a function, reached by one chain of calls.
 type Frame struct {
 	Func *ssa.Function
-	// Site is the call that began it. It is zero for a root.
+	// Site is the call that began the frame. It is zero for a root.
 	Site Point
-	// IsCallback is set if the call at Site was given the function, and is taken to run it.
+	// IsCallback is set if the function is an argument of the call at Site, which is assumed to run it.
 	IsCallback bool
 
 	args    []ssa.Value
@@ -47,7 +47,7 @@ type Point struct {
 	Frame *Frame
 }
 
-// Value returns one of the values that the point's function has.
+// Value returns v as it is in the point's frame.
 func (p Point) Value(v ssa.Value) Value {
 	switch v.(type) {
 	case *ssa.Const, *ssa.Global, *ssa.Function:
@@ -56,7 +56,7 @@ func (p Point) Value(v ssa.Value) Value {
 	return Value{v, p.Frame}
 }
 
-// A Value has no Frame if it is the same in all, as a constant is.
+// A Value is an SSA value in one frame. Frame is nil for a value that is the same in all frames, such as a constant.
 type Value struct {
 	ssa.Value
 	Frame *Frame
@@ -70,7 +70,7 @@ func (v Value) Call() (_ *ssa.CallCommon, at Point) {
 	return nil, Point{}
 }
 
-// A Tracer serves one root function.
+// A Tracer follows values in one root function, and in the functions that it calls.
 type Tracer struct {
 	*Package
 	frames  map[frameKey]*Frame
@@ -124,7 +124,8 @@ func FunctionOf(v ssa.Value) *ssa.Function {
 	return function
 }
 
-// Callees returns the frames that a call begins: that of the function that it calls or, if that is not followed, those of its callbacks.
+// Callees returns the frames that a call begins. If the called function is followed, that is its frame. Otherwise they are
+// the frames of the callbacks that are passed to it.
 func (t *Tracer) Callees(site Point) []*Frame {
 	frames, known := t.callees[site]
 	if known {
@@ -162,7 +163,8 @@ func (t *Tracer) enterAll(site Point, function ssa.Value) (frames []*Frame) {
 	return frames
 }
 
-// Followed returns the frames of the function that a call calls, and none of its callbacks.
+// Followed returns the frames of the called function. It returns nil if that function is not followed, even if its callbacks
+// are.
 func (t *Tracer) Followed(site Point) []*Frame {
 	if frames := t.Callees(site); len(frames) > 0 && !frames[0].IsCallback {
 		return frames

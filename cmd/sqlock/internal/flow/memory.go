@@ -6,7 +6,8 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// Place returns the memory that an address, a slice or a map leads to. Two that lead to the same memory give the same place, as far as can be told.
+// Place returns the memory that an address, a slice or a map refers to. Two values that refer to the same memory give the
+// same place, where the tracer can tell that they do.
 func (t *Tracer) Place(address Value) Part {
 	place, known := t.places[address]
 	if known {
@@ -34,7 +35,8 @@ func (t *Tracer) Place(address Value) Part {
 	return place
 }
 
-// load traces what a place holds just before a point. It goes backwards until it meets a store, or the place's beginning.
+// load traces what a place holds just before a point. It goes backwards until it meets a store to the place, or the place's
+// allocation.
 func (s *search) load(place Part, at Point) {
 	if at.Instruction == nil {
 		s.keep(place)
@@ -71,7 +73,8 @@ func (s *search) scan(place Part, f *Frame, block *ssa.BasicBlock, n int) {
 	}
 }
 
-// sets traces what an instruction puts in a place, and reports whether nothing earlier is left there.
+// sets traces what an instruction puts in a place. It reports whether the instruction overwrites all that the place held
+// before.
 func (s *search) sets(place Part, at Point) bool {
 	if v, ok := at.Instruction.(ssa.Value); ok && at.Value(v) == place.Value {
 		switch v.(type) {
@@ -98,7 +101,8 @@ func (s *search) sets(place Part, at Point) bool {
 	return false
 }
 
-// stores is sets for a store to target. If that concerns the place, it calls trace with the part of the stored value that does.
+// stores handles a store to target. If that changes the place, it calls trace with the path of the relevant part of the
+// stored value. It reports whether the store overwrites the whole place.
 func (s *search) stores(place, target Part, trace func(Path)) bool {
 	if target.Value != place.Value {
 		return false
@@ -113,7 +117,8 @@ func (s *search) stores(place, target Part, trace func(Path)) bool {
 	return false
 }
 
-// scansInto is sets for a method named Scan, as rows have. The source is the call, with the element of its list of targets.
+// scansInto handles a call of a method named Scan, and reports whether the place is one of its targets. If so, it keeps the
+// call as a source, with the target's index as the path.
 func (s *search) scansInto(place Part, at Point) bool {
 	call := at.Instruction.(*ssa.Call)
 	if callee := Callee(call.Common()); callee == nil || callee.Name() != "Scan" || !call.Common().Signature().Variadic() {
@@ -127,7 +132,8 @@ func (s *search) scansInto(place Part, at Point) bool {
 	return false
 }
 
-// loadAfterCallees goes through the functions that a call runs, and from their beginnings on to what precedes the call.
+// loadAfterCallees traces a place backwards through the functions that a call runs, and then through the code before the
+// call. It reports whether there was any such function.
 func (s *search) loadAfterCallees(place Part, at Point) (found bool) {
 	for _, f := range s.Callees(at) {
 		for _, point := range f.returns() {

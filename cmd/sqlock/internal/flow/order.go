@@ -6,7 +6,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// Precedes reports whether b can run after a, or inside the call that a is.
+// Precedes reports whether b can run after a. If a is a call, the code inside that call counts as after it.
 func Precedes(a, b Point) bool {
 	for inCall := false; a.Frame != nil; a, inCall = a.Frame.Site, true {
 		for b := b; b.Frame != nil; b = b.Frame.Site {
@@ -24,7 +24,7 @@ func Precedes(a, b Point) bool {
 	return false
 }
 
-// Conditions returns those that decide whether a point is reached, in its own function and in its callers.
+// Conditions returns the branch conditions that decide whether a point is reached, in its own function and in its callers.
 func (p *Package) Conditions(at Point) (conditions []Origin) {
 	for ; at.Frame != nil; at = at.Frame.Site {
 		for _, branch := range p.branchesTo(at.Block()) {
@@ -34,7 +34,8 @@ func (p *Package) Conditions(at Point) (conditions []Origin) {
 	return conditions
 }
 
-// branchesTo returns the branches of which only one side can lead to a block, without coming to the branch again.
+// branchesTo returns the branches that decide whether a block is reached: only one of their sides leads to it. A way that
+// loops back through the branch does not count.
 func (p *Package) branchesTo(target *ssa.BasicBlock) []*ssa.If {
 	branches, known := p.branches[target]
 	if known {
@@ -58,7 +59,7 @@ func (p *Package) branchesTo(target *ssa.BasicBlock) []*ssa.If {
 	return branches
 }
 
-// leadingTo returns a block and those that can lead to it, other than through avoided.
+// leadingTo returns target and all the blocks from which it can be reached without passing through avoided.
 func leadingTo(target, avoided *ssa.BasicBlock) map[*ssa.BasicBlock]bool {
 	found := map[*ssa.BasicBlock]bool{target: true}
 	for pending := []*ssa.BasicBlock{target}; len(pending) > 0; pending = pending[1:] {

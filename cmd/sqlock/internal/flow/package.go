@@ -7,7 +7,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// A Package has what is known of all the functions in one.
+// A Package indexes the functions of one Go package: their calls, and their stores to fields and variables.
 type Package struct {
 	Functions []*ssa.Function
 
@@ -17,11 +17,11 @@ type Package struct {
 	calls  map[*ssa.Function][]ssa.CallInstruction
 	// escapes has the functions that are used other than by calling them.
 	escapes map[*ssa.Function]bool
-	// branches remembers what branchesTo has found.
+	// branches caches the results of branchesTo.
 	branches map[*ssa.BasicBlock][]*ssa.If
 }
 
-// NewPackage takes the functions that may be followed.
+// NewPackage indexes the functions whose bodies are to be followed.
 func NewPackage(functions []*ssa.Function) *Package {
 	p := &Package{
 		Functions: functions, follows: map[*ssa.Function]bool{}, stores: map[types.Object][]*ssa.Store{},
@@ -71,7 +71,7 @@ func VariableAt(address ssa.Value) types.Object {
 	return nil
 }
 
-// fieldOf returns nil if the struct is a type parameter.
+// fieldOf returns a struct's field by its index. It returns nil if the owner is a type parameter.
 func fieldOf(owner types.Type, index int) *types.Var {
 	if pointer, ok := owner.Underlying().(*types.Pointer); ok {
 		owner = pointer.Elem()
@@ -103,14 +103,14 @@ func (p *Package) IsOnlyCalled(function *ssa.Function) bool {
 	return !p.escapes[function] && slices.ContainsFunc(p.calls[function], func(call ssa.CallInstruction) bool { return call.Parent() != function })
 }
 
-// An Origin is a value at the point where it is handed on.
+// An Origin is a value, with the point at which it is stored, passed or tested.
 type Origin struct {
 	Part
 	At Point
 }
 
-// Origins takes a source that comes from outside its root function. It returns all that the package
-// ever puts in that field or variable, or else passes for that parameter.
+// Origins continues the search for a source that comes from outside its root function. For a field or a variable, it returns
+// every value that the package stores there. For a parameter, it returns every argument that the package passes.
 func (t *Tracer) Origins(source Part) (origins []Origin) {
 	add := func(instruction ssa.Instruction, v ssa.Value, path Path) {
 		at := Point{instruction, t.Root(instruction.Parent())}

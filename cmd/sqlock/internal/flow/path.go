@@ -9,7 +9,8 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// A Path leads into a value, by fields, elements and results. Each step ends with a slash. Pointers are passed through unnamed.
+// A Path leads into a value, by fields, elements and results, as in "#0/[]/Quantity/". Each step ends with a slash.
+// Following a pointer takes no step.
 type Path string
 
 // AnyElement is the step to an element of a slice, an array or a map.
@@ -21,13 +22,13 @@ const maxPath = 10
 // Field returns the step to a field.
 func Field(name string) Path { return Path(name + "/") }
 
-// Element returns the step to one element.
+// Element returns the step to the element at index i.
 func Element(i int) Path { return Path("[" + strconv.Itoa(i) + "]/") }
 
 // Result returns the step to one of a call's several results.
 func Result(i int) Path { return Path("#" + strconv.Itoa(i) + "/") }
 
-// ElementAt returns the step to the element that has an index or a key.
+// ElementAt returns the step to the element at an index or a key. If that is not a constant, it returns AnyElement.
 func ElementAt(index ssa.Value) Path {
 	if constant, ok := index.(*ssa.Const); ok && constant.Value != nil {
 		return Path("[" + url.PathEscape(constant.Value.ExactString()) + "]/")
@@ -47,7 +48,7 @@ func (p Path) Last() string {
 	return trimmed[strings.LastIndex(trimmed, "/")+1:]
 }
 
-// After returns what is left of p after a prefix, and whether p can begin with that.
+// After returns what is left of p after a prefix, and whether p begins with the prefix. AnyElement matches every element.
 func (p Path) After(prefix Path) (rest Path, ok bool) {
 	for prefix != "" {
 		var own, other string
@@ -70,13 +71,14 @@ type Part struct {
 	Path Path
 }
 
-// Whole returns one of the values that the point's function has.
+// Whole returns all of v, as it is in the point's frame.
 func (p Point) Whole(v ssa.Value) Part { return Part{Value: p.Value(v)} }
 
-// In returns something further inside.
+// In returns the part that path leads to inside p.
 func (p Part) In(path Path) Part { return Part{p.Value, p.Path + path} }
 
-// Variable returns the field that a part ends in, or else the package variable that it is. It may return nil.
+// Variable returns the struct field at the end of a part's path or, if there is no path, the package variable that the part
+// is. It returns nil for anything else.
 func (p Part) Variable() (variable types.Object) {
 	if global, ok := p.Value.Value.(*ssa.Global); ok {
 		variable = global.Object()

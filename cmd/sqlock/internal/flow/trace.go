@@ -17,23 +17,25 @@ const (
 	Same Mode = iota
 	// Computed also goes through arithmetic, conversions, and other packages' functions that take no context.
 	Computed
-	// Decided also takes in the conditions that chose between values.
+	// Decided also follows the conditions that chose between values.
 	Decided
 )
 
-// Sources returns where a part comes from, as it is at a point: constants, parameters of the root, and results of calls that are not followed.
+// Sources returns where the value of a part at a point comes from. A source is a constant, a parameter of the root, or the
+// result of a call that is not followed.
 func (t *Tracer) Sources(part Part, at Point, mode Mode) []Part {
 	return t.newSearch(mode).run(part, at)
 }
 
-// SourcesOfType is Sources in the mode Same, which also stops at a value whose type is wanted.
+// SourcesOfType is like Sources in the mode Same, but it also stops at a value whose type is wanted.
 func (t *Tracer) SourcesOfType(part Part, at Point, wanted func(types.Type) bool) []Part {
 	s := t.newSearch(Same)
 	s.wanted = wanted
 	return s.run(part, at)
 }
 
-// SourcesSince is Sources in the mode Computed, which also stops at what memory held when a frame began.
+// SourcesSince is like Sources in the mode Computed, but it goes back no further than the beginning of the frame start. What
+// memory held then is a source.
 func (t *Tracer) SourcesSince(part Part, at Point, start *Frame) []Part {
 	s := t.newSearch(Computed)
 	s.start = start
@@ -66,7 +68,7 @@ func (s *search) keep(part Part) {
 	}
 }
 
-// trace needs the point because the part may be behind a pointer.
+// trace follows a part back to its sources. The point matters if the part is behind a pointer, since memory changes.
 func (s *search) trace(part Part, at Point) {
 	if s.traced[Origin{part, at}] || strings.Count(string(part.Path), "/") > maxPath || len(s.traced) > maxSteps {
 		return
@@ -134,7 +136,7 @@ func isZero(v ssa.Value) bool {
 	return ok && constant.Value != nil && constant.Int64() == 0
 }
 
-// traceBound goes from a parameter to the caller's argument, and from a captured variable to the function that has it.
+// traceBound follows a parameter to the caller's argument, and a captured variable to the function that declares it.
 func (s *search) traceBound(part Part, at Point) {
 	f := part.Frame
 	closure, isClosure := f.closure.Value.(*ssa.MakeClosure)
@@ -153,7 +155,7 @@ func (s *search) traceBound(part Part, at Point) {
 	s.keep(part)
 }
 
-// traceFirstResult takes an operation that may also give an ok.
+// traceFirstResult follows a type assertion or a map lookup to its operand. The ok of the two-value form has no source.
 func (s *search) traceFirstResult(part Part, commaOK bool, operand Part, at Point) {
 	rest, isFirst := part.Path, true
 	if commaOK {
@@ -164,7 +166,8 @@ func (s *search) traceFirstResult(part Part, commaOK bool, operand Part, at Poin
 	}
 }
 
-// traceLoad reads a pointer where it is loaded, and what it points to where that is used.
+// traceLoad follows a load from memory. A pointer is traced from where it is loaded, but what it points to is traced from
+// where that is used, since it may change in between.
 func (s *search) traceLoad(place, loaded Part, load, use Point) {
 	if isReference(loaded.Type()) && loaded.Path != "" {
 		if target := s.Place(loaded.Value); target.Value != loaded.Value {
@@ -217,7 +220,8 @@ func (s *search) traceCall(result Part, site, at Point) {
 	}
 }
 
-// isLibraryError reports whether a result is an error of the standard library's, which says little of the values that it was given.
+// isLibraryError reports whether a result is an error from the standard library. Such an error says little about the call's
+// arguments, so it is not traced to them.
 func isLibraryError(call *ssa.CallCommon, path Path) bool {
 	callee, results := Callee(call), call.Signature().Results()
 	if callee == nil || callee.Pkg() == nil || strings.Contains(callee.Pkg().Path(), ".") || callee.Pkg().Path() == "errors" || callee.Name() == "Errorf" {
@@ -227,7 +231,7 @@ func isLibraryError(call *ssa.CallCommon, path Path) bool {
 	return results.Len() > 0 && (isLast || results.Len() == 1) && results.At(results.Len()-1).Type().String() == "error"
 }
 
-// returnsAlike reports whether a function seems to hand on its callback's value and error.
+// returnsAlike reports whether a function seems to return its callback's value and error, as retry.Value does.
 func returnsAlike(callback, function *types.Signature) bool {
 	return callback.Results().Len() == 2 && function.Results().Len() >= 2 && types.Identical(callback.Results().At(0).Type(), function.Results().At(0).Type())
 }
@@ -248,7 +252,7 @@ func (s *search) traceResult(f *Frame, path Path, at Point) {
 	}
 }
 
-// traceChoice takes in the conditions, from the block since on, that lead to a block.
+// traceChoice follows the conditions that decide whether block is reached, leaving out those before the block since.
 func (s *search) traceChoice(at Point, block, since *ssa.BasicBlock) {
 	if s.mode != Decided {
 		return
