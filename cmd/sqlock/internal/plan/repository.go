@@ -127,8 +127,8 @@ func (r *Repository) field(c *schema.Column) (*Field, error) {
 	if c.Indirect {
 		return nil, cause.Fix("sqlc does not see what a DO block or a parent table adds; list a file in `schema` that has ALTER TABLE %s ADD COLUMN IF NOT EXISTS for it", r.Name)
 	}
-	return nil, cause.Fix("sqlc ignores the clauses beside RENAME COLUMN; put the column in an ALTER TABLE statement of its own, " +
-		"by splitting that migration or by listing one more file in `schema` that only sqlc reads")
+	return nil, cause.Fix("sqlc misses some clauses of ALTER TABLE, such as those beside RENAME COLUMN; " +
+		"put the column in an ALTER TABLE statement of its own, by splitting that migration or by listing one more file in `schema` that only sqlc reads")
 }
 
 func (r *Repository) findRoles(t *Table) (err error) {
