@@ -26,6 +26,10 @@ const (
 // made.
 const maxHops = 6
 
+func declaresRunner(pkg *types.Package) bool {
+	return slices.Contains([]string{sqlockPath + "/retry", sqlockPath + "/pgxtx", sqlockPath + "/sqlxtx"}, pkg.Path())
+}
+
 func (p *project) routeOfType(t types.Type) route {
 	declared := named(t)
 	if declared == nil {
@@ -33,7 +37,7 @@ func (p *project) routeOfType(t types.Type) route {
 	}
 	path, name := declared.Pkg().Path(), declared.Name()
 	isDriver := path == "database/sql" || path == "github.com/jmoiron/sqlx" || strings.HasPrefix(path, "github.com/jackc/pgx")
-	isSqlocks := path == p.storePath || slices.Contains([]string{sqlockPath + "/retry", sqlockPath + "/pgxtx", sqlockPath + "/sqlxtx"}, path)
+	isSqlocks := path == p.storePath || declaresRunner(declared.Pkg())
 	switch {
 	case (isDriver || isSqlocks) && name == "Tx", path == p.storePath && (name == "TxQueries" || strings.HasSuffix(name, "TxRepository")):
 		return inTransaction
@@ -105,9 +109,7 @@ func (c *checker) routeOfSource(source flow.Part, hops int) route {
 // fieldsGivenToWithTx returns the fields and variables on which a package calls WithTx. It returns none if the package
 // imports a runner, since their queries may then be on that runner rather than on the pool.
 func fieldsGivenToWithTx(pkg *types.Package, functions []*ssa.Function) map[types.Object]bool {
-	if slices.ContainsFunc(pkg.Imports(), func(imported *types.Package) bool {
-		return slices.Contains([]string{sqlockPath + "/retry", sqlockPath + "/pgxtx", sqlockPath + "/sqlxtx"}, imported.Path())
-	}) {
+	if slices.ContainsFunc(pkg.Imports(), declaresRunner) {
 		return nil
 	}
 	fields := map[types.Object]bool{}

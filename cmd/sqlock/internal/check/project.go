@@ -6,7 +6,6 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -80,16 +79,4 @@ func values(declarations []ast.Decl) map[string]ast.Expr {
 		}
 	}
 	return found
-}
-
-// stringOf returns the value of string literals that are added together.
-func stringOf(expression ast.Expr) string {
-	switch x := expression.(type) {
-	case *ast.BinaryExpr:
-		return stringOf(x.X) + stringOf(x.Y)
-	case *ast.BasicLit:
-		text, _ := strconv.Unquote(x.Value)
-		return text
-	}
-	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
 )
 
 // A query is a method that sqlc has generated.
@@ -82,7 +83,7 @@ func (r *queryReader) visit(node ast.Node) bool {
 	switch node := node.(type) {
 	case *ast.Ident:
 		if r.isSQL(node) {
-			r.sql = stringOf(r.constants[node.Name])
+			r.sql = sqlc.StringOf(r.constants[node.Name])
 		}
 	case *ast.RangeStmt: // Over a sqlc.slice, or over the items of a batch.
 		if element, ok := node.Value.(*ast.Ident); ok {
@@ -114,7 +115,7 @@ func (r *queryReader) visitCall(call *ast.CallExpr) {
 // isSQL reports whether an identifier is the constant with this query's SQL. It compares the query's name, since a parameter
 // can have the same name as another query's constant.
 func (r *queryReader) isSQL(name *ast.Ident) bool {
-	return strings.HasPrefix(stringOf(r.constants[name.Name]), "-- name: "+r.name+" ")
+	return strings.HasPrefix(sqlc.StringOf(r.constants[name.Name]), "-- name: "+r.name+" ")
 }
 
 func (r *queryReader) addArgs(expressions []ast.Expr) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
 )
 
 // A repository is a table as the generated package describes it.
@@ -48,7 +49,7 @@ func (p *project) readDescription(description *ast.CompositeLit) *repository {
 		}
 		switch types.ExprString(pair.Key) {
 		case "Name":
-			names = append(names, strings.ToLower(stringOf(pair.Value)))
+			names = append(names, strings.ToLower(sqlc.StringOf(pair.Value)))
 		case "Fields":
 			ast.Inspect(pair.Value, func(node ast.Node) bool {
 				if field, ok := node.(*ast.SelectorExpr); ok {

@@ -94,7 +94,7 @@ func (p *goPackage) query(v variant.Variant) (*Query, error) {
 		q.Result = strings.TrimPrefix(q.Result, "[]")
 	}
 	if name := []rune(v.Name); len(name) > 0 {
-		q.SQL = strings.TrimSpace(stringOf(p.constants[strings.ToLower(string(name[0]))+string(name[1:])]))
+		q.SQL = strings.TrimSpace(StringOf(p.constants[strings.ToLower(string(name[0]))+string(name[1:])]))
 	}
 	if q.SQL == "" {
 		return nil, fmt.Errorf("%s: sqlc generated no SQL for %s", v.Origin, v.Name)
@@ -144,11 +144,11 @@ func (p *goPackage) value(expression ast.Expr, model *Model) (v Value, root stri
 	return v, names[0]
 }
 
-// stringOf returns the value of string literals that are added together.
-func stringOf(expression ast.Expr) string {
+// StringOf returns the value of string literals that are added together.
+func StringOf(expression ast.Expr) string {
 	switch x := expression.(type) {
 	case *ast.BinaryExpr:
-		return stringOf(x.X) + stringOf(x.Y)
+		return StringOf(x.X) + StringOf(x.Y)
 	case *ast.BasicLit:
 		if x.Kind == token.STRING {
 			text, _ := strconv.Unquote(x.Value)
