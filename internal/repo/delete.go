@@ -2,7 +2,6 @@ package repo
 
 import (
 	"context"
-	"errors"
 
 	"github.com/sqlock/sqlock/internal/txn"
 )
@@ -32,8 +31,6 @@ func (p *plan) deleteStatement(w write) *statement {
 	return p.statement("DELETE FROM ", p.table, " WHERE ").join(" AND ", p.where(w))
 }
 
-var errNoRow = errors.New("no row was deleted")
-
 // tryDelete leaves no trace unless it deletes the row. On some engines a trigger can do something else instead.
 func (p *plan) tryDelete(ctx context.Context, scope *txn.Scope, query *statement) (deleted bool, err error) {
 	if !p.engine.TriggersSkip {
@@ -46,16 +43,10 @@ func (p *plan) tryDelete(ctx context.Context, scope *txn.Scope, query *statement
 	if known.Absent {
 		return affectsRows(ctx, scope, query)
 	}
-	err = inSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
+	err = tryInSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (keep bool, err error) {
 		deleted, err = affectsRows(ctx, scope, query)
-		if err == nil && !deleted {
-			return errNoRow
-		}
-		return err
+		return deleted, err
 	})
-	if errors.Is(err, errNoRow) && !scope.Failed() {
-		return false, nil
-	}
 	if err != nil {
 		scope.Note(err)
 	}
@@ -93,9 +84,4 @@ func (p *plan) markDeleted(ctx context.Context, scope *txn.Scope, w write) error
 		return err
 	}
 	return p.skipped(scope)
-}
-
-// inSavepoint runs sqlock's own statements, which are undone if fn fails.
-func inSavepoint(ctx context.Context, scope *txn.Scope, fn txn.Func) error {
-	return scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error { return scope.Call(ctx, fn) })
 }

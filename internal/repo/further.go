@@ -171,8 +171,6 @@ func (p *plan) lockResolved(ctx context.Context, scope *txn.Scope, by *furtherKe
 	return slices.DeleteFunc(wanted, func(w wantedRow) bool { return rows[w.place] != nil }), nil
 }
 
-var errResolved = errors.New("the keys are resolved")
-
 // resolve finds the own keys of rows, without locking the rows. current is false if it read a snapshot that a lock would see past.
 //
 // In a caller's transaction on InnoDB, a plain read would also fix the snapshot before the wait for the lock, and hide what the
@@ -188,13 +186,11 @@ func (p *plan) resolve(ctx context.Context, scope *txn.Scope, by *furtherKey, ke
 		s.only = nil // The index does not have it.
 		s.lock, _ = p.engine.Syntax.LockClause(engine.Lock{Shared: true, NoWait: lock.NoWait, SkipLocked: lock.SkipLocked})
 	}
-	err = inSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
-		if matches, err = s.find(ctx, scope, keys); err != nil {
-			return err
-		}
-		return errResolved
+	err = tryInSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (keep bool, err error) {
+		matches, err = s.find(ctx, scope, keys)
+		return false, err
 	})
-	if !errors.Is(err, errResolved) || scope.Failed() {
+	if err != nil {
 		scope.Note(err)
 		return nil, false, err
 	}

@@ -51,24 +51,15 @@ func (p *plan) insertDeferrable(ctx context.Context, scope *txn.Scope, rows []ne
 	return stored, err
 }
 
-// errChecked rolls back the savepoint of a check.
-var errChecked = errors.New("sqlock: the keys are checked")
-
 // checkNow checks the keys, and leaves them as deferred as they were.
 func checkNow(ctx context.Context, scope *txn.Scope, keys engine.UniqueKeys) error {
 	if keys.Check == "" {
 		return nil
 	}
-	err := inSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) error {
-		if _, err := scope.Exec(ctx, keys.Check); err != nil {
-			return err
-		}
-		return errChecked
+	return tryInSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (keep bool, err error) {
+		_, err = scope.Exec(ctx, keys.Check)
+		return false, err
 	})
-	if errors.Is(err, errChecked) && !scope.Failed() {
-		return nil
-	}
-	return err
 }
 
 // conflictIfUnseen gives a conflict, as ON CONFLICT would, if the row that has the key in an index is newer than the snapshot.
