@@ -78,7 +78,7 @@ func (h *holding) isAt(ctx context.Context, pool *txn.Pool) (covers, lasting boo
 		return false, false, err
 	}
 	startsElsewhere := table.Database != h.sql.Table.Database
-	mayMove := e.PreparesPerDatabase && (table.Database == "" || pool.HasBegin())
+	mayMove := e.SwitchesDatabase && (table.Database == "" || pool.HasBegin())
 	if startsElsewhere && !mayMove {
 		return false, true, nil
 	}

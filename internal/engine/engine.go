@@ -49,6 +49,8 @@ type Abilities struct {
 	PreparesInReadOnly bool
 	// PreparesPerDatabase is set if a prepared statement keeps the tables that it first found.
 	PreparesPerDatabase bool
+	// SwitchesDatabase is set if a connection can move to another database, as with USE.
+	SwitchesDatabase bool
 	// MaxPrepared is how many statements one connection may keep, or 0 if it may keep none.
 	MaxPrepared int
 	// SilentAborts is set if preparing a statement can end the transaction with no error, as on Galera.

@@ -13,7 +13,7 @@ func MySQL() *Engine {
 		Name: "mysql",
 		Abilities: Abilities{
 			PreparesPerDatabase: true, NumbersNull: true, LocksViews: true, LocksGaps: true, LocksSeePastSnapshot: true,
-			CatalogFixesSnapshot: true, SerializableReplicas: true,
+			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true,
 		},
 		Syntax: Syntax{
 			WriteLock: " FOR UPDATE", Delta: Around{"CAST(", " AS SIGNED)"},
