@@ -40,20 +40,13 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 // passes builds the program with its own, oldest, drivers, and runs it on the rows that it stored.
 func passes(t *testing.T, release, project string) {
 	program := filepath.Join(t.TempDir(), "program")
-	run(t, project, []string{"GOTOOLCHAIN=" + cmp.Or(os.Getenv("SQLOCK_TEST_TOOLCHAIN"), "auto")}, "go", "build", "-o", program, ".")
+	run(t, project, []string{"GOTOOLCHAIN=" + cmp.Or(os.Getenv("SQLOCK_TEST_TOOLCHAIN"), "auto")}, "go", "build", "-ldflags=-s -w", "-o", program, ".")
 	harness.Across(t, harness.Standard(harness.Plain), func(t *testing.T, target harness.Target) {
 		database, err := harness.Server(t, target.Dialect).Create(t.Context(), release+"/schema", release+"/stored")
 		require.NoError(t, err)
 		defer func() { require.NoError(t, database.Drop()) }()
 		run(t, project, []string{"DRIVER=" + target.Driver, "DSN=" + database.DSN}, program)
 	})
-}
-
-// buildGenerator links it only if the code has changed since the last time.
-func buildGenerator(t *testing.T) string {
-	generator := filepath.Join(root(t), "bin/sqlock")
-	run(t, filepath.Join(root(t), "cmd/sqlock"), nil, "go", "build", "-o", generator, ".")
-	return generator
 }
 
 func TestEachReleasesProgramStillPasses(t *testing.T) {
@@ -63,7 +56,7 @@ func TestEachReleasesProgramStillPasses(t *testing.T) {
 }
 
 func TestEachReleasesSettingsStillGenerateWhatItsProgramNeeds(t *testing.T) {
-	generator := buildGenerator(t)
+	generator := harness.Generator(t)
 	for _, release := range releases {
 		t.Run(filepath.Base(release), func(t *testing.T) {
 			project := t.TempDir()

@@ -38,7 +38,7 @@ func TestTheTutorialGivesTheOutputThatItShows(t *testing.T) {
 	database, err := harness.Server(t, sqlock.PostgreSQL).Create(t.Context())
 	require.NoError(t, err)
 	defer func() { require.NoError(t, database.Drop()) }()
-	r := reader{T: t, dir: t.TempDir(), generator: buildGenerator(t), env: []string{"DATABASE_URL=" + database.DSN, "GOFLAGS=-buildvcs=false"}}
+	r := reader{T: t, dir: t.TempDir(), generator: harness.Generator(t), env: []string{"DATABASE_URL=" + database.DSN, "GOFLAGS=-buildvcs=false"}}
 	// A workspace stands in for `go mod tidy`, so that the service uses this checkout.
 	r.write("go.work", fmt.Sprintf("go %s\nuse (\n.\n%q\n%q\n)\n", strings.TrimPrefix(runtime.Version(), "go"), root(t), root(t)+"/examples"))
 

@@ -47,7 +47,7 @@ type moment struct {
 }
 
 func TestTheReplayOfRandomDDLMatchesTheCatalog(t *testing.T) {
-	_, generator := buildGenerator(t)
+	generator := harness.Generator(t)
 	for _, dialect := range []sqlock.Dialect{sqlock.PostgreSQL, sqlock.MySQL, sqlock.MariaDB} {
 		t.Run(fmt.Sprint(dialect), func(t *testing.T) {
 			t.Parallel()

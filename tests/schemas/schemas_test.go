@@ -38,16 +38,11 @@ var setups = []setup{
 	{sqlock.MySQL, "mysql", ""},
 }
 
-func buildGenerator(t *testing.T) (root, generator string) {
-	root, err := scratch.Root()
-	require.NoError(t, err)
-	generator = filepath.Join(t.TempDir(), "sqlock")
-	run(t, filepath.Join(root, "cmd/sqlock"), []string{"GOWORK=off"}, "go", "build", "-o", generator, ".")
-	return root, generator
-}
+// compileQuickly is for generated packages that run only briefly. Optimizing them would take most of these tests' time.
+const compileQuickly = "-gcflags=example.com/...=-N -l -dwarf=false"
 
 func TestRepositoriesFitTheLiveSchema(t *testing.T) {
-	root, generator := buildGenerator(t)
+	generator := harness.Generator(t)
 	for _, s := range setups {
 		server := harness.Server(t, s.dialect)
 		schemas, err := filepath.Glob(filepath.Join(*folder, "*", server.Engine()))
@@ -56,7 +51,7 @@ func TestRepositoriesFitTheLiveSchema(t *testing.T) {
 		for _, schema := range schemas {
 			t.Run(filepath.Base(filepath.Dir(schema))+"-"+s.driver, func(t *testing.T) {
 				database := load(t, server, schema)
-				project := newProject(t, root, schema, s.options)
+				project := newProject(t, schema, s.options)
 				keyed := compareWithCatalog(t, database, run(t, project, nil, generator, "inspect", "--json"))
 				configure(t, project, schema, "inflection_exclude_table_names: ["+strings.Join(plurals(keyed), ", ")+"], "+s.options)
 				run(t, project, nil, generator, append([]string{"init", "--"}, keyed...)...)
@@ -70,7 +65,7 @@ func TestRepositoriesFitTheLiveSchema(t *testing.T) {
 				// With no row to refer to, most inserts would end early.
 				unchecked := map[string]string{"postgresql": "session_replication_role=replica", "mysql": "foreign_key_checks=0"}[server.Engine()]
 				env := []string{exercise.DriverVariable + "=" + s.driver, exercise.DSNVariable + "=" + database.With(unchecked).DSN}
-				printed, _, _ := strings.Cut(run(t, filepath.Join(project, "store"), env, "go", "test", "-vet=off"), "\n")
+				printed, _, _ := strings.Cut(run(t, filepath.Join(project, "store"), env, "go", "test", "-vet=off", compileQuickly), "\n")
 				t.Logf("%d tables, %s", len(keyed), printed)
 			})
 		}
@@ -123,7 +118,9 @@ func load(t *testing.T, server scratch.Server, schema string) *scratch.Database 
 }
 
 // newProject makes a sqlc project whose workspace has sqlock's runtime and the packages that sqlc imports.
-func newProject(t *testing.T, root, schema, options string) string {
+func newProject(t *testing.T, schema, options string) string {
+	root, err := scratch.Root()
+	require.NoError(t, err)
 	project := t.TempDir()
 	require.NoError(t, os.CopyFS(filepath.Join(project, "schema"), os.DirFS(schema)))
 	for name, text := range map[string]string{

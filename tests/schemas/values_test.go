@@ -46,12 +46,12 @@ var flavours = []flavour{
 }
 
 func TestEveryTypesValuesFindTheirOwnRowsAndAreStoredAlikeByEveryDriver(t *testing.T) {
-	root, generator := buildGenerator(t)
+	generator := harness.Generator(t)
 	reports := map[sqlock.Dialect]string{}
 	for _, f := range flavours {
 		t.Run(f.name, func(t *testing.T) {
 			schema := f.writeSchema(t)
-			program := f.build(t, newProject(t, root, schema, f.sqlc), generator)
+			program := f.build(t, newProject(t, schema, f.sqlc), generator)
 			for _, target := range f.targets {
 				t.Run(target.Name, func(t *testing.T) {
 					report := runValues(t, program, target, load(t, harness.Server(t, target.Dialect), schema))
@@ -101,7 +101,7 @@ import ("testing"; "github.com/sqlock/sqlock/tests/schemas/values")
 func TestValues(t *testing.T) { values.Check(t, New, (*Store).Tx, ` + columns + `) }`
 	require.NoError(t, os.WriteFile(filepath.Join(project, "store/values_test.go"), []byte(test), 0o600))
 	program := filepath.Join(project, "values.test")
-	run(t, project, nil, "go", "test", "-c", "-vet=off", "-gcflags=example.com/...=-N -l", "-o", program, "./store")
+	run(t, project, nil, "go", "test", "-c", "-vet=off", compileQuickly, "-ldflags=-s -w", "-o", program, "./store")
 	return program
 }
 
