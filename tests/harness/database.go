@@ -110,5 +110,9 @@ func (e *Env) empty() {
 	for _, table := range Column[string](e, e.Other, list) {
 		script += "DELETE FROM " + table + ";"
 	}
+	if e.Postgres() { // A new connection would cost a process, and lib/pq takes a script on any.
+		e.Exec(e.Other, script)
+		return
+	}
 	e.Must(e.Database.Run(e.Ctx, "BEGIN;"+script+"COMMIT"))
 }

@@ -70,10 +70,7 @@ func (e *Env) checkNoTransaction() {
 func (e *Env) checkPool(db *sql.DB, server scratch.Server) {
 	// A connection may be ending a session that the test broke.
 	e.AwaitInProcess("no connection is in use", func() bool { return db.Stats().InUse == 0 })
-	fresh, err := e.Open(server)
-	e.Must(err)
-	defer fresh.Close()
-	want := e.settings(fresh)
+	want := e.freshSettings(server)
 	e.checkTwins(db, want)
 	for range db.Stats().Idle {
 		conn, err := db.Conn(e.Ctx)
@@ -88,6 +85,17 @@ func (e *Env) checkPool(db *sql.DB, server scratch.Server) {
 			e.Exec(conn, "SET TRANSACTION READ WRITE")
 		}
 	}
+}
+
+// freshSettings returns the settings of a new connection.
+func (e *Env) freshSettings(server scratch.Server) []string {
+	if e.Postgres() && !e.Pooled { // Only a pooler sets any for a session.
+		return nil
+	}
+	fresh, err := e.Open(server)
+	e.Must(err)
+	defer fresh.Close()
+	return e.settings(fresh)
 }
 
 const postgresSettings = `SELECT name || '=' || setting FROM pg_settings WHERE source = 'session'
