@@ -61,6 +61,9 @@ func (s *Server) configureMySQL() error {
 	script := "SET sql_log_bin = 0;\nALTER USER root@localhost IDENTIFIED BY '" + s.password + "';\n"
 	if s.Dialect == sqlock.MySQL {
 		s.args = append(s.args, "--mysqlx=OFF")
+		if !durable() { // On a small machine these take time from the tests, and no test looks at them.
+			s.args = append(s.args, "--innodb-log-writer-threads=OFF", "--performance-schema-instrument=memory/%=OFF", "--performance-schema-consumer-statements-digest=OFF")
+		}
 	} else {
 		script = "SET wsrep_on = 0;\n" + script + "DELETE FROM mysql.global_priv WHERE Host <> 'localhost' OR User = '';\nFLUSH PRIVILEGES;\n"
 	}
