@@ -78,6 +78,9 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 	command := exec.CommandContext(t.Context(), program, args...)
 	command.Dir, command.Stderr = dir, &complaints
 	command.Env = append(command.Environ(), env...)
+	if program == "go" { // The compiler is quicker if it collects less often.
+		command.Env = append(command.Env, "GOGC=400")
+	}
 	printed, err := command.Output()
 	require.NoError(t, err, "%s %s:\n%s%s", filepath.Base(program), args, printed, &complaints)
 	return string(printed)
