@@ -27,7 +27,8 @@ demo-httpapi: bin/withservers bin/httpapi
 demo-boxoffice: bin/withservers bin/boxoffice
 	@bin/withservers bin/boxoffice
 
-# Every test, on every server and driver. TESTFLAGS='-run Stale -v' goes to go test. make lint does the vetting.
+# Every test, on every server. The heavy ones take one driver each, unless SQLOCK_TEST_THOROUGH=true.
+# TESTFLAGS='-run Stale -v' goes to go test. make lint does the vetting.
 test:
 	@$(MAKE) --no-print-directory -j2 test-library test-generator
 

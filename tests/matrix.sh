@@ -3,7 +3,7 @@
 # It needs micromamba. MariaDB is the one that `make test` uses.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-export CI=true SQLOCK_TEST_RARER=true
+export CI=true SQLOCK_TEST_THOROUGH=true SQLOCK_TEST_RARER=true
 unset SQLOCK_POSTGRESQL_DSN SQLOCK_MYSQL_DSN
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 [ "$(id -u)" != 0 ] || cache=/var/cache

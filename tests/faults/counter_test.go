@@ -23,7 +23,7 @@ func prepare(e *env, config retry.Config) *chaos {
 }
 
 func TestWithTheLedgerEveryCutCommitIsSettled(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 		faults, told := prepare(e, retry.Config{Ledger: true}), new(load.Tally)
 		told.Drive(load.Times(2000), func(n int64) error { return load.Increment(e.Ctx, e.Runner, n) })
 		require.GreaterOrEqual(e, faults.struck.Load(), int64(200))
@@ -33,7 +33,7 @@ func TestWithTheLedgerEveryCutCommitIsSettled(t *testing.T) {
 }
 
 func TestWithoutTheLedgerOnlyTheUnknownsAreInDoubt(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 		prepare(e, retry.Config{})
 		told := new(load.Tally)
 		told.Drive(load.Times(2000), func(n int64) error { return load.Increment(e.Ctx, e.Runner, n) })
@@ -52,7 +52,7 @@ func retryingUnknowns(call func() error) error {
 }
 
 func TestTheTotalExposesAClientThatRetriesALostCommit(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 		prepare(e, retry.Config{})
 		told := new(load.Tally)
 		told.Drive(load.Times(200), func(n int64) error {
@@ -79,7 +79,7 @@ func TestTheTotalExposesAClientThatDropsTheVersionCheck(t *testing.T) {
 }
 
 func TestTheTotalsHoldWhenTheServerIsKilled(t *testing.T) {
-	harness.OnOwnServers(t, harness.Plain, nil, func(e *env) {
+	harness.OnOwnServers(t, harness.Heavy(t, harness.Plain), nil, func(e *env) {
 		e.Accounts(load.Accounts)
 		e.Install()
 		load.OpenFunds(e, funds)

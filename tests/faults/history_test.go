@@ -74,7 +74,7 @@ func TestHistoriesExposeNaiveClients(t *testing.T) {
 	}
 	for name, run := range naive {
 		t.Run(name, func(t *testing.T) {
-			harness.On(t, harness.Plain, func(e *env) {
+			harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 				prepare(e, retry.Config{Ledger: name == "drops the version check"})
 				require.Equal(e, porcupine.Illegal, history.Linearizable(record(60, func(c history.Call) history.Reply { return run(e, c) })))
 			})

@@ -26,7 +26,7 @@ func payNth(e *env, n int64, keyed bool) error {
 func TestCombinedPaymentsKeepTheBooksThroughCutConnections(t *testing.T) {
 	for _, settler := range []string{"ledger", "keys", "nothing"} {
 		t.Run(settler, func(t *testing.T) {
-			harness.On(t, harness.Plain, func(e *env) {
+			harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 				e.Install()
 				load.OpenFunds(e, funds)
 				faults, told := unleash(e.ThroughProxy(retry.Config{Ledger: settler == "ledger"}), true), new(load.Tally)

@@ -204,7 +204,7 @@ func (k kind) silenceAt(e *env, id int64, n int64, fault proxy.Fault) (struck bo
 }
 
 func TestEveryCallReturnsWhereverItsConnectionGoesSilent(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 		e.Install()
 		e.Accounts(len(kinds) * len(silences) * mostMessages)
 		var ids atomic.Int64

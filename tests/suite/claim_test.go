@@ -38,7 +38,7 @@ func TestTwoOpenClaimsGetDifferentJobs(t *testing.T) {
 }
 
 func TestWorkersDrainAQueueOnceAndNeverWait(t *testing.T) {
-	harness.On(t, forVolume(t), func(e *env) {
+	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		newJobs(e, 5000)
 		// One worker sits on its rows throughout, so waiting for it would never end.
 		stalled := must(e.DB.BeginTx(e.Ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}))(e)

@@ -277,7 +277,7 @@ func TestServicesWithOverlappingKeysNeitherDeadlockNorStarveBesideLockMany(t *te
 
 func TestTenThousandCombinedCallersStayWithinEveryLimit(t *testing.T) {
 	harness.NeedsMoreRights(t)
-	harness.On(t, harness.Standard(forVolume(t)), func(e *env) {
+	harness.On(t, forVolume(t, harness.Standard(harness.Plain)), func(e *env) {
 		const callers, funds = 10_000, 6000
 		counter := withFunds(e, funds)
 		e.SetTurn(time.Minute) // The race detector makes a full batch slow.

@@ -81,7 +81,7 @@ func TestAWriteThatChangesNothingSucceeds(t *testing.T) {
 }
 
 func TestPuttingBackOnlyIfUnchangedKeepsAnExactTotal(t *testing.T) {
-	harness.On(t, forVolume(t), func(e *env) {
+	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		T := lab.TallyColumns
 		must(e.Lab.Tallies.Insert(e.Ctx, lab.InsertTallyParams{ID: 1}))(e)
 		e.Must(errors.Join(harness.Together(32, func(int) error {
@@ -155,7 +155,7 @@ func TestPutBesideADeferrableKey(t *testing.T) {
 }
 
 func TestInsertManyIsAllOrNothingPastTheParameterLimit(t *testing.T) {
-	harness.On(t, forVolume(t), func(e *env) {
+	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		params := make([]lab.InsertTaskParams, 17_000) // Four parameters each.
 		for i := range params {
 			params[i] = lab.InsertTaskParams{ID: int64(len(params) - i), Queue: "q", A: int32(i)}

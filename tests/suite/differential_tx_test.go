@@ -71,7 +71,7 @@ func (r randomTx) run(store *hostile.Store, clock *atomic.Int64) (result string,
 }
 
 func TestCombinedTransactionsGiveWhatPlainOnesGiveOneAtATime(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
 		tenants, batches := []harness.Tenant{e.NewTenant("a"), e.NewTenant("b")}, new(batchCounter)
 		for name, triggers := range triggerSets(e) {
 			random := rand.New(rand.NewPCG(*differentialSeed, uint64(len(name))))

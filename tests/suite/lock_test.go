@@ -145,7 +145,7 @@ func TestLockManyReturnsRowsInTheCallersOrder(t *testing.T) {
 
 func TestLockManyLocksInKeyOrderHoweverLongTheList(t *testing.T) {
 	// The wrapped targets have the setting that writes values into the statement's text.
-	harness.On(t, append(forVolume(t), slices.DeleteFunc(slices.Clone(mysqlTargets), func(target harness.Target) bool { return !target.Wrapped })...), func(e *env) {
+	harness.On(t, append(forVolume(t, harness.Plain), slices.DeleteFunc(slices.Clone(mysqlTargets), func(target harness.Target) bool { return !target.Wrapped })...), func(e *env) {
 		const n = 5000
 		e.Accounts(n)
 		e.Exec(e.Other, "INSERT INTO documents (tenant, id) SELECT 1, id FROM accounts ORDER BY id DESC")
@@ -169,7 +169,7 @@ func TestLockManyLocksInKeyOrderHoweverLongTheList(t *testing.T) {
 }
 
 func TestTransfersWithLockManyKeepTheSumAndNeverDeadlock(t *testing.T) {
-	harness.On(t, forVolume(t), func(e *env) {
+	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		e.Accounts(10)
 		e.Exec(e.Other, "UPDATE accounts SET balance = 1000")
 		var transfers atomic.Int64

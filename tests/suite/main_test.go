@@ -85,11 +85,11 @@ func deposit(amount int64) func(*lab.Account) error {
 
 // forVolume returns the targets of a test whose point is how much it does. That takes long, and pgx under database/sql
 // adds nothing to it. The run through PgBouncer, which is short, leaves such tests out.
-func forVolume(t *testing.T) []harness.Target {
+func forVolume(t *testing.T, targets []harness.Target) []harness.Target {
 	if testing.Short() {
 		t.Skip("make test runs it")
 	}
-	return slices.DeleteFunc(slices.Clone(harness.Plain), func(target harness.Target) bool { return target.Driver == "pgx" && !target.Native })
+	return harness.Heavy(t, slices.DeleteFunc(slices.Clone(targets), func(target harness.Target) bool { return target.Driver == "pgx" && !target.Native }))
 }
 
 // alsoUnderSnapshotIsolation adds that target, unless the run has no plain MariaDB.

@@ -212,7 +212,7 @@ func seedRapid(t *testing.T) {
 
 func TestRandomCallsGiveTheModelsRowsAndErrors(t *testing.T) {
 	seedRapid(t)
-	harness.Each(t, func(e *env) {
+	harness.On(t, harness.Heavy(t, harness.All), func(e *env) {
 		rapid.Check(e.T, func(t *rapid.T) {
 			e.Exec(e.Other, "DELETE FROM documents")
 			m := model{}

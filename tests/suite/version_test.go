@@ -189,7 +189,7 @@ func TestAFullVersionColumnRefusesTheWrite(t *testing.T) {
 }
 
 func TestTwoPoolsModifyingOneRowLoseNothing(t *testing.T) {
-	harness.On(t, forVolume(t), func(e *env) {
+	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		e.Accounts(1)
 		stores := []*lab.Store{e.Lab, lab.New(e.RunnerOn(e.Pool(e.Database.Server), retry.Config{}))}
 		e.Must(errors.Join(harness.Together(64, func(i int) (err error) {
@@ -203,7 +203,7 @@ func TestTwoPoolsModifyingOneRowLoseNothing(t *testing.T) {
 }
 
 func TestAFlashSaleNeverOversells(t *testing.T) {
-	harness.On(t, forVolume(t), func(e *env) {
+	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		e.InstallAll()
 		e.Alter("ALTER TABLE stocks ADD CHECK (quantity >= 0)")
 		for _, strategy := range sale.Strategies {
