@@ -56,6 +56,7 @@ func Replay(engine syntax.Engine, files []*source.File) (*Catalog, error) {
 	c.path = nil
 	for _, t := range c.Tables() {
 		c.doubtHeirs(t)
+		doubtPartitions(t)
 		for _, name := range []string{t.Name, cmp.Or(t.Schema, "public") + "." + t.Name} {
 			c.folded[strings.ToLower(name)] = append(c.folded[strings.ToLower(name)], t)
 		}

@@ -79,7 +79,7 @@ func (m mysql) apply(statement ast.StmtNode, at problem.Position) {
 	case *ast.PrepareStmt:
 		// Migrations build DDL in a variable to make it conditional.
 		m.doubtMentioned(s.SQLText, at, "a prepared statement")
-	case *ast.SetStmt:
+	case *ast.SetStmt, *ast.SelectStmt:
 		m.doubtMentioned(s.OriginalText(), at, "SQL built in a variable")
 	}
 }

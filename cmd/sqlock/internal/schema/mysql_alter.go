@@ -91,7 +91,7 @@ func (m mysql) alter(t *Table, c clause, dropped []*Column) {
 			}
 		}
 	case ast.AlterTableModifyColumn, ast.AlterTableChangeColumn:
-		if c.column == nil { // An earlier clause may have added it.
+		if c.column == nil && !c.IfExists { // An earlier clause may have added it.
 			c.column = t.Column(c.NewColumns[0].Name.Name.O)
 		}
 		if c.column != nil || !c.IfExists {

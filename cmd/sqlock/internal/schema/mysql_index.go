@@ -38,7 +38,7 @@ func asConstraint(s *ast.CreateIndexStmt) *ast.Constraint {
 	case ast.IndexKeyTypeUnique:
 		kind = ast.ConstraintUniq
 	}
-	return &ast.Constraint{Tp: kind, Name: s.IndexName, Keys: s.IndexPartSpecifications, Option: s.IndexOption}
+	return &ast.Constraint{Tp: kind, Name: s.IndexName, Keys: s.IndexPartSpecifications, Option: s.IndexOption, IfNotExists: s.IfNotExists}
 }
 
 // newMySQLIndex returns nil for a constraint that has no index.
@@ -80,7 +80,7 @@ func (m mysql) addIndexes(t *Table, constraints []*ast.Constraint) {
 			continue
 		}
 		// IF NOT EXISTS, or a history that is written for the other server.
-		if taken := mysqlIndex(t, index.Name); taken == nil || taken.implicit || index.implicit {
+		if taken := mysqlIndex(t, index.Name); taken == nil || taken.implicit && !constraint.IfNotExists || index.implicit {
 			t.addIndex(index)
 		}
 	}

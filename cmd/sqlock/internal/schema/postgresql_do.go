@@ -51,7 +51,11 @@ func (p postgres) outcomeOf(s step) outcome {
 	case !known:
 		return unknown
 	case s.guard != nil:
-		return p.outcomeOfGuard(s, changes)
+		outcome := p.outcomeOfGuard(s, changes)
+		if outcome == runs && s.caught && len(changes) > 1 && slices.ContainsFunc(changes, change.mayFail) {
+			return unknown // The handler may undo the whole body.
+		}
+		return outcome
 	case !s.caught, len(s.body) == 1:
 		return runs
 	case len(changes) > 0 && changes[0].fails() && (len(s.body) == 0 || s.body[0].statement != nil):
@@ -60,47 +64,6 @@ func (p postgres) outcomeOf(s step) outcome {
 		return runs
 	}
 	return unknown
-}
-
-var (
-	catalogViews = []string{"pg_constraint", "pg_indexes", "pg_index", "pg_class", "pg_attribute", "information_schema"}
-	// guardTwists are the words with which a guard may mean something other than "it is there".
-	guardTwists = []string{"NOT", "OR", "<>", "!=", "HAVING", "EXCEPT", "UNION", "FALSE", "LIKE", "ILIKE", "~"}
-)
-
-// outcomeOfGuard trusts only a guard that looks in the catalog for what its body adds or drops.
-func (p postgres) outcomeOfGuard(s step, changes []change) outcome {
-	if !s.guardHas(catalogViews...) || s.guardHas(guardTwists...) {
-		return unknown
-	}
-	quoted := s.quoted()
-	for _, c := range changes {
-		ofTable := slices.Contains(quoted, c.table.Name)
-		named := slices.Contains(quoted, c.name) && (ofTable || !c.column)
-		anyPrimary := c.primary && ofTable && (s.guardHas("indisprimary", "'p'", "'PRIMARY KEY'"))
-		switch {
-		case c.drops == s.ifAbsent, !named && !anyPrimary:
-		case named && !ofTable && p.namedElsewhere(c):
-			return unknown
-		case c.fails():
-			return skipped
-		case c.foreign && len(changes) > 1: // It may be there under a name that the server made up.
-			return unknown
-		default:
-			return runs
-		}
-	}
-	return unknown
-}
-
-// namedElsewhere reports whether a guard that asks only for a name could find it on another table.
-func (p postgres) namedElsewhere(c change) bool {
-	for _, t := range p.tables {
-		if t != c.table && (t.hasCheck(c.name) || slices.ContainsFunc(t.Indexes, func(i *Index) bool { return i.Name == c.name })) {
-			return true
-		}
-	}
-	return false
 }
 
 // A change is a key, an index or a column that a statement adds or drops.
@@ -175,8 +138,9 @@ func (p postgres) changeOf(t *Table, command *pg.AlterTableCmd) (c change, known
 		c.name, c.primary, c.foreign = constraint.GetConname(), constraint.GetContype() == pg.ConstrType_CONSTR_PRIMARY, !hasIndex(constraint)
 		c.present = index != nil && (index.constraint || constraint.GetIndexname() != c.name) || c.primary && t.hasPrimaryKey() || t.hasCheck(c.name)
 	case pg.AlterTableType_AT_DropConstraint:
-		c.name, c.drops, c.present = command.GetName(), true, t.constraint(command.GetName()) != nil
-		c.foreign = !c.present
+		index := t.constraint(command.GetName())
+		c.name, c.drops, c.present = command.GetName(), true, index != nil
+		c.foreign, c.primary = !c.present, c.present && index.Primary
 	default:
 		return c, false
 	}

@@ -16,7 +16,11 @@ const maxPostgresName = 63
 
 func (p postgres) index(schema, name string) (*Table, *Index) {
 	// The search path may have decided the schema, for the name or for the table.
-	for _, candidate := range slices.Concat([]string{schema}, p.path, []string{""}) {
+	candidates := slices.Concat(p.path, []string{""})
+	if schema != "" {
+		candidates = slices.Insert(candidates, 0, schema)
+	}
+	for _, candidate := range candidates {
 		t := p.indexed[p.nameOf(candidate, name)]
 		if t == nil || p.Table(schema, t.Name) != t {
 			continue

@@ -30,6 +30,9 @@ func TestADoBlockIsFollowedOnlyWhereItIsCertain(t *testing.T) {
 		add, addOther = "ALTER TABLE t ADD CONSTRAINT k PRIMARY KEY (a);", "ALTER TABLE t ADD CONSTRAINT k PRIMARY KEY (b);"
 		ignore        = " EXCEPTION WHEN duplicate_object THEN NULL; WHEN others THEN RAISE NOTICE 'skipped';"
 		ifMissing     = "IF NOT EXISTS (SELECT 1 FROM pg_constraint WHERE conname = 'k') THEN "
+		ifNoKey       = "IF NOT EXISTS (SELECT FROM information_schema.table_constraints WHERE table_name = 't' AND constraint_type = 'PRIMARY KEY'"
+		replace       = "ALTER TABLE t DROP CONSTRAINT k; " + addOther
+		archive       = "CREATE TABLE archive.t (a int PRIMARY KEY);"
 	)
 	for _, test := range []struct{ before, body, key string }{
 		{"", add, "a"},
@@ -53,6 +56,18 @@ func TestADoBlockIsFollowedOnlyWhereItIsCertain(t *testing.T) {
 		{"CREATE TABLE other.u (a int CONSTRAINT k UNIQUE);", ifMissing + add + " END IF;", "doubt"},
 		{"", ifMissing + add + " ELSE " + addOther + " END IF;", "doubt"},
 		{"", add + " EXCEPTION WHEN others THEN " + addOther, "doubt"},
+		{"CREATE INDEX i ON t (b);", ifMissing + add + " CREATE INDEX i ON t (a); END IF;" + ignore, "doubt"},
+		// The guard asks for more than the name.
+		{add, "IF NOT EXISTS (SELECT FROM information_schema.key_column_usage WHERE constraint_name = 'k' AND column_name = 'b') THEN " + replace + " END IF;", "doubt"},
+		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND cardinality(conkey) = 2) THEN " + replace + " END IF;", "doubt"},
+		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND contype = 'u') THEN " + replace + " END IF;", "doubt"},
+		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND contype = 'p') THEN " + replace + " END IF;", "b"},
+		{add, ifMissing + replace + " END IF;", "doubt"},
+		{"CREATE INDEX old ON t (a);", "IF NOT EXISTS (SELECT FROM pg_indexes WHERE indexname IN ('old', 'k')) THEN " + add + " END IF;", "doubt"},
+		{"CREATE INDEX i ON t (b);", "IF NOT EXISTS (SELECT FROM pg_indexes WHERE indexname = 'i') THEN CREATE INDEX IF NOT EXISTS i ON t (b); " + add + " END IF;", ""},
+		// The guard can find a table in another schema, unless it names its own.
+		{archive, ifNoKey + ") THEN " + add + " END IF;", "doubt"},
+		{archive, ifNoKey + " AND table_schema = 'public') THEN " + add + " END IF;", "a"},
 		{"", "RETURN; " + add, "doubt"},
 		{"", "EXECUTE '" + add + "';", "doubt"},
 	} {
@@ -71,16 +86,57 @@ func TestAKeyThatIsGoneIsNotTrusted(t *testing.T) {
 			"CREATE DOMAIN d AS int; CREATE DOMAIN e AS d; CREATE TABLE t (a int, b e, PRIMARY KEY (a, b)); DROP DOMAIN d CASCADE",
 			"CREATE TABLE p (a int NOT NULL) PARTITION BY LIST (a); CREATE TABLE t PARTITION OF p DEFAULT; CREATE UNIQUE INDEX i ON ONLY p (a);" +
 				"CREATE UNIQUE INDEX j ON t (a); ALTER INDEX i ATTACH PARTITION j; DROP INDEX i",
+			"CREATE TABLE app.u (a int NOT NULL); CREATE UNIQUE INDEX k ON app.u (a); CREATE TABLE v (a int); CREATE INDEX k ON v (a);" +
+				"SET search_path = app, public; DROP INDEX k; ALTER TABLE u RENAME TO t; ALTER TABLE t SET SCHEMA public",
 		},
 		syntax.MySQL: {
 			"CREATE TABLE t (c int NOT NULL, CONSTRAINT a UNIQUE KEY b (c)); DROP INDEX b ON t",
 			"CREATE TABLE t (a int NOT NULL, UNIQUE (a, b), b int, KEY (a)); DROP INDEX a ON t; ALTER TABLE t MODIFY b int NOT NULL",
+			"CREATE TABLE t (a int NOT NULL, CONSTRAINT k FOREIGN KEY (a) REFERENCES u (id)); CREATE UNIQUE INDEX IF NOT EXISTS k ON t (a)",
+			"CREATE TABLE t (a int UNIQUE); ALTER TABLE t CHANGE IF EXISTS old a int NOT NULL",
 		},
 	} {
 		for _, ddl := range histories {
 			if got := keyOf(replayed(t, engine, ddl)); got != "" {
 				t.Errorf("%s: got the key %q", ddl, got)
 			}
+		}
+	}
+}
+
+func TestCodeThatIsNotFollowedCastsDoubtOnlyOnTheTablesThatItMayReplace(t *testing.T) {
+	const start = "CREATE TABLE t (a int, b int, c int, CONSTRAINT k UNIQUE (c), PRIMARY KEY (a, b)); CREATE TABLE u (a int);"
+	do := func(code string) string { return "DO $$ BEGIN " + code + " END $$;" }
+	for engine, histories := range map[syntax.Engine]map[string]string{
+		syntax.PostgreSQL: {
+			do("ALTER TABLE t RENAME TO old; ALTER TABLE u RENAME TO t;"):     "doubt",
+			do(`DROP TABLE IF EXISTS u, public."t"; CREATE TABLE t (a int);`): "doubt",
+			do("CREATE TABLE heir () INHERITS (t);"):                          "doubt",
+			do("ALTER TABLE u INHERIT t;"):                                    "doubt",
+			do("ALTER TABLE t DROP b; ALTER TABLE t ADD b int;"):              "doubt",
+			do("INSERT INTO t SELECT a, a FROM u; DROP TABLE u;"):             "a,b",
+			do("ALTER TABLE u RENAME TO old; UPDATE t SET c = a;"):            "a,b",
+			do("ALTER TABLE t ALTER a DROP DEFAULT;"):                         "a,b",
+		},
+		syntax.MySQL: {
+			"SET @s = 'RENAME TABLE t TO old, u TO t'":  "doubt",
+			"SELECT @s := 'ALTER TABLE t DROP INDEX k'": "doubt",
+			"SELECT count(*) FROM t":                    "a,b",
+		},
+	} {
+		for ddl, want := range histories {
+			if got := keyOf(replayed(t, engine, start+ddl)); got != want {
+				t.Errorf("%s: got the key %q, want %q", ddl, got, want)
+			}
+		}
+	}
+}
+
+func TestAKeyThatWasAddedWithOnlyIsInDoubtUntilThePartitionsHaveIt(t *testing.T) {
+	const start = "CREATE TABLE t (a int NOT NULL) PARTITION BY LIST (a); CREATE TABLE p PARTITION OF t DEFAULT; ALTER TABLE ONLY t ADD PRIMARY KEY (a);"
+	for ddl, want := range map[string]string{start: "doubt", start + "ALTER TABLE ONLY p ADD PRIMARY KEY (a); ALTER INDEX t_pkey ATTACH PARTITION p_pkey": "a"} {
+		if got := keyOf(replayed(t, syntax.PostgreSQL, ddl)); got != want {
+			t.Errorf("%s: got the key %q, want %q", ddl, got, want)
 		}
 	}
 }
