@@ -21,7 +21,7 @@ func Generator(t *testing.T) string {
 	source, err := os.Open(filepath.Join(root, "cmd/sqlock"))
 	require.NoError(t, err)
 	defer source.Close()
-	// Without the lock, one package's tests could replace the program while another's run it.
+	// Without the lock, two packages' tests could both find it out of date, and one would replace it under the other.
 	require.NoError(t, syscall.Flock(int(source.Fd()), syscall.LOCK_EX))
 
 	generator := filepath.Join(root, "bin/sqlock")

@@ -1,22 +1,22 @@
 package harness
 
 import (
-	"hash/crc32"
 	"os"
 	"testing"
 
 	"github.com/sqlock/sqlock/examples/scratch"
 )
 
-// Heavy returns the targets of a test that makes thousands of calls or connections: one for each server. The test's
-// name picks the driver, so that each driver has some of these tests. With SQLOCK_TEST_THOROUGH=true, as in CI, it returns them all.
+// Heavy returns the targets of a test that makes thousands of calls or connections: one for each server. The length of
+// the test's name picks the driver, so that each driver has some of these tests.
+// With SQLOCK_TEST_THOROUGH=true, as in CI, it returns them all.
 func Heavy(t *testing.T, targets []Target) (picked []Target) {
 	if os.Getenv("SQLOCK_TEST_THOROUGH") == "true" {
 		return targets
 	}
 	for _, dialect := range scratch.Dialects {
 		if own := Only(targets, dialect); len(own) > 0 {
-			picked = append(picked, own[crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(own))])
+			picked = append(picked, own[len(t.Name())%len(own)])
 		}
 	}
 	return picked
