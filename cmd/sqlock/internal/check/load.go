@@ -44,7 +44,7 @@ func loadSyntax(config *packages.Config, patterns []string) ([]*packages.Package
 		return nil, err
 	}
 	if len(roots) == 0 {
-		return nil, fmt.Errorf("%s matches no Go package; run check in the folder of go.mod, or name the packages", strings.Join(patterns, " "))
+		return nil, fmt.Errorf("%s matches no Go package; check reads Go code, so run it in a module that has some, or name the packages", strings.Join(patterns, " "))
 	}
 	err = inParallel(roots, func(pkg *packages.Package) error { return parse(config.Fset, pkg) })
 	return slices.DeleteFunc(roots, func(pkg *packages.Package) bool { return pkg.Syntax == nil }), err

@@ -42,7 +42,7 @@ func (p *Proposal) Summary(file string, upgraded bool) (lines []string) {
 		say("Every write will raise: %s.", problem.OneOf(with))
 	}
 	if len(without) > 0 {
-		say("With no version, and so with no Update or Delete: %s.", problem.OneOf(without))
+		say("These tables have no version column, so they get no Update or Delete method: %s.", problem.OneOf(without))
 		say("A version is optional. To give a table one, add the migration that was printed for it to your schema, and run `sqlock init --version COLUMN TABLE`.")
 	}
 	if decisions := p.decisions(); len(decisions) > 0 {
