@@ -67,8 +67,8 @@ func (p *packageChecker) locate(at flow.Point) Location {
 	return Location{problem.Path(position.Filename), position.Line, position.Column}
 }
 
-// posOf returns the position to report for an instruction. For a call that is its start, where SSA gives its opening
-// parenthesis. An instruction that has no place in the text gets the position of the call that led to it.
+// posOf returns the position to report for an instruction. SSA places a call at its opening parenthesis, so posOf looks up
+// where the call begins. An instruction that has no place in the text gets the position of the call that led to it.
 func (p *packageChecker) posOf(at flow.Point) token.Pos {
 	for !at.Pos().IsValid() && at.Frame.Site.Frame != nil {
 		at = at.Frame.Site

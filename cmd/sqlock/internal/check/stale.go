@@ -117,8 +117,8 @@ func (c *checker) readingsInCondition(condition flow.Origin) (readings []reading
 	return readings
 }
 
-// onlySkipsNoChange reports whether a condition only skips a write that would change nothing, as in `if old != name {
-// setName(name) }`.
+// onlySkipsNoChange reports whether a condition only skips a write that would change nothing, because it compares something
+// with the variable that the write stores.
 func (c *checker) onlySkipsNoChange(condition flow.Origin, w *access) bool {
 	test, ok := condition.Value.Value.(*ssa.BinOp)
 	if !ok || test.Op != token.EQL && test.Op != token.NEQ {

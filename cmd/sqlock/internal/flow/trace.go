@@ -21,8 +21,8 @@ const (
 	Decided
 )
 
-// Sources returns where the value of a part at a point comes from. A source is a constant, a parameter of the root, or the
-// result of a call that is not followed.
+// Sources returns where the value of a part at a point comes from. A source is a value that the search cannot follow
+// further, such as a constant, a parameter of the root, or the result of a call into another package.
 func (t *Tracer) Sources(part Part, at Point, mode Mode) []Part {
 	return t.newSearch(mode).run(part, at)
 }
@@ -252,7 +252,7 @@ func (s *search) traceResult(f *Frame, path Path, at Point) {
 	}
 }
 
-// traceChoice follows the conditions that decide whether block is reached, leaving out those before the block since.
+// traceChoice follows the conditions that decide whether block is reached. It takes only the branches that since dominates.
 func (s *search) traceChoice(at Point, block, since *ssa.BasicBlock) {
 	if s.mode != Decided {
 		return
