@@ -36,6 +36,13 @@ func (p *plan) insertDeferrable(ctx context.Context, scope *txn.Scope, rows []ne
 		if err := engine.LockKey(ctx, scope, table, int32(crc32.ChecksumIEEE([]byte(key.queue())))); err != nil {
 			return err
 		}
+		// The racer before may have inserted the row. A twin of it would deadlock with anyone who is changing that row.
+		switch taken, err := p.hasRow(ctx, scope, key); {
+		case err != nil:
+			return err
+		case taken:
+			return sqlock.ErrExists
+		}
 		if stored, err = p.insertBatch(ctx, scope, rows); err != nil {
 			return err
 		}

@@ -93,6 +93,11 @@ func (p *plan) mayExist(ctx context.Context, scope *txn.Scope, key rowKey) (bool
 	if !key.isComplete() || !p.engine.LocksGaps {
 		return key.isComplete(), nil
 	}
+	return p.hasRow(ctx, scope, key)
+}
+
+// hasRow looks for a row without locking it.
+func (p *plan) hasRow(ctx context.Context, scope *txn.Scope, key rowKey) (bool, error) {
 	query := p.statement("SELECT 1 FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(key))
 	return scope.Scan(ctx, query.String(), query.args, new(int))
 }

@@ -54,6 +54,35 @@ func TestRacersForADeferrableKeyAllCount(t *testing.T) {
 	}
 }
 
+// A twin of the winner's row would deadlock with a racer who is already changing that row:
+// the twin's check waits for the change, and the check of the changed row waits for the twin.
+func TestTheLosersOfARaceForADeferrableKeyInsertNoTwin(t *testing.T) {
+	const losers = 4
+	harness.On(t, postgresTargets, func(e *env) {
+		e.Use(retry.Config{MaxAttempts: 1})
+		e.Alter(`CREATE SEQUENCE inserts;
+			CREATE FUNCTION count_insert() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('inserts'); RETURN NEW; END $$;
+			CREATE TRIGGER count_insert BEFORE INSERT ON warehouse.slots FOR EACH ROW EXECUTE FUNCTION count_insert()`)
+		store, columns := pgonly.New(e.Runner), pgonly.WarehouseSlotColumns
+		var waits []func() error
+		e.Must(store.Tx(e.Ctx, func(ctx context.Context, tx *pgonly.Tx) error {
+			must(tx.WarehouseSlots.Put(ctx, slot(1, "winner")))(e)
+			for i := range losers {
+				code := fmt.Sprint("loser", i)
+				waits = append(waits, harness.Go(func() error {
+					// A change to an indexed column makes the server check the row's keys again.
+					return errorOf(store.WarehouseSlots.Put(e.Ctx, slot(1, code), columns.Code.To(code), columns.Hits.Add(1)))
+				}))
+			}
+			e.AwaitWaiters(losers)
+			return nil
+		}))
+		e.Must(errors.Join(awaitAll(waits)...))
+		require.Equal(e, []int{1 + losers}, harness.Column[int](e, e.Other, "SELECT hits FROM warehouse.slots"))
+		require.Equal(e, []int{1}, harness.Column[int](e, e.Other, "SELECT last_value FROM inserts"))
+	})
+}
+
 func TestAPutThatMeetsADeferrableKeyNewerThanItsSnapshotIsRetried(t *testing.T) {
 	harness.On(t, postgresTargets, func(e *env) {
 		attempts := 0
