@@ -79,7 +79,7 @@ func TestTheLosersOfARaceForADeferrableKeyInsertNoTwin(t *testing.T) {
 		}))
 		e.Must(errors.Join(awaitAll(waits)...))
 		require.Equal(e, []int{1 + losers}, harness.Column[int](e, e.Other, "SELECT hits FROM warehouse.slots"))
-		require.Equal(e, []int{1}, harness.Column[int](e, e.Other, "SELECT last_value FROM inserts"))
+		require.Equal(e, []int{1}, harness.Column[int](e, e.Other, "SELECT last_value FROM inserts WHERE is_called"))
 	})
 }
 
