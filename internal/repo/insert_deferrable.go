@@ -37,6 +37,7 @@ func (p *plan) insertDeferrable(ctx context.Context, scope *txn.Scope, rows []ne
 			return err
 		}
 		// The racer before may have inserted the row. A twin of it would deadlock with anyone who is changing that row.
+		// Above READ COMMITTED the snapshot can hide the row, and such a deadlock is retried.
 		switch taken, err := p.hasRow(ctx, scope, key); {
 		case err != nil:
 			return err
