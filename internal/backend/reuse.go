@@ -72,6 +72,13 @@ func (r *Reuse) Blame(err error, reused bool) CacheFault {
 	return NotTheCache
 }
 
+// AwaitsRoom reports whether err came from a full server that is about to free the cache's statements.
+// The back end marks errors in this way only for a short time.
+func AwaitsRoom(err error) bool {
+	traits, _ := engine.TraitsOf(err)
+	return errors.Is(err, ErrOutdated) && traits.Any(engine.TooManyPrepared)
+}
+
 // Mark makes err one that the runner retries without the cache, if the cache may be at fault.
 func (f CacheFault) Mark(err error) error {
 	switch f {

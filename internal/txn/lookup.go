@@ -6,11 +6,15 @@ import (
 	"errors"
 	"math"
 	"net"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/session"
 )
+
+// roomPause is the wait between the tries of a Lookup on a server that has too many prepared statements.
+const roomPause = 20 * time.Millisecond
 
 // Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
 // gives its rows to each. It passes over connections that died in the pool, and a statement that is out of date.
@@ -25,6 +29,10 @@ func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each fun
 			return reply.Rows, err
 		}
 		door.fresh = door.fresh || outdated
+		if backend.AwaitsRoom(err) {
+			backend.WaitFor(ctx.Done(), roomPause)
+			triesLeft = math.MaxInt // Such a try does not count.
+		}
 	}
 	return nil, session.MarkIfGone(ctx, err)
 }

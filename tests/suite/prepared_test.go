@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"weak"
 
@@ -150,6 +152,56 @@ func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
 			account(e, 1)
 		}
 	})
+}
+
+// The server frees a connection's statements some time after the client has closed it.
+func TestCallsWaitForAFullServerToFreeTheCachedStatements(t *testing.T) {
+	harness.OnOwnServers(t, innoDBTargets, nil, func(e *env) {
+		e.Accounts(1)
+		fillServer := func() *proxy.Proxy {
+			e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 6000")
+			p := e.ThroughProxy(retry.Config{})
+			e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.LockMany(ctx, []int64{1})) }))
+			e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 1")
+			return p
+		}
+		write := func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1))) }
+		read := func() error { return errorOf(e.Lab.Accounts.Get(e.Ctx, 1)) }
+		for _, call := range []func() error{write, read} {
+			rule, letClose := holdCloseFor(6, proxy.Has("accounts"))
+			fillServer().Set(rule)
+			err := call()
+			letClose()
+			e.Must(err)
+		}
+		require.EqualValues(e, 1, account(e, 1).Balance)
+
+		// If that makes no room, the server's error comes through.
+		fillServer()
+		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 0")
+		require.ErrorContains(e, read(), "max_prepared_stmt_count")
+		err := write()
+		require.ErrorContains(e, err, "max_prepared_stmt_count")
+		require.NotErrorIs(e, err, sqlock.ErrConflict)
+		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 6000")
+	})
+}
+
+// holdCloseFor keeps MySQL from learning that a connection has closed, until clients have sent so many tries.
+func holdCloseFor(tries int64, isTry func(sent []byte) bool) (_ *proxy.Rule, letClose func()) {
+	const quit = "\x01\x00\x00\x00\x01"
+	var seen atomic.Int64
+	mayClose := make(chan struct{})
+	letClose = sync.OnceFunc(func() { close(mayClose) })
+	return &proxy.Rule{Hold: func() { <-mayClose }, Choose: func(sent []byte) proxy.Fault {
+		if string(sent) == quit {
+			return proxy.Delay
+		}
+		if isTry(sent) && seen.Add(1) == tries {
+			letClose()
+		}
+		return proxy.None
+	}}, letClose
 }
 
 func TestOnlyGeneratedSQLIsCached(t *testing.T) {

@@ -19,6 +19,9 @@ const (
 	maxPreparedText = 8 << 10
 	// keepPreparedFor is how long an unused statement keeps its place in a full cache.
 	keepPreparedFor = time.Minute
+	// drainTime is how long a full server is given to free the cache's statements. Busy connections
+	// close only when their calls end, and the server learns of each close a moment later.
+	drainTime = 2 * time.Second
 )
 
 // cachePolicy is one pool's part in the caches of its connections.
@@ -27,8 +30,8 @@ type cachePolicy struct {
 	limit atomic.Int64
 	// outdated is when a statement was last found to be out of date. Any statement prepared before then may be out of date too.
 	outdated atomic.Pointer[time.Time]
-	// overflows counts the times that the server had too many statements.
-	overflows atomic.Uint64
+	// overflowed is when the cache turned itself off because the server had too many statements.
+	overflowed atomic.Pointer[time.Time]
 }
 
 // A statementCache is the Cache of a backend.Link.
@@ -115,12 +118,14 @@ func (c *conn) blameCache(ctx context.Context, err error, statement backend.Stat
 	fault := statement.Reuse.Blame(err, wasReused)
 	switch fault {
 	case backend.ServerFull:
-		if policy.limit.Swap(0) == 0 {
+		if policy.limit.Load() > 0 && policy.overflowed.CompareAndSwap(nil, &now) {
+			policy.limit.Store(0)
+			policy.outdated.Store(&now)
+			c.pool.CloseIdle(ctx)
+		}
+		if since := policy.overflowed.Load(); since == nil || now.Sub(*since) > drainTime {
 			return err // The statements are someone else's.
 		}
-		policy.outdated.Store(&now)
-		policy.overflows.Add(1)
-		c.pool.CloseIdle(ctx)
 	case backend.MixedUp:
 		policy.limit.Store(0)
 		policy.outdated.Store(&now)

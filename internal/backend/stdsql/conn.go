@@ -17,8 +17,8 @@ type conn struct {
 	// driverConn is the driver's own side of pinned.
 	driverConn any
 	link       *backend.Link
-	// overflows is the pool's count when the connection was taken.
-	overflows uint64
+	// overflowed is what the pool's cachePolicy held when the connection was taken.
+	overflowed *time.Time
 
 	// direct is held while a cached statement runs, which database/sql does not know of.
 	direct sync.Mutex
@@ -44,7 +44,7 @@ func (c *conn) beginAsUsual(ctx context.Context, options sql.TxOptions) (backend
 }
 
 func (c *conn) Release() {
-	if c.overflows != c.pool.cache.overflows.Load() {
+	if c.overflowed != c.pool.cache.overflowed.Load() {
 		c.Discard() // That frees its statements.
 		return
 	}

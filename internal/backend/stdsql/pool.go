@@ -68,7 +68,7 @@ func (p *Pool) Pin(ctx context.Context) (backend.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{pinned: pinned, overflows: p.cache.overflows.Load()}
+	c := &conn{pinned: pinned, overflowed: p.cache.overflowed.Load()}
 	c.sender = sender{pool: p, conn: c, on: pinned}
 	err = pinned.Raw(func(driverConn any) error {
 		c.driverConn = driverConn
