@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
+	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // ErrOutdated marks an attempt that failed because of a cached statement. The runner
-// makes another without the cache, and does not count it.
+// makes another without the cache, and does not count the first such failure.
 var ErrOutdated = errors.New("a prepared statement is out of date")
 
 // Reuse says which calls may share a statement's prepared form.
@@ -71,6 +72,9 @@ func (r *Reuse) Blame(err error, reused bool) CacheFault {
 	}
 	return NotTheCache
 }
+
+// RoomPause is the wait before another try, after an error for which AwaitsRoom holds.
+const RoomPause = 20 * time.Millisecond
 
 // AwaitsRoom reports whether err came from a full server that is about to free the cache's statements.
 // The back end marks errors in this way only for a short time.

@@ -6,18 +6,15 @@ import (
 	"errors"
 	"math"
 	"net"
-	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/session"
 )
 
-// roomPause is the wait between the tries of a Lookup on a server that has too many prepared statements.
-const roomPause = 20 * time.Millisecond
-
 // Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
 // gives its rows to each. It passes over connections that died in the pool, and a statement that is out of date.
+// It also waits for a full server to free the cache's statements.
 func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each func(record.Row) error) (rows []record.Row, err error) {
 	door := &lookups{pool: p}
 	for triesLeft := math.MaxInt; triesLeft > 0; triesLeft = min(triesLeft-1, p.Backend().Stats().Open+2) {
@@ -30,7 +27,7 @@ func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each fun
 		}
 		door.fresh = door.fresh || outdated
 		if backend.AwaitsRoom(err) {
-			backend.WaitFor(ctx.Done(), roomPause)
+			backend.WaitFor(ctx.Done(), backend.RoomPause)
 			triesLeft = math.MaxInt // Such a try does not count.
 		}
 	}

@@ -165,22 +165,27 @@ func TestCallsWaitForAFullServerToFreeTheCachedStatements(t *testing.T) {
 			e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 1")
 			return p
 		}
-		write := func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1))) }
 		read := func() error { return errorOf(e.Lab.Accounts.Get(e.Ctx, 1)) }
-		for _, call := range []func() error{write, read} {
-			rule, letClose := holdCloseFor(6, proxy.Has("accounts"))
+		writeOnce := func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1), retry.MaxAttempts(1))) }
+		writeInTx := func() error {
+			return e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.Modify(ctx, 1, deposit(1))) })
+		}
+		for _, call := range []func() error{writeOnce, writeInTx, read} {
+			const tries = 6
+			rule, letClose := holdCloseFor(tries, proxy.Has("accounts"))
 			fillServer().Set(rule)
 			err := call()
-			letClose()
+			seen := letClose()
 			e.Must(err)
+			require.GreaterOrEqual(e, seen, int64(tries), "the server was never full")
 		}
-		require.EqualValues(e, 1, account(e, 1).Balance)
+		require.EqualValues(e, 2, account(e, 1).Balance)
 
 		// If that makes no room, the server's error comes through.
 		fillServer()
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 0")
 		require.ErrorContains(e, read(), "max_prepared_stmt_count")
-		err := write()
+		err := writeInTx()
 		require.ErrorContains(e, err, "max_prepared_stmt_count")
 		require.NotErrorIs(e, err, sqlock.ErrConflict)
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 6000")
@@ -188,11 +193,15 @@ func TestCallsWaitForAFullServerToFreeTheCachedStatements(t *testing.T) {
 }
 
 // holdCloseFor keeps MySQL from learning that a connection has closed, until clients have sent so many tries.
-func holdCloseFor(tries int64, isTry func(sent []byte) bool) (_ *proxy.Rule, letClose func()) {
+// letClose ends the hold in any case, and returns the number of tries so far.
+func holdCloseFor(tries int64, isTry func(sent []byte) bool) (_ *proxy.Rule, letClose func() int64) {
 	const quit = "\x01\x00\x00\x00\x01"
 	var seen atomic.Int64
 	mayClose := make(chan struct{})
-	letClose = sync.OnceFunc(func() { close(mayClose) })
+	letClose = sync.OnceValue(func() int64 {
+		close(mayClose)
+		return seen.Load()
+	})
 	return &proxy.Rule{Hold: func() { <-mayClose }, Choose: func(sent []byte) proxy.Fault {
 		if string(sent) == quit {
 			return proxy.Delay
