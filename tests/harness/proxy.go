@@ -19,6 +19,7 @@ func (e *Env) ThroughProxy(config retry.Config) *proxy.Proxy {
 	p, err := proxy.Start(e.Address(e.Front))
 	e.Must(err)
 	e.Cleanup(p.Close)
+	p.ToPooler.Store(e.Pooled)
 	e.DB = e.Pool(e.At(p.Address()))
 	e.Cleanup(func() { p.Set(nil) })
 	e.Use(config)

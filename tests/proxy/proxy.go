@@ -44,6 +44,8 @@ type Proxy struct {
 	closed chan struct{}
 	// Sends counts what clients sent, which is about their round trips.
 	Sends atomic.Int64
+	// ToPooler says that the server is a pooler, which drops a client that stops sending without waiting for its statement.
+	ToPooler atomic.Bool
 }
 
 // Start listens on a free loopback port.
@@ -127,7 +129,9 @@ func (p *Proxy) relay(client net.Conn) {
 		}
 		swallow.Store(true)
 		send(server, sent)
-		_ = server.(*net.TCPConn).CloseWrite() // Some messages have no reply.
+		if !p.ToPooler.Load() {
+			_ = server.(*net.TCPConn).CloseWrite() // Some of MySQL's messages have no reply.
+		}
 		<-replied
 		return false
 	})
