@@ -77,7 +77,7 @@ func (r *Reuse) Blame(err error, reused bool) CacheFault {
 const RoomPause = 20 * time.Millisecond
 
 // AwaitsRoom reports whether err came from a full server that is about to free the cache's statements.
-// The back end marks errors in this way only for a short time.
+// It holds only for a short time after the cache has turned itself off, so a loop that waits on it ends.
 func AwaitsRoom(err error) bool {
 	traits, _ := engine.TraitsOf(err)
 	return errors.Is(err, ErrOutdated) && traits.Any(engine.TooManyPrepared)

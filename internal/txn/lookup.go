@@ -28,7 +28,7 @@ func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each fun
 		door.fresh = door.fresh || outdated
 		if backend.AwaitsRoom(err) {
 			backend.WaitFor(ctx.Done(), backend.RoomPause)
-			triesLeft = math.MaxInt // Such a try does not count.
+			triesLeft = math.MaxInt // The count of tries starts again, since the wait has a time limit of its own.
 		}
 	}
 	return nil, session.MarkIfGone(ctx, err)

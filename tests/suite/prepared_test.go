@@ -181,7 +181,7 @@ func TestCallsWaitForAFullServerToFreeTheCachedStatements(t *testing.T) {
 		}
 		require.EqualValues(e, 2, account(e, 1).Balance)
 
-		// If that makes no room, the server's error comes through.
+		// If freeing the cached statements makes no room, the server's error comes through.
 		fillServer()
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 0")
 		require.ErrorContains(e, read(), "max_prepared_stmt_count")
