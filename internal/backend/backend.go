@@ -60,6 +60,22 @@ type LateBeginner interface {
 	BeginLate(options sql.TxOptions) Tx
 }
 
+// A StatusReporter is a Conn that does not compare each statement's outcome with the server's status by itself.
+type StatusReporter interface {
+	// Status returns what the server's last reply said. No statement may be under way.
+	Status() Status
+}
+
+// A Status says whether a session has a transaction open.
+type Status int
+
+// Unreported means that the driver does not show the status.
+const (
+	Unreported Status = iota
+	Idle
+	InTransaction
+)
+
 // A Postponer is a Tx that can hold back a statement, and send it with the
 // transaction's first statement. The error of that send then stands for both.
 type Postponer interface {
@@ -106,6 +122,8 @@ type Sender interface {
 type Statement struct {
 	Text string
 	Args []any
+	// Author need not be set for Guard.Start, whose statements are all a user's.
+	Author Author
 	// Limit is how many rows to return. With 0, the statement is run for its effect.
 	Limit int
 	// Native is set if the arguments, and the targets of the rows, have pgx's own types.
@@ -119,6 +137,18 @@ type Statement struct {
 	// Reuse is set for a statement of sqlock's own, in a call that can be made again. Only those are cached.
 	Reuse *Reuse
 }
+
+// An Author says who wrote a statement, and so how closely the guard has to read it.
+type Author int
+
+const (
+	// Housekeeping is sqlock's own SQL, on the session or on sqlock's own tables.
+	Housekeeping Author = iota
+	// Repository is sqlock's own SQL on a user's table.
+	Repository
+	// User is SQL that a user wrote.
+	User
+)
 
 // A Reply has the Rows of a query, or else a Result.
 type Reply struct {

@@ -26,6 +26,9 @@ var (
 	// ErrEnded means that a statement in a transaction has left none open.
 	ErrEnded = errors.New("a statement ended the transaction, and may have committed what came before it")
 
+	// ErrLeftOpen is the outcome of a statement that began a transaction, where it should have committed by itself.
+	ErrLeftOpen error = &OwnFault{Reason: "the statement left a transaction open, which has been rolled back; use Do", NotApplied: true}
+
 	// ErrTaken means that a row could not be decoded, because its connection has gone on to something else.
 	// It is a conflict so that a combined call which meets it runs again, by itself.
 	ErrTaken = fmt.Errorf("%w: the row's connection is no longer free to decode it", sqlock.ErrConflict)

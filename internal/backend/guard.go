@@ -6,7 +6,7 @@ import "context"
 // implements it, and the code that serves a driver's own API to users goes through it.
 type Guard interface {
 	// Start admits one statement, or the statements of one batch. The call must then be finished.
-	Start(ctx context.Context, texts ...string) (Call, error)
+	Start(ctx context.Context, flight ...Statement) (Call, error)
 }
 
 // A Call is an admitted statement's hold on a connection.
@@ -27,8 +27,8 @@ type Call interface {
 }
 
 // Run admits a statement, has send send it, and finishes the call, even if a Valuer or a Scanner panics.
-func Run(ctx context.Context, guard Guard, text string, send func(Call) error) (err error) {
-	call, err := guard.Start(ctx, text)
+func Run(ctx context.Context, guard Guard, statement Statement, send func(Call) error) (err error) {
+	call, err := guard.Start(ctx, statement)
 	if err != nil {
 		return err
 	}
@@ -39,8 +39,8 @@ func Run(ctx context.Context, guard Guard, text string, send func(Call) error) (
 
 // RunOpen is like Run, but finishes the call only if send fails. Otherwise send must
 // leave something open, such as rows, that will finish the call.
-func RunOpen(ctx context.Context, guard Guard, texts []string, send func(Call) error) (err error) {
-	call, err := guard.Start(ctx, texts...)
+func RunOpen(ctx context.Context, guard Guard, flight []Statement, send func(Call) error) (err error) {
+	call, err := guard.Start(ctx, flight...)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"database/sql"
 
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // An Engine is one server, as far as its kind and its settings matter. It never changes.
@@ -17,6 +18,8 @@ type Engine struct {
 	// Name is the value of a sqlock.Dialect.
 	Name string
 	Abilities
+	// Dialect reads the text of statements.
+	Dialect  sqltext.Dialect
 	Syntax   Syntax
 	Sessions Sessions
 	Catalog  Catalog

@@ -1,6 +1,10 @@
 package engine
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/sqltext"
+)
 
 const mariadbName = "mariadb"
 
@@ -8,7 +12,7 @@ const mariadbName = "mariadb"
 // settings. This file has its differences from MySQL.
 func MariaDB() *Engine {
 	e := MySQL()
-	e.Name = mariadbName
+	e.Name, e.Dialect.Family = mariadbName, sqltext.MariaDB
 	e.InsertReturns, e.CatalogFixesSnapshot = true, false
 	e.Syntax.shareLock = " LOCK IN SHARE MODE"
 	e.Syntax.allowJoin = func(statement string) string { return withSetting("sql_safe_updates = OFF", statement) }
@@ -32,7 +36,7 @@ func withSetting(setting, statement string) string {
 // PastSnapshot lets a statement lock a row that is newer than the transaction's snapshot, as InnoDB usually does.
 // Under MariaDB's innodb_snapshot_isolation, that would end the transaction.
 func (e *Engine) PastSnapshot(statement string) string {
-	if !e.ChecksSnapshot || !startsWith(statement, "SELECT", "INSERT", "UPDATE", "DELETE") {
+	if !e.ChecksSnapshot || !strings.HasPrefix(statement, ownSettings) && !e.Dialect.BeginsWith(statement, "select", "insert", "update", "delete") {
 		return statement
 	}
 	return withSetting("innodb_snapshot_isolation = OFF", statement)

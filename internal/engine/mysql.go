@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/servererr"
+	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // MySQL returns the engine for MySQL, before the server has been asked for its settings.
 func MySQL() *Engine {
 	return &Engine{
-		Name: "mysql",
+		Name: "mysql", Dialect: sqltext.Dialect{Family: sqltext.MySQL, Quoting: sqltext.EscapesInBothQuotes},
 		Abilities: Abilities{
 			PreparesPerDatabase: true, NumbersNull: true, LocksViews: true, LocksGaps: true, LocksSeePastSnapshot: true,
 			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true,

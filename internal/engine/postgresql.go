@@ -48,6 +48,7 @@ var postgresCodes = map[string]Traits{
 	"25006": ReadOnly | ReadOnlyTransaction,
 	"25P03": IdleTooLong | Gone,
 	"26000": UnknownPrepared,
+	"3B001": MissingSavepoint,
 	"40001": Conflict | Refusal,
 	"40003": mayFollowCommit,
 	"40P01": Conflict | Refusal,

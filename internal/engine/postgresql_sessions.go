@@ -30,7 +30,7 @@ const setPostgresLockTimeout = "SET LOCAL lock_timeout = %d"
 // timeLimitSQL is transaction_timeout in seconds. Before PostgreSQL 17 it is 0, for no limit.
 const timeLimitSQL = "COALESCE(extract(epoch FROM current_setting('transaction_timeout', true)::interval), 0)::float8"
 
-// AskTimeLimit returns the session's transaction_timeout. Call it after a statement whose Changes have TimeLimit set.
+// AskTimeLimit returns the session's transaction_timeout. Call it after a statement that may have changed that.
 func AskTimeLimit(ctx context.Context, db Querier) (time.Duration, error) {
 	var limit float64
 	err := scanRow(ctx, db, "SELECT "+timeLimitSQL, &limit)

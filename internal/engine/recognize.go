@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/record"
@@ -25,8 +26,12 @@ func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 		e = MariaDB()
 	}
 	// These speak an engine's protocol, but have transactions of their own.
-	if containsAny(version, "vitess", "planetscale", "tidb", "oceanbase", "-tddl-", "-yb-", "greenplum", "redshift") {
+	strangers := []string{"vitess", "planetscale", "tidb", "oceanbase", "-tddl-", "-yb-", "greenplum", "redshift"}
+	if slices.ContainsFunc(strangers, func(name string) bool { return strings.Contains(strings.ToLower(version), name) }) {
 		e.distrust(version)
+	}
+	if err := e.readDialect(ctx, db, version); err != nil {
+		return nil, fmt.Errorf("server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
 	}
 	if e.Name == postgresName {
 		return e, nil

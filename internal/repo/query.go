@@ -13,6 +13,7 @@ import (
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/sqltext"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -97,7 +98,7 @@ func (qs Queries) run(ctx context.Context, q Query, send func(context.Context, t
 		return fmt.Errorf("sqlock: %s was not generated for %s; add a sql entry for that engine", q.Name, qs.Engine().Name)
 	}
 	statement, pool := q.expanded(), qs.runner.Pool()
-	if !engine.MayWrite(statement.Text) && qs.readsAlone(ctx) {
+	if !qs.Engine().Dialect.Read(statement.Text).Any(sqltext.MayWrite) && qs.readsAlone(ctx) {
 		clock := pool.Observer().StartCall(ctx, "", q.Name)
 		err := send(ctx, pool.Statements, statement)
 		clock.EndIn(nil, err)
@@ -130,7 +131,7 @@ func (q Query) expanded() backend.Statement {
 			args = append(args, arg)
 		}
 	}
-	return backend.Statement{Text: done + rest, Args: args, Native: q.Native}
+	return backend.Statement{Text: done + rest, Args: args, Native: q.Native, Author: backend.User}
 }
 
 func (q Query) scan(cells record.Row, row any) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // A Session is a connection that is pinned for one transaction or statement.
@@ -123,18 +124,29 @@ func (s *Session) describe(ctx context.Context) error {
 
 // Note updates what is remembered of the session after a statement has changed it. It
 // does nothing if the session may have another user by now.
-func (s *Session) Note(statement string, changes engine.Changes) {
+func (s *Session) Note(flight []backend.Statement, effects sqltext.Effects) {
+	if !effects.Any(sqltext.UsesDatabase | sqltext.ChangesMode) {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hold != held {
 		return
 	}
-	if changes.Database {
-		s.lastUse, s.link.LastUse = statement, statement
+	if effects.Any(sqltext.UsesDatabase) { // The drivers that have USE have no batches.
+		s.lastUse, s.link.LastUse = flight[0].Text, flight[0].Text
 	}
-	if changes.Facts {
+	if effects.Any(sqltext.ChangesMode) {
 		s.link.Described = false
 	}
+}
+
+// Status returns what the server last said of the session's transaction, if the back end leaves that to its caller.
+func (s *Session) Status() backend.Status {
+	if reporter, ok := s.conn.(backend.StatusReporter); ok {
+		return reporter.Status()
+	}
+	return backend.Unreported
 }
 
 // LastUse returns the session's last USE statement, if it has had one.

@@ -3,12 +3,12 @@ package txn
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/session"
+	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // This file is the door for statements outside a transaction. Each has a pinned connection,
@@ -19,45 +19,47 @@ type loneCall struct {
 	pool    *Pool
 	session *session.Session
 	ctx     context.Context
-	texts   []string
+	request request
 	stopCut func()
 	// answered is set once the server has begun to send rows.
 	answered bool
 }
 
 // Start implements backend.Guard.
-func (p *Pool) Start(ctx context.Context, texts ...string) (backend.Call, error) {
+func (p *Pool) Start(ctx context.Context, flight ...backend.Statement) (backend.Call, error) {
 	if scope := p.ScopeIn(ctx); scope != nil {
-		return scope.Start(ctx, texts...)
+		return scope.Start(ctx, flight...)
 	}
-	if Fenced(ctx) && slices.ContainsFunc(texts, engine.MayWrite) {
+	r := request{flight: flight, author: backend.User}.read(p.Engine())
+	if Fenced(ctx) && r.mayWrite() {
 		leases, err := p.covering(ctx, LeasesIn(ctx))
 		if err != nil {
 			return nil, BlameLease(ctx, err)
 		}
 		if len(leases) > 0 {
-			return p.startFenced(ctx, texts)
+			return p.startFenced(ctx, flight)
 		}
 	}
-	c, err := p.start(ctx, texts)
+	c, err := p.start(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (p *Pool) start(ctx context.Context, texts []string) (ownCall, error) {
+func (p *Pool) start(ctx context.Context, r request) (ownCall, error) {
 	if scope := p.ScopeIn(ctx); scope != nil {
-		return scope.start(ctx, texts)
+		return scope.start(ctx, r)
 	}
-	if err := p.screen(texts); err != nil {
-		return nil, err
+	r = r.read(p.Engine())
+	if p.IsConfined() && r.effects.Any(sqltext.Ends) {
+		return nil, errEscapes
 	}
 	s, err := p.sessions.TakeForStatement(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &loneCall{pool: p, session: s, ctx: ctx, texts: texts, stopCut: s.CutAfter(ctx)}, nil
+	return &loneCall{pool: p, session: s, ctx: ctx, request: r, stopCut: s.CutAfter(ctx)}, nil
 }
 
 func (c *loneCall) Context() context.Context { return c.ctx }
@@ -73,16 +75,15 @@ func (c *loneCall) Finish(err error) error {
 	c.stopCut()
 	err = c.session.Outcome(err)
 	if err == nil {
-		for _, text := range c.texts {
-			c.session.Note(text, c.pool.Engine().ChangesOf(text))
-		}
+		c.session.Note(c.request.flight, c.request.effects)
+		err = c.leftOpen()
 	}
 	if c.session.EndIfDemoted(err) {
 		return err
 	}
 	alive := c.session.EndStatement(err)
 	switch {
-	case err == nil || !slices.ContainsFunc(c.texts, engine.MayWrite) || c.wasRefused(err, alive):
+	case err == nil || !c.request.mayWrite() || c.wasRefused(err, alive):
 		return backend.MatchContext(c.ctx, err)
 	case c.ctx.Err() != nil:
 		return cancelledWrite{&sqlock.CommitUnknownError{Cause: err}, c.ctx.Err()}
@@ -90,11 +91,20 @@ func (c *loneCall) Finish(err error) error {
 	return &sqlock.CommitUnknownError{Cause: err}
 }
 
+// leftOpen fails a user's statement that has begun a transaction, since nothing would commit that.
+// The back end closes a connection that is given back in this state.
+func (c *loneCall) leftOpen() error {
+	if c.request.author == backend.User && c.session.Status() == backend.InTransaction {
+		return backend.ErrLeftOpen
+	}
+	return nil
+}
+
 func (c *loneCall) wasRefused(err error, alive bool) bool {
 	if c.answered && !engine.FromServer(err) {
 		err = backend.Answered(err)
 	}
-	return !slices.ContainsFunc(c.texts, c.pool.Engine().CommitsInParts) && provesRefusal(err, alive)
+	return !c.request.effects.Any(sqltext.CommitsInParts) && provesRefusal(err, alive)
 }
 
 // provesRefusal reports whether err shows that a statement which commits by itself was not applied.

@@ -4,22 +4,23 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // This file is the door for the statements of a transaction.
 
-var errImplicitCommit = errors.New("a statement ended the transaction, as DDL does on MySQL and MariaDB, and may have committed what came before it")
+var errWouldCommit = errors.New("sqlock: on MySQL and MariaDB this statement would commit the transaction, as DDL does, so it was not sent; " +
+	"run it on the pool itself, outside the transaction")
 
 // A call is a statement that the guard has admitted to a transaction. Until it
 // is finished it has the connection to itself, for its own follow-up questions too.
 type call struct {
-	scope *Scope
-	texts []string
+	scope   *Scope
+	request request
 	// given is the caller's context. ctx also ends with the attempt's.
 	given, ctx context.Context
 	release    func()
@@ -28,31 +29,31 @@ type call struct {
 }
 
 // Start implements backend.Guard.
-func (s *Scope) Start(ctx context.Context, texts ...string) (backend.Call, error) {
+func (s *Scope) Start(ctx context.Context, flight ...backend.Statement) (backend.Call, error) {
 	s.attempt.notes.ranOthers.Store(true)
-	c, err := s.start(ctx, texts)
+	c, err := s.start(ctx, request{flight: flight, author: backend.User})
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (s *Scope) start(ctx context.Context, texts []string) (ownCall, error) {
-	a, e := s.attempt, s.Pool().Engine()
+func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {
+	a := s.attempt
 	s, err := a.guard.beginStatement(s, a.pool.ScopeIn(ctx))
 	if err != nil {
 		a.closeAdoptedIfLost()
 		return nil, err
 	}
-	if !a.tx.Adopted() && !a.options.ReadOnly && slices.ContainsFunc(texts, e.EndsByHand) {
-		a.guard.endStatement(s, errManaged, wholeAttempt)
-		return nil, errManaged
+	if r.author == backend.User {
+		r = r.read(a.pool.Engine())
 	}
-	if err := a.pool.screen(texts); err != nil {
-		a.guard.endStatement(s, err, itsDo)
+	if err := a.pool.refuseEnding(r); err != nil {
+		a.guard.endStatement(s, err, wholeAttempt)
+		a.closeAdoptedIfLost()
 		return nil, err
 	}
-	c := &call{scope: s, texts: texts, given: ctx}
+	c := &call{scope: s, request: r, given: ctx}
 	c.ctx, c.release = a.statementContext(ctx)
 	if err := c.admitUnderLeases(); err != nil {
 		return nil, c.Finish(err)
@@ -60,11 +61,24 @@ func (s *Scope) start(ctx context.Context, texts []string) (ownCall, error) {
 	if a.tx.Adopted() {
 		a.tx.PrepareToCancel(c.ctx, c.querier())
 	}
-	if slices.ContainsFunc(texts, e.MayCommit) {
+	if r.effects.Any(sqltext.MayEnd) {
 		_, err := c.querier().Exec(c.ctx, "SAVEPOINT sqlock_watch")
 		c.watched = err == nil // If that failed, so will the statement.
 	}
 	return c, nil
+}
+
+// refuseEnding returns an error for a statement that would end the transaction that it runs in.
+func (p *Pool) refuseEnding(r request) error {
+	switch {
+	case r.effects.Any(sqltext.EndsByHand):
+		return errManaged
+	case r.effects.Any(sqltext.CommitsUnasked) && p.IsConfined():
+		return errEscapes
+	case r.effects.Any(sqltext.CommitsUnasked):
+		return errWouldCommit
+	}
+	return nil
 }
 
 // tidy sends statements that undo something that s did. They run even if s has failed.
@@ -118,8 +132,8 @@ func (c *call) reuse() *backend.Reuse {
 // Finish implements backend.Call.
 func (c *call) Finish(err error) error {
 	a := c.scope.attempt
-	if err == nil {
-		err = c.noteChanges()
+	if err == nil && c.request.author == backend.User {
+		err = c.afterUsersStatement()
 	}
 	if err != nil {
 		err = BlameLease(c.given, backend.MatchContext(a.ctx, backend.MatchContext(c.given, a.tx.ExplainLoss(err))))
@@ -132,7 +146,7 @@ func (c *call) Finish(err error) error {
 		err = &sqlock.CommitUnknownError{Cause: err}
 		a.Lose(err)
 	case c.watched && !a.losesTransaction(err) && c.committedUnasked():
-		err = outcome(err, &sqlock.CommitUnknownError{Cause: errImplicitCommit})
+		err = outcome(err, &sqlock.CommitUnknownError{Cause: backend.ErrEnded})
 		a.Lose(err)
 	case err != nil && c.given.Err() != nil && a.ctx.Err() == nil:
 		c.closeIfDropped(err)
@@ -142,28 +156,25 @@ func (c *call) Finish(err error) error {
 	return err
 }
 
-// noteChanges keeps up with a statement that changed the session's settings.
-func (c *call) noteChanges() error {
-	a := c.scope.attempt
-	for _, text := range c.texts {
-		changes := a.pool.Engine().ChangesOf(text)
-		if changes == (engine.Changes{}) {
-			continue
+// afterUsersStatement checks that the statement has left the transaction open, and keeps up with the settings that it changed.
+func (c *call) afterUsersStatement() error {
+	a, effects := c.scope.attempt, c.request.effects
+	if effects.Any(sqltext.ChoosesTables) {
+		a.notes.switched.Store(true)
+	}
+	if a.tx.Adopted() {
+		return nil
+	}
+	a.tx.Note(c.request.flight, effects)
+	if a.tx.Status() == backend.Idle {
+		return backend.ErrEnded
+	}
+	if effects.Any(sqltext.ChangesTimeLimit) {
+		limit, err := engine.AskTimeLimit(c.ctx, c.querier())
+		if err != nil {
+			return err
 		}
-		if changes.Tables {
-			a.notes.switched.Store(true)
-		}
-		if a.tx.Adopted() {
-			continue
-		}
-		a.tx.Note(text, changes)
-		if changes.TimeLimit {
-			limit, err := engine.AskTimeLimit(c.ctx, c.querier())
-			if err != nil {
-				return err
-			}
-			a.tx.SetTimeLimit(limit)
-		}
+		a.tx.SetTimeLimit(limit)
 	}
 	return nil
 }

@@ -1,9 +1,6 @@
 package txn
 
-import (
-	"errors"
-	"slices"
-)
+import "errors"
 
 // Confine records that all of p's work runs in one real transaction, which was begun on
 // the pool outside and must never commit. Call it before p is used.
@@ -18,11 +15,3 @@ func (p *Pool) ForOwnTables() *Pool {
 }
 
 var errEscapes = errors.New("sqlock: this statement would end the transaction of a RolledBack runner; on MySQL and MariaDB, run DDL on the pool itself")
-
-// screen refuses the statements that would end a confined pool's real transaction.
-func (p *Pool) screen(texts []string) error {
-	if p.outside != nil && slices.ContainsFunc(texts, p.Engine().SurelyEnds) {
-		return errEscapes
-	}
-	return nil
-}

@@ -8,6 +8,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // This file keeps a transaction from committing once one of its leases has a later holder.
@@ -16,7 +17,7 @@ import (
 // in its callback does not keep the name. A caller's transaction is fenced when it is joined.
 
 var (
-	errUnfenceable = errors.New("sqlock: this statement can commit by itself, as DDL, procedures and scripts can on MySQL and MariaDB, " +
+	errUnfenceable = errors.New("sqlock: this statement can commit by itself, as procedures and scripts can on MySQL and MariaDB, " +
 		"so a lease cannot fence it; run it with a context from outside lease.Hold")
 	errJoinedUnfenced = errors.New("sqlock: this transaction was joined without the lease in this context, " +
 		"so the lease cannot fence it; give Join the context of lease.Hold")
@@ -29,11 +30,12 @@ func (c *call) admitUnderLeases() error {
 	if a.options.ReadOnly {
 		return nil
 	}
-	if err := a.meetLeases(c.ctx, c.texts); err != nil {
+	if err := a.meetLeases(c.ctx, c.request); err != nil {
 		return err
 	}
-	e, leases := a.pool.Engine(), a.notes.metLeases()
-	if len(leases) == 0 || !slices.ContainsFunc(c.texts, e.EscapesFence) {
+	// On InnoDB a procedure or a script can commit before the fence, and nothing shows beforehand whether it will.
+	leases := a.notes.metLeases()
+	if len(leases) == 0 || a.pool.Engine().TransactionalDDL || !c.request.effects.Any(sqltext.CommitsInParts) {
 		return nil
 	}
 	leases, err := a.pool.covering(c.ctx, leases)
@@ -45,7 +47,7 @@ func (c *call) admitUnderLeases() error {
 
 // meetLeases notes the leases in a statement's context that the transaction did not begin with. A caller's
 // transaction can no longer be fenced with them, so there it refuses a write that such a lease covers.
-func (a *Attempt) meetLeases(ctx context.Context, texts []string) error {
+func (a *Attempt) meetLeases(ctx context.Context, r request) error {
 	for _, lease := range LeasesIn(ctx) {
 		if slices.Contains(a.notes.metLeases(), lease) {
 			continue
@@ -54,7 +56,7 @@ func (a *Attempt) meetLeases(ctx context.Context, texts []string) error {
 			a.notes.meet(lease)
 			continue
 		}
-		if !slices.ContainsFunc(texts, engine.MayWrite) {
+		if !r.read(a.pool.Engine()).mayWrite() {
 			continue
 		}
 		// It is too late to fence. A lock taken now could be inside a savepoint, and be released if that rolls back.
@@ -131,7 +133,7 @@ func (a *Attempt) blameLeases(ctx context.Context, err error) error {
 // no statement of the callback's can follow them.
 type fenceDoor struct{ attempt *Attempt }
 
-func (d fenceDoor) start(ctx context.Context, _ []string) (ownCall, error) {
+func (d fenceDoor) start(ctx context.Context, _ request) (ownCall, error) {
 	a := d.attempt
 	if cause := a.guard.snapshot().cause; cause != nil {
 		return nil, cause
@@ -159,12 +161,12 @@ func (c *fenceCall) Finish(err error) error {
 }
 
 // startFenced gives a hand-written statement a transaction of its own, which can be fenced.
-func (p *Pool) startFenced(ctx context.Context, texts []string) (backend.Call, error) {
+func (p *Pool) startFenced(ctx context.Context, flight []backend.Statement) (backend.Call, error) {
 	a, err := p.Begin(ctx, Options{})
 	if err != nil {
 		return nil, BlameLease(ctx, err)
 	}
-	statement, err := a.root.Start(ctx, texts...)
+	statement, err := a.root.Start(ctx, flight...)
 	if err != nil {
 		return nil, a.Finish(err)
 	}

@@ -41,7 +41,7 @@ type lookups struct {
 	fresh, broken bool
 }
 
-func (l *lookups) start(ctx context.Context, texts []string) (ownCall, error) {
+func (l *lookups) start(ctx context.Context, _ request) (ownCall, error) {
 	s, err := l.pool.sessions.TakeForRead(ctx)
 	if err != nil {
 		// A connection that was cut as it opened is passed over too. A server that cannot be reached is reported at once.
@@ -50,7 +50,7 @@ func (l *lookups) start(ctx context.Context, texts []string) (ownCall, error) {
 		l.broken = backend.IsNetworkError(err) && !unreached
 		return nil, err
 	}
-	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, texts: texts, stopCut: s.CutAfter(ctx)}, l}, nil
+	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, stopCut: s.CutAfter(ctx)}, l}, nil
 }
 
 type lookupCall struct {

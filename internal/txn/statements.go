@@ -13,7 +13,7 @@ type Statements struct{ door door }
 
 // A door admits statements.
 type door interface {
-	start(ctx context.Context, texts []string) (ownCall, error)
+	start(ctx context.Context, r request) (ownCall, error)
 }
 
 // An ownCall also says whether its statement may be cached.
@@ -24,7 +24,7 @@ type ownCall interface {
 
 // Send runs one statement. If each is set it is given every row, and its error or its panic counts as the statement's.
 func (s Statements) Send(ctx context.Context, statement backend.Statement, each func(record.Row) error) (reply backend.Reply, err error) {
-	c, err := s.door.start(ctx, []string{statement.Text})
+	c, err := s.door.start(ctx, request{flight: []backend.Statement{statement}, author: statement.Author})
 	if err != nil {
 		return reply, err
 	}
@@ -42,11 +42,11 @@ func (s Statements) Send(ctx context.Context, statement backend.Statement, each 
 
 // SendAll runs statements in order until one fails, in one round trip if the driver can.
 func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) (replies []backend.Reply, err error) {
-	texts := make([]string, len(flight))
-	for i, statement := range flight {
-		texts[i] = statement.Text
+	r := request{flight: flight}
+	for _, statement := range flight {
+		r.author = max(r.author, statement.Author)
 	}
-	c, err := s.door.start(ctx, texts)
+	c, err := s.door.start(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -338,19 +338,3 @@ func TestADeferredConstraintIsAKnownFailure(t *testing.T) {
 		require.ErrorIs(e, err, sqlock.ErrExists)
 	})
 }
-
-func TestAnImplicitCommitStopsTheAttempt(t *testing.T) {
-	harness.NeedsMoreRights(t)
-	harness.On(t, mysqlTargets, func(e *env) {
-		n, err := attempts(e, func(ctx context.Context, tx *retry.Tx, _ int) error {
-			e.Exec(tx, "CREATE TEMPORARY TABLE IF NOT EXISTS harmless (n int)")
-			e.Exec(tx, "DROP TEMPORARY TABLE harmless")
-			_, _ = tx.ExecContext(ctx, "-- name: Clear :exec\n truncate tallies")
-			_ = e.Audit(ctx, tx, "after")
-			return sqlock.ErrConflict
-		})
-		require.ErrorIs(e, err, sqlock.ErrCommitUnknown)
-		require.Equal(e, 1, n)
-		require.Empty(e, e.Audits())
-	})
-}

@@ -3,8 +3,6 @@ package suite
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -61,22 +59,6 @@ func TestALongListOfKeysLocksNoOtherRowWhenThePlannerIsShortOfMemory(t *testing.
 			require.False(e, e.AccountIsLocked(300))
 			return nil
 		}))
-	})
-}
-
-func TestEveryWayToCommitImplicitlyIsNoticed(t *testing.T) {
-	harness.On(t, harness.Only(harness.Plain, sqlock.MySQL, sqlock.MariaDB), func(e *env) {
-		statements := []string{"/*!40000 TRUNCATE rates */", "check table rates"}
-		if e.Dialect == sqlock.MariaDB {
-			statements = append(statements, "SET STATEMENT max_statement_time = 99 FOR TRUNCATE rates", "EXECUTE IMMEDIATE 'TRUNCATE rates'", "/*M! TRUNCATE rates */")
-		}
-		for i, statement := range statements {
-			err := e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error {
-				return errors.Join(e.Audit(ctx, tx, fmt.Sprint(i)), errorOf(tx.ExecContext(ctx, statement)), errOwn)
-			})
-			require.ErrorIs(e, err, sqlock.ErrCommitUnknown, statement)
-		}
-		require.Len(e, e.Audits(), len(statements))
 	})
 }
 

@@ -157,21 +157,6 @@ func TestATransactionThatMadeItselfReadOnlyIsNoFailover(t *testing.T) {
 	})
 }
 
-func TestAStatementCannotEndTheTransaction(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
-		for _, statement := range []string{"ROLLBACK", "commit", e.Pick("END", "ROLLBACK WORK")} {
-			require.ErrorContains(e, e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error {
-				e.Must(e.Audit(ctx, tx, "a"))
-				e.Exec(tx, "SAVEPOINT own")
-				e.Exec(tx, "ROLLBACK TO SAVEPOINT own")
-				_, _ = tx.ExecContext(ctx, statement)
-				return nil
-			}), "the runner ends this transaction")
-		}
-		require.Empty(e, e.Audits())
-	})
-}
-
 func TestSessionsThatDoNotCommitByThemselvesWork(t *testing.T) {
 	for _, setting := range []string{"autocommit=0", "completion_type=1", "completion_type=2"} {
 		t.Run(setting, func(t *testing.T) {

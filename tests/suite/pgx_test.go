@@ -214,7 +214,9 @@ func TestTheServersStatusShowsATransactionThatWasEndedOrLeftOpen(t *testing.T) {
 	onNative(t, nativeTargets, func(e *nativeEnv) {
 		for id, end := range []func(context.Context, *pgxtx.Tx){
 			func(ctx context.Context, tx *pgxtx.Tx) {
-				_, _ = tx.Exec(ctx, "SELECT 1; /* a comment /* in another */ hides this from sqlock */ END")
+				must(tx.PGX().Conn().Prepare(ctx, "finish", "COMMIT"))(e.env) // sqlock sees only the name.
+				defer func() { _ = tx.PGX().Conn().Deallocate(ctx, "finish") }()
+				_, _ = tx.Exec(ctx, "finish")
 				_, _ = tx.Exec(ctx, addNote, 9) // It would commit by itself.
 			},
 			func(ctx context.Context, tx *pgxtx.Tx) { _, _ = tx.PGX().Conn().Exec(ctx, "COMMIT") },

@@ -46,6 +46,8 @@ type Details struct {
 	Watchable bool
 	// ProcessID is what PostgreSQL, or a pooler, announced at start-up.
 	ProcessID int64
+	// InTransaction reads the status that came with the server's last reply. It is nil if that was not found.
+	InTransaction func() bool
 	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
 	Native interface{ Close(context.Context) error }
 }
@@ -77,6 +79,7 @@ func inspect(conn reflect.Value, depth int) Details {
 	default:
 		return inspectWrapped(fields, depth)
 	}
+	details.readState(fields)
 	return details
 }
 

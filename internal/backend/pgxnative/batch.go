@@ -190,18 +190,6 @@ func queuedIn(batch *pgx.Batch) reflect.Value {
 	return fieldOf(reflect.ValueOf(batch), "QueuedQueries", "queuedQueries")
 }
 
-// textsOf returns the distinct texts of a batch's statements.
-func textsOf(queued reflect.Value) (texts []string) {
-	seen := map[string]bool{}
-	for i := range queued.Len() {
-		if text := fieldOf(queued.Index(i), "SQL", "query").String(); !seen[text] {
-			seen[text] = true
-			texts = append(texts, text)
-		}
-	}
-	return texts
-}
-
 // beginsTransaction reports whether the batch's BeginTx, which pgx has from 5.12, has been called.
 func beginsTransaction(batch *pgx.Batch) bool {
 	options := fieldOf(reflect.ValueOf(batch), "txOptions")

@@ -22,8 +22,8 @@ func senderOf(call backend.Call) (*sender, error) {
 }
 
 // runGuarded runs a statement that is over when send returns.
-func runGuarded(ctx context.Context, guard backend.Guard, text string, send func(context.Context, target) error) error {
-	return backend.Run(ctx, guard, text, func(call backend.Call) error {
+func runGuarded(ctx context.Context, guard backend.Guard, statement backend.Statement, send func(context.Context, target) error) error {
+	return backend.Run(ctx, guard, statement, func(call backend.Call) error {
 		on, err := senderOf(call)
 		if err != nil {
 			return err
@@ -34,7 +34,7 @@ func runGuarded(ctx context.Context, guard backend.Guard, text string, send func
 
 // Exec runs pgx's Exec through the guard.
 func Exec(ctx context.Context, guard backend.Guard, text string, args []any) (tag pgconn.CommandTag, err error) {
-	err = runGuarded(ctx, guard, text, func(ctx context.Context, to target) (err error) {
+	err = runGuarded(ctx, guard, backend.Statement{Text: text, Args: args}, func(ctx context.Context, to target) (err error) {
 		tag, err = to.Exec(ctx, text, args...)
 		return err
 	})
@@ -43,7 +43,7 @@ func Exec(ctx context.Context, guard backend.Guard, text string, args []any) (ta
 
 // CopyFrom runs pgx's CopyFrom through the guard.
 func CopyFrom(ctx context.Context, guard backend.Guard, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (copied int64, err error) {
-	err = runGuarded(ctx, guard, "COPY", func(ctx context.Context, to target) (err error) {
+	err = runGuarded(ctx, guard, backend.Statement{Text: "COPY"}, func(ctx context.Context, to target) (err error) {
 		copied, err = to.CopyFrom(ctx, table, columns, source)
 		return err
 	})
@@ -53,7 +53,7 @@ func CopyFrom(ctx context.Context, guard backend.Guard, table pgx.Identifier, co
 // Prepare runs pgx's Prepare through the guard.
 func Prepare(ctx context.Context, guard backend.Guard, name, text string) (prepared *pgconn.StatementDescription, err error) {
 	// The guard is shown the text now, because it will see only the name later.
-	err = runGuarded(ctx, guard, text, func(ctx context.Context, to target) (err error) {
+	err = runGuarded(ctx, guard, backend.Statement{Text: text}, func(ctx context.Context, to target) (err error) {
 		prepared, err = to.Prepare(ctx, name, text)
 		return err
 	})
@@ -63,7 +63,7 @@ func Prepare(ctx context.Context, guard backend.Guard, name, text string) (prepa
 // Query runs pgx's Query through the guard. As in pgx, the rows are never nil, and their Err returns the error too.
 func Query(ctx context.Context, guard backend.Guard, text string, args []any) (pgx.Rows, error) {
 	var opened *rows
-	err := backend.RunOpen(ctx, guard, []string{text}, func(call backend.Call) error {
+	err := backend.RunOpen(ctx, guard, []backend.Statement{{Text: text, Args: args}}, func(call backend.Call) error {
 		on, err := senderOf(call)
 		if err != nil {
 			return err
@@ -93,7 +93,7 @@ var errBatchBegins = errors.New("sqlock: a batch cannot begin a transaction; sen
 // SendBatch runs pgx's SendBatch through the guard.
 func SendBatch(ctx context.Context, guard backend.Guard, batch *pgx.Batch) pgx.BatchResults {
 	results := &batchResults{queued: queuedIn(batch), unread: batch.Len()}
-	err := backend.RunOpen(ctx, guard, textsOf(results.queued), func(call backend.Call) error {
+	err := backend.RunOpen(ctx, guard, statementsOf(batch), func(call backend.Call) error {
 		on, err := senderOf(call)
 		if err != nil {
 			return err
@@ -113,4 +113,16 @@ func SendBatch(ctx context.Context, guard backend.Guard, batch *pgx.Batch) pgx.B
 		return &batchResults{ended: true, err: err}
 	}
 	return results
+}
+
+// statementsOf returns a statement for each distinct text in a batch.
+func statementsOf(batch *pgx.Batch) (flight []backend.Statement) {
+	seen := map[string]bool{}
+	for _, queued := range batch.QueuedQueries {
+		if !seen[queued.SQL] {
+			seen[queued.SQL] = true
+			flight = append(flight, backend.Statement{Text: queued.SQL, Args: queued.Arguments})
+		}
+	}
+	return flight
 }

@@ -49,7 +49,6 @@ const (
 var (
 	errInUse     = fmt.Errorf("%w: its connection has been taken away", sql.ErrTxDone)
 	errSwallowed = &backend.OwnFault{Reason: "a statement failed at the server, and its error was dropped"}
-	errLeftOpen  = &backend.OwnFault{Reason: "the statement left a transaction open, which has been rolled back; use Do", NotApplied: true}
 )
 
 func (s *sender) native() *sender { return s }
@@ -88,7 +87,7 @@ func (s *sender) conclude(err error) error {
 	case s.inTransaction && wire.TxStatus() == inFailedBlock:
 		return errSwallowed
 	case !s.inTransaction && wire.TxStatus() != idle:
-		return errLeftOpen
+		return backend.ErrLeftOpen
 	}
 	return err
 }

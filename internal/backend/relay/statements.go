@@ -29,7 +29,7 @@ func QueryRow(ctx context.Context, guard backend.Guard, statement backend.Statem
 }
 
 func send(ctx context.Context, guard backend.Guard, statement backend.Statement) (reply backend.Reply, err error) {
-	err = backend.Run(ctx, guard, statement.Text, func(call backend.Call) (err error) {
+	err = backend.Run(ctx, guard, statement, func(call backend.Call) (err error) {
 		reply, err = backend.SendOne(call.Context(), call.Sender(), statement)
 		return err
 	})
@@ -46,7 +46,7 @@ func Query(ctx context.Context, guard backend.Guard, statement backend.Statement
 }
 
 func open(ctx context.Context, guard backend.Guard, statement backend.Statement) (opened *cursor, err error) {
-	err = backend.RunOpen(ctx, guard, []string{statement.Text}, func(call backend.Call) error {
+	err = backend.RunOpen(ctx, guard, []backend.Statement{statement}, func(call backend.Call) error {
 		rows, err := call.Sender().Open(call.Context(), statement)
 		if err != nil {
 			return err
@@ -63,7 +63,7 @@ func open(ctx context.Context, guard backend.Guard, statement backend.Statement)
 // Prepare has the server prepare a statement in guard's transaction. It
 // returns the driver's real statement, or nil if the back end has none.
 func Prepare(ctx context.Context, guard backend.Guard, query string) (stmt *sql.Stmt, err error) {
-	err = backend.Run(ctx, guard, "", func(call backend.Call) (err error) {
+	err = backend.Run(ctx, guard, backend.Statement{}, func(call backend.Call) (err error) {
 		stmt, err = call.Sender().Prepare(call.Context(), query)
 		return err
 	})

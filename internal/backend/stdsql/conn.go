@@ -44,11 +44,27 @@ func (c *conn) beginAsUsual(ctx context.Context, options sql.TxOptions) (backend
 }
 
 func (c *conn) Release() {
-	if c.overflowed != c.pool.cache.overflowed.Load() {
-		c.Discard() // That frees its statements.
+	// Closing frees a connection's statements, and rolls back what a user's script has left open.
+	if c.overflowed != c.pool.cache.overflowed.Load() || c.Status() == backend.InTransaction {
+		c.Discard()
 		return
 	}
 	_ = c.pinned.Close()
+}
+
+// Status implements backend.StatusReporter.
+func (c *conn) Status() (status backend.Status) {
+	if c.link.InTransaction == nil {
+		return backend.Unreported
+	}
+	// Raw keeps a rollback on another goroutine out, and fails once the connection has been given up.
+	_ = c.pinned.Raw(func(any) error {
+		if status = backend.Idle; c.link.InTransaction() {
+			status = backend.InTransaction
+		}
+		return nil
+	})
+	return status
 }
 
 // isHeld is false once database/sql has closed the connection, as it does on driver.ErrBadConn.

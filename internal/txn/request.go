@@ -1,0 +1,25 @@
+package txn
+
+import (
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/sqltext"
+)
+
+// A request is one statement, or the statements of one batch, at a door.
+type request struct {
+	flight []backend.Statement
+	author backend.Author
+	// effects is empty until the door has read the statements.
+	effects sqltext.Effects
+}
+
+// read returns r with its effects.
+func (r request) read(e *engine.Engine) request {
+	for _, statement := range r.flight {
+		r.effects |= e.Dialect.Read(statement.Text)
+	}
+	return r
+}
+
+func (r request) mayWrite() bool { return r.effects.Any(sqltext.MayWrite) }
