@@ -30,7 +30,7 @@ func IdempotencyKey(key string) Option {
 //
 // Bodies are compared byte for byte, and only a hash is stored. A call without this option matches any body.
 func ForRequest(body []byte) Option {
-	hash := ledger.HashRequest(body)
+	hash := ledger.Hash(body)
 	return newOption(func(o *runner.Options) error {
 		o.Request = hash
 		return nil

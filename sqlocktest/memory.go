@@ -85,7 +85,7 @@ func (s *session) ExecContext(_ context.Context, query string, args []driver.Nam
 			return driver.RowsAffected(0), nil
 		}
 		s.written[top][string(bytes(0))] = row{nonce: bytes(1)}
-	case query == own.InsertRequest:
+	case query == own.InsertMark:
 		s.written[top][string(bytes(0))] = row{bytes(1), bytes(2)}
 	case query == own.SetReceipt:
 		s.written[top][string(bytes(1))] = row{s.written[top][string(bytes(1))].nonce, bytes(0)}
@@ -105,6 +105,10 @@ func (s *session) QueryContext(_ context.Context, query string, args []driver.Na
 	switch {
 	case query == engine.VersionSQL:
 		return &oneRow{"PostgreSQL in memory"}, nil
+	case query == engine.QuotingSQL:
+		return &oneRow{"on"}, nil
+	case query == engine.ProcessIDSQL:
+		return &oneRow{int64(0)}, nil
 	case query == postgres.Sessions.ServerIsReadOnly:
 		return &oneRow{false}, nil
 	case query == postgres.Ledger.Read:

@@ -18,8 +18,10 @@ import (
 type Pool interface {
 	// Pin takes a connection, which must then be released or discarded. It returns when ctx ends.
 	Pin(ctx context.Context) (Conn, error)
-	// Adapt is called once, as soon as the server is known. db is a pinned connection.
-	Adapt(ctx context.Context, db engine.Querier, settings Settings) error
+	// Adapt is called once, as soon as the server is known. Until then a pool takes its sessions to be shared.
+	Adapt(settings Settings)
+	// Habits is valid after Adapt.
+	Habits() Habits
 	// CloseIdle closes the connections that nobody is using.
 	CloseIdle(ctx context.Context)
 	Stats() Stats
@@ -34,6 +36,16 @@ type Settings struct {
 	Prepare bool
 	// Partitioned is set if the runner has a Config.Partition, and HasBegin if it has a Config.Begin.
 	Partitioned, HasBegin bool
+	// SharesSessions is set if a pooler may give each transaction, and each round trip outside one, another session.
+	SharesSessions bool
+}
+
+// Habits are what a pool's driver and hooks do that limits how calls may run.
+type Habits struct {
+	// NeedsTransaction is set if only a transaction keeps a statement and its arguments on one session.
+	NeedsTransaction bool
+	// SeesContext is set if a hook or a wrapper gets each call's context, from which it may pick a tenant.
+	SeesContext bool
 }
 
 // Stats counts a pool's connections. Max is 0 for no limit.

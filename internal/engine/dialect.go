@@ -7,11 +7,14 @@ import (
 	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
+// QuotingSQL asks PostgreSQL whether a backslash is an ordinary character in a string.
+const QuotingSQL = "SHOW standard_conforming_strings"
+
 // readDialect asks for the settings that decide how the server splits a text into statements.
 func (e *Engine) readDialect(ctx context.Context, db Querier, version string) error {
 	var setting string
 	if e.Name == postgresName {
-		err := scanRow(ctx, db, "SHOW standard_conforming_strings", &setting)
+		err := scanRow(ctx, db, QuotingSQL, &setting)
 		if setting == "off" {
 			e.Dialect.Quoting = sqltext.EscapesInSingleQuotes
 		}

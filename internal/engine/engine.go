@@ -135,10 +135,10 @@ func (e *Engine) LosesTransaction(err error) bool {
 // do. If the token's row is newer than the snapshot, either Read still sees it or Insert
 // gives a conflict. Fence is empty if that transaction cannot be open on another node.
 //
-// The rows of requests have tokens of 16 bytes. Prune skips them, and PruneRequests deletes them. Both are format
+// The rows that mark a key with its request or its partition have tokens of 16 bytes. Prune skips them, and PruneRequests deletes them. Both are format
 // strings that take an age in microseconds and a limit. PruneRequests also has a parameter, for what OldestKey returns.
 type LedgerSQL struct {
-	Insert, InsertRequest, Read, SetReceipt, Stamp, Fence string
-	Prune, OldestKey, PruneRequests                       string
-	Many                                                  ManyTokens
+	Insert, InsertMark, Read, SetReceipt, Stamp, Fence string
+	Prune, OldestKey, PruneRequests                    string
+	Many                                               ManyTokens
 }

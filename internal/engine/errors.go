@@ -36,6 +36,8 @@ const (
 	Forbidden
 	MissingTable
 	MissingSavepoint
+	// NeedsNoTransaction means that the statement cannot run inside a transaction, as VACUUM cannot.
+	NeedsNoTransaction
 
 	// The next five are about prepared statements.
 	TooManyPrepared

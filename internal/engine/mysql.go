@@ -128,7 +128,7 @@ func mysqlTraits(server servererr.Error) Traits {
 
 var mysqlLedger = LedgerSQL{
 	Insert:        "INSERT IGNORE INTO sqlock_ledger (token, nonce, created_at) VALUES (?, ?, UTC_TIMESTAMP(6))",
-	InsertRequest: "INSERT INTO sqlock_ledger (token, nonce, receipt, created_at) VALUES (?, ?, ?, UTC_TIMESTAMP(6))",
+	InsertMark:    "INSERT INTO sqlock_ledger (token, nonce, receipt, created_at) VALUES (?, ?, ?, UTC_TIMESTAMP(6))",
 	Read:          "SELECT nonce, receipt FROM sqlock_ledger WHERE token = ? LOCK IN SHARE MODE",
 	SetReceipt:    "UPDATE sqlock_ledger SET receipt = ? WHERE token = ?",
 	Stamp:         "UPDATE sqlock_ledger SET created_at = UTC_TIMESTAMP(6) WHERE token = ?",

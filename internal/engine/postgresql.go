@@ -45,9 +45,11 @@ var postgresCodes = map[string]Traits{
 	"23503": BrokenReference,
 	"23505": Duplicate,
 	"23514": FailedCheck,
+	"25001": NeedsNoTransaction,
 	"25006": ReadOnly | ReadOnlyTransaction,
 	"25P03": IdleTooLong | Gone,
 	"26000": UnknownPrepared,
+	"2D000": NeedsNoTransaction, // A procedure's COMMIT.
 	"3B001": MissingSavepoint,
 	"40001": Conflict | Refusal,
 	"40003": mayFollowCommit,
@@ -99,7 +101,7 @@ func postgresTraits(server servererr.Error) Traits {
 
 var postgresLedger = LedgerSQL{
 	Insert:        "INSERT INTO sqlock_ledger (token, nonce, created_at) VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING",
-	InsertRequest: "INSERT INTO sqlock_ledger (token, nonce, receipt, created_at) VALUES ($1, $2, $3, clock_timestamp())",
+	InsertMark:    "INSERT INTO sqlock_ledger (token, nonce, receipt, created_at) VALUES ($1, $2, $3, clock_timestamp())",
 	Read:          "SELECT nonce, receipt FROM sqlock_ledger WHERE token = $1",
 	SetReceipt:    "UPDATE sqlock_ledger SET receipt = $1 WHERE token = $2",
 	Stamp:         "UPDATE sqlock_ledger SET created_at = clock_timestamp() WHERE token = $1",

@@ -12,7 +12,6 @@ var postgresSessions = Sessions{
 	ServerIsReadOnly:  "SELECT pg_is_in_recovery()",
 	SessionIsReadOnly: "SELECT current_setting('transaction_read_only')::bool",
 	Characteristics:   "SELECT current_setting('transaction_isolation'), current_setting('transaction_read_only')::bool",
-	StartupArrived:    "SELECT count(*) = 2 FROM pg_settings WHERE name IN ('client_encoding', 'DateStyle') AND source = 'client'",
 	Describe:          describePostgres,
 	End:               endPostgres,
 	SetLockTimeout: func(limit time.Duration) string {

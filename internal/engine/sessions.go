@@ -17,8 +17,6 @@ type Sessions struct {
 	Characteristics string
 	// InTransaction asks whether a transaction is open. It is set if SilentAborts is.
 	InTransaction string
-	// StartupArrived asks whether lib/pq's start-up settings reached the server itself, and not a pooler.
-	StartupArrived string
 
 	// Describe asks about the session. announced is the process id that the driver was told, if any.
 	Describe func(ctx context.Context, db Querier, announced int64) (Facts, error)

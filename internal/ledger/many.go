@@ -116,7 +116,7 @@ func refuseTaken(ctx context.Context, scope *txn.Scope, shares []*Share, holders
 
 // Closing returns the statements that complete the keys of the calls that commit, and give up the others.
 func Closing(e *engine.Engine, shares []*Share) []backend.Statement {
-	var unused, receipts, requests []engine.LedgerRow
+	var unused, receipts, marks []engine.LedgerRow
 	for _, s := range shares {
 		if s.Holds && !s.Commits {
 			unused = append(unused, engine.LedgerRow{Token: s.id})
@@ -124,8 +124,8 @@ func Closing(e *engine.Engine, shares []*Share) []backend.Statement {
 		if s.Commits && s.Receipt != nil {
 			receipts = append(receipts, engine.LedgerRow{Token: s.id, Nonce: s.nonce, Receipt: s.Receipt})
 		}
-		if s.Commits && s.request != nil {
-			requests = append(requests, engine.LedgerRow{Token: s.nonce, Nonce: s.nonce, Receipt: s.request})
+		for i := 0; s.Commits && i < len(s.marks); i++ {
+			marks = append(marks, engine.LedgerRow{Token: s.marks[i].tokenFor(s.nonce), Nonce: s.nonce, Receipt: s.marks[i].hash})
 		}
 	}
 	sql := e.Ledger.Many
@@ -133,7 +133,7 @@ func Closing(e *engine.Engine, shares []*Share) []backend.Statement {
 	for i := range deletes {
 		deletes[i].Text = e.Syntax.AllowJoin(deletes[i].Text)
 	}
-	return slices.Concat(deletes, statements(sql, sql.SetReceipts, receipts), statements(sql, sql.Insert, requests))
+	return slices.Concat(deletes, statements(sql, sql.SetReceipts, receipts), statements(sql, sql.Insert, marks))
 }
 
 // statements cuts rows into as few statements as can take them.

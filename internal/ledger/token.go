@@ -27,22 +27,22 @@ type Token struct {
 	id  []byte
 	// nonce tells this attempt's row from that of a rival with the same key.
 	nonce []byte
-	// request is the hash of the key's request, or nil.
-	request []byte
+	// marks are what a repeat of the key has to match.
+	marks []mark
 	// stamped is no later than the row's created_at, which Prune goes by.
 	stamped time.Time
 }
 
-// NewToken returns a token for an idempotency key or, with none, a unique one.
+// NewToken returns a token for a call with ctx, for an idempotency key or, with none, a unique one.
 // The way that a key becomes an id must never change.
-func NewToken(key string, request []byte) *Token {
-	t := &Token{key: key, request: request, nonce: make([]byte, 16)}
+func NewToken(ctx context.Context, pool *txn.Pool, key string, request []byte) *Token {
+	t := &Token{key: key, nonce: make([]byte, 16)}
 	if _, err := rand.Read(t.nonce); err != nil {
 		panic(err)
 	}
 	if key != "" {
 		sum := sha256.Sum256([]byte(key))
-		t.id = sum[:]
+		t.id, t.marks = sum[:], marksOf(ctx, pool, request)
 	} else {
 		// The time keeps new rows together in the index. No key's id has this length.
 		t.id = append(binary.BigEndian.AppendUint64(nil, uint64(time.Now().UnixNano())), t.nonce...)
@@ -85,7 +85,7 @@ func (t *Token) Write(ctx context.Context, scope *txn.Scope) error {
 		case h != nil:
 			return t.refusal(ctx, scope, h)
 		}
-		return t.writeRequest(ctx, scope)
+		return t.writeMarks(ctx, scope)
 	})
 	if err == nil && t.key != "" {
 		scope.SetKeyID(t.id)
@@ -116,8 +116,8 @@ func (t *Token) stamp(ctx context.Context, scope *txn.Scope) error {
 	t.stamped = time.Now()
 	stamp := scope.Pool().Engine().Ledger.Stamp
 	_, err := scope.Exec(ctx, stamp, t.id)
-	if err == nil && t.request != nil {
-		_, err = scope.Exec(ctx, stamp, t.nonce)
+	for i := 0; err == nil && i < len(t.marks); i++ {
+		_, err = scope.Exec(ctx, stamp, t.marks[i].tokenFor(t.nonce))
 	}
 	return err
 }

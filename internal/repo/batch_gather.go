@@ -66,7 +66,7 @@ func (b *batch) takeAll(admit func(*job) bool) {
 func (b *batch) takeKeys(ctx context.Context) error {
 	for _, m := range b.members {
 		if o := m.job.options; o.hasKey() {
-			m.share = &ledger.Share{Token: ledger.NewToken(o.Key, o.Request)}
+			m.share = &ledger.Share{Token: ledger.NewToken(ctx, b.scope.Pool(), o.Key, o.Request)}
 			b.shares = append(b.shares, m.share)
 		}
 	}

@@ -19,7 +19,7 @@ func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) 
 	d.last = a
 	var token *ledger.Token
 	if d.Key != "" || d.ledger && !d.ReadOnly {
-		token = ledger.NewToken(d.Key, d.Request)
+		token = ledger.NewToken(ctx, d.pool, d.Key, d.Request)
 	}
 
 	inside, scope := a.Context(), a.Root()
@@ -51,7 +51,7 @@ func (d *do) beginAttempt(ctx context.Context, route txn.Route) (*txn.Attempt, e
 
 // precede runs what comes before the callback. The token comes before any lock, so that a hot row is not held while it is written.
 func (d *do) precede(ctx context.Context, scope *txn.Scope, token *ledger.Token) error {
-	if err := d.runBeginHook(ctx, scope); err != nil {
+	if err := d.pool.RunBegin(ctx, scope); err != nil {
 		return err
 	}
 	if err := d.limitLockWaits(ctx, scope); err != nil {
@@ -84,7 +84,7 @@ func (r *Runner) writeToken(ctx context.Context, scope *txn.Scope, token *ledger
 func runInner(ctx context.Context, outer *txn.Scope, o Options, fn txn.Func) error {
 	var token *ledger.Token
 	if o.Key != "" {
-		token = ledger.NewToken(o.Key, o.Request)
+		token = ledger.NewToken(ctx, outer.Pool(), o.Key, o.Request)
 	}
 	return outer.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error {
 		if err := scope.Require(ctx, o.TxOptions); err != nil {
@@ -101,13 +101,6 @@ func runInner(ctx context.Context, outer *txn.Scope, o Options, fn txn.Func) err
 		}
 		return token.KeepYoung(ctx, scope)
 	})
-}
-
-func (r *Runner) runBeginHook(ctx context.Context, scope *txn.Scope) error {
-	if r.begin == nil {
-		return nil
-	}
-	return r.begin(ctx, scope)
 }
 
 func (o Options) limitLockWaits(ctx context.Context, scope *txn.Scope) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/session"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/watch"
@@ -20,7 +21,7 @@ import (
 // already carries a transaction, Do runs fn in a savepoint instead.
 func (r *Runner) Do(ctx context.Context, o Options, fn txn.Func) error {
 	if o.Key != "" {
-		if err := r.pool.Engine().RequireRecognized("an idempotency key"); err != nil {
+		if err := ledger.AllowKeys(r.pool); err != nil {
 			return err
 		}
 	}

@@ -35,9 +35,7 @@ type Runner struct {
 	// ledger is set when every transaction that can write carries a token.
 	ledger      bool
 	foundLedger atomic.Bool
-	// begin is the user's hook, or nil.
-	begin    txn.Func
-	injector atomic.Pointer[Injector]
+	injector    atomic.Pointer[Injector]
 }
 
 // New asks the server behind a back end what it is.
@@ -46,8 +44,12 @@ func New[Tx any](ctx context.Context, from backend.Pool, config Config[Tx]) (*Ru
 	if err != nil {
 		return nil, err
 	}
+	var begin txn.Func
+	if config.Begin != nil {
+		begin = func(ctx context.Context, scope *txn.Scope) error { return config.Begin(ctx, handle.New[Tx](scope)) }
+	}
 	pool, err := txn.NewPool(ctx, from, txn.Config{
-		HasBegin:  config.Begin != nil,
+		Begin:     begin,
 		Prepare:   !config.NoPreparedStatements,
 		Partition: config.Partition,
 		Observer:  config.Observer,
@@ -55,11 +57,7 @@ func New[Tx any](ctx context.Context, from backend.Pool, config Config[Tx]) (*Ru
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{pool: pool, limits: limits, ledger: config.Ledger && !pool.Engine().Unrecognized()}
-	if config.Begin != nil {
-		r.begin = func(ctx context.Context, scope *txn.Scope) error { return config.Begin(ctx, handle.New[Tx](scope)) }
-	}
-	return r, nil
+	return &Runner{pool: pool, limits: limits, ledger: config.Ledger && !pool.Engine().Unrecognized()}, nil
 }
 
 // Pool returns where the runner's attempts begin.

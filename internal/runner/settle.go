@@ -46,5 +46,5 @@ func (r *Runner) askUntilAnswered(caller context.Context, token *ledger.Token, d
 func (r *Runner) askLedger(ctx context.Context, token *ledger.Token) error {
 	ctx, cancel := context.WithTimeout(ctx, maxSettleTry)
 	defer cancel()
-	return token.Settle(ctx, r.pool, r.runBeginHook)
+	return token.Settle(ctx, r.pool, r.pool.RunBegin)
 }

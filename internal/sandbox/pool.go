@@ -42,6 +42,7 @@ func open[Tx any](ctx context.Context, p *pool, outside *txn.Pool, config runner
 	if p.sql, err = outside.Engine().SandboxIn(ctx, backend.Querier{Sender: p.tx}); err != nil {
 		return nil, err
 	}
+	p.habits.SeesContext = outside.Backend().Habits().SeesContext
 	var from backend.Pool = p
 	if types, ok := outside.Backend().(backend.NativeTypes); ok {
 		from = nativePool{p, types}
@@ -56,9 +57,10 @@ func open[Tx any](ctx context.Context, p *pool, outside *txn.Pool, config runner
 
 // A pool has one connection, for which calls take turns.
 type pool struct {
-	tx   backend.Sender
-	sql  engine.Sandbox
-	turn chan struct{}
+	tx     backend.Sender
+	sql    engine.Sandbox
+	habits backend.Habits
+	turn   chan struct{}
 
 	mu sync.Mutex
 	// unusable is set once the real transaction is lost, or the test has ended.
@@ -70,10 +72,11 @@ type nativePool struct {
 	backend.NativeTypes
 }
 
-func (p *pool) Key() any                                                      { return p }
-func (p *pool) Stats() backend.Stats                                          { return backend.Stats{Open: 1, Max: 1} }
-func (p *pool) CloseIdle(context.Context)                                     {}
-func (p *pool) Adapt(context.Context, engine.Querier, backend.Settings) error { return nil }
+func (p *pool) Key() any                  { return p }
+func (p *pool) Stats() backend.Stats      { return backend.Stats{Open: 1, Max: 1} }
+func (p *pool) CloseIdle(context.Context) {}
+func (p *pool) Adapt(backend.Settings)    {}
+func (p *pool) Habits() backend.Habits    { return p.habits }
 
 // maxWait bounds the wait for the connection. A call that waits this long is almost surely waiting for its own caller.
 const maxWait = 30 * time.Second

@@ -50,12 +50,14 @@ func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) 
 		if settings.Engine, err = engine.Recognize(ctx, s.querier()); err != nil {
 			return err
 		}
-		return from.Adapt(ctx, s.querier(), settings)
+		settings.SharesSessions, err = settings.Engine.MayShareSessions(ctx, s.querier(), s.link.ProcessID)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("sqlock: finding out which server this is: %w", err)
 	}
 	s.release()
+	from.Adapt(settings)
 	p.engine = settings.Engine
 	return p, nil
 }

@@ -17,11 +17,23 @@ func (p *Pool) Adopt(ctx context.Context, original any, tx backend.Tx) (_ contex
 	lasting := context.WithoutCancel(ctx)
 	a := newAttempt(lasting, p, p.sessions.Adopt(lasting, tx), Options{}, adopted)
 	a.root.Attach(originalKey{}, func() (any, func()) { return original, func() {} })
+	a.beginAdopted(ctx)
 	a.fenceAdopted(ctx)
 	return a.root.Context(ctx), func() {
 		if a.root.end(nil) == nil {
 			a.RunHooks()
 		}
+	}
+}
+
+// beginAdopted runs Config.Begin in a caller's transaction, or else rolls that back.
+func (a *Attempt) beginAdopted(ctx context.Context) {
+	if !a.pool.HasBegin() {
+		return
+	}
+	if err := a.root.Call(ctx, a.pool.RunBegin); err != nil {
+		a.Lose(err)
+		a.tx.RollBackAdopted()
 	}
 }
 

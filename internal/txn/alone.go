@@ -30,17 +30,7 @@ func (p *Pool) Start(ctx context.Context, flight ...backend.Statement) (backend.
 	if scope := p.ScopeIn(ctx); scope != nil {
 		return scope.Start(ctx, flight...)
 	}
-	r := request{flight: flight, author: backend.User}.read(p.Engine())
-	if Fenced(ctx) && r.mayWrite() {
-		leases, err := p.covering(ctx, LeasesIn(ctx))
-		if err != nil {
-			return nil, BlameLease(ctx, err)
-		}
-		if len(leases) > 0 {
-			return p.startFenced(ctx, flight)
-		}
-	}
-	c, err := p.start(ctx, r)
+	c, err := p.start(ctx, request{flight: flight, author: backend.User})
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +44,11 @@ func (p *Pool) start(ctx context.Context, r request) (ownCall, error) {
 	r = r.read(p.Engine())
 	if p.IsConfined() && r.effects.Any(sqltext.Ends) {
 		return nil, errEscapes
+	}
+	if needed, err := p.needsTransaction(ctx, r); err != nil {
+		return nil, BlameLease(ctx, err)
+	} else if needed {
+		return p.startEnclosed(ctx, r)
 	}
 	s, err := p.sessions.TakeForStatement(ctx)
 	if err != nil {

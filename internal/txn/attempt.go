@@ -79,7 +79,7 @@ func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
 }
 
 func (p *Pool) forSession(options Options) session.Options {
-	return session.Options{TxOptions: options.TxOptions, OnlyOwn: options.Private && !p.config.HasBegin}
+	return session.Options{TxOptions: options.TxOptions, OnlyOwn: options.Private && !p.HasBegin()}
 }
 
 // Postpone holds a statement back, to be sent with BEGIN and the attempt's first

@@ -30,7 +30,7 @@ type Autocommit struct {
 // AllowsAutocommit reports whether a write outside a transaction would really commit,
 // and would have the same settings as a write inside one.
 func (p *Pool) AllowsAutocommit() bool {
-	return !p.IsConfined() && !p.config.HasBegin && !p.Engine().Unrecognized()
+	return !p.IsConfined() && !p.HasBegin() && !p.habits.NeedsTransaction && !p.Engine().Unrecognized()
 }
 
 // Autocommit pins a connection. The caller must defer Close.
@@ -46,7 +46,7 @@ func (p *Pool) Autocommit(ctx context.Context) (*Autocommit, error) {
 // Partition returns the name of the call's partition. known is false if this connection
 // may see other tables than the rest of that partition does.
 func (a *Autocommit) Partition() (name string, known bool) {
-	return a.partition, a.pool.config.Partition != nil || a.session.LastUse() == ""
+	return a.partition, a.pool.NamesPartitions() || a.pool.KnowsPartitions() && a.session.LastUse() == ""
 }
 
 // Close gives up the connection, unless a transaction has it.

@@ -159,38 +159,3 @@ func (c *fenceCall) Finish(err error) error {
 	a.guard.endStatement(c.scope, nil, itsDo)
 	return backend.MatchContext(c.given, err)
 }
-
-// startFenced gives a hand-written statement a transaction of its own, which can be fenced.
-func (p *Pool) startFenced(ctx context.Context, flight []backend.Statement) (backend.Call, error) {
-	a, err := p.Begin(ctx, Options{})
-	if err != nil {
-		return nil, BlameLease(ctx, err)
-	}
-	statement, err := a.root.Start(ctx, flight...)
-	if err != nil {
-		return nil, a.Finish(err)
-	}
-	return fencedStatement{statement, a}, nil
-}
-
-// A fencedStatement commits when it is finished, as it would have by itself.
-type fencedStatement struct {
-	backend.Call
-	attempt *Attempt
-}
-
-func (fencedStatement) InTransaction() bool { return false }
-func (fencedStatement) KeepOpen(func())     {}
-
-func (c fencedStatement) Finish(err error) error {
-	defer c.attempt.Abandon()
-	err = c.Call.Finish(err)
-	if errors.Is(err, backend.ErrPanic) {
-		return err
-	}
-	outcome := c.attempt.Finish(err)
-	if err == nil || errors.Is(outcome, sqlock.ErrLeaseLost) {
-		return outcome
-	}
-	return err // Statements give the driver's own error.
-}

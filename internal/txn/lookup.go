@@ -41,13 +41,27 @@ type lookups struct {
 	fresh, broken bool
 }
 
-func (l *lookups) start(ctx context.Context, _ request) (ownCall, error) {
-	s, err := l.pool.sessions.TakeForRead(ctx)
+func (l *lookups) start(ctx context.Context, r request) (ownCall, error) {
+	c, err := l.open(ctx, r)
 	if err != nil {
 		// A connection that was cut as it opened is passed over too. A server that cannot be reached is reported at once.
 		var network *net.OpError
 		unreached := errors.As(err, &network) && (network.Op == "dial" || network.Timeout())
 		l.broken = backend.IsNetworkError(err) && !unreached
+	}
+	return c, err
+}
+
+func (l *lookups) open(ctx context.Context, r request) (ownCall, error) {
+	if l.pool.splits(r.flight...) {
+		c, err := l.pool.startEnclosed(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		return enclosedLookup{c, l}, nil
+	}
+	s, err := l.pool.sessions.TakeForRead(ctx)
+	if err != nil {
 		return nil, err
 	}
 	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, stopCut: s.CutAfter(ctx)}, l}, nil
@@ -67,6 +81,17 @@ func (c *lookupCall) Finish(err error) error {
 	err = c.session.Outcome(err)
 	c.door.broken = !c.session.EndStatement(err)
 	return backend.MatchContext(c.ctx, err)
+}
+
+type enclosedLookup struct {
+	ownCall
+	door *lookups
+}
+
+func (c enclosedLookup) Finish(err error) error {
+	err = c.ownCall.Finish(err)
+	c.door.broken = err != nil && backend.IsNetworkError(err)
+	return err
 }
 
 // Lookups lets an engine ask its questions with Lookup.

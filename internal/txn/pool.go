@@ -20,8 +20,8 @@ import (
 
 // A Config is what a runner's settings mean to its pool.
 type Config struct {
-	// HasBegin is set if each transaction begins with a hook of the user's.
-	HasBegin bool
+	// Begin is the user's hook for the start of each transaction, or nil.
+	Begin Func
 	// Prepare allows the cache of prepared statements.
 	Prepare   bool
 	Partition func(context.Context) string
@@ -34,6 +34,7 @@ type Pool struct {
 	Statements
 	config   Config
 	sessions *session.Pool
+	habits   backend.Habits
 	observer *watch.Observer
 	// primary is the pool itself, unless it is a replica's.
 	primary *Pool
@@ -48,12 +49,12 @@ type Pool struct {
 
 // NewPool asks the server behind a back end what it is.
 func NewPool(ctx context.Context, from backend.Pool, config Config) (*Pool, error) {
-	settings := backend.Settings{Prepare: config.Prepare, Partitioned: config.Partition != nil, HasBegin: config.HasBegin}
+	settings := backend.Settings{Prepare: config.Prepare, Partitioned: config.Partition != nil, HasBegin: config.Begin != nil}
 	sessions, err := session.NewPool(ctx, from, settings)
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{config: config, sessions: sessions, observer: watch.New(config.Observer, sessions.Engine()), key: scopeKey{from.Key()}}
+	p := &Pool{config: config, sessions: sessions, habits: from.Habits(), observer: watch.New(config.Observer, sessions.Engine()), key: scopeKey{from.Key()}}
 	p.Statements, p.primary = Statements{p}, p
 	return p, nil
 }
@@ -97,12 +98,28 @@ func (p *Pool) PartitionOf(ctx context.Context) string {
 	return p.config.Partition(ctx)
 }
 
-// KnowsPartitions reports whether calls in one partition see the same tables. With
-// Config.Begin and no Config.Partition, each call may see different ones.
-func (p *Pool) KnowsPartitions() bool { return p.config.Partition != nil || !p.config.HasBegin }
+// KnowsPartitions reports whether calls in one partition see the same tables. With no Config.Partition,
+// each call may see different ones if Config.Begin, a hook of the pool or a wrapper of the driver gets its context.
+func (p *Pool) KnowsPartitions() bool {
+	return p.config.Partition != nil || !p.HasBegin() && !p.habits.SeesContext
+}
+
+// NamesPartitions reports whether there is a Config.Partition.
+func (p *Pool) NamesPartitions() bool { return p.config.Partition != nil }
+
+// HasBegin reports whether there is a Config.Begin.
+func (p *Pool) HasBegin() bool { return p.config.Begin != nil }
+
+// RunBegin is a Func that runs Config.Begin, if there is one.
+func (p *Pool) RunBegin(ctx context.Context, scope *Scope) error {
+	if !p.HasBegin() {
+		return nil
+	}
+	return p.config.Begin(ctx, scope)
+}
 
 // IsConfined reports whether the pool's transactions are really savepoints, as in a test.
 func (p *Pool) IsConfined() bool { return p.outside != nil }
 
 // ReadsAlone reports whether a single read can do without a transaction.
-func (p *Pool) ReadsAlone() bool { return !p.config.HasBegin }
+func (p *Pool) ReadsAlone() bool { return !p.HasBegin() }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/scratch"
 )
@@ -103,6 +105,9 @@ const postgresSettings = `SELECT name || '=' || setting FROM pg_settings WHERE s
 
 // settings returns what a session could have changed, and its advisory locks.
 func (e *Env) settings(db Querier) (settings []string) {
+	if e.Driver == "pgx" {
+		return Column[string](e, db, postgresSettings, pgx.QueryExecModeExec) // This works behind a pooler too.
+	}
 	if e.Postgres() {
 		return Column[string](e, db, postgresSettings)
 	}

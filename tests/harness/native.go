@@ -5,6 +5,8 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -35,6 +37,7 @@ func openTwinned(dsn string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // Tests use this side without a runner, also behind a pooler.
 	return sql.OpenDB(&twinned{Connector: stdlib.GetConnector(*config), dsn: dsn, pools: map[int]*pgxpool.Pool{}}), nil
 }
 
@@ -88,6 +91,9 @@ func NewRunner(ctx context.Context, db *sql.DB, config retry.Config) (*retry.Run
 	if err != nil {
 		return nil, nil, err
 	}
+	if config.Partition == nil && config.Begin == nil && isTraced(db) {
+		config.Partition = OneTenant // As the manual advises, since the wrapper picks no tenant.
+	}
 	if pool == nil {
 		runner, err := retry.New(ctx, db, config)
 		return runner, nil, err
@@ -98,6 +104,8 @@ func NewRunner(ctx context.Context, db *sql.DB, config retry.Config) (*retry.Run
 	}
 	return native.Runner, native, nil
 }
+
+func isTraced(db *sql.DB) bool { return strings.Contains(fmt.Sprintf("%T", db.Driver()), "otelsql") }
 
 // Replicas returns a set of the test's runner and these pools, or their twins.
 func (e *Env) Replicas(replicas ...*sql.DB) (*replica.Set, error) {
@@ -156,7 +164,7 @@ func (e *Env) checkTwins(db *sql.DB, wantSettings []string) {
 			if conn.Ping(e.Ctx) != nil {
 				continue // The test killed it.
 			}
-			rows, _ := conn.Query(e.Ctx, postgresSettings)
+			rows, _ := conn.Query(e.Ctx, postgresSettings, pgx.QueryExecModeExec)
 			settings, err := pgx.CollectRows(rows, pgx.RowTo[string])
 			e.Must(err)
 			require.ElementsMatch(e, wantSettings, settings, "a session's settings changed")

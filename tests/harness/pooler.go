@@ -13,11 +13,11 @@ import (
 	"github.com/sqlock/sqlock/tests/servers"
 )
 
-// PooledTargets is each PostgreSQL driver behind PgBouncer, with the setting that the manual names.
+// PooledTargets is each PostgreSQL driver behind PgBouncer, with a plain DSN.
 var PooledTargets = []Target{
-	{Name: "pgbouncer-pq", Dialect: sqlock.PostgreSQL, Driver: "postgres", Pooled: true, Settings: []string{"binary_parameters=yes"}},
-	{Name: "pgbouncer-pgx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Pooled: true, Settings: []string{"default_query_exec_mode=exec"}},
-	{Name: "pgbouncer-pgxtx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Native: true, Pooled: true, Settings: []string{"default_query_exec_mode=exec"}},
+	{Name: "pgbouncer-pq", Dialect: sqlock.PostgreSQL, Driver: "postgres", Pooled: true},
+	{Name: "pgbouncer-pgx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Pooled: true},
+	{Name: "pgbouncer-pgxtx", Dialect: sqlock.PostgreSQL, Driver: "pgx", Native: true, Pooled: true},
 }
 
 func throughPooler() bool { return os.Getenv("SQLOCK_TEST_PGBOUNCER") == "true" }

@@ -34,7 +34,7 @@ type tenantKey struct{}
 // NewTenant returns a tenant that lasts as long as the test.
 func (e *Env) NewTenant(suffix string) Tenant {
 	name := e.Database.Name + "_" + suffix
-	t := Tenant{Name: name, Ctx: context.WithValue(e.Ctx, tenantKey{}, name), env: e}
+	t := Tenant{Name: name, Ctx: WithTenant(e.Ctx, name), env: e}
 	e.Alter("CREATE SCHEMA " + name + e.Pick("", " CHARACTER SET utf8mb4"))
 	if !e.Postgres() {
 		e.Cleanup(func() { e.Must(e.Database.Run(context.WithoutCancel(e.Ctx), "DROP SCHEMA "+name)) })
@@ -49,11 +49,19 @@ func (t Tenant) Run(script string) {
 	t.env.Alter(t.env.SwitchTo(t.Name) + ";" + script)
 }
 
+// WithTenant returns a context that carries a tenant's name.
+func WithTenant(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, tenantKey{}, name)
+}
+
 // TenantOf is a Config.Partition. It is empty for a context with no tenant.
 func TenantOf(ctx context.Context) string {
 	name, _ := ctx.Value(tenantKey{}).(string)
 	return name
 }
+
+// OneTenant is the Config.Partition of a service that has no tenants.
+func OneTenant(context.Context) string { return "" }
 
 // SwitchTo returns the statement that has a session see a tenant.
 func (e *Env) SwitchTo(name string) string { return e.Pick("SET search_path = ", "USE ") + name }

@@ -20,6 +20,7 @@ var PgBouncer = Package{
 
 // StartPgBouncer runs a pooler in transaction mode, with up to size sessions for each
 // database. It hands them out in turn, so that clients keep changing sessions.
+// It gives each session the settings that lib/pq would, so those do not give it away.
 func StartPgBouncer(ctx context.Context, program Program, server scratch.Server, size int) (*Server, error) {
 	target, err := pgconn.ParseConfig(server.DSN)
 	if err != nil {
@@ -33,7 +34,7 @@ func StartPgBouncer(ctx context.Context, program Program, server scratch.Server,
 			return err
 		}
 		return s.writeFile("pgbouncer.ini", fmt.Sprintf(`[databases]
-* = host=%s port=%d user=%s password='%s'
+* = host=%s port=%d user=%s password='%s' client_encoding=UTF8 datestyle='ISO, MDY'
 [pgbouncer]
 listen_addr = 127.0.0.1
 listen_port = %d

@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -17,9 +18,12 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
+	"github.com/XSAM/otelsql"
+
 	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/hostile"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 )
 
@@ -87,6 +91,69 @@ func TestTenantsThatAPoolsHookPicksStayApartWithPartition(t *testing.T) {
 		tenants := twoTenants(e)
 		useHookedPool(e, retry.Config{Partition: harness.TenantOf})
 		requireTenantsApart(e, tenants)
+	})
+}
+
+func TestTenantsThatAPoolsHookPicksStayApartWithNoPartition(t *testing.T) {
+	harness.On(t, hookTargets, func(e *env) {
+		tenants, batches := twoTenants(e), new(batchCounter)
+		useHookedPool(e, retry.Config{Observer: batches})
+		requireTenantsApart(e, tenants)
+		require.Zero(e, batches.calls.Load())
+	})
+}
+
+type silentTracer struct{}
+
+func (silentTracer) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+
+func (silentTracer) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+func TestCallsShareNoTransactionIfAnyHookGetsEachCallsContext(t *testing.T) {
+	harness.On(t, harness.Direct(nativeTargets), func(e *env) {
+		e.AddHostileTables()
+		e.Exec(e.Other, "INSERT INTO wallets (id, units) VALUES (1, 0)")
+		combines := func(newRunner func(retry.Config) *retry.Runner) bool {
+			batches := new(batchCounter)
+			e.Runner = newRunner(retry.Config{Observer: batches})
+			wallets := hostile.New(e.Runner).Wallets
+			release := harness.Occupy(e, wallets, 1)
+			add := modifying(wallets, 1, func(w *hostile.Wallet) error { w.Units++; return nil })
+			first, second := harness.Enqueue(e.Ctx, e, add), harness.Enqueue(e.Ctx, e, add)
+			release()
+			e.Must(errors.Join(errorOf(first()), errorOf(second())))
+			return batches.calls.Load() > 0
+		}
+		onSQL := func(db *sql.DB) func(retry.Config) *retry.Runner {
+			e.Cleanup(func() { _ = db.Close() })
+			return func(config retry.Config) *retry.Runner { return must(retry.New(e.Ctx, db, config))(e) }
+		}
+		onConn := func(context.Context, *pgx.Conn) error { return nil }
+
+		for name, hook := range map[string]func(*pgxpool.Config){
+			"AfterConnect": func(c *pgxpool.Config) { c.AfterConnect = onConn }, // It serves a connection, not a call.
+			"PrepareConn": func(c *pgxpool.Config) {
+				c.PrepareConn = func(context.Context, *pgx.Conn) (bool, error) { return true, nil }
+			},
+			"Tracer": func(c *pgxpool.Config) { c.ConnConfig.Tracer = silentTracer{} },
+			"AfterConnect for each call": func(c *pgxpool.Config) {
+				c.AfterConnect, c.AfterRelease = onConn, func(*pgx.Conn) bool { return false }
+			},
+		} {
+			config := must(pgxpool.ParseConfig(e.Database.DSN))(e)
+			hook(config)
+			pool := must(pgxpool.NewWithConfig(e.Ctx, config))(e)
+			e.Cleanup(pool.Close)
+			native := func(config retry.Config) *retry.Runner { return must(pgxtx.New(e.Ctx, pool, config))(e).Runner }
+			require.Equal(e, name == "AfterConnect", combines(native), name)
+			require.Equal(e, name == "AfterConnect", combines(onSQL(stdlib.OpenDBFromPool(pool))), name)
+		}
+		config := *must(pgx.ParseConfig(e.Database.DSN))(e)
+		require.True(e, combines(onSQL(stdlib.OpenDB(config))))
+		require.False(e, combines(onSQL(stdlib.OpenDB(config, stdlib.OptionResetSession(onConn)))))
+		require.False(e, combines(onSQL(must(otelsql.Open("postgres", e.Database.DSN))(e))))
 	})
 }
 

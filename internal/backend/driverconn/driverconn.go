@@ -48,6 +48,10 @@ type Details struct {
 	ProcessID int64
 	// InTransaction reads the status that came with the server's last reply. It is nil if that was not found.
 	InTransaction func() bool
+	// Exchange says how the driver sends a statement with arguments.
+	Exchange Exchange
+	// Hooked is set if users' code gets the context of each call that takes or uses the connection.
+	Hooked bool
 	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
 	Native interface{ Close(context.Context) error }
 }

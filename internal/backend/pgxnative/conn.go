@@ -46,6 +46,7 @@ func (c *conn) Release() {
 		c.tearOut()
 		return
 	}
+	c.link.Exchange.Restore()
 	c.pinned.Release()
 }
 

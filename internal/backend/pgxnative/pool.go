@@ -6,34 +6,44 @@ package pgxnative
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/backend/driverconn"
-	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // A Pool is a service's pgxpool.
 type Pool struct {
 	pool *pgxpool.Pool
 	// tracesFlights is false if the pool's tracer would miss the statements of a pipeline.
-	tracesFlights bool
+	tracesFlights  bool
+	sharesSessions bool
+	hooked         bool
+	// splits is set if a connection was found that may send a statement and its arguments apart.
+	splits atomic.Bool
 }
 
 // NewPool sends nothing to the server.
 func NewPool(pool *pgxpool.Pool) *Pool {
-	tracer := pool.Config().ConnConfig.Tracer
+	config := pool.Config()
+	tracer := config.ConnConfig.Tracer
 	_, tracesBatches := tracer.(pgx.BatchTracer)
-	return &Pool{pool: pool, tracesFlights: tracer == nil || tracesBatches}
+	return &Pool{pool: pool, tracesFlights: tracer == nil || tracesBatches, sharesSessions: true, hooked: driverconn.HookedPGXPool(config)}
 }
 
 // Key implements backend.Pool.
 func (p *Pool) Key() any { return p.pool }
 
-// Adapt has nothing to do, since pgx has a cache of its own, which the pool's settings govern.
-func (p *Pool) Adapt(context.Context, engine.Querier, backend.Settings) error { return nil }
+// Adapt implements backend.Pool. pgx has a cache of its own, which the pool's settings govern unless sessions are shared.
+func (p *Pool) Adapt(settings backend.Settings) { p.sharesSessions = settings.SharesSessions }
+
+// Habits implements backend.Pool.
+func (p *Pool) Habits() backend.Habits {
+	return backend.Habits{NeedsTransaction: p.sharesSessions && p.splits.Load(), SeesContext: p.hooked}
+}
 
 // Stats implements backend.Pool.
 func (p *Pool) Stats() backend.Stats {
@@ -54,8 +64,16 @@ func (p *Pool) Pin(ctx context.Context) (backend.Conn, error) {
 	}
 	raw := pinned.Conn()
 	link := links.Of(raw, func() *backend.Link {
+		details := driverconn.OfPGX(raw.PgConn())
+		details.Exchange = driverconn.ExchangeOfPGX(raw)
 		// A pgxpool pings a connection that has been idle for a second.
-		return &backend.Link{Details: driverconn.OfPGX(raw.PgConn()), ChecksItself: true}
+		return &backend.Link{Details: details, ChecksItself: true}
 	})
+	if !link.Exchange.StaysWhole() {
+		p.splits.Store(true)
+	}
+	if p.sharesSessions {
+		link.Exchange.SuitPooler()
+	}
 	return &conn{sender: sender{target: raw, raw: raw, turn: newTurn()}, pinned: pinned, link: link, tracesFlights: p.tracesFlights}, nil
 }

@@ -19,6 +19,8 @@ type conn struct {
 	link       *backend.Link
 	// overflowed is what the pool's cachePolicy held when the connection was taken.
 	overflowed *time.Time
+	// suitsPooler is set if the link's Exchange has to be restored.
+	suitsPooler bool
 
 	// direct is held while a cached statement runs, which database/sql does not know of.
 	direct sync.Mutex
@@ -48,6 +50,12 @@ func (c *conn) Release() {
 	if c.overflowed != c.pool.cache.overflowed.Load() || c.Status() == backend.InTransaction {
 		c.Discard()
 		return
+	}
+	if c.suitsPooler {
+		_ = c.pinned.Raw(func(any) error {
+			c.link.Exchange.Restore()
+			return nil
+		})
 	}
 	_ = c.pinned.Close()
 }

@@ -4,14 +4,12 @@ package stdsql
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"reflect"
 	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/backend/driverconn"
-	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // closeIdleLimit bounds the wait for an idle connection that someone else took first.
@@ -23,11 +21,17 @@ type Pool struct {
 	settings backend.Settings
 	// knownDriver is a driverconn.Driver, from the first connection.
 	knownDriver atomic.Int32
-	cache       cachePolicy
+	// first is what the first connection showed of the driver's settings and hooks.
+	first atomic.Pointer[firstConnection]
+	cache cachePolicy
 }
 
+type firstConnection struct{ staysWhole, seesContext bool }
+
 // NewPool sends nothing to the server.
-func NewPool(db *sql.DB) *Pool { return &Pool{db: db} }
+func NewPool(db *sql.DB) *Pool {
+	return &Pool{db: db, settings: backend.Settings{SharesSessions: true}}
+}
 
 func (p *Pool) driver() driverconn.Driver { return driverconn.Driver(p.knownDriver.Load()) }
 
@@ -41,23 +45,18 @@ func (p *Pool) Stats() backend.Stats {
 }
 
 // Adapt turns the cache on, if it is allowed and safe.
-func (p *Pool) Adapt(ctx context.Context, db engine.Querier, settings backend.Settings) error {
+func (p *Pool) Adapt(settings backend.Settings) {
 	p.settings = settings
-	if !settings.Prepare {
-		return nil
-	}
 	// Behind a pooler, lib/pq's statement "1" may be another client's.
-	if p.driver() == driverconn.PQ {
-		direct, err := engine.Ask(ctx, db, settings.Engine.Sessions.StartupArrived)
-		if err != nil {
-			return fmt.Errorf("asking the server for its settings: %w", err)
-		}
-		if !direct {
-			return nil
-		}
+	if settings.Prepare && !settings.SharesSessions {
+		p.cache.limit.Store(int64(min(maxPrepared, settings.Engine.MaxPrepared)))
 	}
-	p.cache.limit.Store(int64(min(maxPrepared, settings.Engine.MaxPrepared)))
-	return nil
+}
+
+// Habits implements backend.Pool.
+func (p *Pool) Habits() backend.Habits {
+	first := p.first.Load()
+	return backend.Habits{NeedsTransaction: p.settings.SharesSessions && !first.staysWhole, SeesContext: first.seesContext}
 }
 
 var links backend.Links
@@ -80,6 +79,13 @@ func (p *Pool) Pin(ctx context.Context) (backend.Conn, error) {
 	c.link = linkOf(c.driverConn)
 	if p.driver() == driverconn.Unknown {
 		p.knownDriver.Store(int32(c.link.Driver))
+	}
+	if p.first.Load() == nil {
+		hidden := c.link.Wrapped || c.link.Driver == driverconn.Unknown
+		p.first.Store(&firstConnection{c.link.Exchange.StaysWhole(), hidden || c.link.Hooked || driverconn.HookedConnector(p.db)})
+	}
+	if c.suitsPooler = p.settings.SharesSessions; c.suitsPooler {
+		c.link.Exchange.SuitPooler()
 	}
 	return c, nil
 }
