@@ -13,7 +13,6 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
-	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/internal/session"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -66,7 +65,7 @@ func (c *contender) acquire(ctx context.Context, wait bool) error {
 	if err != nil && c.mayHold {
 		c.release(ctx)
 	}
-	return ledger.ExplainMissing(err, c.sql.Engine)
+	return c.sql.Engine.ExplainMissing(err)
 }
 
 func (c *contender) tryUntilTaken(ctx context.Context, wait bool) error {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
-	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -28,6 +27,10 @@ var errOldSnapshot = fmt.Errorf("%w: the named lock's last holder committed afte
 func takeSlot(ctx context.Context, scope *txn.Scope, key int64, wait bool) error {
 	slot := key & (engine.LockSlots - 1)
 	if wait {
+		scope.KeepLockOrder(fmt.Sprint("slot ", slot), func(ctx context.Context, scope *txn.Scope) error {
+			_, err := lockSlot(ctx, scope, slot, true)
+			return err
+		})
 		// If this attempt fails, the next attempt locks the slot's row before it has a snapshot.
 		defer func() {
 			if scope.Attempt().Lost() {
@@ -39,18 +42,29 @@ func takeSlot(ctx context.Context, scope *txn.Scope, key int64, wait bool) error
 	if err != nil {
 		return err
 	}
-	// Each holder raises turns. So if the snapshot shows the current count, it also shows the earlier holders' other writes.
-	var seen int64
-	visible, err := scope.Scan(ctx, fmt.Sprintf(readTurns, slot), nil, &seen)
-	if err != nil {
-		return err
-	}
-	if !visible || seen != current {
-		scope.Attempt().Lose(errOldSnapshot)
-		return errOldSnapshot
+	if scope.MayHaveSnapshot() {
+		if err := requireFreshSnapshot(ctx, scope, slot, current); err != nil {
+			return err
+		}
 	}
 	_, err = scope.Exec(ctx, fmt.Sprintf("UPDATE sqlock_locks SET turns = turns + 1 WHERE slot = %d", slot))
 	return err
+}
+
+// requireFreshSnapshot relies on each holder raising turns. If the snapshot shows the current count, it also shows their other writes.
+func requireFreshSnapshot(ctx context.Context, scope *txn.Scope, slot, current int64) error {
+	seen, visible, err := peekAtTurns(ctx, scope, slot)
+	if err == nil && (!visible || seen != current) {
+		scope.Attempt().Lose(errOldSnapshot)
+		return errOldSnapshot
+	}
+	return err
+}
+
+func peekAtTurns(ctx context.Context, scope *txn.Scope, slot int64) (turns int64, visible bool, err error) {
+	scope.NoteSnapshot()
+	visible, err = scope.Scan(ctx, fmt.Sprintf(readTurns, slot), nil, &turns)
+	return turns, visible, err
 }
 
 func lockSlot(ctx context.Context, scope *txn.Scope, slot int64, wait bool) (turns int64, err error) {
@@ -62,19 +76,19 @@ func lockSlot(ctx context.Context, scope *txn.Scope, slot int64, wait bool) (tur
 	e := scope.Pool().Engine()
 	found, err := scope.Scan(ctx, fmt.Sprintf(query, slot), nil, &turns)
 	if err != nil || found {
-		return turns, ledger.ExplainMissing(err, e)
+		return turns, e.ExplainMissing(err)
 	}
 	if !wait {
 		// Under SERIALIZABLE even a plain read would wait for the holder.
 		if actual, err := scope.Characteristics(ctx); err != nil || actual.Isolation == sql.LevelSerializable {
 			return 0, errTaken
 		}
-		if held, err := scope.Scan(ctx, fmt.Sprintf(readTurns, slot), nil, &turns); err != nil || held {
+		if _, held, err := peekAtTurns(ctx, scope, slot); err != nil || held {
 			return 0, cmp.Or(err, errTaken)
 		}
 	}
 	// Locking a row that is missing would exclude nobody.
-	return 0, errors.New("sqlock: rows are missing from sqlock_locks; " + ledger.Remedy(e))
+	return 0, errors.New("sqlock: rows are missing from sqlock_locks; " + e.HowToInstall())
 }
 
 // slots lets the runner lock rows of sqlock_locks before a callback, as it locks the rows that were stale.

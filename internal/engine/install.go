@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	_ "embed" // For the DDL, which the generator has a copy of.
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -81,4 +82,17 @@ func installMySQLLocks(ctx context.Context, db Querier) error {
 	}
 	_, err := db.Exec(ctx, fill)
 	return err
+}
+
+// ExplainMissing adds what to run to an error that says that one of sqlock's own tables is missing.
+func (e *Engine) ExplainMissing(err error) error {
+	if !Has(err, MissingTable) {
+		return err
+	}
+	return fmt.Errorf("sqlock: one of its own tables is missing; %s: %w", e.HowToInstall(), err)
+}
+
+// HowToInstall says how to get sqlock's own tables.
+func (e *Engine) HowToInstall() string {
+	return fmt.Sprintf("add the output of `sqlock schema --engine %s` to your migrations, or call Runner.Install", e.Name)
 }

@@ -20,7 +20,9 @@ type mysqlCatalog struct {
 const mysqlTriggers = `SELECT CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION), ACTION_STATEMENT FROM information_schema.TRIGGERS
 	WHERE EVENT_OBJECT_SCHEMA = :schema AND EVENT_OBJECT_TABLE = :table AND LEFT(TRIGGER_NAME, 15) <> 'sqlock_version_'
 UNION ALL SELECT 'VIEW', '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table AND TABLE_TYPE = 'VIEW'
-UNION ALL SELECT 'RIGHT', PRIVILEGE_TYPE FROM (
+UNION ALL ` + mysqlRights
+
+const mysqlRights = `SELECT 'RIGHT', PRIVILEGE_TYPE FROM (
 	SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES
 	UNION ALL SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES WHERE CAST(:schema AS BINARY) LIKE CAST(TABLE_SCHEMA AS BINARY)
 ) AS rights WHERE PRIVILEGE_TYPE IN ('TRIGGER', 'UPDATE') AND CAST(REPLACE(GRANTEE, CHAR(39), '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)`
@@ -48,7 +50,7 @@ func (c mysqlCatalog) Triggers(ctx context.Context, db Querier, table Table) (t 
 			return t, err
 		}
 		if kind.String == "RIGHT" {
-			visible = visible || detail.String == "TRIGGER" || c.writersSeeTriggers
+			visible = visible || c.showsTriggers(detail.String)
 			continue
 		}
 		t.Present = true
@@ -58,6 +60,11 @@ func (c mysqlCatalog) Triggers(ctx context.Context, db Querier, table Table) (t 
 	}
 	t.Absent = visible && !t.Present
 	return t, nil
+}
+
+// showsTriggers reports whether the account sees all triggers, given one of its mysqlRights.
+func (c mysqlCatalog) showsTriggers(right string) bool {
+	return right == "TRIGGER" || c.writersSeeTriggers
 }
 
 // assignsAny reports whether a trigger's body may assign one of the columns of NEW. A comparison counts as an assignment too.

@@ -31,7 +31,7 @@ func Prune(ctx context.Context, pool *txn.Pool, age time.Duration) (deleted int6
 		return err
 	})
 	if err != nil {
-		return 0, false, ExplainMissing(err, pool.Engine())
+		return 0, false, pool.Engine().ExplainMissing(err)
 	}
 	return deleted, deleted == pruneBatch || requests == pruneBatch, nil
 }

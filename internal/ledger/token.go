@@ -58,7 +58,7 @@ func (t *Token) insert(ctx context.Context, scope *txn.Scope) (*holder, error) {
 	e := scope.Pool().Engine()
 	result, err := scope.Exec(ctx, e.Ledger.Insert, t.id, t.nonce)
 	if err != nil {
-		return nil, ExplainMissing(err, e)
+		return nil, e.ExplainMissing(err)
 	}
 	if inserted, err := result.RowsAffected(); inserted == 1 || err != nil {
 		return nil, err

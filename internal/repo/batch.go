@@ -133,6 +133,9 @@ func (b *batch) run(ctx context.Context) error {
 	if err := b.apply(ctx); err != nil {
 		return err
 	}
+	if err := b.holdAcrossNodes(ctx); err != nil {
+		return err
+	}
 	b.mayCommit = b.queue.Commit()
 	if !b.mayCommit {
 		return ctx.Err()

@@ -33,9 +33,16 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, rows any) 
 	}
 	wanted := claim{plan: p, Claim: p.layout.Claims[n], params: params, limit: limit}
 	var claimed []any
-	c := t.call("Claim", func(ctx context.Context, scope *txn.Scope) (err error) {
-		claimed, err = wanted.take(ctx, scope)
-		return err
+	c := t.call("Claim", func(ctx context.Context, scope *txn.Scope) error {
+		// Another attempt may find other rows, so there is nothing to say of the lock.
+		err := scope.TakeLock(ctx, func() txn.Lock { return txn.Lock{} }, func() (err error) {
+			claimed, err = wanted.take(ctx, scope)
+			return err
+		})
+		if err != nil || len(wanted.Set) > 0 {
+			return err
+		}
+		return p.holdAcrossNodes(ctx, scope, claimed)
 	})
 	// Above this level InnoDB locks gaps, and workers wait for each other.
 	c.alone.Isolation = sql.LevelReadCommitted
@@ -228,6 +235,11 @@ func (c claim) takeInSteps(ctx context.Context, scope *txn.Scope, witnesses []*c
 		return nil, err
 	}
 	claimed, err := c.readBackMany(ctx, scope, keys)
+	for i := 0; err == nil && c.engine.Certifies && i < len(claimed); i++ {
+		if reflect.DeepEqual(picked[i], claimed[i]) { // No write of this row will reach the other nodes.
+			err = c.holdAcrossNodes(ctx, scope, claimed[i:i+1])
+		}
+	}
 	if err != nil || len(witnesses) == 0 {
 		return claimed, err
 	}

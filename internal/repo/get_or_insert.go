@@ -36,7 +36,16 @@ func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (creat
 
 // getOrInsert reads without a lock at first, since on InnoDB those who lock a missing row deadlock when they insert it.
 func (p *plan) getOrInsert(ctx context.Context, scope *txn.Scope, row newRow, stored any) (created bool, _ error) {
+	created, tried, err := p.insertFirst(ctx, scope, row, stored, false)
+	if created || err != nil {
+		return created, err
+	}
 	lock := ""
+	if tried {
+		lock, _ = p.engine.Syntax.LockClause(engine.Lock{Shared: true})
+	} else if err := scope.BeforeRead(ctx); err != nil {
+		return false, err
+	}
 	for round := 0; ; round++ {
 		reply, err := scope.Send(ctx, p.selectRow(row.key, lock).forRows(1), p.into(stored))
 		if err != nil || len(reply.Rows) > 0 {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -15,6 +16,8 @@ type newRow struct {
 	key rowKey
 	// model points to a row that has the fields that were given.
 	model any
+	// locksDuplicate has the INSERT lock the row that has one of its keys, before it fails.
+	locksDuplicate bool
 }
 
 // absent stands for a value that is left to the server.
@@ -175,6 +178,9 @@ func (p *plan) insertStatement(rows []newRow) *statement {
 			query.write(", ")
 		}
 		query.write("(").join(", ", cells).write(")")
+	}
+	if rows[0].locksDuplicate {
+		query.write(engine.FailOnDuplicate(p.key[0].quoted))
 	}
 	return query
 }

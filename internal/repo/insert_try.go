@@ -22,6 +22,13 @@ func (p *plan) tryInsert(ctx context.Context, scope *txn.Scope, row newRow, roun
 	if !row.key.isComplete() || round == insertRounds {
 		insert = p.insertBatch
 	}
+	return p.insertOne(ctx, scope, insert, row, stored)
+}
+
+// An inserter returns the rows as they were stored.
+type inserter func(ctx context.Context, scope *txn.Scope, rows []newRow) ([]any, error)
+
+func (p *plan) insertOne(ctx context.Context, scope *txn.Scope, insert inserter, row newRow, stored any) (inserted bool, _ error) {
 	rows, err := insert(ctx, scope, []newRow{row})
 	if err != nil || len(rows) == 0 {
 		return false, err

@@ -24,13 +24,15 @@ func (t Table) LockMany(ctx context.Context, keys any, lock engine.Lock, rows an
 		return err
 	}
 	c := t.call("LockMany", func(ctx context.Context, scope *txn.Scope) error {
-		matches, err := p.lockRows(ctx, scope, t.by, valuesOf(wanted), lock)
-		if err != nil {
-			return err
-		}
-		locked, err := p.models(matches, lock.SkipLocked)
-		copyRows(rows, locked)
-		return err
+		return p.lockFor(ctx, scope, t.by, valuesOf(wanted), lock, func() ([]any, error) {
+			matches, err := p.lockRows(ctx, scope, t.by, valuesOf(wanted), lock)
+			if err != nil {
+				return nil, err
+			}
+			locked, err := p.models(matches, lock.SkipLocked)
+			copyRows(rows, locked)
+			return locked, err
+		})
 	})
 	return result(rows, c.run(ctx))
 }

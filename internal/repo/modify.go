@@ -1,9 +1,12 @@
 package repo
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -44,12 +47,20 @@ type modification struct {
 
 // run is one attempt.
 func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
+	mayBeOld := scope.MayHaveSnapshot()
 	w, row, err := m.read(ctx, scope)
+	if mayBeOld && w.held == nil && errors.Is(err, sqlock.ErrNotFound) {
+		m.locks = true // The row may be newer than the snapshot.
+		w, row, err = m.read(ctx, scope)
+	}
 	if err != nil {
 		return err
 	}
 	scope.Attempt().NoteCallback()
 	w, changes, err := m.edited(w, row)
+	if err != nil && mayBeOld && w.held == nil {
+		return m.confirmRefusal(ctx, scope, w, row, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -62,6 +73,17 @@ func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
 		w.foreseen = m.foreseen(columns, w.key, row, changes)
 	}
 	return m.update(ctx, scope, w, m.job.keep)
+}
+
+// confirmRefusal returns a callback's error if the row that it was shown is current, and otherwise ErrStale or ErrNotFound.
+func (m *modification) confirmRefusal(ctx context.Context, scope *txn.Scope, w write, shown record.Row, refusal error) error {
+	version, err := m.versionIs(shown.Cells[m.version.index])
+	if err != nil || scope.Failed() || ctx.Err() != nil {
+		return refusal
+	}
+	w.checks = []check{version}
+	_, err = m.lockAndCheck(ctx, scope, w)
+	return cmp.Or(err, refusal)
 }
 
 // runAlone is the shortcut that tries a Modify with no transaction. If its write changes
@@ -115,6 +137,8 @@ func (m *modification) read(ctx context.Context, scope *txn.Scope) (w write, row
 	lock := ""
 	if m.locks {
 		w.held, lock = &row, m.writeLock
+	} else if err := scope.BeforeRead(ctx); err != nil {
+		return w, row, err
 	}
 	row, err = m.fetch(ctx, scope, w.key, lock)
 	return w, row, err

@@ -72,14 +72,20 @@ func (p *plan) overwrite(w *write, row newRow) {
 }
 
 func (p *plan) put(ctx context.Context, scope *txn.Scope, row newRow, w write, stored any) error {
-	exists, err := p.mayExist(ctx, scope, row.key)
+	inserted, tried, err := p.insertFirst(ctx, scope, row, stored, !p.drawsNumber(row))
+	if inserted || err != nil {
+		return err
+	}
+	exists := tried
+	if !tried {
+		exists, err = p.mayExist(ctx, scope, row.key)
+	}
 	for round := 0; err == nil; round, exists = round+1, true {
 		if exists {
 			if err := p.update(ctx, scope, w, p.into(stored)); !errors.Is(err, sqlock.ErrNotFound) {
 				return err
 			}
 		}
-		var inserted bool
 		if inserted, err = p.tryInsert(ctx, scope, row, round, stored); inserted {
 			break
 		}
@@ -99,5 +105,6 @@ func (p *plan) mayExist(ctx context.Context, scope *txn.Scope, key rowKey) (bool
 // hasRow looks for a row without locking it.
 func (p *plan) hasRow(ctx context.Context, scope *txn.Scope, key rowKey) (bool, error) {
 	query := p.statement("SELECT 1 FROM ", p.table, " WHERE ").join(" AND ", p.keyIs(key))
+	scope.NoteSnapshot()
 	return scope.Scan(ctx, query.String(), query.args, new(int))
 }

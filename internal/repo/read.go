@@ -18,7 +18,12 @@ func (t Table) Get(ctx context.Context, key, row any) error {
 	if t.readsAlone(ctx) {
 		return t.lookUp(ctx, "Get", k, row)
 	}
-	return t.read(ctx, "Get", k, "", row)
+	return t.read(ctx, "Get", row, func(ctx context.Context, scope *txn.Scope) error {
+		if err := scope.BeforeRead(ctx); err != nil {
+			return err
+		}
+		return t.plan.readInto(ctx, scope, k, "", row)
+	})
 }
 
 // lookUp reads a row with no transaction.
@@ -44,32 +49,36 @@ func (t Table) Lock(ctx context.Context, key any, lock engine.Lock, row any) err
 	if err != nil {
 		return err
 	}
-	if k.by == nil {
-		return t.read(ctx, "Lock", k, clause, row)
-	}
-	return result(row, t.call("Lock", func(ctx context.Context, scope *txn.Scope) error {
-		_, cells, err := p.locate(ctx, scope, k, lock)
-		if err != nil {
-			return err
-		}
-		return p.into(row)(cells)
-	}).run(ctx))
+	return t.read(ctx, "Lock", row, func(ctx context.Context, scope *txn.Scope) error {
+		return p.lockFor(ctx, scope, k.by, [][]any{k.values}, lock, func() ([]any, error) {
+			if k.by == nil {
+				return []any{row}, p.readInto(ctx, scope, k, clause, row)
+			}
+			_, cells, err := p.locate(ctx, scope, k, lock)
+			if err != nil {
+				return nil, err
+			}
+			return []any{row}, p.into(row)(cells)
+		})
+	})
 }
 
-func (t Table) read(ctx context.Context, operation string, key rowKey, lock string, row any) error {
-	p := t.plan
-	c := t.call(operation, func(ctx context.Context, scope *txn.Scope) error {
-		reply, err := scope.Send(ctx, p.selectRow(key, lock).forRows(1), p.into(row))
-		if err == nil && len(reply.Rows) == 0 {
-			return p.notFound()
-		}
-		if key.by != nil {
-			return err
-		}
-		return p.noteIfOutdated(scope, key.values, err)
-	})
-	c.alone.ReadOnly = p.runner.HasLedger() // A read needs no token.
+// read runs work, which fills row and writes nothing.
+func (t Table) read(ctx context.Context, operation string, row any, work txn.Func) error {
+	c := t.call(operation, work)
+	c.alone.ReadOnly = t.plan.runner.HasLedger() // A read needs no token.
 	return result(row, c.run(ctx))
+}
+
+func (p *plan) readInto(ctx context.Context, scope *txn.Scope, key rowKey, lock string, row any) error {
+	reply, err := scope.Send(ctx, p.selectRow(key, lock).forRows(1), p.into(row))
+	if err == nil && len(reply.Rows) == 0 {
+		return p.notFound()
+	}
+	if key.by != nil {
+		return err
+	}
+	return p.noteIfOutdated(scope, key.values, err)
 }
 
 func (p *plan) selectRow(key rowKey, lock string) *statement {

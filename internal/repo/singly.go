@@ -17,11 +17,14 @@ type singly struct {
 	// missing has the rows that were not there to be locked, and inserted the tables that the call has added to since.
 	missing  []bool
 	inserted map[*plan]bool
+	// locked has a name for each row that was there, in a cluster. written has the places of the rows that the call has changed.
+	locked  []string
+	written map[int]bool
 }
 
 // runSingly is one attempt.
 func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
-	s := &singly{ctx: ctx, scope: scope, rows: j.rows, inserted: map[*plan]bool{}}
+	s := &singly{ctx: ctx, scope: scope, rows: j.rows, inserted: map[*plan]bool{}, written: map[int]bool{}}
 	for _, rows := range byTable(j.rows) {
 		if err := s.lock(rows); err != nil {
 			return err
@@ -33,6 +36,11 @@ func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
 	}
 	if err := tx.callThens(); err != nil {
 		return err
+	}
+	if len(s.written) < len(s.locked) { // Only a write reaches the other nodes of a cluster.
+		if err := scope.HoldAcrossNodes(ctx, s.locked); err != nil {
+			return err
+		}
 	}
 	for _, hook := range tx.hooks {
 		scope.AfterCommit(hook)
@@ -52,6 +60,9 @@ func (s *singly) lock(rows []namedRow) error {
 		matches, err := search.find(ctx, scope, keysOf(rows))
 		for _, m := range matches {
 			s.missing = append(s.missing, m == nil)
+			if m != nil && p.engine.Certifies {
+				s.locked = append(s.locked, p.nameInCluster(m.key))
+			}
 		}
 		return err
 	})
@@ -82,6 +93,9 @@ func (s *singly) write(place int, w *oneWrite) error {
 	changes, err := w.changesTo(row)
 	if err != nil {
 		return err
+	}
+	if len(changes) > 0 {
+		s.written[place] = true
 	}
 	p := s.rows[place].table
 	return s.run(p, "Modify", func(ctx context.Context, scope *txn.Scope) error {

@@ -99,7 +99,10 @@ func (s *statement) String() string { return s.sql.String() }
 
 // forRows returns the statement as a query for up to limit rows.
 func (s *statement) forRows(limit int) backend.Statement {
-	return backend.Statement{Text: s.String(), Args: s.args, Limit: limit, Native: s.native, Varies: s.varies, PastSnapshot: s.pastSnapshot}
+	return backend.Statement{
+		Text: s.String(), Args: s.args, Author: backend.Repository, Limit: limit,
+		Native: s.native, Varies: s.varies, PastSnapshot: s.pastSnapshot,
+	}
 }
 
 // exec runs a statement for its effect.

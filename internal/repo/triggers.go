@@ -37,6 +37,9 @@ func (p *plan) triggers(ctx context.Context, scope *txn.Scope) (engine.Triggers,
 // asks under a savepoint, so that the transaction survives if the account may not read the catalog.
 func (p *plan) currentTriggers(ctx context.Context, scope *txn.Scope) (engine.Triggers, error) {
 	return p.knownTriggers.get(scope.Partition(), func() (t engine.Triggers, err error) {
+		if p.engine.CatalogFixesSnapshot {
+			scope.NoteSnapshot()
+		}
 		err = inSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
 			t, err = p.engine.Catalog.Triggers(ctx, scope, p.names())
 			return err

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/ledger"
@@ -11,7 +12,7 @@ import (
 
 // transact runs fn once, as the nth attempt, and settles its COMMIT if need be. It returns a nil attempt if none began.
 func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) (*txn.Attempt, error) {
-	a, err := d.beginAttempt(ctx, route)
+	a, err := d.beginAttempt(ctx, n, route)
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +42,11 @@ func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) 
 	return a, err
 }
 
-func (d *do) beginAttempt(ctx context.Context, route txn.Route) (*txn.Attempt, error) {
-	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last}
+func (d *do) beginAttempt(ctx context.Context, n int, route txn.Route) (*txn.Attempt, error) {
+	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last, Later: d.MaxAttempts - n}
+	if options.Restarted = d.restart != nil; options.Restarted && d.restart.Serializable {
+		options.Isolation = sql.LevelSerializable
+	}
 	if route != nil {
 		return route(ctx, options)
 	}
@@ -63,6 +67,11 @@ func (d *do) precede(ctx context.Context, scope *txn.Scope, token *ledger.Token)
 	if scope.Attempt().Options().Earlier.FenceChanged() {
 		// The fence's row failed the last attempt. Like a stale row, it is now locked before this attempt has a snapshot.
 		if err := scope.Attempt().Fence(ctx); err != nil {
+			return err
+		}
+	}
+	if d.restart != nil {
+		if err := scope.RetakeLocks(ctx, d.restart.Locks); err != nil {
 			return err
 		}
 	}

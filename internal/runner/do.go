@@ -49,6 +49,8 @@ type do struct {
 	// last is the latest attempt that began.
 	last  *txn.Attempt
 	stale []txn.StaleRow
+	// restart is set once an attempt has been about to read from an old snapshot.
+	restart *txn.OldSnapshot
 	// uncached is set once a cached statement has failed the call.
 	uncached bool
 }
@@ -88,6 +90,9 @@ func (d *do) repeat(ctx context.Context, clock *watch.Clock, fn txn.Func) error 
 // attempt is nil if it did not begin. waitAfter fails only if ctx ends.
 func (d *do) waitAfter(ctx context.Context, n int, attempt *txn.Attempt, failure error) error {
 	wait := d.limits.backoff(n)
+	if restart := new(txn.OldSnapshot); errors.As(failure, &restart) {
+		d.restart, wait = restart, 0 // The next attempt waits for the locks instead.
+	}
 	if attempt != nil && len(attempt.StaleRows()) > 0 {
 		if len(d.stale) == 0 && errors.Is(failure, sqlock.ErrStale) {
 			wait = 0 // The next attempt waits for the rows' locks instead.

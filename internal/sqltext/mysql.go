@@ -4,10 +4,17 @@ package sqltext
 func (s *script) readMySQL(first opening) {
 	first = s.skipPrefixes(first)
 	switch verb := first[0]; {
-	case verb.is("select", "values", "table", "explain", "describe", "desc"):
+	case verb.is("select", "values", "table"):
+		s.readQuery()
+		return
+	case verb.is("explain", "describe", "desc"):
+		s.effects |= ReadsSnapshot // MySQL keeps its catalog in InnoDB's tables.
 		s.readQuery()
 		return
 	case verb.is("show"):
+		if !first[1].is("warnings", "errors", "variables", "status", "session", "global") {
+			s.effects |= ReadsSnapshot
+		}
 		s.skipStatement()
 		return
 	case verb.is("insert", "replace", "update", "delete", "do"):

@@ -22,6 +22,9 @@ type Options struct {
 	Uncached bool
 	// Earlier is the attempt before this one, of the same Do.
 	Earlier *Attempt
+	// Later is how many attempts may follow. Restarted is set if an earlier one ended with an OldSnapshot.
+	Later     int
+	Restarted bool
 }
 
 // An Attempt is one transaction.
@@ -34,6 +37,9 @@ type Attempt struct {
 	guard   guard
 	notes   notes
 	ending  ending
+
+	view        view
+	certificate certificate
 }
 
 // ending is the state of an attempt's commit or rollback, as the attempt's own goroutine keeps it.
@@ -145,6 +151,9 @@ func (a *Attempt) finish(err error) error {
 	err = a.root.end(err)
 	if err == nil {
 		err = a.Fence(a.ctx)
+	}
+	if err == nil {
+		err = a.certify()
 	}
 	if err == nil {
 		err = a.askWitness()

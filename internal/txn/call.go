@@ -45,7 +45,8 @@ func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {
 		a.closeAdoptedIfLost()
 		return nil, err
 	}
-	if r.author == backend.User {
+	// Of a repository's statements, it matters only what they do to an InnoDB transaction.
+	if r.author == backend.User || r.author == backend.Repository && a.keepsView() {
 		r = r.read(a.pool.Engine())
 	}
 	if err := a.pool.refuseEnding(r); err != nil {
@@ -61,6 +62,11 @@ func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {
 	if a.tx.Adopted() {
 		a.tx.PrepareToCancel(c.ctx, c.querier())
 	}
+	if err := c.beforeStatement(); err != nil {
+		return nil, c.Finish(err)
+	}
+	c.noteStatement()
+	a.countSelects(r)
 	if r.effects.Any(sqltext.MayEnd) {
 		_, err := c.querier().Exec(c.ctx, "SAVEPOINT sqlock_watch")
 		c.watched = err == nil // If that failed, so will the statement.
@@ -161,6 +167,11 @@ func (c *call) afterUsersStatement() error {
 	a, effects := c.scope.attempt, c.request.effects
 	if effects.Any(sqltext.ChoosesTables) {
 		a.notes.switched.Store(true)
+	}
+	if effects.Any(sqltext.LocksExclusively) && a.pool.Engine().Certifies {
+		if err := a.holdAllAcrossNodes(c.ctx, c.querier()); err != nil {
+			return err
+		}
 	}
 	if a.tx.Adopted() {
 		return nil

@@ -43,6 +43,7 @@ type Pool struct {
 	// key is what contexts carry the pool's scopes under.
 	key    any
 	shared sync.Map
+	quiet  atomic.Pointer[quietPartition]
 	// leaseTable remembers FindLeaseTable's answer, but only if that was costly to find.
 	leaseTable atomic.Pointer[engine.LeaseTable]
 }
