@@ -144,6 +144,9 @@ type Statement struct {
 	Varies bool
 	// PastSnapshot is set if the statement is safe on a row that has changed since the transaction's snapshot.
 	PastSnapshot bool
+	// Tentative is set for a query whose caller would be told only of its context's error, and not of ErrCommitUnknown.
+	// If it may write, it commits only when its rows have been read.
+	Tentative bool
 	// Prepared is what Sender.Prepare returned for the text, if anything.
 	Prepared *sql.Stmt
 	// Reuse is set for a statement of sqlock's own, in a call that can be made again. Only those are cached.

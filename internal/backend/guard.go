@@ -26,29 +26,39 @@ type Call interface {
 	Finish(err error) error
 }
 
+// A Tentative call has a transaction of its own, which Finish commits or rolls back.
+type Tentative interface {
+	// CommitsWriteAtFinish is false if the statement only reads.
+	CommitsWriteAtFinish() bool
+}
+
 // Run admits a statement, has send send it, and finishes the call, even if a Valuer or a Scanner panics.
-func Run(ctx context.Context, guard Guard, statement Statement, send func(Call) error) (err error) {
-	call, err := guard.Start(ctx, statement)
-	if err != nil {
-		return err
-	}
-	err = ErrPanic
-	defer func() { err = call.Finish(err) }()
-	return send(call)
+func Run(ctx context.Context, guard Guard, statement Statement, send func(Call) error) error {
+	return UntilCurrent(func() (_ bool, err error) {
+		call, err := guard.Start(ctx, statement)
+		if err != nil {
+			return true, err
+		}
+		err = ErrPanic
+		defer func() { err = call.Finish(err) }()
+		return call.InTransaction(), send(call)
+	})
 }
 
 // RunOpen is like Run, but finishes the call only if send fails. Otherwise send must
 // leave something open, such as rows, that will finish the call.
-func RunOpen(ctx context.Context, guard Guard, flight []Statement, send func(Call) error) (err error) {
-	call, err := guard.Start(ctx, flight...)
-	if err != nil {
-		return err
-	}
-	err = ErrPanic
-	defer func() {
+func RunOpen(ctx context.Context, guard Guard, flight []Statement, send func(Call) error) error {
+	return UntilCurrent(func() (_ bool, err error) {
+		call, err := guard.Start(ctx, flight...)
 		if err != nil {
-			err = call.Finish(err)
+			return true, err
 		}
-	}()
-	return send(call)
+		err = ErrPanic
+		defer func() {
+			if err != nil {
+				err = call.Finish(err)
+			}
+		}()
+		return call.InTransaction(), send(call)
+	})
 }

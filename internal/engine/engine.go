@@ -30,6 +30,7 @@ type Engine struct {
 
 	leases           leaseDialect
 	refusesZeroDates bool
+	lastingTables    map[string]bool
 	// strangeVersion is the version of a server that is Unrecognized.
 	strangeVersion string
 }
@@ -42,6 +43,8 @@ type Abilities struct {
 	TimeoutRollsBack bool
 	// TransactionalDDL is set if no statement commits unasked, and a script is one transaction.
 	TransactionalDDL bool
+	// WritesMayLast is set if a table can be of a kind that does not roll back.
+	WritesMayLast bool
 	// LocalSettings is set if a setting can be made to end with the transaction.
 	LocalSettings bool
 	// TellsIsolation is set if a transaction can be asked how it was begun.

@@ -14,7 +14,7 @@ func MySQL() *Engine {
 		Name: "mysql", Dialect: sqltext.Dialect{Family: sqltext.MySQL, Quoting: sqltext.EscapesInBothQuotes},
 		Abilities: Abilities{
 			PreparesPerDatabase: true, NumbersNull: true, LocksViews: true, LocksGaps: true, LocksSeePastSnapshot: true,
-			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true,
+			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true, WritesMayLast: true,
 		},
 		Syntax: Syntax{
 			WriteLock: " FOR UPDATE", Delta: Around{"CAST(", " AS SIGNED)"},
@@ -55,13 +55,14 @@ var mysqlCodes = map[string]Traits{
 	"1264": Overflow,
 	"1290": Refusal, // One of the server's options forbids it.
 	"1305": MissingSavepoint,
-	"1317": mayFollowCommit, // An interruption may come after the commit.
+	"1317": mayFollowCommit,    // An interruption may come after the commit.
+	"1412": Conflict | Refusal, // The table was rebuilt after the snapshot.
 	"1451": BrokenReference,
 	"1452": BrokenReference,
 	"1461": TooManyPrepared,
 	"1586": Duplicate,
 	"1598": mayFollowCommit,
-	"1615": WrongTypes,
+	"1615": WrongTypes | Conflict, // A table kept changing while a statement was being prepared again.
 	"1690": Overflow,
 	"1772": malformedPosition,
 	"1774": malformedPosition,

@@ -88,13 +88,14 @@ func postgresTraits(server servererr.Error) Traits {
 			traits |= mayFollowCommit
 		}
 	}
-	switch {
+	switch routine := server.Text("Routine"); {
+	// The second is for a driver that has kept a query's description, and asks for a format for each column that it had.
+	case traits.Any(Unsupported) && routine == "RevalidateCachedQuery", class == "08" && routine == "PortalSetResultFormat":
+		return StalePlan | Conflict | Refusal
 	case class == "08":
 		traits |= Gone
 	case class == "22" && namesParameter.MatchString(where):
 		traits |= BadParameter
-	case traits.Any(Unsupported) && server.Text("Routine") == "RevalidateCachedQuery":
-		traits |= StalePlan
 	}
 	return traits
 }

@@ -45,6 +45,9 @@ func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 	if err := e.readVariables(ctx, db, version); err != nil {
 		return nil, fmt.Errorf("asking the server for its settings: %w", err)
 	}
+	if err := e.readLastingTables(ctx, db); err != nil {
+		return nil, fmt.Errorf("asking the server for its tables: %w", err)
+	}
 	return e, nil
 }
 

@@ -100,7 +100,7 @@ func (qs Queries) run(ctx context.Context, q Query, send func(context.Context, t
 	statement, pool := q.expanded(), qs.runner.Pool()
 	if !qs.Engine().Dialect.Read(statement.Text).Any(sqltext.MayWrite) && qs.readsAlone(ctx) {
 		clock := pool.Observer().StartCall(ctx, "", q.Name)
-		err := send(ctx, pool.Statements, statement)
+		err := backend.UntilCurrent(func() (bool, error) { return false, send(ctx, pool.Statements, statement) })
 		clock.EndIn(nil, err)
 		return sqlock.Classify(err)
 	}

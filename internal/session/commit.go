@@ -92,6 +92,8 @@ type Leftovers struct {
 	OnlyOwn bool
 	// Settings is set if the session's settings have not been restored.
 	Settings bool
+	// MayLast is set if the transaction may have written a table that does not roll back.
+	MayLast bool
 }
 
 // Rollback ends the transaction. The outcome is certain, so it waits only briefly, whatever the caller's context.
@@ -109,7 +111,7 @@ func (t *Tx) sendRollback(leftovers Leftovers) Finding {
 		grace = backend.CancelGrace
 	}
 	defer time.AfterFunc(grace, t.Cut).Stop()
-	broken := t.tx.Rollback(context.WithoutCancel(t.ctx)) != nil
+	broken := t.tx.Rollback(context.WithoutCancel(t.ctx)) != nil || leftovers.MayLast && !t.confirmUndoing()
 	switch {
 	case leftovers.Refusal != nil && broken:
 		t.abandon()

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock"
@@ -23,6 +24,8 @@ type Tx struct {
 	// interrupt cancels the context that the driver holds for the transaction.
 	interrupt context.CancelFunc
 	alarm     alarm
+	// undoing is an Undoing. A rollback that is not waited for may still set it.
+	undoing atomic.Int32
 }
 
 // Options are those of a transaction.

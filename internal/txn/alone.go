@@ -99,7 +99,8 @@ func (c *loneCall) wasRefused(err error, alive bool) bool {
 	if c.answered && !engine.FromServer(err) {
 		err = backend.Answered(err)
 	}
-	return !c.request.effects.Any(sqltext.CommitsInParts) && provesRefusal(err, alive)
+	inParts := c.request.effects.Any(sqltext.CommitsInParts) || c.request.mayLast(c.pool.Engine())
+	return !inParts && provesRefusal(err, alive)
 }
 
 // provesRefusal reports whether err shows that a statement which commits by itself was not applied.

@@ -142,7 +142,12 @@ func (a *Attempt) Admit(check Func) error {
 }
 
 // Finish takes what the callback returned. It commits if nothing failed, and gives up the connection.
-func (a *Attempt) Finish(err error) error { return a.blameLeases(a.ctx, a.finish(err)) }
+func (a *Attempt) Finish(err error) error {
+	if err = a.finish(err); err == nil {
+		return nil
+	}
+	return a.blameLeases(a.ctx, a.admitLasting(err))
+}
 
 func (a *Attempt) finish(err error) error {
 	if err == nil {
@@ -207,6 +212,7 @@ func (a *Attempt) rollBack() session.Finding {
 				Refusal:  a.guard.snapshot().refusal,
 				OnlyOwn:  !a.notes.ranOthers.Load(),
 				Settings: a.notes.changedSettings.Load() > 0,
+				MayLast:  a.notes.writes.Load() > 0,
 			})
 		}
 	})

@@ -46,7 +46,7 @@ func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {
 		return nil, err
 	}
 	// Of a repository's statements, it matters only what they do to an InnoDB transaction.
-	if r.author == backend.User || r.author == backend.Repository && a.keepsView() {
+	if r.author == backend.User || r.author == backend.Repository && a.pool.Engine().WritesMayLast {
 		r = r.read(a.pool.Engine())
 	}
 	if err := a.pool.refuseEnding(r); err != nil {
@@ -67,6 +67,7 @@ func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {
 	}
 	c.noteStatement()
 	a.countSelects(r)
+	a.noteWrite(r)
 	if r.effects.Any(sqltext.MayEnd) {
 		_, err := c.querier().Exec(c.ctx, "SAVEPOINT sqlock_watch")
 		c.watched = err == nil // If that failed, so will the statement.
@@ -153,6 +154,9 @@ func (c *call) Finish(err error) error {
 		a.Lose(err)
 	case c.watched && !a.losesTransaction(err) && c.committedUnasked():
 		err = outcome(err, &sqlock.CommitUnknownError{Cause: backend.ErrEnded})
+		a.Lose(err)
+	case engine.FromServer(err) && a.losesTransaction(err) && a.warnsOfLastingWrites(a.ctx):
+		err = lasted(err)
 		a.Lose(err)
 	case err != nil && c.given.Err() != nil && a.ctx.Err() == nil:
 		c.closeIfDropped(err)

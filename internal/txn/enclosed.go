@@ -26,6 +26,8 @@ func (p *Pool) needsTransaction(ctx context.Context, r request) (bool, error) {
 		return false, nil
 	case p.HasBegin():
 		return true, nil
+	case r.mayWrite() && r.flight[0].Tentative && !r.effects.Any(sqltext.Ends|sqltext.MayEnd|sqltext.CommitsInParts):
+		return true, nil
 	case !Fenced(ctx) || !r.mayWrite():
 		return false, nil
 	}
@@ -82,6 +84,9 @@ type enclosedCall struct {
 
 func (enclosedCall) InTransaction() bool { return false }
 func (enclosedCall) KeepOpen(func())     {}
+
+// CommitsWriteAtFinish implements backend.Tentative.
+func (c enclosedCall) CommitsWriteAtFinish() bool { return c.mayWrite }
 
 func (c enclosedCall) Finish(err error) error {
 	defer c.attempt.Abandon()

@@ -18,6 +18,10 @@ type notes struct {
 	calledBack atomic.Bool
 	// fenceChanged is set if the row of a fence was newer than the snapshot.
 	fenceChanged atomic.Bool
+	// writes counts the statements that may have written a user's table, on an engine with WritesMayLast.
+	// namedLasting is set if one of them named a table that cannot roll back.
+	writes       atomic.Int32
+	namedLasting atomic.Bool
 	// changedSettings counts the session settings that are yet to be restored.
 	changedSettings atomic.Int32
 	// partition is what Config.Partition said of the attempt's context, once that was needed.

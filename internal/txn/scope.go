@@ -27,6 +27,8 @@ type Scope struct {
 	kind    kind
 
 	attachments attachments
+	// writesBefore is the count of the attempt's writes when a savepoint began.
+	writesBefore int32
 	// restore undoes the scope's LockTimeout.
 	restore string
 	// keyID is the ledger's id for the scope's idempotency key.
@@ -144,6 +146,7 @@ func (s *Scope) enter(ctx context.Context, k kind) (*Scope, error) {
 	if err != nil || k == oneCall {
 		return inner, sqlock.Classify(err)
 	}
+	inner.writesBefore = a.notes.writes.Load()
 	if _, err := inner.Exec(ctx, "SAVEPOINT "+inner.name()); err != nil {
 		a.guard.close(inner)
 		a.guard.leave(inner, false)
@@ -204,10 +207,19 @@ func (s *Scope) closeSavepoint(err error) error {
 	}
 	cause := a.guard.failure(s)
 	flight := []backend.Statement{{Text: "ROLLBACK TO SAVEPOINT " + s.name()}, {Text: "RELEASE SAVEPOINT " + s.name()}}
-	if err == nil {
+	var closeErr error
+	switch {
+	case err == nil:
+		flight = flight[1:]
+	case s.parent.kind != oneCall && a.notes.writes.Load() > s.writesBefore: // A user's inner Do has written.
+		if closeErr = s.tidy(flight[0]); closeErr == nil && s.rollbackWarns() {
+			err = lasted(err)
+		}
 		flight = flight[1:]
 	}
-	closeErr := s.tidy(flight...)
+	if closeErr == nil {
+		closeErr = s.tidy(flight...)
+	}
 	if closeErr == nil {
 		return err
 	}

@@ -39,6 +39,16 @@ func endTerm(e *env, name string) {
 	e.Exec(e.Other, "UPDATE sqlock_leases SET expires_at = '2001-01-01' WHERE part = 0 AND id = "+e.Pick("sha256(?)", "UNHEX(SHA2(?, 256))"), []byte(name))
 }
 
+func TestALeaseThatTheServerRefusesGivesThatErrorAfterOneTry(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Install()
+		e.Alter("ALTER TABLE sqlock_leases ADD CHECK (token = 0)")
+		err := lease.Hold(e.Ctx, e.Runner, "a", time.Minute, func(context.Context, int64) error { return nil })
+		require.ErrorIs(e, err, sqlock.ErrCheck)
+		require.NotErrorIs(e, err, sqlock.ErrUnavailable)
+	})
+}
+
 func TestALeaseHasOneHolderAtATimeWithRisingTokens(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		e.Install()

@@ -210,6 +210,54 @@ func TestAWriteWhoseRowsAreCutShortByItsContextIsUnknown(t *testing.T) {
 	})
 }
 
+func TestAPreparedWriteWhoseRowsAreCutShortByItsContextStoresNothing(t *testing.T) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL, sqlock.MariaDB), func(e *env) {
+		insert := must(e.Runner.PrepareContext(e.Ctx, "INSERT INTO tickets (open) VALUES (true), (true) RETURNING id"))(e)
+		defer insert.Close()
+		stored := func() int64 { return e.Int("SELECT count(*) FROM tickets") }
+		cancelling := func(read func(ctx context.Context, cancel func()) error) error {
+			ctx, cancel := context.WithCancel(e.Ctx)
+			defer cancel()
+			return read(ctx, func() {
+				cancel()
+				e.AwaitInProcess("the connection is given up", func() bool { return e.InUse() == 0 })
+			})
+		}
+		for rowsRead := range 3 {
+			require.ErrorIs(e, cancelling(func(ctx context.Context, cancel func()) error {
+				rows := must(insert.QueryContext(ctx))(e)
+				for range rowsRead {
+					require.True(e, rows.Next())
+				}
+				cancel()
+				return drain(rows, nil)
+			}), context.Canceled)
+		}
+		require.ErrorIs(e, cancelling(func(ctx context.Context, cancel func()) error {
+			row := insert.QueryRowContext(ctx)
+			cancel()
+			return row.Scan(new(int64))
+		}), context.Canceled)
+		require.Zero(e, stored())
+
+		e.Must(drain(insert.QueryContext(e.Ctx)))
+		require.EqualValues(e, 2, stored())
+		// A Row reports nothing that happens once its Scan has begun, so by then the write must have committed.
+		e.Must(cancelling(func(ctx context.Context, cancel func()) error {
+			return insert.QueryRowContext(ctx).Scan(scanning(cancel))
+		}))
+		require.EqualValues(e, 4, stored())
+	})
+}
+
+// scanning is a sql.Scanner that calls a function.
+type scanning func()
+
+func (s scanning) Scan(any) error {
+	s()
+	return nil
+}
+
 func TestAProcedureThatFailsHalfWayOutsideATransactionIsUnknown(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	harness.On(t, innoDBTargets, func(e *env) {

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // This file runs users' statements, with pgx's own types, through a guard.
@@ -70,6 +71,15 @@ func Query(ctx context.Context, guard backend.Guard, text string, args []any) (p
 		}
 		if opened, err = on.query(call.Context(), text, args); err != nil {
 			return err
+		}
+		// pgx keeps a refusal for Next, when it would be too late to send the statement again.
+		if !call.InTransaction() && len(opened.fields) == 0 {
+			if opened.Close(); engine.Has(opened.Err(), engine.StalePlan) {
+				return opened.Err()
+			}
+			call.NoteAnswered()
+			opened.err = call.Finish(opened.err)
+			return nil
 		}
 		opened.finish = call.Finish
 		call.NoteAnswered()

@@ -90,9 +90,14 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	opened, err := open(watched(ctx), s.target(), s.with(args))
+	statement := s.with(args)
+	statement.Tentative = ctx.Done() != nil
+	opened, err := open(watched(ctx), s.target(), statement)
 	if err != nil {
 		return nil, final(err)
+	}
+	if statement.Tentative && opened.tentative {
+		return &tentativeCursor{finalCursor{opened}, ctx, readsOneRow()}, nil
 	}
 	return finalCursor{opened}, nil
 }

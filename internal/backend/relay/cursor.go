@@ -21,6 +21,8 @@ type cursor struct {
 	types   []*sql.ColumnType
 	targets []any
 	cells   []any
+	// tentative is set if closing the rows commits a write.
+	tentative bool
 	// another is set once rows has moved on to the next result set, until the user moves on too.
 	another bool
 	// end is what Next returns once the rows are closed.

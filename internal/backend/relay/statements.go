@@ -53,6 +53,9 @@ func open(ctx context.Context, guard backend.Guard, statement backend.Statement)
 		}
 		call.NoteAnswered()
 		opened = newCursor(rows, call.Finish)
+		if tentative, ok := call.(backend.Tentative); ok {
+			opened.tentative = tentative.CommitsWriteAtFinish()
+		}
 		call.KeepOpen(func() { _ = opened.Close() }) // It records its own error.
 		opened.closeWith(ctx)
 		return nil
