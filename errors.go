@@ -51,8 +51,8 @@ var (
 	// The details are in an [*AlreadyAppliedError].
 	ErrAlreadyApplied = errors.New("sqlock: this idempotency key has been applied already")
 
-	// ErrKeyReused means that this idempotency key has committed before, for a request
-	// with another body. It does not match [ErrAlreadyApplied], and nothing was applied.
+	// ErrKeyReused means that this idempotency key has committed before, for a request with
+	// another body or in another partition. It does not match [ErrAlreadyApplied], and nothing was applied.
 	ErrKeyReused = errors.New("sqlock: this idempotency key was used for another request")
 
 	// ErrLeaseLost means that a lease in the context has ended, or has another holder. A

@@ -27,22 +27,25 @@ type Config struct {
 	// context has ended. The default is 30 seconds, and the maximum is 10 minutes.
 	SettleTimeout time.Duration
 
-	// NoPreparedStatements turns off the cache of prepared statements for generated SQL. Set it behind a
-	// pooler that does not track prepared statements. The runner detects PgBouncer without this setting.
+	// NoPreparedStatements turns off the cache of prepared statements for generated SQL.
+	// The runner does that by itself behind a pooler of PostgreSQL's.
 	NoPreparedStatements bool
 
 	// Observer sees attempts, conflicts and waits. Unset, it costs nothing.
 	Observer observe.Observer
 
-	// Begin runs first in every attempt, for SET LOCAL and row-level security.
-	// Once it is set, every repository call runs in a transaction.
+	// Begin runs first in every transaction, for SET LOCAL and row-level security. Once it is set, every repository call
+	// and every statement on the runner has a transaction. A statement that cannot have one, such as VACUUM, is refused.
 	Begin func(ctx context.Context, tx *Tx) error
 
 	// Partition returns a name for the schema, database or role that Begin or a hook of the pool picks from a
 	// call's context. Calls share a queue, a row, a transaction or a prepared statement only within one partition.
 	//
 	// A shared transaction runs Begin and the pool's hooks with the context of just one of its
-	// calls. So the name must cover everything that they set, even an audit user. If Begin is
-	// set and Partition is not, calls never combine. Idempotency keys and leases are not partitioned.
+	// calls. So the name must cover everything that they set, even an audit user.
+	// An idempotency key that has committed in one partition gives sqlock.ErrKeyReused in any other.
+	//
+	// Without Partition, calls never combine if Begin, a hook of the pool or a wrapper of the driver gets their
+	// contexts. With Begin, idempotency keys are refused too. A service that has no tenants can return "".
 	Partition func(ctx context.Context) string
 }

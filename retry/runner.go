@@ -82,7 +82,7 @@ func (r *Runner) PrepareContext(ctx context.Context, query string) (*sql.Stmt, e
 // Join adopts a transaction that the caller began on the runner's pool and will
 // end. Do, repository calls and Runner statements made with the returned
 // context run in it, and nothing retries. Call committed after Commit has
-// succeeded, to run the AfterCommit hooks.
+// succeeded, to run the AfterCommit hooks. Join runs [Config.Begin] in the transaction.
 //
 // If the transaction is lost where the server would still accept a COMMIT, as
 // after a deadlock on MySQL, it is rolled back so that Commit fails.
