@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/session"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -127,7 +128,7 @@ func (h *holding) renew() {
 			h.noteRenewal(time.Time{}, fmt.Errorf("panic: %v", panicked))
 		}
 	}()
-	ctx, cancel := context.WithTimeout(h.ctx, h.sql.Term/renewAfter)
+	ctx, cancel := context.WithTimeout(session.Urgent(h.ctx), h.sql.Term/renewAfter)
 	defer cancel()
 	sent := time.Now()
 	renewed, err := h.sql.Renew(ctx, h.db)

@@ -148,7 +148,7 @@ func MarkIfGone(ctx context.Context, err error) error {
 }
 
 func (p *Pool) pin(ctx context.Context) (*Session, error) {
-	conn, err := p.backend.Pin(ctx)
+	conn, err := pinInTurn(ctx, p.backend)
 	if err != nil {
 		return nil, err
 	}
