@@ -66,7 +66,7 @@ func (h *holding) Covers(ctx context.Context, pool *txn.Pool) (bool, error) {
 	return covers, nil
 }
 
-// isAt reports whether pool leads to the lease's database, by comparing the random mark that the name's rows
+// isAt reports whether pool can reach the lease's database, by comparing the random mark that the name's rows
 // have. lasting is false if the answer may change, because the server may not have received those rows yet.
 func (h *holding) isAt(ctx context.Context, pool *txn.Pool) (covers, lasting bool, _ error) {
 	e := pool.Engine()
@@ -78,13 +78,23 @@ func (h *holding) isAt(ctx context.Context, pool *txn.Pool) (covers, lasting boo
 		return false, false, err
 	}
 	startsElsewhere := table.Database != h.sql.Table.Database
-	mayMove := e.SwitchesDatabase && (table.Database == "" || pool.HasBegin())
-	if startsElsewhere && !mayMove {
+	if startsElsewhere && !e.SwitchesDatabase {
 		return false, true, nil
 	}
-	row, err := h.sql.ReadTerm(ctx, txn.Lookups{Pool: pool})
-	if engine.Has(err, engine.MissingTable) || startsElsewhere && engine.Has(err, engine.Forbidden) {
-		return false, !e.Certifies, nil
+	// Wherever a connection starts, its statements can name the tables of any database that the account has a right on.
+	db := txn.Lookups{Pool: pool}
+	row, err := h.sql.ReadTerm(ctx, db)
+	switch {
+	case engine.Has(err, engine.MissingTable):
+		return false, startsElsewhere || !e.Certifies, nil
+	case engine.Has(err, engine.Forbidden):
+		if startsElsewhere {
+			if sees, err := h.sql.SeesDatabase(ctx, db); err != nil || !sees {
+				return false, true, err
+			}
+		}
+		return false, false, fmt.Errorf("this account may not read the lease; grant it SELECT and UPDATE on sqlock_leases, "+
+			"or write with a context from outside lease.Hold: %w", err)
 	}
-	return bytes.Equal(row.Origin, h.origin), row.Origin != nil, err
+	return bytes.Equal(row.Origin, h.origin), row.Origin != nil || startsElsewhere && !e.Certifies, err
 }

@@ -20,6 +20,8 @@ const (
 type leaseDialect struct {
 	// locate gives the database's name, and the table's schema or NULL.
 	locate string
+	// sees asks whether the account has any right in a database. It is set if SwitchesDatabase is.
+	sees string
 	// These are format strings. The argument of bytes is a byte slice, that of later is
 	// microseconds, and that of create is the table's name.
 	bytes, later, create string
@@ -51,6 +53,7 @@ var postgresLeases = leaseDialect{
 
 var mysqlLeases = leaseDialect{
 	locate: "SELECT COALESCE(DATABASE(), ''), DATABASE()",
+	sees:   "SELECT count(*) > 0 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = ?",
 	bytes:  "X'%x'",
 	later:  "UTC_TIMESTAMP(6) + INTERVAL %d MICROSECOND",
 	create: "INSERT IGNORE INTO %s (id, part, name, origin) VALUES (?, 0, ?, ?), (?, 1, ?, ?)",
@@ -116,6 +119,12 @@ func (l Lease) read(ctx context.Context, db Querier, part int, lock string) (row
 // ReadTerm returns the term's row, without locking it.
 func (l Lease) ReadTerm(ctx context.Context, db Querier) (LeaseRow, error) {
 	return l.read(ctx, db, termPart, "")
+}
+
+// SeesDatabase reports whether the server has the lease's database, and the account any right in it.
+func (l Lease) SeesDatabase(ctx context.Context, db Querier) (sees bool, _ error) {
+	err := scanRowWith(ctx, db, l.Engine.leases.sees, []any{l.Table.Database}, &sees)
+	return sees, err
 }
 
 // Fence returns the fence's row, and keeps the name from changing hands until the transaction ends.

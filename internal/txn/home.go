@@ -28,6 +28,3 @@ func (p *Pool) FindLeaseTable(ctx context.Context) (engine.LeaseTable, error) {
 	}
 	return table, nil
 }
-
-// HasBegin reports whether a Config.Begin may take a transaction to another database.
-func (p *Pool) HasBegin() bool { return p.config.HasBegin }

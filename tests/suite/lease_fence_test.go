@@ -2,15 +2,18 @@ package suite
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
@@ -253,6 +256,9 @@ func TestALeaseFencesTenantsAndNoOtherDatabase(t *testing.T) {
 		tenant := e.NewTenant("one")
 		tenant.Run("CREATE TABLE audits (note text)")
 		elsewhere := harness.NewEnv(e.T, e.Target, harness.Server(e.T, e.Dialect))
+		if !e.Postgres() { // There, only its rights keep a connection from another database.
+			elsewhere.Runner = e.RunnerOn(elsewhere.Pool(elsewhere.RowsOnlyAccount()), retry.Config{})
+		}
 		e.Use(retry.Config{Begin: e.BeginAsTenant, Partition: harness.TenantOf})
 		write := func(ctx context.Context) error {
 			return e.Runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error { return e.Audit(ctx, tx, "tenant") })
@@ -283,6 +289,52 @@ func TestARunnerThatBeginMovesToTheLeasesDatabaseIsFenced(t *testing.T) {
 			require.ErrorIs(e, visitor.Do(ctx, func(ctx context.Context, tx *retry.Tx) error { return e.Audit(ctx, tx, "late") }), sqlock.ErrLeaseLost)
 			return nil
 		})
+	})
+}
+
+func TestARunnerThatStartsElsewhereAndCanReachTheLeasesDatabaseIsFenced(t *testing.T) {
+	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
+		e.Install()
+		tenant, home := e.NewTenant("one"), e.Pick("public", e.Database.Name)
+		tenant.Run(e.Pick("CREATE TABLE sqlock_leases (LIKE public.sqlock_leases)", "CREATE TABLE sqlock_leases LIKE "+home+".sqlock_leases"))
+		starts := []scratch.Server{e.Front.With("search_path=" + tenant.Name), e.Front.With("search_path=nowhere")}
+		if !e.Postgres() {
+			starts = []scratch.Server{must(e.Front.Using(tenant.Name))(e), must(e.Front.Using(""))(e)}
+		}
+		for i, start := range starts {
+			visitor := e.RunnerOn(e.Pool(start), retry.Config{})
+			insert := fmt.Sprintf("INSERT INTO %s.audits (note) VALUES ('%d')", home, i)
+			_ = underLease(e.Ctx, e, "job", func(ctx context.Context) error {
+				must(visitor.ExecContext(ctx, insert))(e)
+				e.Exec(e.Other, "DELETE FROM audits")
+				supersede(e, "job")
+				require.ErrorIs(e, errorOf(visitor.ExecContext(ctx, insert)), sqlock.ErrLeaseLost)
+				return nil
+			})
+		}
+		require.Empty(e, e.Audits())
+	})
+}
+
+func TestARunnerThatCanWriteTheLeasesDatabaseAndNotReadTheLeaseIsRefused(t *testing.T) {
+	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
+		e.Install()
+		user, password, home := e.Database.Name+"_visitor", rand.Text(), e.Pick("public", e.Database.Name)
+		e.Alter(fmt.Sprintf(e.Pick("CREATE USER %[1]s PASSWORD '%[2]s'", "CREATE USER %[1]s IDENTIFIED BY '%[2]s'")+
+			"; GRANT INSERT ON audits TO %[1]s", user, password))
+		e.Cleanup(func() { e.Exec(e.Other, e.Pick("DROP OWNED BY "+user+"; ", "")+"DROP USER "+user) })
+		start := e.At(e.Address(e.Front))
+		if !e.Postgres() {
+			start = must(start.Using(""))(e)
+		}
+		start.DSN = e.Pick("postgres://", "") + user + ":" + password + start.DSN[strings.LastIndex(start.DSN, "@"):]
+		visitor := e.RunnerOn(e.Pool(start), retry.Config{})
+		e.Must(underLease(e.Ctx, e, "job", func(ctx context.Context) error {
+			_, err := visitor.ExecContext(ctx, "INSERT INTO "+home+".audits (note) VALUES ('unfenced')")
+			require.ErrorContains(e, err, "grant it SELECT and UPDATE on sqlock_leases")
+			return nil
+		}))
+		require.Empty(e, e.Audits())
 	})
 }
 
