@@ -41,7 +41,7 @@ var postgresLeases = leaseDialect{
 		back AS MATERIALIZED (SELECT seen, set_config('search_path', setting, true) FROM found)
 		SELECT current_database(), (SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE pg_class.oid = seen) FROM back`,
 	bytes:  "decode('%x', 'hex')",
-	later:  "clock_timestamp() + interval '%d microseconds'",
+	later:  "clock_timestamp() + %d * interval '1 microsecond'",
 	create: "INSERT INTO %s (id, part, name, origin) VALUES ($1, 0, $2, $3), ($4, 1, $5, $6) ON CONFLICT DO NOTHING",
 	take: `WITH fence AS (SELECT FROM %[1]s WHERE id = %[2]s AND part = 1 AND token = %[3]d FOR UPDATE SKIP LOCKED),
 		term AS (SELECT FROM %[1]s WHERE id = %[2]s AND part = 0 AND EXISTS (SELECT FROM fence) AND expires_at > clock_timestamp() IS NOT TRUE FOR UPDATE)

@@ -108,9 +108,10 @@ var postgresLedger = LedgerSQL{
 	Many:          postgresTokens{},
 }
 
+// postgresPrune multiplies, because before version 15 each number in an interval's text must fit in 32 bits.
 func postgresPrune(condition string) string {
 	return `DELETE FROM sqlock_ledger WHERE token = ANY (ARRAY (SELECT token FROM sqlock_ledger
-		WHERE created_at < now() - interval '%d microseconds' AND ` + condition + ` ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED))`
+		WHERE created_at < now() - %d * interval '1 microsecond' AND ` + condition + ` ORDER BY created_at LIMIT %d FOR UPDATE SKIP LOCKED))`
 }
 
 // An Advisory is the answer to a request for an advisory lock.

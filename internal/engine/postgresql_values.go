@@ -1,6 +1,10 @@
 package engine
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
 
 // asBigint casts a parameter to bigint. The parameter would otherwise keep the type that its column had when the statement
 // was prepared, and a migration can widen the column. With the cast, a value too wide for the column is just not equal.
@@ -35,4 +39,14 @@ func postgresValues(_ *Engine, c Column, v ValueSQL) ValueSQL {
 	}
 	v.ClockAsText, v.BytesAreText = true, c.Type != Bytes
 	return v
+}
+
+// IntervalText writes a duration as hours, minutes and seconds, since before version 15 each number must fit in 32 bits.
+func IntervalText(d time.Duration) string {
+	sign := ""
+	if d = d.Truncate(time.Microsecond); d < 0 {
+		sign, d = "-", -d
+	}
+	seconds := int64(d / time.Second)
+	return fmt.Sprintf("%s%d:%02d:%02d.%06d", sign, seconds/3600, seconds/60%60, seconds%60, (d % time.Second).Microseconds())
 }

@@ -191,5 +191,5 @@ func durationValue(field any) driver.Value {
 	if !v.IsValid() {
 		return nil
 	}
-	return fmt.Sprintf("%d microseconds", time.Duration(v.Int()).Microseconds())
+	return engine.IntervalText(time.Duration(v.Int()))
 }

@@ -157,6 +157,13 @@ func OnRecentPostgreSQL(t *testing.T, targets []Target, args []string, test func
 	Across(t, targets, func(t *testing.T, target Target) { test(NewBreakableEnv(t, target, server.Server)) })
 }
 
+// OnOldPostgreSQL is OnOwnServers with one server of version 14.
+func OnOldPostgreSQL(t *testing.T, targets []Target, test func(e *Env)) {
+	t.Helper()
+	server := startFrom(t, servers.OldPostgreSQL, sqlock.PostgreSQL, nil)
+	Across(t, targets, func(t *testing.T, target Target) { test(NewBreakableEnv(t, target, server.Server)) })
+}
+
 func startFrom(t *testing.T, source servers.Package, dialect sqlock.Dialect, args []string) *servers.Server {
 	t.Helper()
 	program, err := source.Get(t.Context())

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -37,15 +38,25 @@ func (p Package) unpackFromDebian(ctx context.Context, prefix string) error {
 	if err := errors.Join(os.MkdirAll(filepath.Join(work, "lists", "partial"), 0o755), os.MkdirAll(prefix, 0o755)); err != nil {
 		return err
 	}
+	options := []string{"-q", "-o", "Dir::State::Lists=" + filepath.Join(work, "lists"), "-o", "Dir::Cache=" + work, "-o", "Debug::NoLocking=1"}
 	apt := func(args ...string) (string, error) {
-		private := []string{"-q", "-o", "Dir::State::Lists=" + filepath.Join(work, "lists"), "-o", "Dir::Cache=" + work, "-o", "Debug::NoLocking=1"}
-		command := exec.CommandContext(ctx, "apt-get", append(private, args...)...)
+		command := exec.CommandContext(ctx, "apt-get", slices.Concat(options, args)...)
 		command.Dir = work
 		return output(command)
 	}
 
 	if _, err := apt("update"); err != nil {
 		return err
+	}
+	if p.unstable {
+		more, err := unstableOptions(apt, work)
+		if err != nil {
+			return err
+		}
+		options = append(options, more...)
+		if _, err := apt("update"); err != nil {
+			return err
+		}
 	}
 	simulation, err := apt(append([]string{"install", "--simulate", "--no-install-recommends"}, p.debian...)...)
 	if err != nil {

@@ -15,6 +15,9 @@ const nobody = 65534
 // terminal's Ctrl-C, so that it is stopped only after its clients.
 func (p Program) command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, path, args...)
+	if p.loader != "" {
+		command = exec.CommandContext(ctx, p.loader, append([]string{path}, args...)...)
+	}
 	command.Dir = "/"
 	// The user's own client settings, such as PGPORT or MYSQL_PWD, are for other servers.
 	command.Env = append([]string{"LC_ALL=C", "TZ=UTC", "PATH=" + filepath.Dir(path) + ":" + os.Getenv("PATH")}, p.env...)

@@ -24,6 +24,8 @@ type Package struct {
 	folders []string
 	conda   string
 	debian  []string
+	// unstable is set if only Debian's unstable suite has the packages.
+	unstable bool
 	// command is what a user can run to add it.
 	command string
 }
@@ -48,10 +50,18 @@ var Packages = map[sqlock.Dialect]Package{
 }
 
 // RecentPostgreSQL has transaction_timeout, which Debian's version may lack.
-var RecentPostgreSQL = Package{
-	Name: "postgresql-18", programs: []string{"postgres"}, accepts: says("(PostgreSQL) 18."),
-	folders: Packages[sqlock.PostgreSQL].folders, conda: "postgresql=18",
-	command: "micromamba create -y -p " + filepath.Join(Cache(), "postgresql-18") + " -c conda-forge postgresql=18",
+var RecentPostgreSQL = postgreSQLOfVersion("18")
+
+// OldPostgreSQL is the last version in which each number in an interval's text must fit in 32 bits.
+var OldPostgreSQL = postgreSQLOfVersion("14")
+
+func postgreSQLOfVersion(major string) Package {
+	name, conda := "postgresql-"+major, "postgresql="+major
+	return Package{
+		Name: name, programs: []string{"postgres"}, accepts: says("(PostgreSQL) " + major + "."),
+		folders: Packages[sqlock.PostgreSQL].folders, conda: conda,
+		command: "micromamba create -y -p " + filepath.Join(Cache(), name) + " -c conda-forge " + conda,
+	}
 }
 
 func says(word string) func(string) bool {
@@ -63,6 +73,8 @@ type Program struct {
 	Path, Version string
 	// env lets an unpacked package find its libraries.
 	env []string
+	// loader runs a program that cannot use the machine's C library.
+	loader string
 }
 
 // Cache is where packages are installed. Servers refuse to run as root, so root's
@@ -130,7 +142,9 @@ func (p Package) try(ctx context.Context, path string) (Program, bool) {
 	if strings.HasPrefix(path, filepath.Join(p.prefix(), "usr")) {
 		libraries, _ := filepath.Glob(filepath.Join(p.prefix(), "usr/lib/*-linux-*"))
 		more, _ := filepath.Glob(filepath.Join(p.prefix(), "lib/*-linux-*"))
+		more = append(more, filepath.Join(p.prefix(), "usr/lib", p.Name))
 		program.env = []string{"LD_LIBRARY_PATH=" + strings.Join(append(libraries, more...), ":")}
+		program.loader = p.loader()
 	}
 	var err error
 	if program.Path, err = filepath.EvalSymlinks(path); err != nil {
