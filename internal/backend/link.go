@@ -23,6 +23,9 @@ type Link struct {
 	Facts     engine.Facts
 	// SeenPrimary is when the server was last seen to be the primary.
 	Opened, Released, SeenPrimary time.Time
+	// Membership is that of the server's cluster at the time SawMembership, on an engine with MasksLostCommits.
+	Membership    string
+	SawMembership time.Time
 	// LastUse is the last USE statement, since MySQL prepares a statement for the database of the moment.
 	LastUse string
 }

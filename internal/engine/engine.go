@@ -27,6 +27,10 @@ type Engine struct {
 
 	leases           leaseDialect
 	refusesZeroDates bool
+	// isOldGroup is set for Group Replication before MySQL 8.4.
+	isOldGroup bool
+	// logsStatements is set if the server takes writes, and puts them in its binary log as statements.
+	logsStatements bool
 	// strangeVersion is the version of a server that is Unrecognized.
 	strangeVersion string
 }
@@ -55,6 +59,8 @@ type Abilities struct {
 	MaxPrepared int
 	// SilentAborts is set if preparing a statement can end the transaction with no error, as on Galera.
 	SilentAborts bool
+	// MasksLostCommits is set if a node that is cut off can give an ordinary error for a write that its peers commit, as on Galera.
+	MasksLostCommits bool
 	// ChecksSnapshot is set if locking a row that is newer than the snapshot ends the transaction, unless the statement is PastSnapshot.
 	ChecksSnapshot bool
 	// SavepointsHideAborts is set if SAVEPOINT makes the server forget that another node's write has aborted the transaction.

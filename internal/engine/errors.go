@@ -18,7 +18,7 @@ const (
 	FailedCheck
 	BrokenReference
 
-	// Refusal comes only from a check before the commit, and the session goes on after it.
+	// Refusal comes only from a check before the commit, and the session goes on after it. proof.go has what clusters change.
 	Refusal
 	// IdleTooLong means that the server ended the session before it read what was last sent.
 	IdleTooLong
@@ -51,10 +51,11 @@ const (
 	lockWaitTimeout
 	notAllowed
 	malformedPosition
-	// mayFollowCommit is an error that can come although the commit succeeded.
-	mayFollowCommit
-	// statementRefusal proves that a statement which commits by itself was not run.
-	statementRefusal
+	// ownWork is raised while a statement is read, planned or run, and so before it commits.
+	ownWork
+	// tooLarge means that the server would not read the statement.
+	tooLarge
+	failedCertification
 )
 
 // Any reports whether t has one of the wanted traits.
@@ -106,21 +107,4 @@ func Constraint(err error, trait Traits) (table, constraint string) {
 		}
 	}
 	return "", ""
-}
-
-// RefusedCommit reports whether an error of COMMIT proves that the transaction did not commit. alive says whether
-// the session outlived the error, which matters because a FATAL error can follow a commit that succeeded.
-func RefusedCommit(err error, alive bool) bool {
-	server, fromServer := servererr.First(err)
-	if !fromServer {
-		return false
-	}
-	traits := traitsOf(server)
-	return traits.Any(Refusal|IdleTooLong) || alive && !server.MySQL && !traits.Any(mayFollowCommit)
-}
-
-// RefusedStatement is RefusedCommit for a statement that commits by itself.
-func RefusedStatement(err error, alive bool) bool {
-	traits, fromServer := TraitsOf(err)
-	return traits.Any(Refusal|IdleTooLong|statementRefusal) || fromServer && alive && !traits.Any(mayFollowCommit)
 }

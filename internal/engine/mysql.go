@@ -2,6 +2,7 @@ package engine
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/servererr"
@@ -34,7 +35,6 @@ func MySQL() *Engine {
 // mysqlCodes has the traits of each error number of MySQL and MariaDB.
 var mysqlCodes = map[string]Traits{
 	"1020": Conflict | Refusal | RowChanged, // MariaDB's snapshot isolation.
-	"1026": mayFollowCommit,                 // Writing the log failed.
 	"1036": ReadOnly,                        // The table is read-only, as under innodb_read_only.
 	"1044": Forbidden,
 	"1047": Gone,         // A Galera node is outside its cluster.
@@ -43,9 +43,7 @@ var mysqlCodes = map[string]Traits{
 	"1062": Duplicate | Refusal,
 	"1142": Forbidden,
 	"1146": MissingTable,
-	"1153": statementRefusal, // The packet is too large.
-	"1180": mayFollowCommit,
-	"1181": mayFollowCommit,
+	"1153": tooLarge,
 	"1205": Locked | Refusal | lockWaitTimeout,
 	"1213": Conflict | Refusal,
 	"1216": BrokenReference,
@@ -54,12 +52,10 @@ var mysqlCodes = map[string]Traits{
 	"1264": Overflow,
 	"1290": Refusal, // One of the server's options forbids it.
 	"1305": MissingSavepoint,
-	"1317": mayFollowCommit, // An interruption may come after the commit.
 	"1451": BrokenReference,
 	"1452": BrokenReference,
 	"1461": TooManyPrepared,
 	"1586": Duplicate,
-	"1598": mayFollowCommit,
 	"1615": WrongTypes,
 	"1690": Overflow,
 	"1772": malformedPosition,
@@ -70,15 +66,13 @@ var mysqlCodes = map[string]Traits{
 	"1927": Gone,
 	"1941": malformedPosition,
 	"1943": malformedPosition,
-	"1969": mayFollowCommit, // MariaDB's max_statement_time.
 	"2002": unreached,
 	"2003": unreached,
 	"2006": unreached,
 	"2013": unreached,
 	"3032": Gone,     // Offline mode, as on a member that has left its group.
 	"3058": Conflict, // A deadlock between GET_LOCK calls.
-	"3100": mayFollowCommit,
-	"3101": Conflict | Refusal, // A failed certification in Group Replication.
+	"3101": Conflict | Refusal | failedCertification,
 	"3572": Locked,
 	"3819": FailedCheck,
 	"4031": IdleTooLong | Gone,
@@ -87,7 +81,16 @@ var mysqlCodes = map[string]Traits{
 
 // unreached has the traits of a proxy's error that it has no connection to the server.
 // The proxy may still have had one when the statement was sent.
-const unreached = Gone | mayFollowCommit
+const unreached = Gone
+
+// mysqlOwnWorkClasses are the classes of SQLSTATE for a statement's syntax, names, rights, values, constraints and routines.
+var mysqlOwnWorkClasses = []string{"01", "02", "0A", "20", "21", "22", "23", "24", "25", "2F", "35", "3D", "42", "44", "45"}
+
+// mysqlOwnWork has such errors among those with the general SQLSTATE HY000. That one is also
+// given when a commit, the binary log, a cluster or a proxy fails, so the others prove nothing.
+var mysqlOwnWork = strings.Fields(`
+	1036 1093 1111 1175 1193 1210 1215 1238 1243 1267 1270 1271 1288 1298 1300 1347 1348 1364 1366 1369 1393 1394 1395 1412
+	1423 1442 1449 1471 1525 1526 1615 1644 1665 1748 1836 1874 1906 3058 3098 3105 3572 3819`)
 
 // InnoDB's error 149 is a deadlock. Group Replication gives it to a transaction that a remote write aborted just before COMMIT.
 var abortedBeforeCommit = regexp.MustCompile(`^\D*\b149\b`)
@@ -105,6 +108,9 @@ const AskWitnessSQL = "RELEASE SAVEPOINT sqlock_witness"
 
 func mysqlTraits(server servererr.Error) Traits {
 	traits := mysqlCodes[server.Code]
+	if slices.Contains(mysqlOwnWorkClasses, server.Class()) || slices.Contains(mysqlOwnWork, server.Code) {
+		traits |= ownWork
+	}
 	if server.Code == "1290" && strings.Contains(strings.ReplaceAll(server.Text("Message"), "_", "-"), "read-only") {
 		traits |= ReadOnly
 	}

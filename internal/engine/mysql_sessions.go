@@ -28,9 +28,8 @@ func mysqlSessions(identity, prefix string) Sessions {
 		Describe: func(ctx context.Context, db Querier, _ int64) (Facts, error) {
 			return describeMySQL(ctx, db, identity)
 		},
-		End: func(target Address) string {
-			return fmt.Sprintf("KILL IF(%s = '%s', %d, 0)", identity, target.Server, target.ID)
-		},
+		identity: identity,
+		End:      func(target Address) string { return endMySQL(target, identity) },
 		SetLockTimeout: func(limit time.Duration) string {
 			return fmt.Sprintf(setMySQLLockTimeout, roundUp(limit, time.Second), roundUp(limit, time.Second))
 		},

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"math"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/sqlock/sqlock/internal/servererr"
 )
@@ -38,7 +40,6 @@ func PostgreSQL() *Engine {
 }
 
 var postgresCodes = map[string]Traits{
-	"08007": mayFollowCommit,
 	"0A000": Unsupported | notAllowed,
 	"22003": Overflow,
 	"23001": BrokenReference, // RESTRICT, from version 18.
@@ -49,7 +50,6 @@ var postgresCodes = map[string]Traits{
 	"25P03": IdleTooLong | Gone,
 	"26000": UnknownPrepared,
 	"40001": Conflict | Refusal,
-	"40003": mayFollowCommit,
 	"40P01": Conflict | Refusal,
 	"42501": Forbidden | notAllowed,
 	"42804": WrongTypes,
@@ -68,22 +68,29 @@ var postgresCodes = map[string]Traits{
 // error in a function can have a $1 in its statement's text too, but its context has a further line for the function.
 var namesParameter = regexp.MustCompile(`^[^\n"]*\$\d+[^\n]*$`)
 
-func postgresTraits(server servererr.Error) Traits {
-	if len(server.Code) != 5 {
-		return mayFollowCommit
+// postgresOwnWorkClasses leaves out those for the connection, the server's resources, an operator and a crash.
+var postgresOwnWorkClasses = strings.Fields("0A 0B 0F 0L 0P 20 21 22 23 24 25 26 27 2B 2D 2F 34 38 39 3B 3D 3F 42 44 54 55 P0")
+
+func isPostgresOwnWork(code, class, where string) bool {
+	switch {
+	case code == "08007" || code == "40003": // These say themselves that the outcome is unknown.
+		return false
+	case where != "": // It names the work that was stopped, such as a deferred trigger, which can raise anything.
+		return true
 	}
-	traits, class := postgresCodes[server.Code], server.Code[:2]
+	// transaction_timeout can strike just after the commit. It ends the session, but a pooler may keep its client.
+	return code != "25P04" && slices.Contains(postgresOwnWorkClasses, class)
+}
+
+func postgresTraits(server servererr.Error) Traits {
+	traits, class := postgresCodes[server.Code], server.Class()
 	// The context is empty outside a statement's own work, and for a pooler's errors.
 	where := server.Text("Where")
-	switch class {
-	case "22", "23":
+	if class == "22" || class == "23" {
 		traits |= Refusal
-	case "08", "53", "57", "58", "XX":
-		// These classes are for the connection, the server's resources, an operator and a crash. Such an error can follow a
-		// commit, unless its context names the work that it stopped, such as a deferred trigger, which can raise anything.
-		if where == "" {
-			traits |= mayFollowCommit
-		}
+	}
+	if isPostgresOwnWork(server.Code, class, where) {
+		traits |= ownWork
 	}
 	switch {
 	case class == "08":

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/record"
@@ -52,23 +54,22 @@ func (e *Engine) readInnoDBSettings(ctx context.Context, db Querier) error {
 // readVariables reads the server variables that not every server has.
 func (e *Engine) readVariables(ctx context.Context, db Querier, version string) error {
 	const query = `SHOW VARIABLES WHERE Variable_name IN
-		('version', 'innodb_version', 'innodb_snapshot_isolation', 'wsrep_on', 'wsrep_provider', 'group_replication_group_name')`
-	rows, err := db.Read(ctx, query, nil, record.All)
+		('version', 'innodb_version', 'innodb_snapshot_isolation', 'wsrep_on', 'wsrep_provider', 'group_replication_group_name',
+		'log_bin', 'sql_log_bin', 'binlog_format', 'read_only')`
+	variables, err := readNamedValues(ctx, db, query)
 	if err != nil {
 		return err
 	}
-	variables := map[string]string{}
-	for _, row := range rows {
-		var name, value string
-		if err := row.Scan(&name, &value); err != nil {
-			return err
-		}
-		variables[name] = value
-	}
+	e.logsStatements = variables["log_bin"] == "ON" && variables["sql_log_bin"] == "ON" &&
+		variables["binlog_format"] == "STATEMENT" && variables["read_only"] == "OFF"
 	// A session can turn wsrep_on off. A group can go from one primary to several while it runs.
 	galera := variables["wsrep_on"] == "ON" || strings.Contains(variables["wsrep_provider"], "galera")
 	group := variables["group_replication_group_name"] != ""
-	e.Certifies = galera || group
+	e.Certifies, e.MasksLostCommits = galera || group, galera
+	// In older releases, a member that leaves its group can report the commits that it was waiting for as rolled back.
+	e.isOldGroup = group && slices.ContainsFunc([]string{"5.", "8.0.", "8.1.", "8.2.", "8.3."}, func(old string) bool {
+		return strings.HasPrefix(variables["version"], old)
+	})
 	// In a group, COMMIT succeeds if a SAVEPOINT has followed an abort. The other members
 	// then apply the aborted writes, and this member does not.
 	e.SavepointsHideAborts = group
@@ -86,10 +87,26 @@ func (e *Engine) readVariables(ctx context.Context, db Querier, version string) 
 	return nil
 }
 
+// readNamedValues runs a SHOW statement whose rows are names and values.
+func readNamedValues(ctx context.Context, db Querier, query string) (map[string]string, error) {
+	rows, err := db.Read(ctx, query, nil, record.All)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]string{}
+	for _, row := range rows {
+		var name, value string
+		if err := row.Scan(&name, &value); err != nil {
+			return nil, err
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
 // distrust marks the server as Unrecognized, and turns off the features that rely on the real engine's behaviour.
 func (e *Engine) distrust(version string) {
 	e.strangeVersion = version
-	e.Sessions = withoutAddresses(e.Sessions) // On Vitess the ids are those of the servers behind it, and KILL takes others.
 	e.Log = NoPositions(e)
 }
 
@@ -105,13 +122,12 @@ func (e *Engine) RequireRecognized(feature string) error {
 	return fmt.Errorf("sqlock: %s cannot be used on server %q, which is not PostgreSQL, MySQL or MariaDB itself and may commit only part of a transaction", feature, e.strangeVersion)
 }
 
-// withoutAddresses returns sessions that are never ended from outside.
-func withoutAddresses(sessions Sessions) Sessions {
-	describe := sessions.Describe
-	sessions.Describe = func(ctx context.Context, db Querier, announced int64) (Facts, error) {
-		facts, err := describe(ctx, db, announced)
-		facts.Address = Address{}
-		return facts, err
+// RequireRowLog refuses a server whose binary log would get sqlock's writes as statements. InnoDB refuses to log those at
+// READ COMMITTED. At a higher level it logs them, but on a replica SKIP LOCKED would then pick other rows.
+func (e *Engine) RequireRowLog() error {
+	if !e.logsStatements {
+		return nil
 	}
-	return sessions
+	return errors.New("sqlock: the server's binary log has binlog_format=STATEMENT, which cannot replicate " +
+		"claims, leases, Prune or the settling of a commit; set binlog_format to ROW or MIXED")
 }

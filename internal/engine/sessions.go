@@ -21,6 +21,7 @@ type Sessions struct {
 	StartupArrived string
 
 	// Describe asks about the session. announced is the process id that the driver was told, if any.
+	// Engine.ProveOwn must follow, before the Address is used.
 	Describe func(ctx context.Context, db Querier, announced int64) (Facts, error)
 	// End returns the statement that ends another session. It does nothing on any other server than the session's.
 	End func(Address) string
@@ -29,12 +30,28 @@ type Sessions struct {
 	SetLockTimeout func(limit time.Duration) string
 	// KeepLockTimeout returns a statement that will later restore the lock timeout that the session has now.
 	KeepLockTimeout func(ctx context.Context, db Querier) (string, error)
+
+	// identity is the expression for Address.Server, on an engine whose drivers are not told a session's id.
+	identity string
+}
+
+// ProveOwn leaves facts with an Address only if ending that session can never hit another client.
+func (e *Engine) ProveOwn(ctx context.Context, db Querier, client Client, facts *Facts) error {
+	if e.Unrecognized() { // On Vitess the ids are those of the servers behind it, and KILL takes others.
+		facts.Address = Address{}
+	}
+	if facts.Address.ID == 0 || e.Sessions.identity == "" {
+		return nil
+	}
+	return e.proveMySQLSession(ctx, db, client, facts)
 }
 
 // Facts are what is worth remembering of a session.
 type Facts struct {
 	// Address is zero if the session cannot be told from other clients'.
 	Address Address
+	// Direct names the server and the client, if nothing lies between them. It is set only where the id alone does not show that.
+	Direct string
 	// Age is how long the session has been open, or 0 if that is not known.
 	Age time.Duration
 	// UsualMode is set if the session has other settings than the usual ones. It is a statement that turns autocommit on,
@@ -52,6 +69,8 @@ type Address struct {
 	ID     int64
 	// started is needed on PostgreSQL, where ids are used again.
 	started string
+	// mark is the name of a lock that the session has for as long as it is ours, if that needs proof.
+	mark string
 }
 
 // AskCharacteristics returns the isolation level and the access mode that the server reports.

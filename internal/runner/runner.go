@@ -55,6 +55,9 @@ func New[Tx any](ctx context.Context, from backend.Pool, config Config[Tx]) (*Ru
 	if err != nil {
 		return nil, err
 	}
+	if err := pool.Engine().RequireRowLog(); err != nil {
+		return nil, err
+	}
 	r := &Runner{pool: pool, limits: limits, ledger: config.Ledger && !pool.Engine().Unrecognized()}
 	if config.Begin != nil {
 		r.begin = func(ctx context.Context, scope *txn.Scope) error { return config.Begin(ctx, handle.New[Tx](scope)) }

@@ -84,3 +84,19 @@ func (e Error) Text(names ...string) string {
 	}
 	return ""
 }
+
+// Class returns the first two characters of the SQLSTATE, or "" if the error has none.
+func (e Error) Class() string {
+	if !e.MySQL {
+		if len(e.Code) != 5 {
+			return ""
+		}
+		return e.Code[:2]
+	}
+	if field := e.fields.FieldByName("SQLState"); field.IsValid() && field.CanInterface() {
+		if state, ok := field.Interface().([5]byte); ok && state[0] != 0 {
+			return string(state[:2])
+		}
+	}
+	return ""
+}

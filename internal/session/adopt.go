@@ -22,7 +22,7 @@ func (t *Tx) PrepareToCancel(ctx context.Context, db engine.Querier) {
 	if !t.Adopted() || t.link.Described || e.CancelRequests || ctx.Done() == nil {
 		return
 	}
-	if facts, err := e.Sessions.Describe(ctx, db, 0); err == nil {
+	if facts, err := t.askFacts(ctx, db); err == nil {
 		t.facts, t.link.Described = facts, true
 	}
 }

@@ -56,7 +56,7 @@ func (t *Tx) sendCommit() commitResult {
 	e := t.pool.engine
 	alive := (e.ErrorAborts || e.LosesTransaction(err)) && t.survived(err)
 	result := commitResult{err: err}
-	if engine.RefusedCommit(err, alive) && !e.Unrecognized() || backend.KnowsNotApplied(err) {
+	if e.RefusedCommit(err, alive) || backend.KnowsNotApplied(err) {
 		result.outcome = Refused
 		result.demoted = t.SuggestsDemotion(err) && t.confirmsDemotion(err)
 	}

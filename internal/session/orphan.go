@@ -69,7 +69,7 @@ func (p *Pool) endSession(caller context.Context, target engine.Address) (awaitE
 		defer cancel()
 		defer func() { _ = recover() }() // A pool's hook may panic, and there is no caller to tell.
 		if s, err := p.pin(ctx); err == nil {
-			s.endOrphansOnly()
+			s.readyAndRelease()
 		}
 	}()
 	return func() { backend.WaitFor(ctx.Done(), orphanWait) }
@@ -82,7 +82,8 @@ func (p *Pool) endSessionLater(caller context.Context, target engine.Address, de
 	}
 }
 
-func (s *Session) endOrphansOnly() {
+// readyAndRelease describes a session and ends the orphans on its server, and does no other work.
+func (s *Session) readyAndRelease() {
 	if s.readyAlone() == nil {
 		s.release()
 	} else {

@@ -41,11 +41,15 @@ type Pool struct {
 	orphans   orphans
 	evictions atomic.Uint64
 	evicted   atomic.Pointer[time.Time]
+	// direct is the Facts.Direct of the connection that was described last.
+	direct atomic.Value
+	// mayPin is set if the runner keeps prepared statements, which tie a pooler's session to one client anyway.
+	mayPin bool
 }
 
 // NewPool asks the server what it is.
 func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) (*Pool, error) {
-	p := &Pool{backend: from}
+	p := &Pool{backend: from, mayPin: settings.Prepare}
 	s, err := p.take(ctx, func(ctx context.Context, s *Session) (err error) {
 		if settings.Engine, err = engine.Recognize(ctx, s.querier()); err != nil {
 			return err
@@ -55,8 +59,8 @@ func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) 
 	if err != nil {
 		return nil, fmt.Errorf("sqlock: finding out which server this is: %w", err)
 	}
-	s.release()
 	p.engine = settings.Engine
+	s.readyAndRelease() // A runner that only joins transactions learns in this way whether they are direct.
 	return p, nil
 }
 

@@ -85,6 +85,9 @@ func (s *Session) ready(needsPrimary bool, silence *alarm, open opening) error {
 			return err
 		}
 	}
+	if err := s.noteMembership(ctx); err != nil {
+		return err
+	}
 	if s.facts.UsualMode != "" {
 		s.modeChanged = true
 		if err := s.exec(ctx, s.facts.UsualMode); err != nil {
@@ -110,7 +113,7 @@ func (s *Session) describe(ctx context.Context) error {
 	if s.link.Described || s.pool.engine == nil {
 		return nil
 	}
-	facts, err := s.pool.engine.Sessions.Describe(ctx, s.querier(), s.link.ProcessID)
+	facts, err := s.askFacts(ctx, s.querier())
 	if err != nil {
 		return err
 	}
@@ -119,6 +122,20 @@ func (s *Session) describe(ctx context.Context) error {
 		s.link.Opened = time.Now().Add(-facts.Age)
 	}
 	return nil
+}
+
+func (s *Session) askFacts(ctx context.Context, db engine.Querier) (engine.Facts, error) {
+	p := s.pool
+	facts, err := p.engine.Sessions.Describe(ctx, db, s.link.ProcessID)
+	if err != nil {
+		return facts, err
+	}
+	direct, _ := p.direct.Load().(string)
+	err = p.engine.ProveOwn(ctx, db, engine.Client{Socket: s.link.Socket, Direct: direct, MayPin: p.mayPin}, &facts)
+	if s.link.Socket != nil {
+		p.direct.Store(facts.Direct)
+	}
+	return facts, err
 }
 
 // Note updates what is remembered of the session after a statement has changed it. It
@@ -171,10 +188,12 @@ func (s *Session) EndStatement(err error) (alive bool) {
 // survived reports whether the connection is still fit for use after an error. If the error does not tell, it
 // tests the connection: an error's severity is in the server's language, and lib/pq hides some errors altogether.
 func (s *Session) survived(err error) bool {
-	traits, _ := engine.TraitsOf(err)
+	traits, fromServer := engine.TraitsOf(err)
 	switch {
 	case s.wasCut() || errors.Is(err, driver.ErrBadConn):
 		return false
+	case fromServer && s.followsMembership():
+		return s.stayedInCluster()
 	case traits.Any(engine.Refusal) && s.ctx.Err() == nil:
 		return true
 	}

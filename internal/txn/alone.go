@@ -94,18 +94,18 @@ func (c *loneCall) wasRefused(err error, alive bool) bool {
 	if c.answered && !engine.FromServer(err) {
 		err = backend.Answered(err)
 	}
-	return !slices.ContainsFunc(c.texts, c.pool.Engine().CommitsInParts) && provesRefusal(err, alive)
+	return !slices.ContainsFunc(c.texts, c.pool.Engine().CommitsInParts) && provesRefusal(c.pool.Engine(), err, alive)
 }
 
 // provesRefusal reports whether err shows that a statement which commits by itself was not applied.
-func provesRefusal(err error, alive bool) bool {
+func provesRefusal(e *engine.Engine, err error, alive bool) bool {
 	switch {
 	case backend.KnowsNotApplied(err):
 		return true
 	case errors.Is(err, backend.ErrAnswered):
 		return false
 	case engine.FromServer(err):
-		return engine.RefusedStatement(err, alive)
+		return e.RefusedStatement(err, alive)
 	}
 	// The error is the driver's own. If the connection is alive and no rows have come, the
 	// driver can only have refused the arguments.

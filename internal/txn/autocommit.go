@@ -28,9 +28,9 @@ type Autocommit struct {
 }
 
 // AllowsAutocommit reports whether a write outside a transaction would really commit,
-// and would have the same settings as a write inside one.
+// and would have the same settings as a write inside one. With MasksLostCommits, the server may run it twice.
 func (p *Pool) AllowsAutocommit() bool {
-	return !p.IsConfined() && !p.config.HasBegin && !p.Engine().Unrecognized()
+	return !p.IsConfined() && !p.config.HasBegin && !p.Engine().Unrecognized() && !p.Engine().MasksLostCommits
 }
 
 // Autocommit pins a connection. The caller must defer Close.
@@ -140,7 +140,7 @@ func (a *Autocommit) Write(statement backend.Statement) (rows []record.Row, appl
 	switch {
 	case err == nil:
 		return reply.Rows, count > 0, nil
-	case !provesRefusal(err, alive):
+	case !provesRefusal(a.pool.Engine(), err, alive):
 		return nil, false, &sqlock.CommitUnknownError{Cause: backend.MatchContext(a.ctx, err)}
 	case !alive:
 		return nil, false, session.MarkIfGone(a.ctx, err)

@@ -28,7 +28,9 @@ func TestOnGalera(t *testing.T) {
 	for _, node := range nodes {
 		harness.Remember(t, node)
 	}
-	onCluster(t, nodes, clusterTest{"an abort during a prepare is noticed", anAbortDuringAPrepareIsNoticed})
+	onCluster(t, nodes,
+		clusterTest{"an abort during a prepare is noticed", anAbortDuringAPrepareIsNoticed},
+		clusterTest{"a deadlock error from a node that was cut off proves nothing", aDeadlockErrorFromANodeThatWasCutOffProvesNothing})
 	onCluster(t, nodes, multiPrimaryTests...)
 }
 

@@ -144,6 +144,13 @@ func (s *Server) Kill() {
 	s.stop(syscall.SIGKILL)
 }
 
+// Pause stops the server's process where it is, until resume is called.
+func (s *Server) Pause() (resume func()) {
+	_ = s.process.Process.Signal(syscall.SIGSTOP)
+	awaitState(s.process.Process.Pid, stopped, dead)
+	return func() { _ = s.process.Process.Signal(syscall.SIGCONT) }
+}
+
 // These are the states of a process, as /proc/PID/stat shows them after its name.
 const stopped, dead = ") T ", ") Z "
 
