@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"strconv"
@@ -80,7 +80,8 @@ func isPeer(socket net.Conn, peer, socketPath string) bool {
 // A pooler has to keep such a session for its client, and to release the lock before it gives the session to another.
 // The variable keeps a session that is marked again from collecting locks.
 func markSession(ctx context.Context, db Querier, identity string) (Address, error) {
-	if _, err := db.Exec(ctx, "SET @sqlock_session = COALESCE(@sqlock_session, 'sqlock "+rand.Text()+"')"); err != nil {
+	name := fmt.Sprintf("sqlock %016x%016x", rand.Uint64(), rand.Uint64())
+	if _, err := db.Exec(ctx, "SET @sqlock_session = COALESCE(@sqlock_session, '"+name+"')"); err != nil {
 		return Address{}, err
 	}
 	var marked Address

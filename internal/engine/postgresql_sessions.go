@@ -57,16 +57,18 @@ func describePostgres(ctx context.Context, db Querier, announced int64) (Facts, 
 	}
 	const query = "SELECT pg_backend_pid(), encode(timestamptz_send(pg_postmaster_start_time()), 'hex'), " + postgresStart +
 		", extract(epoch FROM clock_timestamp() - backend_start)::float8, " + timeLimitSQL +
+		", current_setting('synchronous_standby_names', true) <> '' IS TRUE" +
 		" FROM (SELECT 1) AS one LEFT JOIN pg_stat_get_activity(pg_backend_pid()) ON true"
 	var own Address
 	var started sql.NullString
 	var age sql.NullFloat64
 	var limit float64
-	err := scanRow(ctx, db, query, &own.ID, &own.Server, &started, &age, &limit)
+	var hasStandby bool
+	err := scanRow(ctx, db, query, &own.ID, &own.Server, &started, &age, &limit, &hasStandby)
 	if Has(err, notAllowed) {
 		return Facts{}, nil // The server or the account does not allow it, so the session is never ended from outside.
 	}
-	facts := Facts{TimeLimit: seconds(limit)}
+	facts := Facts{TimeLimit: seconds(limit), CancelSkipsStandby: hasStandby}
 	// A pooler announces an id of its own, and gives the session behind it to other clients too.
 	if own.ID == announced {
 		own.started = started.String

@@ -60,6 +60,8 @@ type Facts struct {
 	// MaxPacket bounds a statement's bytes, and TimeLimit a transaction's length. Zero is no limit.
 	MaxPacket int
 	TimeLimit time.Duration
+	// CancelSkipsStandby is set if commits wait for a standby, and a cancel request makes them succeed without it.
+	CancelSkipsStandby bool
 }
 
 // An Address tells one session from all others. Its texts are hexadecimal.

@@ -161,11 +161,13 @@ func (s *Session) LastUse() string {
 	return s.lastUse
 }
 
-// Outcome returns the final error of a statement outside a transaction, given the error
-// from sending it. The two differ only on a Simulated connection.
+// Outcome returns the final error of a statement outside a transaction, given the error from sending it.
 func (s *Session) Outcome(err error) error {
 	if simulated, ok := s.conn.(backend.Simulated); ok && !errors.Is(err, backend.ErrPanic) {
 		return simulated.EndAlone(err)
+	}
+	if err == nil && s.facts.CancelSkipsStandby { // The statement may have committed here only, and a failover would lose it.
+		return backend.Answered(s.ctx.Err())
 	}
 	return err
 }

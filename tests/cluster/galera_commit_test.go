@@ -115,3 +115,12 @@ func aDeadlockErrorFromANodeThatWasCutOffProvesNothing(c *cluster) {
 		}
 	}
 }
+
+func aStatementsErrorIsARefusalWhileTheClusterIsWhole(c *cluster) {
+	c.LimitPool(1)
+	const session = "SELECT CONCAT(CONNECTION_ID(), ' ', @@wsrep_sync_wait, ' ', @@in_transaction)"
+	before := harness.Column[string](c.env, c.Runner, session)
+	_, err := c.Runner.ExecContext(c.Ctx, "INSERT INTO accounts (id) VALUES (1)")
+	require.ErrorIs(c, sqlock.Classify(err), sqlock.ErrExists)
+	require.Equal(c, before, harness.Column[string](c.env, c.Runner, session))
+}

@@ -30,6 +30,7 @@ func TestOnGalera(t *testing.T) {
 	}
 	onCluster(t, nodes,
 		clusterTest{"an abort during a prepare is noticed", anAbortDuringAPrepareIsNoticed},
+		clusterTest{"a statement's error is a refusal while the cluster is whole", aStatementsErrorIsARefusalWhileTheClusterIsWhole},
 		clusterTest{"a deadlock error from a node that was cut off proves nothing", aDeadlockErrorFromANodeThatWasCutOffProvesNothing})
 	onCluster(t, nodes, multiPrimaryTests...)
 }

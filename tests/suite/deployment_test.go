@@ -1,6 +1,6 @@
 package suite
 
-// Vitess, ProxySQL, MySQL Router and Aurora do not run here. A real server is made to answer as each of them does.
+// Vitess, ProxySQL and Aurora do not run here, and MySQL Router only in tests/cluster. A real server is made to answer as each of them does.
 
 import (
 	"context"

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/tracelog"
 	"github.com/stretchr/testify/require"
@@ -73,5 +74,39 @@ func TestARenewalGoesBeforeTheCallersThatFillItsPool(t *testing.T) {
 			require.Zero(e, ahead.Load(), "callers went before the renewal")
 			return nil
 		}))
+	})
+}
+
+func TestCallersDoNotWaitForARenewalThatIsSlowToGetItsConnection(t *testing.T) {
+	harness.On(t, harness.NativeOnly(harness.Plain), func(e *env) {
+		e.Install()
+		type renewalKey struct{}
+		var holding atomic.Bool
+		stalled := harness.NewGate()
+		config, counter := e.Twin(e.DB).Config(), new(acquireCounter)
+		config.MaxConns, config.ConnConfig.Tracer = 3, counter // Two renewals can be under way.
+		config.PrepareConn = func(ctx context.Context, _ *pgx.Conn) (bool, error) {
+			if holding.Load() && ctx.Value(renewalKey{}) != nil {
+				stalled.Pass()
+			}
+			return true, nil
+		}
+		pool := must(pgxpool.NewWithConfig(e.Ctx, config))(e)
+		defer pool.Close()
+		runner := must(pgxtx.New(e.Ctx, pool, retry.Config{}))(e).Runner
+		_ = lease.Hold(context.WithValue(e.Ctx, renewalKey{}, true), runner, "leader", 3*time.Second, func(context.Context, int64) error {
+			defer stalled.Open()
+			taken := []*pgxpool.Conn{must(pool.Acquire(e.Ctx))(e), must(pool.Acquire(e.Ctx))(e), must(pool.Acquire(e.Ctx))(e)}
+			asked := counter.Load()
+			holding.Store(true)
+			e.AwaitInProcess("a renewal waits", func() bool { return counter.Load() > asked })
+			for _, conn := range taken {
+				conn.Release()
+			}
+			<-stalled.Reached
+			e.Must(e.Audit(e.Ctx, runner, "not held up"))
+			return nil
+		})
+		require.Len(e, e.Audits(), 1)
 	})
 }
