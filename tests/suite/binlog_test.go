@@ -12,7 +12,8 @@ import (
 )
 
 func TestABinaryLogOfStatementsIsRefusedOnlyWhereWritesWouldReachIt(t *testing.T) {
-	harness.OnOwnServers(t, innoDBTargets, []string{"--log-bin=log", "--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON"}, func(e *env) {
+	logging := []string{"--log-bin=log", "--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON"}
+	harness.OnOwnServers(t, innoDBTargets, logging, func(e *env) {
 		e.Install()
 		logsStatements := e.Front.With("binlog_format=STATEMENT")
 		_, err := retry.New(e.Ctx, e.Pool(logsStatements), retry.Config{})

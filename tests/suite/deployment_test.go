@@ -1,6 +1,7 @@
 package suite
 
-// Vitess, ProxySQL and Aurora do not run here, and MySQL Router only in tests/cluster. A real server is made to answer as each of them does.
+// Vitess, ProxySQL and Aurora do not run here, and MySQL Router only in tests/cluster.
+// A real server is made to answer as each of them does.
 
 import (
 	"context"

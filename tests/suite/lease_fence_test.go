@@ -296,7 +296,7 @@ func TestARunnerThatStartsElsewhereAndCanReachTheLeasesDatabaseIsFenced(t *testi
 	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
 		e.Install()
 		tenant, home := e.NewTenant("one"), e.Pick("public", e.Database.Name)
-		tenant.Run(e.Pick("CREATE TABLE sqlock_leases (LIKE public.sqlock_leases)", "CREATE TABLE sqlock_leases LIKE "+home+".sqlock_leases"))
+		tenant.Run("CREATE TABLE sqlock_leases (LIKE " + home + ".sqlock_leases)")
 		starts := []scratch.Server{e.Front.With("search_path=" + tenant.Name), e.Front.With("search_path=nowhere")}
 		if !e.Postgres() {
 			starts = []scratch.Server{must(e.Front.Using(tenant.Name))(e), must(e.Front.Using(""))(e)}
