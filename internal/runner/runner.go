@@ -57,6 +57,9 @@ func New[Tx any](ctx context.Context, from backend.Pool, config Config[Tx]) (*Ru
 	if err != nil {
 		return nil, err
 	}
+	if err := pool.Engine().RequireRowLog(); err != nil {
+		return nil, err
+	}
 	return &Runner{pool: pool, limits: limits, ledger: config.Ledger && !pool.Engine().Unrecognized()}, nil
 }
 
