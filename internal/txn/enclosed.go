@@ -26,9 +26,12 @@ func (p *Pool) needsTransaction(ctx context.Context, r request) (bool, error) {
 		return false, nil
 	case p.HasBegin():
 		return true, nil
-	case r.mayWrite() && r.flight[0].Tentative && !r.effects.Any(sqltext.Ends|sqltext.MayEnd|sqltext.CommitsInParts):
+	case !r.mayWrite():
+		return false, nil
+	// Galera runs a statement that commits by itself again after an abort, even if its peers have committed the first run.
+	case (r.flight[0].Tentative || p.Engine().MasksLostCommits) && !r.effects.Any(sqltext.Ends|sqltext.MayEnd|sqltext.CommitsInParts):
 		return true, nil
-	case !Fenced(ctx) || !r.mayWrite():
+	case !Fenced(ctx):
 		return false, nil
 	}
 	leases, err := p.covering(ctx, LeasesIn(ctx))
