@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -124,8 +125,10 @@ func eachWay(t *testing.T, test func(e *env, run func(...combinedCall) []error))
 			return func(calls ...combinedCall) []error { return inOneBatch(e, calls...) }
 		},
 		"singly": func(e *env) func(...combinedCall) []error {
-			e.Use(retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }})
-			return oneByOne(func(c combinedCall) error { return c.run(e.Ctx, e) })
+			return oneByOne(func(c combinedCall) error {
+				c.opts = append(slices.Clone(c.opts), retry.Isolation(sql.LevelReadCommitted)) // No batch takes a call with a level.
+				return c.run(e.Ctx, e)
+			})
 		},
 		"inside": func(e *env) func(...combinedCall) []error {
 			return oneByOne(func(c combinedCall) (err error) {

@@ -134,7 +134,7 @@ func TestOneOfManyCallersWithAKeyCommits(t *testing.T) {
 func TestSettlingTellsARivalsCommitFromItsOwn(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		rival, begun := e.Runner, 0
-		p := withLedger(e, retry.Config{Begin: func(ctx context.Context, _ *retry.Tx) error {
+		p := withLedger(e, retry.Config{Partition: harness.OneTenant, Begin: func(ctx context.Context, _ *retry.Tx) error {
 			if begun++; begun != 2 { // The second transaction is the one that settles.
 				return nil
 			}

@@ -89,7 +89,7 @@ func TestEveryShopRepositoryRunsEveryStatement(t *testing.T) {
 
 			must(tx.Products.Modify(ctx, key.ProductID, func(p *shop.Product) error { p.Name = "Desk"; return nil }))(e)
 			return tx.Products.Delete(ctx, must(tx.Products.Lock(ctx, key.ProductID))(e))
-		}))
+		}, retry.Isolation(sql.LevelReadCommitted))) // It reads both before and after its locks.
 		require.ErrorIs(e, errorOf(e.Shop.Products.Get(e.Ctx, key.ProductID)), sqlock.ErrNotFound)
 		require.ErrorIs(e, errorOf(e.Shop.Stocks.Get(e.Ctx, key)), sqlock.ErrNotFound)
 		require.ErrorIs(e, errorOf(e.Shop.Orders.Get(e.Ctx, order.ID)), sqlock.ErrNotFound)

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"database/sql"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,7 +33,7 @@ func requireUnseen(ctx context.Context, e *env, row lab.Document) {
 			require.ErrorIs(e, err, sqlock.ErrNotFound, i)
 		}
 		return nil
-	}))
+	}, retry.Isolation(sql.LevelReadCommitted))) // It reads both before and after its locks.
 	require.ErrorIs(e, errorOf(e.Lab.Documents.Get(ctx, key)), sqlock.ErrNotFound)
 	require.Error(e, errorOf(e.Lab.Documents.Put(ctx, lab.InsertDocumentParams{Tenant: row.Tenant, ID: row.ID})))
 }
