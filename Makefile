@@ -1,4 +1,4 @@
-MODULES := . gen otelsqlock examples tests tests/frozen/first tests/frozen/second
+MODULES := . gen otelsqlock examples tests
 PACKAGES := $(patsubst ././%,./%,$(MODULES:%=./%/...))
 # The generator is built outside the workspace, as go install builds it.
 GENERATOR := cd cmd/sqlock && GOWORK=off

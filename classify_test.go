@@ -15,7 +15,7 @@ import (
 )
 
 // The suite in tests/ does the same with errors from real servers. The imports of the
-// drivers also keep their oldest working versions in go.mod.
+// drivers also keep them in go.mod, which raises users' drivers to versions with no known vulnerability.
 
 type stateError struct{ Code, TableName, ConstraintName string }
 

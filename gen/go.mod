@@ -1,6 +1,6 @@
 module github.com/sqlock/sqlock/gen
 
-go 1.22
+go 1.26.0
 
 require (
 	github.com/google/uuid v1.6.0

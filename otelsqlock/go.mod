@@ -1,6 +1,6 @@
 module github.com/sqlock/sqlock/otelsqlock
 
-go 1.25.0
+go 1.26.0
 
 require (
 	github.com/sqlock/sqlock v0.1.0

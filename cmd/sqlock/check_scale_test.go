@@ -49,7 +49,7 @@ func BenchmarkCheck(b *testing.B) {
 		return time.Since(start).Seconds(), string(output)
 	}
 	write("sqlc.yaml", []byte("version: '2'\nsql: [{engine: postgresql, schema: schema.sql, queries: 'q*.sql', gen: {go: {out: db}}}]"))
-	write("go.mod", []byte("module example.com/app\ngo 1.22\n"))
+	write("go.mod", []byte("module example.com/app\ngo 1.26.0\n"))
 	run("sqlc", "generate")
 	write("app.go", serviceFor(tables, "first"))
 	run("go", "vet", "./...")

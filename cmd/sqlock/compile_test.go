@@ -25,7 +25,7 @@ func writeShelves(b *testing.B, tables int) (dir string) {
 	// The module has a new name each time, so that the build cache has none of its packages.
 	module := "example.com/" + strings.ToLower(rand.Text())
 	dir = writeFiles(b, map[string]string{
-		"go.mod": "module " + module + "\ngo 1.22\n", "go.work": fmt.Sprintf("go 1.26.0\nuse (\n.\n%q\n)\n", root),
+		"go.mod": "module " + module + "\ngo 1.26.0\n", "go.work": fmt.Sprintf("go 1.26.0\nuse (\n.\n%q\n)\n", root),
 		"schema.sql": schema.String(), "query.sql": "-- name: All :many\nSELECT * FROM shelf_1;\n",
 		"sqlc.yaml": "version: '2'\nsql: [{engine: postgresql, schema: schema.sql, queries: query.sql, gen: {go: {out: db}}}]\n",
 		"use.go":    fmt.Sprintf("package use\nimport (\"context\"; %q)\nfunc F(ctx context.Context, s *store.Store) error { _, err := s.Shelf1.Get(ctx, 1); return err }\n", module+"/store"),

@@ -48,7 +48,7 @@ func TestScripts(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(env.WorkDir, "go.work"), []byte(work), 0o600); err != nil {
 				return err
 			}
-			return os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte("module example.com/app\ngo 1.22\n"), 0o600)
+			return os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte("module example.com/app\ngo 1.26.0\n"), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"digest": digest, "edit": edit, "findings": findings},
 	})

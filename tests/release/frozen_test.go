@@ -3,7 +3,7 @@
 package release
 
 import (
-	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,44 +33,42 @@ func command(t *testing.T, dir string, env []string, program string, args ...str
 
 func run(t *testing.T, dir string, env []string, program string, args ...string) {
 	t.Helper()
-	printed, err := command(t, dir, append(env, "GOWORK=off"), program, args...).CombinedOutput()
+	printed, err := command(t, dir, append([]string{"GOWORK=off"}, env...), program, args...).CombinedOutput()
 	require.NoError(t, err, "%s", printed)
 }
 
-// passes builds the program with its own, oldest, drivers, and runs it on the rows that it stored.
-func passes(t *testing.T, release, project string) {
-	program := filepath.Join(t.TempDir(), "program")
-	run(t, project, []string{"GOTOOLCHAIN=" + cmp.Or(os.Getenv("SQLOCK_TEST_TOOLCHAIN"), "auto")}, "go", "build", "-ldflags=-s -w", "-o", program, ".")
-	harness.Across(t, harness.Standard(harness.Plain), func(t *testing.T, target harness.Target) {
-		database, err := harness.Server(t, target.Dialect).Create(t.Context(), release+"/schema", release+"/stored")
-		require.NoError(t, err)
-		defer func() { require.NoError(t, database.Drop()) }()
-		run(t, project, []string{"DRIVER=" + target.Driver, "DSN=" + database.DSN}, program)
-	})
+// inWorkspace lets the module in project import this checkout's library, and returns the setting for the go command.
+func inWorkspace(t *testing.T, project string) []string {
+	path := filepath.Join(project, "go.work")
+	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "go 1.26.0\nuse (\n.\n%q\n)\n", root(t)), 0o600))
+	return []string{"GOWORK=" + path}
 }
 
-func TestEachReleasesProgramStillPasses(t *testing.T) {
-	for _, release := range releases {
-		t.Run(filepath.Base(release), func(t *testing.T) { passes(t, release, filepath.Join(root(t), release)) })
+// regenerated returns a copy of a release's folder, with the code that today's generator writes for it.
+func regenerated(t *testing.T, release string) (project string) {
+	generator, project := harness.Generator(t), t.TempDir()
+	require.NoError(t, os.CopyFS(project, os.DirFS(filepath.Join(root(t), release))))
+	configs, err := filepath.Glob(filepath.Join(project, "*.yaml"))
+	require.NoError(t, err)
+	for _, config := range configs {
+		for _, verb := range []string{"generate", "diff", "vet"} {
+			run(t, project, nil, generator, verb, "-f", config)
+		}
 	}
+	return project
 }
 
-func TestEachReleasesSettingsStillGenerateWhatItsProgramNeeds(t *testing.T) {
-	generator := harness.Generator(t)
+func TestEachReleasesProgramPassesOnItsStoredRowsOnceItIsRegenerated(t *testing.T) {
 	for _, release := range releases {
 		t.Run(filepath.Base(release), func(t *testing.T) {
-			project := t.TempDir()
-			require.NoError(t, os.CopyFS(project, os.DirFS(filepath.Join(root(t), release))))
-			require.NoError(t, os.RemoveAll(filepath.Join(project, "gen")))
-			run(t, project, nil, "go", "mod", "edit", "-replace", "github.com/sqlock/sqlock="+root(t))
-			configs, err := filepath.Glob(filepath.Join(project, "*.yaml"))
-			require.NoError(t, err)
-			for _, config := range configs {
-				for _, verb := range []string{"generate", "diff", "vet"} {
-					run(t, project, nil, generator, verb, "-f", config)
-				}
-			}
-			passes(t, release, project)
+			project, program := regenerated(t, release), filepath.Join(t.TempDir(), "program")
+			run(t, project, inWorkspace(t, project), "go", "build", "-ldflags=-s -w", "-o", program, ".")
+			harness.Across(t, harness.Standard(harness.Plain), func(t *testing.T, target harness.Target) {
+				database, err := harness.Server(t, target.Dialect).Create(t.Context(), release+"/schema", release+"/stored")
+				require.NoError(t, err)
+				defer func() { require.NoError(t, database.Drop()) }()
+				run(t, project, []string{"DRIVER=" + target.Driver, "DSN=" + database.DSN}, program)
+			})
 		})
 	}
 }

@@ -128,7 +128,7 @@ func newProject(t *testing.T, schema, options string) string {
 	require.NoError(t, os.CopyFS(filepath.Join(project, "schema"), os.DirFS(schema)))
 	for name, text := range map[string]string{
 		"query.sql": "-- name: Ping :exec\nSELECT 1;\n",
-		"go.mod":    "module example.com/app\ngo 1.22\n",
+		"go.mod":    "module example.com/app\ngo 1.26.0\n",
 		"go.work":   fmt.Sprintf("go 1.26.0\nuse (\n.\n%q\n%q\n%q\n%q\n)\n", root, root+"/gen", root+"/examples", root+"/tests"),
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(project, name), []byte(text), 0o600))

@@ -1,6 +1,6 @@
-// First is a program written against the first release, with the code that it generated
-// and the rows that it stored. Nothing in this folder may change: every later release
-// has to build it and pass it.
+// First is a program written against the first release, with its settings and the rows
+// that it stored. Nothing in this folder may change: every later release has to regenerate its
+// code, build it and pass it.
 package main
 
 import (

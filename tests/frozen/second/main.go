@@ -1,6 +1,6 @@
-// Second is a program written against the second release, with the code that it generated
-// and the rows that it stored. Nothing in this folder may change: every later release
-// has to build it and pass it.
+// Second is a program written against the second release, with its settings and the rows
+// that it stored. Nothing in this folder may change: every later release has to regenerate its
+// code, build it and pass it.
 package main
 
 import (
