@@ -3,7 +3,6 @@ package repo
 import (
 	"database/sql/driver"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
@@ -101,10 +100,6 @@ func (ch change) appliedTo(cell driver.Value) (_ driver.Value, known bool) {
 		return old.Add(old, ch.delta.number()).FloatString(max(len(fraction), decimals(ch.delta.number()))), known
 	}
 	n, known := cell.(int64)
-	if digits, isText := cell.([]byte); isText { // As older MySQL drivers give it, with interpolateParams.
-		parsed, err := strconv.ParseInt(string(digits), 10, 64)
-		n, known = parsed, err == nil
-	}
 	sum := n + ch.delta.whole
 	return sum, (known || cell == nil) && (sum > n) == (ch.delta.whole > 0)
 }

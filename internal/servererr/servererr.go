@@ -59,11 +59,6 @@ func read(err error) (Error, bool) {
 	if fields.Kind() != reflect.Struct {
 		return Error{}, false
 	}
-	if fields.Type().PkgPath() == "github.com/lib/pq" { // Its older releases lack the method.
-		e := Error{fields: fields}
-		e.Code = e.Text("Code")
-		return e, e.Code != ""
-	}
 	if fields.Type().Name() == "MySQLError" {
 		if number := fields.FieldByName("Number"); number.CanUint() {
 			return Error{Code: strconv.FormatUint(number.Uint(), 10), MySQL: true, fields: fields}, true

@@ -1,7 +1,3 @@
-//go:build !oldest
-
-// The oldest pgx has no OpenDBFromPool.
-
 package suite
 
 import (
@@ -59,9 +55,9 @@ func useHookedPool(e *env, runnerConfig retry.Config) {
 	if e.Postgres() {
 		config := must(pgxpool.ParseConfig(e.Database.DSN))(e)
 		config.MaxConns = 2
-		config.BeforeAcquire = func(ctx context.Context, conn *pgx.Conn) bool { //nolint:staticcheck // Older releases of pgx have no other hook.
+		config.PrepareConn = func(ctx context.Context, conn *pgx.Conn) (bool, error) {
 			tenant := harness.TenantOf(ctx)
-			return tenant == "" || errorOf(conn.Exec(ctx, e.SwitchTo(tenant))) == nil
+			return tenant == "" || errorOf(conn.Exec(ctx, e.SwitchTo(tenant))) == nil, nil
 		}
 		pool := must(pgxpool.NewWithConfig(e.Ctx, config))(e)
 		e.Cleanup(pool.Close)

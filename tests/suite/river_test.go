@@ -1,7 +1,3 @@
-//go:build !oldest
-
-// River needs a recent pgx.
-
 package suite
 
 import (

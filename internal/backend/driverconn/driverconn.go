@@ -8,7 +8,6 @@
 package driverconn
 
 import (
-	"cmp"
 	"context"
 	"database/sql/driver"
 	"net"
@@ -67,7 +66,7 @@ func inspect(conn reflect.Value, depth int) Details {
 	case path == pqPath:
 		details.Driver = PQ
 		details.Socket = socketIn(fields, "c")
-		details.ProcessID = integerIn(fields, "pid", "processID")
+		details.ProcessID = integerIn(fields, "pid")
 	case path == "github.com/go-sql-driver/mysql":
 		details.Driver = MySQL
 		details.Socket = socketIn(fields, "netConn")
@@ -129,7 +128,7 @@ func (d *Details) readPGX(conn reflect.Value) {
 		return
 	}
 	if wire, ok := lowLevel.Interface().(PGXWire); ok {
-		d.Socket, d.ProcessID = innermost(wire.Conn()), int64(wire.PID())
+		d.Socket, d.ProcessID = withoutTLS(wire.Conn()), int64(wire.PID())
 		d.Native, _ = native.Interface().(interface{ Close(context.Context) error })
 	}
 }
@@ -142,7 +141,7 @@ type PGXWire interface {
 
 // OfPGX is Inspect for a connection that is used without database/sql.
 func OfPGX(wire PGXWire) Details {
-	details := Details{Driver: PGX, Socket: innermost(wire.Conn()), ProcessID: int64(wire.PID())}
+	details := Details{Driver: PGX, Socket: withoutTLS(wire.Conn()), ProcessID: int64(wire.PID())}
 	details.Watchable = details.Socket != nil && !details.Closed()
 	return details
 }
@@ -166,26 +165,20 @@ func socketIn(fields reflect.Value, name string) net.Conn {
 		return nil
 	}
 	socket, _ := valueOf(field).(net.Conn)
-	return innermost(socket)
+	return withoutTLS(socket)
 }
 
-func integerIn(fields reflect.Value, names ...string) int64 {
-	for _, name := range names {
-		if field := fields.FieldByName(name); field.CanInt() {
-			return field.Int()
-		}
+func integerIn(fields reflect.Value, name string) int64 {
+	if field := fields.FieldByName(name); field.CanInt() {
+		return field.Int()
 	}
 	return 0
 }
 
-// innermost returns the socket under a tls.Conn, or under the buffer that pgx had before
-// 5.4. Closing one of those layers would write to the socket, and so could block.
-func innermost(socket net.Conn) net.Conn {
+// withoutTLS returns the socket under a tls.Conn. Closing the tls.Conn would write to the socket, and so could block.
+func withoutTLS(socket net.Conn) net.Conn {
 	if secured, ok := socket.(interface{ NetConn() net.Conn }); ok {
 		return secured.NetConn()
-	}
-	if layer := reflect.Indirect(reflect.ValueOf(socket)); layer.Kind() == reflect.Struct && strings.HasSuffix(layer.Type().PkgPath(), "/internal/nbconn") {
-		return cmp.Or(socketIn(layer, "nbConn"), socketIn(layer, "conn"))
 	}
 	return socket
 }

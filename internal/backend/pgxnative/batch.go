@@ -3,7 +3,6 @@ package pgxnative
 import (
 	"cmp"
 	"errors"
-	"reflect"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -21,10 +20,9 @@ var (
 // that the user drops. sqlc's code drops the error of Close.
 type batchResults struct {
 	pgx.BatchResults
-	on   *sender
-	call backend.Call
-	// queued is the batch's slice of statements.
-	queued reflect.Value
+	on     *sender
+	call   backend.Call
+	queued []*pgx.QueuedQuery
 
 	mu     sync.Mutex
 	unread int
@@ -145,15 +143,10 @@ func (b *batchResults) Close() error {
 // from an error of the batch, since only an error of the batch shows that nothing was applied.
 func (b *batchResults) runCallbacks() error {
 	for b.unread > 0 {
-		field := fieldOf(b.queued.Index(b.queued.Len()-b.unread), "Fn", "fn")
-		if !field.IsNil() && !field.CanInterface() { // Before pgx 5.6.0, only pgx can call it.
-			b.unread = 0
-			return backend.Answered(b.BatchResults.Close())
-		}
+		callback := b.queued[len(b.queued)-b.unread].Fn
 		b.unread--
-		callback := func(results pgx.BatchResults) error { _, err := results.Exec(); return err }
-		if !field.IsNil() {
-			reflect.ValueOf(&callback).Elem().Set(field)
+		if callback == nil {
+			callback = func(results pgx.BatchResults) error { _, err := results.Exec(); return err }
 		}
 		if err := callback(b.BatchResults); err != nil {
 			return b.blame(err)
@@ -175,7 +168,7 @@ func (b *batchResults) blame(fromCallback error) error {
 	return errors.Join(own, fromCallback)
 }
 
-// Tx is a method of pgx's interface from 5.12. It is nil, as for any batch that begins no transaction.
+// Tx is nil, as for any batch that begins no transaction.
 func (b *batchResults) Tx() pgx.Tx { return nil }
 
 // abandon ends a batch that is still open when its Do returns.
@@ -185,35 +178,21 @@ func (b *batchResults) abandon() {
 	_ = b.step(func() error { return errBatchOpen })
 }
 
-// queuedIn returns a batch's statements. It uses reflection because pgx exports them only from 5.6.0.
-func queuedIn(batch *pgx.Batch) reflect.Value {
-	return fieldOf(reflect.ValueOf(batch), "QueuedQueries", "queuedQueries")
-}
+func queuedIn(batch *pgx.Batch) []*pgx.QueuedQuery { return batch.QueuedQueries }
 
 // textsOf returns the distinct texts of a batch's statements.
-func textsOf(queued reflect.Value) (texts []string) {
+func textsOf(queued []*pgx.QueuedQuery) (texts []string) {
 	seen := map[string]bool{}
-	for i := range queued.Len() {
-		if text := fieldOf(queued.Index(i), "SQL", "query").String(); !seen[text] {
-			seen[text] = true
-			texts = append(texts, text)
+	for _, query := range queued {
+		if !seen[query.SQL] {
+			seen[query.SQL] = true
+			texts = append(texts, query.SQL)
 		}
 	}
 	return texts
 }
 
-// beginsTransaction reports whether the batch's BeginTx, which pgx has from 5.12, has been called.
+// beginsTransaction reports whether the batch's BeginTx has been called. pgx shows that only in a batch's results.
 func beginsTransaction(batch *pgx.Batch) bool {
-	options := fieldOf(reflect.ValueOf(batch), "txOptions")
-	return options.IsValid() && !options.IsZero()
-}
-
-// fieldOf returns the first of the named fields that a struct behind a pointer has.
-func fieldOf(pointer reflect.Value, names ...string) reflect.Value {
-	for _, name := range names {
-		if field := pointer.Elem().FieldByName(name); field.IsValid() {
-			return field
-		}
-	}
-	return reflect.Value{}
+	return pgx.FailedBatchResults(batch, errBatchClosed).Tx() != nil
 }

@@ -35,14 +35,10 @@ func plainCell(types *pgtype.Map, field *pgconn.FieldDescription, data []byte) (
 		if field.Format == pgx.TextFormatCode {
 			return strconv.ParseInt(string(data), 10, 64)
 		}
-	case pgtype.JSONOID, pgtype.JSONBOID, xmlOID:
+	case pgtype.JSONOID, pgtype.JSONBOID, pgtype.XMLOID:
 		if field.Format == pgx.TextFormatCode {
 			return bytes.Clone(data), nil
 		}
-	case pgtype.Float4OID: // In older releases of pgx, its DecodeDatabaseSQLValue fails.
-		value, err := pgtype.Float4Codec{}.DecodeValue(types, field.DataTypeOID, field.Format, data)
-		number, _ := value.(float32)
-		return float64(number), err
 	}
 	codec := plainCodecs[field.DataTypeOID]
 	if codec == nil && field.Format == pgx.TextFormatCode {
@@ -57,9 +53,6 @@ func plainCell(types *pgtype.Map, field *pgconn.FieldDescription, data []byte) (
 	}
 	return codec.DecodeDatabaseSQLValue(types, field.DataTypeOID, field.Format, data)
 }
-
-// xmlOID has no constant in older releases of pgx.
-const xmlOID = 142
 
 // plainCodecs are pgx's own, whatever the pool has registered in their place.
 var plainCodecs = func() map[uint32]pgtype.Codec {

@@ -1,7 +1,5 @@
 // Package pgxnative is the back end for a pgxpool, with no database/sql between.
 // It also gives guarded statements the types of pgx, for package pgxtx.
-//
-// It builds with every pgx from 5.3.0.
 package pgxnative
 
 import (
