@@ -2,8 +2,11 @@ package backend
 
 import (
 	"maps"
+	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/sqlock/sqlock/internal/backend/driverconn"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -25,6 +28,9 @@ type Link struct {
 	Opened, Released, SeenPrimary time.Time
 	// LastUse is the last USE statement, since MySQL prepares a statement for the database of the moment.
 	LastUse string
+
+	// cut is set once CloseSocket has been called, which the driver may never learn of.
+	cut atomic.Bool
 }
 
 // Links has the links of one back end. All runners share it, because a statement that
@@ -43,10 +49,15 @@ func (l *Links) Of(conn any, inspect func() *Link) *Link {
 	if known := l.byConn[conn]; known != nil {
 		return known
 	}
+	if known := l.byConn[weakly(conn)]; known != nil {
+		return known
+	}
 	link := inspect()
 	link.Opened = time.Now()
 	if link.Native != nil {
 		conn = link.Native
+	} else if !link.Watchable {
+		conn = weakly(conn)
 	}
 	if known := l.byConn[conn]; known != nil {
 		return known
@@ -58,26 +69,34 @@ func (l *Links) Of(conn any, inspect func() *Link) *Link {
 	return link
 }
 
-// sweep forgets the links of closed connections. It also forgets those that cannot be
-// watched, even though they may be open: nothing is prepared on them.
+// weakly returns a key that does not keep a connection in memory, or the connection itself if that is no pointer.
+func weakly(conn any) any {
+	if pointer := reflect.ValueOf(conn); pointer.Kind() == reflect.Pointer {
+		return weak.Make((*byte)(pointer.UnsafePointer()))
+	}
+	return conn
+}
+
+// sweep forgets the links of closed connections. Nothing is prepared on a connection that cannot be watched, so its link
+// does not refer to it, and the garbage collector can tell when it is gone. Failing that, its link goes even if it is open.
 func (l *Links) sweep() {
 	if l.byConn == nil {
 		l.byConn = map[any]*Link{}
 	}
-	unseen := 0
-	maps.DeleteFunc(l.byConn, func(_ any, link *Link) bool {
-		if !link.Watchable {
-			unseen++
+	maps.DeleteFunc(l.byConn, func(key any, link *Link) bool {
+		if conn, isWeak := key.(weak.Pointer[byte]); isWeak {
+			return conn.Value() == nil
 		}
-		return !link.Watchable || link.Closed()
+		return !link.Watchable || link.cut.Load() || link.Closed()
 	})
-	const slack, mostUnseen = 8, 1024
-	l.sweepAt = 2*(len(l.byConn)+min(unseen, mostUnseen)) + slack
+	const slack = 8
+	l.sweepAt = 2*len(l.byConn) + slack
 }
 
 // CloseSocket ends any wait on the connection. It may be called from any goroutine.
 func (l *Link) CloseSocket() {
 	if l.Socket != nil {
+		l.cut.Store(true)
 		_ = l.Socket.Close()
 	}
 }

@@ -13,8 +13,6 @@ import (
 	"net"
 	"reflect"
 	"strings"
-	"syscall"
-	"time"
 	"unsafe"
 )
 
@@ -47,12 +45,15 @@ type Details struct {
 	ProcessID int64
 	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
 	Native interface{ Close(context.Context) error }
+
+	// ended is closed when the driver has closed the connection. lib/pq has no such channel.
+	ended <-chan struct{}
 }
 
 // Inspect looks at a connection that the caller has to itself.
 func Inspect(conn any) Details {
 	details := inspect(reflect.ValueOf(conn), 0)
-	details.Watchable = details.Socket != nil && !details.Closed()
+	details.Watchable = details.canWatch()
 	return details
 }
 
@@ -70,6 +71,7 @@ func inspect(conn reflect.Value, depth int) Details {
 	case path == "github.com/go-sql-driver/mysql":
 		details.Driver = MySQL
 		details.Socket = socketIn(fields, "netConn")
+		details.ended, _ = fieldIn(fields, "closech").(chan struct{})
 	case strings.HasPrefix(path, "github.com/jackc/pgx/"):
 		details.Driver = PGX
 		details.readPGX(conn)
@@ -128,7 +130,7 @@ func (d *Details) readPGX(conn reflect.Value) {
 		return
 	}
 	if wire, ok := lowLevel.Interface().(PGXWire); ok {
-		d.Socket, d.ProcessID = withoutTLS(wire.Conn()), int64(wire.PID())
+		d.Socket, d.ProcessID, d.ended = withoutTLS(wire.Conn()), int64(wire.PID()), wire.CleanupDone()
 		d.Native, _ = native.Interface().(interface{ Close(context.Context) error })
 	}
 }
@@ -137,12 +139,13 @@ func (d *Details) readPGX(conn reflect.Value) {
 type PGXWire interface {
 	Conn() net.Conn
 	PID() uint32
+	CleanupDone() chan struct{}
 }
 
 // OfPGX is Inspect for a connection that is used without database/sql.
 func OfPGX(wire PGXWire) Details {
-	details := Details{Driver: PGX, Socket: withoutTLS(wire.Conn()), ProcessID: int64(wire.PID())}
-	details.Watchable = details.Socket != nil && !details.Closed()
+	details := Details{Driver: PGX, Socket: withoutTLS(wire.Conn()), ProcessID: int64(wire.PID()), ended: wire.CleanupDone()}
+	details.Watchable = details.canWatch()
 	return details
 }
 
@@ -159,12 +162,16 @@ func valueOf(field reflect.Value) any {
 	return reflect.NewAt(field.Type(), unsafe.Pointer(field.UnsafeAddr())).Elem().Interface()
 }
 
-func socketIn(fields reflect.Value, name string) net.Conn {
-	field := fields.FieldByName(name)
-	if !field.CanAddr() {
-		return nil
+// fieldIn returns nil if the struct has no such field.
+func fieldIn(fields reflect.Value, name string) any {
+	if field := fields.FieldByName(name); field.CanAddr() {
+		return valueOf(field)
 	}
-	socket, _ := valueOf(field).(net.Conn)
+	return nil
+}
+
+func socketIn(fields reflect.Value, name string) net.Conn {
+	socket, _ := fieldIn(fields, name).(net.Conn)
 	return withoutTLS(socket)
 }
 
@@ -181,17 +188,6 @@ func withoutTLS(socket net.Conn) net.Conn {
 		return secured.NetConn()
 	}
 	return socket
-}
-
-// Closed reports whether the socket has been closed on this side. The connection may be in use.
-func (d Details) Closed() bool {
-	system, ok := d.Socket.(syscall.Conn)
-	if !ok {
-		// On a custom dialer's connection, this is the only harmless call that fails after Close. On some it always fails.
-		return d.Socket.SetWriteDeadline(time.Time{}) != nil
-	}
-	raw, err := system.SyscallConn()
-	return err != nil || raw.Control(func(uintptr) {}) != nil
 }
 
 // HeedsContext reports whether the driver is known to stop waiting for a server when a call's context ends.
