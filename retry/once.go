@@ -8,12 +8,17 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/lossless"
 	"github.com/sqlock/sqlock/internal/runner"
 )
 
 // Once is [Value] for a request that may be sent again. The first call with a key runs fn,
 // and stores its result as JSON in the same transaction. Later calls with that key and the
 // same body do not run fn. They return the stored result, with replayed set.
+//
+// If the JSON would not give the result back, the first call fails and stores nothing, and its error names the field.
+// That is so for data in an unexported field, an int in an any, and text that is not UTF-8. A time may come back
+// without its zone's name, a decimal with another scale, and an empty slice or map as nil.
 //
 // A call with another body gives [sqlock.ErrKeyReused]. A call that fails leaves the key free.
 // If the key has committed with no result that can be decoded as a T, Once gives [sqlock.ErrAlreadyApplied].
@@ -29,7 +34,7 @@ func Once[T any](ctx context.Context, runner *Runner, key string, body []byte, f
 		if fnErr != nil {
 			return result, fnErr
 		}
-		receipt, err := json.Marshal(&result)
+		receipt, err := lossless.JSON(&result)
 		if err != nil {
 			return result, fmt.Errorf("sqlock: Once cannot store its result: %w", err)
 		}
