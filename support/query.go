@@ -15,7 +15,7 @@ import (
 type Queries struct{ on repo.Queries }
 
 // OpenQueries binds portable queries to a runner.
-func OpenQueries(runner *retry.Runner) Queries {
+func OpenQueries(runner *retry.Runner, _ RunSqlockGenerateToMatchVersion3) Queries {
 	return Queries{repo.OpenQueries(handle.Unwrap(runner))}
 }
 

@@ -23,8 +23,8 @@ type Rows struct{ table repo.Table }
 // OpenRows binds a table to the runner's dialect.
 //
 //go:noinline
-func OpenRows(runner *retry.Runner, table AnyTable) Rows {
-	return Rows{repo.Open(handle.Unwrap(runner), table, func(e *engine.Engine) repo.Description { return describe(table, e) })}
+func OpenRows(runner *retry.Runner, table AnyTable, _ RunSqlockGenerateToMatchVersion3) Rows {
+	return Rows{repo.Open(handle.Unwrap(runner), table, table.untyped)}
 }
 
 // In returns the rows bound to a transaction.

@@ -15,6 +15,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Job is a row of jobs.
 type Job = postgresql.Job
 

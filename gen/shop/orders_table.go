@@ -15,6 +15,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Order is a row of orders.
 type Order = postgresql.Order
 

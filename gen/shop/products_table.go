@@ -16,6 +16,8 @@ import (
 	"github.com/sqlc-dev/pqtype"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Product is a row of products.
 type Product = postgresql.Product
 

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Stock is a row of stocks.
 type Stock = postgresql.Stock
 

@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -24,10 +26,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Jobs:     JobRepository{rows: support.OpenRows(runner, &jobTable)},
-		Orders:   OrderRepository{rows: support.OpenRows(runner, &orderTable)},
-		Products: ProductRepository{rows: support.OpenRows(runner, &productTable)}.With(),
-		Stocks:   StockRepository{rows: support.OpenRows(runner, &stockTable)},
+		Jobs:     JobRepository{rows: support.OpenRows(runner, &jobTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Orders:   OrderRepository{rows: support.OpenRows(runner, &orderTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Products: ProductRepository{rows: support.OpenRows(runner, &productTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
+		Stocks:   StockRepository{rows: support.OpenRows(runner, &stockTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:   runner,
 	}
 }

@@ -12,11 +12,8 @@ const firstDay = "0001-01-01"
 
 func mysqlValues(e *Engine, c Column, v ValueSQL) ValueSQL {
 	switch {
-	case c.Type == Decimal && c.Precision > 0:
-		v.Operand, v.Same = asDecimal(min(30, 65-c.Precision+c.Scale)), asDecimal(c.Scale)
 	case c.Type == Decimal:
-		v.Operand = asDecimal(min(30, 65-c.Digits))
-		v.Same = v.Operand
+		v.Operand, v.Same = asDecimal(min(30, 65-c.Precision+c.Scale)), asDecimal(c.Scale)
 	case c.Type == Text, c.Type == Char:
 		const before, after = "CAST(CONVERT(", " USING utf8mb4) AS BINARY)"
 		v.Equals = Around{before + c.Quoted + after + " = " + before, after}

@@ -2,37 +2,43 @@ package engine
 
 import "math"
 
-// A Type is a support.Type.
+// A Type is a column's type, in only as much detail as affects its SQL or its values.
 type Type string
 
-// Package support says what each means.
+// The types.
 const (
+	// Unspecified is any type that needs no care.
 	Unspecified Type = ""
 
-	Int8        Type = "int8"
-	Int16       Type = "int16"
-	Int24       Type = "int24"
-	Int32       Type = "int32"
-	Int64       Type = "int64"
-	Uint8       Type = "uint8"
-	Uint16      Type = "uint16"
-	Uint24      Type = "uint24"
-	Uint32      Type = "uint32"
-	Uint64      Type = "uint64"
-	Decimal     Type = "decimal"
-	Text        Type = "text"
-	Char        Type = "char"
-	Bytes       Type = "bytes"
-	Bool        Type = "bool"
-	JSON        Type = "json"
-	Array       Type = "array"
-	Float32     Type = "float32"
-	Date        Type = "date"
-	Time        Type = "time"
-	LocalTime   Type = "local time"
-	TimeOfDay   Type = "time of day"
-	Interval    Type = "interval"
-	Money       Type = "money"
+	Int8    Type = "int8"
+	Int16   Type = "int16"
+	Int24   Type = "int24"
+	Int32   Type = "int32"
+	Int64   Type = "int64"
+	Uint8   Type = "uint8"
+	Uint16  Type = "uint16"
+	Uint24  Type = "uint24"
+	Uint32  Type = "uint32"
+	Uint64  Type = "uint64"
+	Decimal Type = "decimal"
+	Text    Type = "text"
+	// Char is text whose trailing spaces mean nothing.
+	Char  Type = "char"
+	Bytes Type = "bytes"
+	Bool  Type = "bool"
+	JSON  Type = "json"
+	Array Type = "array"
+
+	Float32 Type = "float32"
+	Date    Type = "date"
+	// Time is a moment. LocalTime is a day and a time of day, which PostgreSQL's drivers send with no regard to the zone.
+	Time      Type = "time"
+	LocalTime Type = "local time"
+	TimeOfDay Type = "time of day"
+	Interval  Type = "interval"
+	// Money is PostgreSQL's money type, when the Go field takes a number.
+	Money Type = "money"
+	// UserDefined is a composite type, or a domain over one or over an enum.
 	UserDefined Type = "user-defined"
 )
 

@@ -1,10 +1,10 @@
 package engine
 
-// A Column has the properties of a column that affect its SQL. Package support says what the fields mean.
+// A Column has the properties of a column that affect its SQL. Package repo says what the fields mean.
 type Column struct {
-	Quoted, Cast             string
-	Type                     Type
-	Digits, Precision, Scale int
+	Quoted, Cast     string
+	Type             Type
+	Precision, Scale int
 }
 
 // ValueSQL has the SQL for reading, comparing and storing the values of one column.

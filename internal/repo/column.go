@@ -10,6 +10,8 @@ import (
 // A column is a column of a plan's table.
 type column struct {
 	Column
+	// Label is the name in settings and errors, which is the same on every engine.
+	Label  string
 	quoted string
 	index  int
 	sql    engine.ValueSQL
@@ -31,7 +33,7 @@ type column struct {
 
 func newColumn(e *engine.Engine, described Column, index int) *column {
 	c := &column{Column: described, quoted: e.Syntax.Quote(described.Name), index: index, integers: described.Type.Range(), numbers: numbersOf(described)}
-	c.sql = e.Values(engine.Column{Quoted: c.quoted, Type: c.Type, Digits: c.Digits, Precision: c.Precision, Scale: c.Scale, Cast: c.Cast})
+	c.sql = e.Values(engine.Column{Quoted: c.quoted, Type: c.Type, Precision: c.Precision, Scale: c.Scale, Cast: c.Cast})
 	if c.Generated {
 		c.fixed = "the server sets it"
 	}

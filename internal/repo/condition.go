@@ -5,7 +5,6 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/clause"
-	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // maxAlternatives bounds the conditions in one Any or In.
@@ -75,10 +74,9 @@ func (p *plan) columnOf(item *clause.Clause) (c *column, _ error) {
 	return c, nil
 }
 
-// requireTime returns an error unless c is a time. A column with no Type passes, since
-// the first release gave its times no Type.
+// requireTime returns an error unless c is a time.
 func (p *plan) requireTime(c *column) error {
-	if c.Type.IsTime() || c.Type == engine.Unspecified {
+	if c.Type.IsTime() {
 		return nil
 	}
 	return fmt.Errorf("sqlock: %s: %s is not a time, so ToNow, BeforeNow and AfterNow do not apply to it", p.name, c.Label)

@@ -12,92 +12,140 @@ import (
 	"github.com/sqlock/sqlock/internal/engine"
 )
 
-// A Description is a table as one engine has it. The types of package support
-// that have the same names as these document their fields.
+// A Description is a table as generated code describes it. Columns are named as in the first layout that is set.
 type Description struct {
-	Name                                          string
-	Key                                           []string
-	Version, SoftDelete                           string
-	Counters                                      []Counter
-	Keys                                          []Key
-	Combine, CombineTable, ModifyLock, NoTriggers bool
-	// Native is set if the model has pgx's own types.
-	Native bool
-	Array  ArrayFunc
-	Model  Model
-	// Layout is nil if the table was not generated for the engine.
-	Layout *Layout
+	// Name is the table's name in errors.
+	Name    string
+	Key     []string
+	Version string
+	// SoftDelete is a nullable time or a boolean.
+	SoftDelete string
+	Counters   []Counter
+	// Keys are the further keys, in the order of Layout.Keys.
+	Keys []Key
+	// ModifyLock is set if other writers do not raise the version. NoTriggers is set if the table has no trigger or rule.
+	ModifyLock, NoTriggers bool
+	// Combine lets queued calls on one row share a transaction. CombineTable also lets calls on different rows share one.
+	Combine, CombineTable bool
+	// PGX is set if the rows and keys have pgx's own types, and so need a runner from pgxtx.
+	PGX bool
+
+	// These are the functions of a [Model], with the types of the table's rows and keys. Only package support knows those.
+	Fields, KeyFields, KeyOf any
+	// Array is pq.Array, for a table that has an array column.
+	Array ArrayFunc
+
+	// The MySQL layout is used on MariaDB too.
+	PostgreSQL, MySQL *Layout
 }
 
 // A Model describes the Go types of a table's rows and keys. Its functions take and return pointers to values of those types.
 type Model struct {
-	Row       reflect.Type
-	Fields    func(row any) []any
+	Row reflect.Type
+	// Fields returns pointers to a row's fields, in the order of Layout.Columns.
+	Fields func(row any) []any
+	// KeyFields returns pointers to a key's parts, in the order of Description.Key.
 	KeyFields func(key any) []any
 	KeyOf     func(row any) any
 }
 
 func (m Model) newRow() any { return reflect.New(m.Row).Interface() }
 
-// ArrayFunc is a support.ArrayFunc.
+// ArrayFunc adapts a slice to database/sql.
 type ArrayFunc = func(any) interface {
 	driver.Valuer
 	sql.Scanner
 }
 
-// A Layout is a support.Layout.
+// A Layout is a table as one engine has it.
 type Layout struct {
 	Schema, Table string
 	Columns       []Column
-	KeyIndex      string
-	Arbiter       []string
-	NoArbiter     bool
-	Claims        []Claim
-	Keys          []KeyIndex
+	// KeyIndex names the unique index whose columns are all in the table's key. It is set on MySQL.
+	KeyIndex string
+	// Arbiter lists the columns of the unique key that lies within the table's key. It is
+	// set on a PostgreSQL table that also has a deferrable unique key.
+	Arbiter []string
+	Claims  []Claim
+	Keys    []KeyIndex
+	// NoArbiter is set in place of Arbiter if the key itself is deferrable, or may be.
+	NoArbiter bool
 }
 
-// A Key is a support.Key.
+// A Column is a column as one engine has it.
+type Column struct {
+	Name string
+	Type engine.Type
+	// Precision is the total number of digits in a Decimal or a MySQL float, if that is limited. Scale is the
+	// number of digits after the point. For a Time or a LocalTime, Scale is the number of decimals in the seconds.
+	Precision, Scale int
+	// Unsigned is set for a Decimal that cannot be negative.
+	Unsigned bool
+	// Size is the length at which Text loses its trailing spaces, or to which Char and Bytes are padded.
+	Size int
+	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values.
+	Cast     string
+	Nullable bool
+	// Identifies is set for a column whose default names its row, as a generated UUID does. Put does not reset it.
+	Identifies bool
+	// Constant is the column's default. It is set for both columns when a counter's bound names another column.
+	Constant string
+	// HasDefault means that an INSERT may leave the column out.
+	HasDefault bool
+	// KeyDefault is the default of a key column on MySQL, which cannot return
+	// the key that it chose.
+	KeyDefault string
+	// AutoIncrement is also set for PostgreSQL's serials and identities.
+	AutoIncrement bool
+	// Generated columns are never written.
+	Generated bool
+	// OnUpdate is MySQL's ON UPDATE, which acts only if an UPDATE leaves the column out.
+	OnUpdate bool
+	// OnWrite is SQL that every UPDATE assigns to the column. If OnInsert is set, every INSERT assigns it too.
+	OnWrite  string
+	OnInsert bool
+}
+
+// A Key is a unique key other than the table's own.
 type Key struct {
 	Name    string
 	Columns []string
-	Type    reflect.Type
+	// Type is a nil pointer to the key's Go type: the column's, or a struct with a field for each column.
+	Type any
 }
 
-// A KeyIndex is a support.KeyIndex.
+// A KeyIndex is the unique index behind a [Key].
 type KeyIndex struct {
-	Name      string
-	Covering  bool
-	Where     string
+	// Name is set on MySQL. Covering is then set if the index also holds the table's own key.
+	Name     string
+	Covering bool
+	// Where is the condition of a partial index.
+	Where string
+	// Arbiter and NoArbiter are as in Layout.
 	Arbiter   []string
 	NoArbiter bool
 }
 
-// A Column is a support.Column.
-type Column struct {
-	// Label is the name in settings and errors, which is the same on every engine.
-	Name, Label                                    string
-	Type                                           engine.Type
-	Digits, Precision, Scale, Size                 int
-	Cast, Constant, KeyDefault, OnWrite            string
-	Nullable, HasDefault, AutoIncrement, Generated bool
-	OnUpdate, OnInsert, Unsigned, Identifies       bool
-}
-
-// A Counter is a support.Counter.
+// A Counter is an integer or decimal column whose NULL is 0, and its bounds.
 type Counter struct {
-	Column                 string
-	HasMin, HasMax         bool
-	Min, Max               int64
+	Column         string
+	HasMin, HasMax bool
+	Min, Max       int64
+	// MinDecimal and MaxDecimal stand in for Min and Max on a decimal column.
 	MinDecimal, MaxDecimal string
-	MinColumn, MaxColumn   string
+	// MinColumn and MaxColumn are bounds that name another column.
+	MinColumn, MaxColumn string
 }
 
-// A Claim is a support.Claim.
+// A Claim takes rows that nobody else holds.
 type Claim struct {
-	Where, OrderBy Fragment
-	Set            []Assignment
-	Index          string
-	Entangled      bool
+	Where   Fragment
+	OrderBy Fragment
+	Set     []Assignment
+	// Index is the index that fits, on MySQL.
+	Index string
+	// Entangled is set if one assignment reads a column that another sets.
+	Entangled bool
 }
 
 // An Assignment sets a column to an expression.

@@ -23,7 +23,8 @@ type furtherKey struct {
 }
 
 func (p *plan) addFurtherKey(described Key, index KeyIndex) {
-	k := &furtherKey{KeyIndex: index, name: described.Name, columns: p.columnsCalled(described.Columns), goType: described.Type, alive: p.alive}
+	k := &furtherKey{KeyIndex: index, name: described.Name, columns: p.columnsCalled(described.Columns), alive: p.alive}
+	k.goType = reflect.TypeOf(described.Type).Elem()
 	if index.Where != "" {
 		k.alive = []expr{text(index.Where)}
 	}

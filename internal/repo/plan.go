@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -48,29 +49,30 @@ type plan struct {
 	insertFailed atomic.Pointer[time.Time]
 }
 
-func newPlan(on *runner.Runner, d Description) *plan {
+func newPlan(on *runner.Runner, d *Description, model Model) *plan {
 	e := on.Pool().Engine()
-	p := &plan{runner: on, engine: e, name: d.Name}
+	p := &plan{runner: on, engine: e, name: d.Name, layout: engine.Choose(e, d.PostgreSQL, d.MySQL)}
 	var types backend.NativeTypes
-	if d.Native {
+	if d.PGX {
 		types, p.unusable = nativeTypes(on, d.Name)
 	}
-	if p.unusable == nil && d.Layout == nil {
+	if p.unusable == nil && p.layout == nil {
 		p.unusable = fmt.Errorf("sqlock: %s was not generated for %s; add a sql entry for that engine and run sqlock generate", d.Name, e.Name)
 	}
 	if p.unusable != nil {
 		return p
 	}
 
-	p.model, p.native, p.layout, p.writeLock = d.Model, d.Native, d.Layout, e.Syntax.WriteLock
+	p.model, p.native, p.writeLock = model, d.PGX, e.Syntax.WriteLock
 	p.combine, p.combineTable, p.noTriggers, p.queues = d.Combine, d.CombineTable, d.NoTriggers, queuesOn(on.Pool())
-	p.table = e.Syntax.Quote(d.Layout.Table)
-	if d.Layout.Schema != "" {
-		p.table = e.Syntax.Quote(d.Layout.Schema) + "." + p.table
+	p.table = e.Syntax.Quote(p.layout.Table)
+	if p.layout.Schema != "" {
+		p.table = e.Syntax.Quote(p.layout.Schema) + "." + p.table
 	}
-	samples := d.Model.Fields(d.Model.newRow())
-	for i, described := range d.Layout.Columns {
+	samples := model.Fields(model.newRow())
+	for i, described := range p.layout.Columns {
 		c := newColumn(e, described, i)
+		c.Label = cmp.Or(d.PostgreSQL, d.MySQL).Columns[i].Name
 		c.array, c.types = d.Array, types
 		c.adapt = c.adapterFor(samples[i])
 		p.columns = append(p.columns, c)
@@ -95,7 +97,7 @@ func nativeTypes(on *runner.Runner, name string) (backend.NativeTypes, error) {
 	return types, nil
 }
 
-func (p *plan) assignRoles(d Description) {
+func (p *plan) assignRoles(d *Description) {
 	for _, name := range d.Key {
 		p.key = append(p.key, p.fix(name, "it is part of the key"))
 	}
@@ -120,7 +122,7 @@ func (p *plan) assignRoles(d Description) {
 		}
 	}
 	for i, key := range d.Keys {
-		p.addFurtherKey(key, d.Layout.Keys[i])
+		p.addFurtherKey(key, p.layout.Keys[i])
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -21,9 +20,11 @@ type Table struct {
 }
 
 // Open binds a table to a runner. All who open the same key on it share one plan, and so its queues.
-func Open(on *runner.Runner, key any, describe func(*engine.Engine) Description) Table {
-	pool := on.Pool()
-	return Table{plan: pool.Shared(key, func() any { return newPlan(on, describe(pool.Engine())) }).(*plan)}
+func Open(on *runner.Runner, key any, describe func() (*Description, Model)) Table {
+	return Table{plan: on.Pool().Shared(key, func() any {
+		description, model := describe()
+		return newPlan(on, description, model)
+	}).(*plan)}
 }
 
 // In returns the table bound to a transaction.

@@ -175,7 +175,7 @@ func compareWithCatalog(t *testing.T, database *scratch.Database, inspected stri
 }
 
 var (
-	opened   = regexp.MustCompile(`(\S+): +\S+\{rows: support\.OpenRows\(runner, &(\S+)\)`)
+	opened   = regexp.MustCompile(`(\S+): +\S+\{rows: support\.OpenRows\(runner, &(\S+),`)
 	declared = regexp.MustCompile(`(?s)var (\S+) = struct.*var (\S+) = support\.Table`)
 )
 
@@ -200,7 +200,7 @@ s := New(exercise.NewRunner(t))
 `
 	for _, file := range files {
 		names := declared.FindStringSubmatch(read(file))
-		test += fmt.Sprintf(`exercise.Table(t, s.%[1]s, %[2]s, %[3]s.KeyOf, func(fn func(any) error) error {
+		test += fmt.Sprintf(`exercise.Table(t, s.%[1]s, %[2]s, &%[3]s, func(fn func(any) error) error {
 			return s.Tx(context.Background(), func(_ context.Context, tx *Tx) error { return fn(tx.%[1]s) })
 		})
 		`, members[names[2]], names[1], names[2])

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Event is a row of events.
 type Event = db.Event
 

@@ -11,6 +11,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -22,7 +24,7 @@ type Store struct {
 // New returns a Store. runner must be the one that a pgxtx.Runner embeds.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Events: EventRepository{rows: support.OpenRows(runner, &eventTable)},
+		Events: EventRepository{rows: support.OpenRows(runner, &eventTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner: runner,
 	}
 }

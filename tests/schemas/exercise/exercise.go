@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/servererr"
 	"github.com/sqlock/sqlock/pessimistic"
+	"github.com/sqlock/sqlock/support"
 )
 
 // InTx calls fn with a table's repository in a transaction.
@@ -19,7 +20,8 @@ type InTx func(fn func(repository any) error) error
 
 // Table calls a repository's methods. If the table takes a row of zeros and
 // defaults, each must succeed on that row. If not, the server may refuse the values.
-func Table[R, K any](t *testing.T, repository, columns any, keyOf func(*R) K, inTx InTx) {
+func Table[R, K any](t *testing.T, repository, columns any, described *support.Table[R, K], inTx InTx) {
+	keyOf := described.KeyOf.(func(*R) K)
 	x := &table{T: t, repository: reflect.ValueOf(repository)}
 	params := reflect.Zero(x.repository.MethodByName("Insert").Type().In(1))
 	var row R

@@ -111,7 +111,7 @@ func (r *Repository) addFurtherKeys(t *Table, h *home) error {
 	return nil
 }
 
-// nameFurtherKeys comes last, so that it takes no name that an earlier release would have given to something else.
+// nameFurtherKeys comes last, so that adding a key to the settings renames nothing else.
 func (r *Repository) nameFurtherKeys(taken map[string]bool) {
 	for _, access := range r.Further {
 		access.Receiver, access.TxReceiver = r.derive(taken, "", access.Member+"Repository"), r.derive(taken, "", access.Member+"TxRepository")

@@ -20,6 +20,9 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
+// version names the one version of package support that the templates fit. Its number rises with each change that breaks them.
+const version = "support.RunSqlockGenerateToMatchVersion3"
+
 // A job is one file to render.
 type job struct {
 	name, doc, template string
@@ -71,6 +74,7 @@ func (r *renderer) funcs() template.FuncMap {
 	return template.FuncMap{
 		"use":        r.imports.use,
 		"type":       func(t plan.GoType) string { return t.Spell(r.imports.qualify) },
+		"version":    func() string { return version },
 		"quote":      strconv.Quote,
 		"comment":    comment,
 		"docLine":    docLine,
@@ -100,7 +104,8 @@ func (r *renderer) file(templates *template.Template, j job) ([]byte, error) {
 	if r.pkg.BuildTags != "" {
 		fmt.Fprintf(&file, "//go:build %s\n\n", comment(r.pkg.BuildTags))
 	}
-	fmt.Fprintf(&file, "%spackage %s\n\n%s%s", j.doc, r.pkg.Name, r.imports, body.Bytes())
+	r.imports.use("support")
+	fmt.Fprintf(&file, "%spackage %s\n\n%s\nvar _ %s\n\n%s", j.doc, r.pkg.Name, r.imports, version, body.Bytes())
 
 	text, err := format.Source(file.Bytes())
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Account is a row of accounts.
 type Account = postgresql.Account
 

@@ -11,6 +11,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Entry is a row of entries.
 type Entry = postgresql.Entry
 

@@ -13,6 +13,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Payment is a row of payments.
 type Payment = postgresql.Payment
 

@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/bookspg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Fund is a row of funds.
 type Fund = bookspg.Fund
 

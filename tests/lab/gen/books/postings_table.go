@@ -11,6 +11,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/bookspg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Posting is a row of postings.
 type Posting = bookspg.Posting
 

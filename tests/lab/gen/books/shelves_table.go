@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/bookspg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Shelf is a row of shelves.
 type Shelf = bookspg.Shelf
 

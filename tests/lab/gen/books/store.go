@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -24,10 +26,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Funds:     FundRepository{rows: support.OpenRows(runner, &fundTable)},
-		Postings:  PostingRepository{rows: support.OpenRows(runner, &postingTable)},
-		Shelves:   ShelfRepository{rows: support.OpenRows(runner, &shelfTable)},
-		Transfers: TransferRepository{rows: support.OpenRows(runner, &transferTable)},
+		Funds:     FundRepository{rows: support.OpenRows(runner, &fundTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Postings:  PostingRepository{rows: support.OpenRows(runner, &postingTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Shelves:   ShelfRepository{rows: support.OpenRows(runner, &shelfTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Transfers: TransferRepository{rows: support.OpenRows(runner, &transferTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:    runner,
 	}
 }

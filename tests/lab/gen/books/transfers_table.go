@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/bookspg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Transfer is a row of transfers.
 type Transfer = bookspg.Transfer
 

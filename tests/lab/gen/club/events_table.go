@@ -11,6 +11,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Event is a row of events.
 type Event = clubpg.Event
 

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Member is a row of members.
 type Member = clubpg.Member
 

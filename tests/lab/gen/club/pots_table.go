@@ -15,6 +15,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Pot is a row of pots.
 type Pot = clubpg.Pot
 

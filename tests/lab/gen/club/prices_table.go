@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Price is a row of prices.
 type Price = clubpg.Price
 

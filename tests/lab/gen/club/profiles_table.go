@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Profile is a row of profiles.
 type Profile = clubpg.Profile
 

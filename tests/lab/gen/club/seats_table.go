@@ -14,6 +14,8 @@ import (
 	"github.com/sqlc-dev/pqtype"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Seat is a row of seats.
 type Seat = clubpg.Seat
 

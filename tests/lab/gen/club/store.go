@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -27,13 +29,13 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Events:       EventRepository{rows: support.OpenRows(runner, &eventTable)},
-		Members:      MemberRepository{rows: support.OpenRows(runner, &memberTable)}.With(),
-		Pots:         PotRepository{rows: support.OpenRows(runner, &potTable)},
-		Prices:       PriceRepository{rows: support.OpenRows(runner, &priceTable)},
-		Profiles:     ProfileRepository{rows: support.OpenRows(runner, &profileTable)}.With(),
-		Seats:        SeatRepository{rows: support.OpenRows(runner, &seatTable)},
-		TalliesByDay: TalliesByDayRepository{rows: support.OpenRows(runner, &talliesByDayTable)},
+		Events:       EventRepository{rows: support.OpenRows(runner, &eventTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Members:      MemberRepository{rows: support.OpenRows(runner, &memberTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
+		Pots:         PotRepository{rows: support.OpenRows(runner, &potTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Prices:       PriceRepository{rows: support.OpenRows(runner, &priceTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Profiles:     ProfileRepository{rows: support.OpenRows(runner, &profileTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
+		Seats:        SeatRepository{rows: support.OpenRows(runner, &seatTable, support.RunSqlockGenerateToMatchVersion3{})},
+		TalliesByDay: TalliesByDayRepository{rows: support.OpenRows(runner, &talliesByDayTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:       runner,
 	}
 }

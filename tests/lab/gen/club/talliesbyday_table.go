@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // TalliesByDay is a row of tallies_by_day.
 type TalliesByDay = clubpg.TalliesByDay
 

@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/postgresql"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Account is a row of accounts.
 type Account = postgresql.Account
 

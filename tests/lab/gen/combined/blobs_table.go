@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/postgresql"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Blob is a row of blobs.
 type Blob = postgresql.Blob
 

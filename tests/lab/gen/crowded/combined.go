@@ -9,6 +9,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // CombinedKeys names the rows that a combined transaction may read and change.
 type CombinedKeys struct {
 	Accounts []int64

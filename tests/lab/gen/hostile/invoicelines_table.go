@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/hostilepg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // InvoiceLine is a row of invoice_lines.
 type InvoiceLine = hostilepg.InvoiceLine
 

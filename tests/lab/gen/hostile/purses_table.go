@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/money"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Purse is a row of purses.
 type Purse = hostilepg.Purse
 

@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -24,10 +26,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		InvoiceLines: InvoiceLineRepository{rows: support.OpenRows(runner, &invoiceLineTable)},
-		Purses:       PurseRepository{rows: support.OpenRows(runner, &purseTable)},
-		Visits:       VisitRepository{rows: support.OpenRows(runner, &visitTable)},
-		Wallets:      WalletRepository{rows: support.OpenRows(runner, &walletTable)}.With(),
+		InvoiceLines: InvoiceLineRepository{rows: support.OpenRows(runner, &invoiceLineTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Purses:       PurseRepository{rows: support.OpenRows(runner, &purseTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Visits:       VisitRepository{rows: support.OpenRows(runner, &visitTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Wallets:      WalletRepository{rows: support.OpenRows(runner, &walletTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
 		runner:       runner,
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/hostilepg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Visit is a row of visits.
 type Visit = hostilepg.Visit
 

@@ -14,6 +14,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/hostilepg"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Wallet is a row of wallets.
 type Wallet = hostilepg.Wallet
 

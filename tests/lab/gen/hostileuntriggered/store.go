@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -21,7 +23,7 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Wallets: WalletRepository{rows: support.OpenRows(runner, &walletTable)},
+		Wallets: WalletRepository{rows: support.OpenRows(runner, &walletTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:  runner,
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/postgresql"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Document is a row of documents.
 type Document = postgresql.Document
 

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/postgresql"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Gauge is a row of gauges.
 type Gauge = postgresql.Gauge
 

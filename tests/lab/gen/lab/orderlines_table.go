@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/postgresql"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // OrderLine is a row of Order Lines.
 type OrderLine = postgresql.OrderLine
 

@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/postgresql"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Queries has the portable queries. A call joins the transaction that its context
 // carries, and otherwise a write gets one of its own.
 type Queries struct {

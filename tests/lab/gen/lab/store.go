@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -31,17 +33,17 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Accounts:   AccountRepository{rows: support.OpenRows(runner, &accountTable)},
-		Blobs:      BlobRepository{rows: support.OpenRows(runner, &blobTable)},
-		Documents:  DocumentRepository{rows: support.OpenRows(runner, &documentTable)}.With(),
-		Gauges:     GaugeRepository{rows: support.OpenRows(runner, &gaugeTable)},
-		OrderLines: OrderLineRepository{rows: support.OpenRows(runner, &orderLineTable)},
-		Phrases:    PhraseRepository{rows: support.OpenRows(runner, &phraseTable)},
-		Rates:      RateRepository{rows: support.OpenRows(runner, &rateTable)},
-		Tallies:    TallyRepository{rows: support.OpenRows(runner, &tallyTable)},
-		Tasks:      TaskRepository{rows: support.OpenRows(runner, &taskTable)},
-		Tickets:    TicketRepository{rows: support.OpenRows(runner, &ticketTable)},
-		Queries:    Queries{support.OpenQueries(runner)},
+		Accounts:   AccountRepository{rows: support.OpenRows(runner, &accountTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Blobs:      BlobRepository{rows: support.OpenRows(runner, &blobTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Documents:  DocumentRepository{rows: support.OpenRows(runner, &documentTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
+		Gauges:     GaugeRepository{rows: support.OpenRows(runner, &gaugeTable, support.RunSqlockGenerateToMatchVersion3{})},
+		OrderLines: OrderLineRepository{rows: support.OpenRows(runner, &orderLineTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Phrases:    PhraseRepository{rows: support.OpenRows(runner, &phraseTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Rates:      RateRepository{rows: support.OpenRows(runner, &rateTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Tallies:    TallyRepository{rows: support.OpenRows(runner, &tallyTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Tasks:      TaskRepository{rows: support.OpenRows(runner, &taskTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Tickets:    TicketRepository{rows: support.OpenRows(runner, &ticketTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Queries:    Queries{support.OpenQueries(runner, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:     runner,
 	}
 }

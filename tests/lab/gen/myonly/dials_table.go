@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/myqueries"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Dial is a row of dials.
 type Dial = myqueries.Dial
 

@@ -14,6 +14,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/myqueries"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Meter is a row of Meters.
 type Meter = myqueries.Meter
 

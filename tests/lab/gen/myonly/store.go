@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -22,8 +24,8 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Dials:  DialRepository{rows: support.OpenRows(runner, &dialTable)},
-		Meters: MeterRepository{rows: support.OpenRows(runner, &meterTable)},
+		Dials:  DialRepository{rows: support.OpenRows(runner, &dialTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Meters: MeterRepository{rows: support.OpenRows(runner, &meterTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner: runner,
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/stay"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Booking is a row of bookings.
 type Booking = nativedb.Booking
 

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/nativedb"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Host is a row of hosts.
 type Host = nativedb.Host
 

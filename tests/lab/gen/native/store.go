@@ -11,6 +11,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -25,10 +27,10 @@ type Store struct {
 // New returns a Store. runner must be the one that a pgxtx.Runner embeds.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Bookings: BookingRepository{rows: support.OpenRows(runner, &bookingTable)},
-		Hosts:    HostRepository{rows: support.OpenRows(runner, &hostTable)},
-		Tills:    TillRepository{rows: support.OpenRows(runner, &tillTable)},
-		Queries:  Queries{support.OpenQueries(runner)},
+		Bookings: BookingRepository{rows: support.OpenRows(runner, &bookingTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Hosts:    HostRepository{rows: support.OpenRows(runner, &hostTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Tills:    TillRepository{rows: support.OpenRows(runner, &tillTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Queries:  Queries{support.OpenQueries(runner, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:   runner,
 	}
 }

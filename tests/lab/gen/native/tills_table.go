@@ -14,6 +14,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/stay"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Till is a row of tills.
 type Till = nativedb.Till
 

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgbenchdb"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // PgbenchAccount is a row of pgbench_accounts.
 type PgbenchAccount = pgbenchdb.PgbenchAccount
 

@@ -13,6 +13,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgbenchdb"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // PgbenchBranch is a row of pgbench_branches.
 type PgbenchBranch = pgbenchdb.PgbenchBranch
 

@@ -11,6 +11,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgbenchdb"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // PgbenchHistory is a row of pgbench_history.
 type PgbenchHistory = pgbenchdb.PgbenchHistory
 

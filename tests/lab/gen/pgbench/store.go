@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -24,10 +26,10 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		PgbenchAccounts: PgbenchAccountRepository{rows: support.OpenRows(runner, &pgbenchAccountTable)},
-		PgbenchBranches: PgbenchBranchRepository{rows: support.OpenRows(runner, &pgbenchBranchTable)},
-		PgbenchHistory:  PgbenchHistoryRepository{rows: support.OpenRows(runner, &pgbenchHistoryTable)},
-		PgbenchTellers:  PgbenchTellerRepository{rows: support.OpenRows(runner, &pgbenchTellerTable)},
+		PgbenchAccounts: PgbenchAccountRepository{rows: support.OpenRows(runner, &pgbenchAccountTable, support.RunSqlockGenerateToMatchVersion3{})},
+		PgbenchBranches: PgbenchBranchRepository{rows: support.OpenRows(runner, &pgbenchBranchTable, support.RunSqlockGenerateToMatchVersion3{})},
+		PgbenchHistory:  PgbenchHistoryRepository{rows: support.OpenRows(runner, &pgbenchHistoryTable, support.RunSqlockGenerateToMatchVersion3{})},
+		PgbenchTellers:  PgbenchTellerRepository{rows: support.OpenRows(runner, &pgbenchTellerTable, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:          runner,
 	}
 }

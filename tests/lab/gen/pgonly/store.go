@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -23,9 +25,9 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		WarehouseBins:       WarehouseBinRepository{rows: support.OpenRows(runner, &warehouseBinTable)},
-		WarehouseDeliveries: WarehouseDeliveryRepository{rows: support.OpenRows(runner, &warehouseDeliveryTable)},
-		WarehouseSlots:      WarehouseSlotRepository{rows: support.OpenRows(runner, &warehouseSlotTable)}.With(),
+		WarehouseBins:       WarehouseBinRepository{rows: support.OpenRows(runner, &warehouseBinTable, support.RunSqlockGenerateToMatchVersion3{})},
+		WarehouseDeliveries: WarehouseDeliveryRepository{rows: support.OpenRows(runner, &warehouseDeliveryTable, support.RunSqlockGenerateToMatchVersion3{})},
+		WarehouseSlots:      WarehouseSlotRepository{rows: support.OpenRows(runner, &warehouseSlotTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
 		runner:              runner,
 	}
 }

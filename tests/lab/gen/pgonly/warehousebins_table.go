@@ -14,6 +14,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgqueries"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // WarehouseBin is a row of warehouse.bins.
 type WarehouseBin = pgqueries.WarehouseBin
 

@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgqueries"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // WarehouseDelivery is a row of warehouse.deliveries.
 type WarehouseDelivery = pgqueries.WarehouseDelivery
 

@@ -12,6 +12,8 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgqueries"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // WarehouseSlot is a row of warehouse.slots.
 type WarehouseSlot = pgqueries.WarehouseSlot
 

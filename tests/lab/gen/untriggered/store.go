@@ -10,6 +10,8 @@ import (
 	"github.com/sqlock/sqlock/support"
 )
 
+var _ support.RunSqlockGenerateToMatchVersion3
+
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
@@ -23,9 +25,9 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Accounts: AccountRepository{rows: support.OpenRows(runner, &accountTable)},
-		Blobs:    BlobRepository{rows: support.OpenRows(runner, &blobTable)},
-		Queries:  Queries{support.OpenQueries(runner)},
+		Accounts: AccountRepository{rows: support.OpenRows(runner, &accountTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Blobs:    BlobRepository{rows: support.OpenRows(runner, &blobTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Queries:  Queries{support.OpenQueries(runner, support.RunSqlockGenerateToMatchVersion3{})},
 		runner:   runner,
 	}
 }
