@@ -13,6 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	sqlccli "github.com/sqlc-dev/sqlc/pkg/cli"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected files in the scripts")
@@ -34,13 +36,22 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	laterGo := os.Getenv("SQLOCK_TEST_LATER_GO")
 	testscript.Run(t, testscript.Params{
 		Dir:           "testdata/script",
 		UpdateScripts: *update,
+		Condition: func(name string) (bool, error) {
+			if name != "later-go" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return laterGo != "", nil
+		},
 		Setup: func(env *testscript.Env) error {
 			for i, value := range strings.Split(string(values), "\n")[:len(goSettings)] {
 				env.Setenv(goSettings[i], value)
 			}
+			env.Setenv("LATER_GO", laterGo)
+			env.Setenv("LATER_VERSION", strings.TrimPrefix(laterGo, "go"))
 			env.Setenv("GOFLAGS", "-buildvcs=false")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			// The workspace gives the project sqlock's runtime and the packages that sqlc imports.
@@ -50,7 +61,7 @@ func TestScripts(t *testing.T) {
 			}
 			return os.WriteFile(filepath.Join(env.WorkDir, "go.mod"), []byte("module example.com/app\ngo 1.26.0\n"), 0o600)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"digest": digest, "edit": edit, "findings": findings},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"digest": digest, "edit": edit, "findings": findings, "save": save},
 	})
 }
 
@@ -68,10 +79,24 @@ func digest(ts *testscript.TestScript, _ bool, folders []string) {
 
 // edit FROM TO OLD NEW copies a file with some text replaced.
 func edit(ts *testscript.TestScript, _ bool, args []string) {
-	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\BOM`, "\uFEFF").Replace
+	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\BOM`, "\uFEFF", `\NUL`, "\x00").Replace
 	text, old := ts.ReadFile(args[0]), unescape(args[2])
 	if !strings.Contains(text, old) {
 		ts.Fatalf("%s does not contain %q", args[0], old)
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(strings.ReplaceAll(text, old, unescape(args[3]))), 0o600))
+}
+
+// save ENCODING FILE... rewrites files as programs on Windows do, with a byte order mark and CRLF.
+func save(ts *testscript.TestScript, _ bool, args []string) {
+	encodings := map[string]encoding.Encoding{
+		"utf-8":    unicode.UTF8BOM,
+		"utf-16le": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"utf-16be": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	}
+	for _, path := range args[1:] {
+		text, err := encodings[args[0]].NewEncoder().String(strings.ReplaceAll(ts.ReadFile(path), "\n", "\r\n"))
+		ts.Check(err)
+		ts.Check(os.WriteFile(ts.MkAbs(path), []byte(text), 0o600))
+	}
 }

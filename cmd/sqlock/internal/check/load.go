@@ -21,7 +21,12 @@ import (
 //
 // packages.Load could do that in one call, but it would also compile them, which takes several times as long as go vet. Here, as in
 // go vet, only what they import is compiled.
-func load(ctx context.Context, patterns []string) ([]*packages.Package, error) {
+func load(ctx context.Context, patterns []string) (_ []*packages.Package, err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, newerGo(ctx))
+		}
+	}()
 	config := &packages.Config{Context: ctx, Fset: token.NewFileSet(), Mode: packages.NeedName | packages.NeedFiles | packages.NeedModule}
 	roots, err := loadSyntax(config, patterns)
 	if err == nil && slices.Contains(importsOf(roots), "C") { // Asking for cgo's output is slow even if there is none.
@@ -140,6 +145,10 @@ func checkTypes(pkg *packages.Package, imported map[string]*types.Package) error
 	})
 	if pkg.Module != nil && pkg.Module.GoVersion != "" {
 		config.GoVersion = "go" + pkg.Module.GoVersion
+	}
+	// go/types refuses a module that asks for a later Go than its own, even if the code uses nothing new.
+	if isLaterThanOurs(config.GoVersion) {
+		config.GoVersion = ""
 	}
 	pkg.TypesInfo = &types.Info{
 		Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},

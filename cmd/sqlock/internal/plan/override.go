@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"go/types"
 	"os"
 	"regexp"
@@ -46,8 +48,8 @@ func (p *Package) overrides() (all []override) {
 	return all
 }
 
-// CheckOverrides looks for types that database/sql cannot scan or send. It asks
-// the go command in dir, and says nothing of a type that it cannot find.
+// CheckOverrides looks for types that database/sql cannot scan or send. It asks the go command in dir. A type that
+// cannot be loaded gives only a warning, since its package may need what is about to be generated.
 func (p *Package) CheckOverrides(ctx context.Context, dir string) (warnings []error, _ error) {
 	overrides := p.overrides()
 	if p.PGX || len(overrides) == 0 {
@@ -58,18 +60,15 @@ func (p *Package) CheckOverrides(ctx context.Context, dir string) (warnings []er
 		paths = append(paths, o.path)
 	}
 	config := &packages.Config{Context: ctx, Dir: dir, Mode: packages.NeedName | packages.NeedTypes, Env: append(os.Environ(), "GOPROXY=off")}
-	loaded, _ := packages.Load(config, slices.Compact(slices.Sorted(slices.Values(paths)))...)
+	loaded, loadErr := packages.Load(config, slices.Compact(slices.Sorted(slices.Values(paths)))...)
 	var errs []error
 	for _, o := range overrides {
-		i := slices.IndexFunc(loaded, func(pkg *packages.Package) bool { return pkg.PkgPath == o.path && pkg.Types != nil })
-		if i < 0 {
+		declared, err := o.findIn(loaded)
+		if err = cmp.Or(loadErr, err); err != nil {
+			warnings = append(warnings, o.unchecked(err))
 			continue
 		}
-		declared := loaded[i].Types.Scope().Lookup(o.name)
-		if declared == nil {
-			continue
-		}
-		fatal, fault := o.judge(declared.Type())
+		fatal, fault := o.judge(declared)
 		if fatal {
 			errs = append(errs, fault)
 		} else if fault != nil {
@@ -79,11 +78,33 @@ func (p *Package) CheckOverrides(ctx context.Context, dir string) (warnings []er
 	return warnings, errors.Join(errs...)
 }
 
+// findIn returns the override's type, if enough of its package has loaded to know its methods.
+func (o override) findIn(loaded []*packages.Package) (types.Type, error) {
+	i := slices.IndexFunc(loaded, func(pkg *packages.Package) bool { return pkg.PkgPath == o.path && pkg.Types != nil })
+	if i < 0 {
+		return nil, fmt.Errorf("the go command did not find %s", o.path)
+	}
+	// An invalid type comes from an import that is missing, and may have the methods.
+	declared := loaded[i].Types.Scope().Lookup(o.name)
+	if declared != nil && !strings.Contains(declared.Type().Underlying().String(), "invalid type") {
+		return declared.Type(), nil
+	}
+	for pkg := range packages.Postorder(loaded[i : i+1]) {
+		if len(pkg.Errors) > 0 {
+			return nil, errors.New(strings.TrimPrefix(pkg.Errors[0].Error(), "-: "))
+		}
+	}
+	return nil, fmt.Errorf("%s does not declare it", o.path)
+}
+
+func (o override) unchecked(cause error) error {
+	return problem.At(o.table.position, "the Go type %s of %s.%s was not checked for Scan and Value methods: %s",
+		o.name, o.table.Name, o.field.Label, strings.Join(strings.Fields(cause.Error()), " ")).
+		Fix("make `go build %s` pass, and generate again; if it passes already, install sqlock again with that Go", o.path)
+}
+
 // judge returns what is wrong with the type, if anything. That is fatal if no setting would let any driver read the table.
 func (o override) judge(t types.Type) (fatal bool, _ error) {
-	if strings.Contains(t.Underlying().String(), "invalid type") {
-		return false, nil // One of its imports is missing, and may have the methods.
-	}
 	has := func(method string) bool { return types.NewMethodSet(types.NewPointer(t)).Lookup(nil, method) != nil }
 	plain := isPlain(t) || o.field.Sides[0].Class == schema.Array && !o.isElement && isSlice(t)
 	scans := has("Scan") || (plain || isTimeUnderneath(t)) && !o.isElement || o.table.AppendOnly
