@@ -36,9 +36,6 @@ nothing. The exit status is 1 if there is a difference or an error.`,
 			if len(changes) > 0 {
 				return errors.New("generated files are out of date; run `sqlock generate`")
 			}
-			if project.HasOtherOutput() {
-				return compiler.Run(command.Context(), "diff", project.File)
-			}
 			return nil
 		},
 	}

@@ -56,7 +56,7 @@ func initialize(command *cobra.Command, project *generate.Project, request propo
 	if err != nil {
 		return err
 	}
-	text, upgraded, err := settings.Add(project.File, old, proposal.Addition)
+	text, upgraded, err := settings.Add(project.File, source.Decode(old), proposal.Addition)
 	if err != nil {
 		return err
 	}

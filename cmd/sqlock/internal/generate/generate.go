@@ -22,20 +22,7 @@ func (p *Project) Generate(ctx context.Context, command sqlc.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := output.Apply(changes); err != nil {
-		return err
-	}
-	if p.HasOtherOutput() {
-		if err := command.Run(ctx, "generate", p.File); err != nil {
-			return errors.Join(err, output.Revert(changes))
-		}
-	}
-	return nil
-}
-
-// HasOtherOutput reports whether sqlc must also run on the project itself.
-func (p *Project) HasOtherOutput() bool {
-	return !p.LeavesSqlcFiles && slices.ContainsFunc(p.Entries, sqlc.HasOtherOutput)
+	return output.Apply(changes)
 }
 
 // Changes returns what Generate would change, and changes nothing.
@@ -76,7 +63,12 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 			return nil, err
 		}
 	}
-	return output.Changes(wanted, p.earlierOutput())
+	changes, err := output.Changes(wanted, p.earlierOutput())
+	if err != nil || p.LeavesSqlcFiles || !slices.ContainsFunc(p.Entries, sqlc.HasOtherOutput) {
+		return changes, err
+	}
+	other, err := command.OtherOutput(ctx, p.Project, p.Units, wanted)
+	return append(changes, output.Overwrites(other)...), err
 }
 
 func (p *Project) addRepositories(ctx context.Context, tables []*plan.Table, built *sqlc.Result, wanted map[string][]byte) error {

@@ -5,7 +5,6 @@ package generate
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -104,7 +103,7 @@ func isOldVariants(path string) bool {
 	if !strings.HasSuffix(path, variant.Suffix) {
 		return false
 	}
-	text, _ := os.ReadFile(path) // One that cannot be read is reported as a query file.
+	text, _ := source.ReadText(path) // One that cannot be read is reported as a query file.
 	return output.IsOurs(text)
 }
 

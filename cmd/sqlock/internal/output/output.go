@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
 )
 
 var (
@@ -46,10 +47,10 @@ func Changes(wanted map[string][]byte, others []string) ([]Change, error) {
 		exists := !errors.Is(err, fs.ErrNotExist)
 		switch text, isWanted := wanted[path]; {
 		case !isWanted:
-			if IsOurs(old) {
+			if IsOurs(Unix(old)) {
 				changes = append(changes, Change{Path: path, Old: old})
 			}
-		case exists && !generatedHeader.Match(old):
+		case exists && !generatedHeader.Match(Unix(old)):
 			errs = append(errs, problem.At(problem.Position{File: path, Line: 1}, "generated code belongs here, but something else is in its place").
 				Fix("move it away, or change out; sqlock does not overwrite what it did not write"))
 		case !bytes.Equal(Unix(old), Unix(text)):
@@ -59,21 +60,33 @@ func Changes(wanted map[string][]byte, others []string) ([]Change, error) {
 	return changes, errors.Join(errs...)
 }
 
-// Unix returns text with \n for each line end. Git may have changed them.
-func Unix(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
+// Unix returns text as UTF-8 with \n for each line end. Git or an editor may have changed either.
+func Unix(text []byte) []byte {
+	return bytes.ReplaceAll(source.Decode(text), []byte("\r\n"), []byte("\n"))
+}
+
+// Overwrites is Changes for files that have no header, and so are overwritten whoever made them.
+func Overwrites(wanted map[string][]byte) (changes []Change) {
+	for _, path := range slices.Sorted(maps.Keys(wanted)) {
+		if old, err := os.ReadFile(path); err != nil || !bytes.Equal(old, wanted[path]) {
+			changes = append(changes, Change{Path: path, Old: old, New: wanted[path]})
+		}
+	}
+	return changes
+}
 
 // Apply makes all the changes or, if one fails, none.
 func Apply(changes []Change) error {
 	for i, change := range changes {
 		if err := put(change.Path, change.New); err != nil {
-			return errors.Join(problem.At(problem.Position{File: change.Path}, "cannot be written: %v", err).Fix("check the folder's permissions and free space"), Revert(changes[:i]))
+			return errors.Join(problem.At(problem.Position{File: change.Path}, "cannot be written: %v", err).Fix("check the folder's permissions and free space"), revert(changes[:i]))
 		}
 	}
 	return nil
 }
 
-// Revert undoes changes that were applied.
-func Revert(changes []Change) (err error) {
+// revert undoes changes that were applied.
+func revert(changes []Change) (err error) {
 	for _, change := range changes {
 		err = errors.Join(err, put(change.Path, change.Old))
 	}

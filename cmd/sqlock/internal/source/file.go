@@ -9,6 +9,9 @@ import (
 	"sort"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 )
 
@@ -37,6 +40,15 @@ func New(path, text string) *File {
 
 // Read reads a file of at most MaxSize.
 func Read(path string) (*File, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	return New(path, string(text)), nil
+}
+
+// ReadText returns a file of at most MaxSize as UTF-8, with its own line ends.
+func ReadText(path string) ([]byte, error) {
 	whole := problem.Position{File: path}
 	file, err := os.Open(path)
 	if err != nil {
@@ -50,7 +62,13 @@ func Read(path string) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, problem.At(whole, "the file is larger than %d MiB", MaxSize>>20).Fix("split it, or move its data rows to a file that sqlc does not read")
 	}
-	return New(path, string(data)), nil
+	return Decode(data), nil
+}
+
+// Decode follows and removes a byte order mark, as Windows writes before UTF-8 and UTF-16.
+func Decode(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // What is invalid is replaced, and is no error.
+	return text
 }
 
 func unreadable(at problem.Position, err error) error {

@@ -57,11 +57,8 @@ func ReadSQL(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(file.Text, "\uFEFF") {
-		return nil, problem.At(file.At(0), "the file starts with a byte-order mark, which sqlc cannot parse").Fix("save it as UTF-8 without a BOM")
-	}
-	if at := strings.IndexByte(file.Text, 0); at >= 0 {
-		return nil, problem.At(file.At(at), "the file has a NUL byte, as UTF-16 does, and sqlc cannot parse it").Fix("save it as UTF-8")
+	if at := strings.IndexByte(file.Text, 0); at >= 0 { // PostgreSQL's parser would take it for the end of the file.
+		return nil, problem.At(file.At(at), "the file has a NUL byte, which sqlc cannot parse").Fix("remove it, or save the file as UTF-8")
 	}
 	return file, nil
 }

@@ -46,7 +46,7 @@ type build struct {
 	entries []any
 	// variants has the files of variants, by their path in dir.
 	variants map[string]*variant.File
-	// excerpts has the schema files that are copied without their data, by their path in dir.
+	// excerpts has the copies of the user's files, by their path in dir.
 	excerpts map[string]*excerpt
 	// schemaSize is the bytes of schema that sqlc is given.
 	schemaSize int
@@ -67,7 +67,7 @@ func (c Command) Build(ctx context.Context, project *settings.Project, units []*
 
 	b := &build{project: project, dir: dir, variants: map[string]*variant.File{}, excerpts: map[string]*excerpt{}}
 	for _, unit := range units {
-		unit, err := b.withoutData(unit)
+		unit, err := b.withExcerpts(unit)
 		if err != nil {
 			return nil, err
 		}
@@ -198,11 +198,4 @@ func readFolder(from, to string, files map[string][]byte) error {
 		}
 	}
 	return err
-}
-
-// HasOtherOutput reports whether sqlc generates more than Go for an entry. That
-// output can contain the configuration's paths, so a scratch run would not give it.
-func HasOtherOutput(entry *settings.Entry) bool {
-	gen, _ := entry.Raw["gen"].(map[string]any)
-	return entry.Raw["codegen"] != nil || gen["json"] != nil
 }

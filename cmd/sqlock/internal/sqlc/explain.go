@@ -19,6 +19,11 @@ var (
 	configComplaint = regexp.MustCompile(`(?m)^\s+line (\d+): (.*?)(?: in type \S+)?$`)
 )
 
+type complaint struct {
+	at   problem.Position
+	text string
+}
+
 // explain turns sqlc's complaints about scratch files into problems in the user's own.
 func (b *build) explain(ctx context.Context, c Command, err error) error {
 	failed, ok := errors.AsType[*failure](err)
@@ -34,18 +39,21 @@ func (b *build) explain(ctx context.Context, c Command, err error) error {
 	}
 
 	var own, derived, probes []error
-	seen := map[string]bool{} // Each entry with a schema repeats its faults.
+	seen := map[complaint]bool{} // Each entry with a schema repeats its faults.
 	for line := range strings.Lines(failed.output) {
 		parts := fileComplaint.FindStringSubmatch(strings.TrimSpace(line))
-		if parts == nil || seen[parts[0]] {
+		if parts == nil {
 			continue
 		}
-		seen[parts[0]] = true
 		at := problem.Position{File: filepath.Join(b.dir, parts[1])}
 		at.Line, _ = strconv.Atoi(parts[2])
 		if e := b.excerpts[at.File]; e != nil {
 			at = e.position(at.Line)
 		}
+		if seen[complaint{at, parts[3]}] {
+			continue
+		}
+		seen[complaint{at, parts[3]}] = true
 		switch {
 		case b.variants[at.File] != nil:
 			derived = append(derived, b.explainVariant(at, parts[3]))
