@@ -6,9 +6,10 @@ CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml examples/bank/sqlc.yaml $(wild
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
+VULNCHECK := bin/govulncheck
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-library test-generator test-cluster test-failover test-pooler test-partition test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-library test-generator test-cluster test-failover test-pooler test-partition test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, and then a bank's clients pay each other, on each server.
 demo: bin/withservers bin/flashsale bin/bank
@@ -60,9 +61,9 @@ test-restricted: bin/withservers
 test-partition: bin/withservers
 	bin/withservers go test -race -vet=off -count=1 -timeout=20m -v -tags partition $(TESTFLAGS) ./tests/partition
 
-# Other versions of Go, the drivers and the servers.
+# The newest Go, other versions of the servers, and known vulnerabilities. LEGS=go runs one of them.
 test-matrix: bin/withservers
-	tests/matrix.sh
+	tests/matrix.sh $(LEGS)
 
 # The generator installs and runs outside the checkout.
 test-install:
@@ -107,12 +108,28 @@ check-races: bin/sqlock
 	places=$$(echo "$$found" | grep -v '^\s\|^possible races' | cut -d: -f1,4); \
 	if [ "$$places" != "examples/flashsale/sale/strategy.go: lost-update" ]; then echo "$${found:-sqlock check has missed the race in examples/flashsale}"; exit 1; fi
 
-# The public API may only grow. After a release that adds to it, run make freeze-api.
+# The public API may only grow, except in support, which is for generated code. After a release that adds to it, run make freeze-api.
 check-api: $(APIDIFF)
 	@for api in $(APIS); do \
 		broken=$$(cd $${api#*=} && GOWORK=off $(CURDIR)/$(APIDIFF) -m -incompatible $(CURDIR)/api/$${api%=*}.export $$(GOWORK=off go list -m)) || exit; \
+		broken=$$(echo "$$broken" | grep -v '^- \./support\.'); \
 		if [ -n "$$broken" ]; then echo "$$broken"; exit 1; fi; \
 	done
+
+# The published modules against a copy of Go's vulnerability database. VULNDB=URL asks another database.
+VULNDB_VERSION := v0.0.0-20261105234957-e22db6528018
+VULNDB_COPY := bin/vulndb-$(VULNDB_VERSION)
+VULNDB := file://$(CURDIR)/$(VULNDB_COPY)
+check-vulnerabilities: $(VULNCHECK) $(VULNDB_COPY)
+	for module in . otelsqlock cmd/sqlock; do GOWORK=off $(VULNCHECK) -C $$module -db $(VULNDB) -test ./... || exit; done
+
+$(VULNCHECK):
+	GOWORK=off GOBIN='$(CURDIR)/bin' go install golang.org/x/vuln/cmd/govulncheck@v1.10.0
+
+# The database's source is a Go module, which has the tool that indexes it.
+$(VULNDB_COPY):
+	GOWORK=off GOBIN='$(CURDIR)/bin' go install golang.org/x/vulndb/cmd/indexdb@$(VULNDB_VERSION)
+	bin/indexdb -vulns "$$(GOWORK=off go list -m -f '{{.Dir}}' golang.org/x/vulndb@$(VULNDB_VERSION))/data/osv" -out $@
 
 freeze-api: $(APIDIFF)
 	for api in $(APIS); do \

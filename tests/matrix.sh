@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs what `make test` does not: the oldest Go and drivers, and each end of the servers' range.
+# Runs what `make test` does not: the newest Go, each end of the servers' range, and govulncheck. Arguments name the legs to run.
 # It needs micromamba. MariaDB is the one that `make test` uses.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -19,23 +19,34 @@ servers() {
   echo "$PATH"
 }
 
-echo "== the oldest Go"
-oldest=go$(GOWORK=off go list -m -f '{{.GoVersion}}').12
-GOWORK=off GOTOOLCHAIN=$oldest go test -count=1 ./...
-SQLOCK_TEST_TOOLCHAIN=$oldest bin/withservers go test -count=1 -run EachReleasesProgram ./tests/release
+leg_go() {
+  local newest=go1.27.3
+  echo "== $newest"
+  SQLOCK_TEST_LATER_GO=$newest GOWORK=off go -C cmd/sqlock test -count=1 -run Scripts/later_go .
+  GOTOOLCHAIN=$newest GOWORK=off go -C cmd/sqlock test -count=1 -timeout=30m ./...
+  GOTOOLCHAIN=$newest bin/withservers go test -count=1 -timeout=30m ./... ./otelsqlock ./tests/suite ./tests/release
+}
 
-echo "== the oldest drivers, PostgreSQL 15 and MySQL 8.4"
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-sed "s|^\t\.|\t$PWD|" go.work > "$work/go.work"
-GOWORK=off go -C tests/frozen/first list -m -f 'replace {{.Path}} => {{.Path}} {{.Version}}' \
-  github.com/lib/pq github.com/go-sql-driver/mysql github.com/jackc/pgx/v5 github.com/jmoiron/sqlx | tee -a "$work/go.work"
-path=$(servers postgresql=15 mysql-server=8.4)
-# The first three need a connection that outlives a failed batch, and the last a pgx that leaves no goroutine. See docs/pgx.md.
-later='(TestAFlightRunsInOrderUntilAStatementFails|TestASwallowedErrorOfAnyPgxQueryFailsTheDo|TestARolledBackRunnerServesNativePgx'
-later+='|TestAScannerThatPanicsOrStallsInsidePgxCostsThePoolNothing)/pgxtx'
-PATH=$path GOWORK=$work/go.work bin/withservers go test -count=1 -timeout=30m -tags oldest -skip "$later" ./tests/suite ./tests/faults
+leg_oldest() {
+  local path
+  echo "== PostgreSQL 14 and MySQL 8.4"
+  path=$(servers postgresql=14 mysql-server=8.4)
+  PATH=$path bin/withservers go test -count=1 -timeout=30m ./tests/suite ./tests/faults
+}
 
-echo "== the newest drivers, PostgreSQL 18 and MySQL 9"
-path=$(servers postgresql=18 mysql-server=9)
-PATH=$path bin/withservers go test -count=1 -timeout=30m -p 1 -tags cluster ./tests/suite ./tests/faults ./tests/cluster
+leg_newest() {
+  local path
+  echo "== PostgreSQL 18 and MySQL 9"
+  path=$(servers postgresql=18 mysql-server=9)
+  PATH=$path bin/withservers go test -count=1 -timeout=30m -p 1 -tags cluster ./tests/suite ./tests/faults ./tests/cluster
+}
+
+leg_vulnerabilities() {
+  echo "== known vulnerabilities"
+  make --no-print-directory check-vulnerabilities
+}
+
+[ $# -gt 0 ] || set -- vulnerabilities go oldest newest
+for leg; do
+  "leg_$leg"
+done
