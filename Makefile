@@ -117,11 +117,12 @@ check-api: $(APIDIFF)
 	done
 
 # The published modules against a copy of Go's vulnerability database. VULNDB=URL asks another database.
+# Any vulnerable package counts, also in the standard library, since users call more of a driver than sqlock does.
 VULNDB_VERSION := v0.0.0-20261105234957-e22db6528018
 VULNDB_COPY := bin/vulndb-$(VULNDB_VERSION)
 VULNDB := file://$(CURDIR)/$(VULNDB_COPY)
 check-vulnerabilities: $(VULNCHECK) $(VULNDB_COPY)
-	for module in . otelsqlock cmd/sqlock; do GOWORK=off $(VULNCHECK) -C $$module -db $(VULNDB) -test ./... || exit; done
+	for module in . otelsqlock cmd/sqlock; do GOWORK=off $(VULNCHECK) -C $$module -db $(VULNDB) -scan package -test ./... || exit; done
 
 $(VULNCHECK):
 	GOWORK=off GOBIN='$(CURDIR)/bin' go install golang.org/x/vuln/cmd/govulncheck@v1.10.0

@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export CI=true SQLOCK_TEST_THOROUGH=true SQLOCK_TEST_RARER=true
 unset SQLOCK_POSTGRESQL_DSN SQLOCK_MYSQL_DSN
+newest_go=go1.27.3
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 [ "$(id -u)" != 0 ] || cache=/var/cache
 
@@ -20,11 +21,10 @@ servers() {
 }
 
 leg_go() {
-  local newest=go1.27.3
-  echo "== $newest"
-  SQLOCK_TEST_LATER_GO=$newest GOWORK=off go -C cmd/sqlock test -count=1 -run Scripts/later_go .
-  GOTOOLCHAIN=$newest GOWORK=off go -C cmd/sqlock test -count=1 -timeout=30m ./...
-  GOTOOLCHAIN=$newest bin/withservers go test -count=1 -timeout=30m ./... ./otelsqlock ./tests/suite ./tests/release
+  echo "== $newest_go"
+  SQLOCK_TEST_LATER_GO=$newest_go GOWORK=off go -C cmd/sqlock test -count=1 -run Scripts/later_go .
+  GOTOOLCHAIN=$newest_go GOWORK=off go -C cmd/sqlock test -count=1 -timeout=30m ./...
+  GOTOOLCHAIN=$newest_go bin/withservers go test -count=1 -timeout=30m ./... ./otelsqlock ./tests/suite ./tests/release
 }
 
 leg_oldest() {
@@ -43,7 +43,7 @@ leg_newest() {
 
 leg_vulnerabilities() {
   echo "== known vulnerabilities"
-  make --no-print-directory check-vulnerabilities
+  GOTOOLCHAIN=$newest_go make --no-print-directory check-vulnerabilities
 }
 
 [ $# -gt 0 ] || set -- vulnerabilities go oldest newest
