@@ -79,7 +79,7 @@ func digest(ts *testscript.TestScript, _ bool, folders []string) {
 
 // edit FROM TO OLD NEW copies a file with some text replaced.
 func edit(ts *testscript.TestScript, _ bool, args []string) {
-	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\BOM`, "\uFEFF", `\NUL`, "\x00").Replace
+	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\BOM`, "\uFEFF", `\NBSP`, "\u00a0", `\NUL`, "\x00").Replace
 	text, old := ts.ReadFile(args[0]), unescape(args[2])
 	if !strings.Contains(text, old) {
 		ts.Fatalf("%s does not contain %q", args[0], old)

@@ -146,7 +146,7 @@ func parseTree(file *source.File) (_ *yaml.Node, upgraded bool, _ error) {
 	// Decoding the whole file into a map also refuses anchors that contain themselves, or that expand excessively.
 	for _, target := range []any{new(map[string]any), &tree} {
 		if err := yaml.Unmarshal([]byte(file.Text), target); err != nil {
-			return nil, false, yamlProblem(file.Path, err)
+			return nil, false, syntaxProblem(file, err)
 		}
 	}
 	return &tree, len(tree.Content) > 0 && upgrade(tree.Content[0]), nil
@@ -190,11 +190,34 @@ func (p *Project) readPaths(r *reader, node *yaml.Node) []Word {
 func (p *Project) resolve(path string) string { return filepath.Join(filepath.Dir(p.File), path) }
 
 func yamlProblem(file string, err error) error {
-	at := problem.Position{File: file, Line: 1}
-	detail := strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:"))
+	at, detail := locate(file, err)
+	return problem.At(at, "the configuration does not parse: %s", detail).Fix("correct the YAML or JSON")
+}
+
+// syntaxProblem names the faults that cannot be seen in an editor. The parser often gives up some lines after them.
+func syntaxProblem(file *source.File, err error) error {
+	at, detail := locate(file.Path, err)
+	for i, line := range strings.Split(file.Text, "\n") {
+		code, _, _ := strings.Cut(line, "#")
+		at.Line = i + 1
+		switch {
+		case strings.Contains(code, source.NoBreakSpace):
+			return problem.At(at, "the configuration does not parse, and the line has a no-break space (U+00A0): %s", detail).
+				Fix("replace it with a plain space")
+		case strings.HasPrefix(strings.TrimLeft(code, " "), "\t") && filepath.Ext(file.Path) != ".json":
+			return problem.At(at, "the configuration does not parse: %s", detail).Fix("indent YAML with spaces, not tabs")
+		}
+	}
+	return yamlProblem(file.Path, err)
+}
+
+// locate takes the line out of the YAML parser's error.
+func locate(file string, err error) (at problem.Position, detail string) {
+	at = problem.Position{File: file, Line: 1}
+	detail = strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:"))
 	detail, _, _ = strings.Cut(detail, "\n")
 	if _, err := fmt.Sscanf(detail, "line %d:", &at.Line); err == nil {
 		_, detail, _ = strings.Cut(detail, ": ")
 	}
-	return problem.At(at, "the configuration does not parse: %s", detail).Fix("correct the YAML or JSON; YAML is indented with spaces, not tabs")
+	return at, detail
 }

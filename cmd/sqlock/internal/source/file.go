@@ -82,3 +82,16 @@ func unreadable(at problem.Position, err error) error {
 func (f *File) At(offset int) problem.Position {
 	return problem.Position{File: f.Path, Line: sort.SearchInts(f.lineEnds, offset) + 1}
 }
+
+// NoBreakSpace is what a web page leaves in copied text. It looks like a space, and no parser takes it for one.
+const NoBreakSpace = "\u00a0"
+
+// Line returns the text of a line, or "" if the file has no such line. Lines count from 1.
+func (f *File) Line(n int) string {
+	for line := range strings.Lines(f.Text) {
+		if n--; n == 0 {
+			return line
+		}
+	}
+	return ""
+}

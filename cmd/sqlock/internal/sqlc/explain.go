@@ -96,6 +96,9 @@ func (b *build) explainConfig(failed *failure) error {
 	}
 	// When sqlc's own Go does not parse, it prints all of it before the error.
 	output := failed.output[max(0, strings.LastIndex(failed.output, "# package")):]
+	for path, e := range b.excerpts {
+		output = strings.ReplaceAll(output, path, problem.Path(e.original))
+	}
 	var lines []string
 	for line := range strings.SplitSeq(output, "\n") {
 		if !strings.HasPrefix(line, "# package") && !slices.Contains(lines, line) {

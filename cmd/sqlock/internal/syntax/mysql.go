@@ -30,7 +30,7 @@ func ParseMySQL(file *source.File, start, end int) (statements []Statement[ast.S
 			at.Line += line - 1
 			detail = fmt.Sprintf("syntax error near %.40q", strings.TrimRight(near, `" `))
 		}
-		return nil, unparsable(at, MySQL, detail)
+		return nil, syntaxError(file, at, MySQL, detail)
 	}
 	for _, node := range nodes {
 		text := node.OriginalText()

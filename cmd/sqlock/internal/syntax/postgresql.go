@@ -52,7 +52,7 @@ func pgProblem(file *source.File, start int, err error) error {
 		at = start + offset
 	}
 	detail, _, _ := strings.Cut(err.Error(), "\n")
-	return unparsable(file.At(at), PostgreSQL, detail)
+	return syntaxError(file, file.At(at), PostgreSQL, detail)
 }
 
 func scanPostgreSQL(file *source.File) ([]Token, error) {

@@ -61,10 +61,16 @@ func (e Engine) Tokens(file *source.File) ([]Token, error) {
 	return tokens, e.measureNesting(file, tokens)
 }
 
-func unparsable(at problem.Position, engine Engine, detail string) error {
-	if strings.Contains(detail, "\u00a0") {
-		return problem.At(at, "the SQL does not parse: it has a no-break space (U+00A0): %s", detail).Fix("replace it with a plain space")
+// syntaxError is unparsable for a parser's own complaint, which seldom shows a no-break space.
+func syntaxError(file *source.File, at problem.Position, engine Engine, detail string) error {
+	if strings.Contains(file.Line(at.Line), source.NoBreakSpace) {
+		return problem.At(at, "the SQL does not parse, and the line has a no-break space (U+00A0): %s", detail).
+			Fix("replace it with a plain space")
 	}
+	return unparsable(at, engine, detail)
+}
+
+func unparsable(at problem.Position, engine Engine, detail string) error {
 	return problem.At(at, "the SQL does not parse: %s", detail).
 		Fix("correct it; if the server accepts it, the limit is that of sqlc's parser for %s: write it another way or, for DDL, point `schema` at a copy without this part", engine)
 }
