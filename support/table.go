@@ -14,17 +14,25 @@ import (
 // a func(*R) []any, its KeyFields a func(*K) []any, and its KeyOf a func(*R) K.
 type Table[R, K any] repo.Description
 
-// The parts of a [Table].
 type (
-	Layout     = repo.Layout
-	Column     = repo.Column
-	Key        = repo.Key
-	KeyIndex   = repo.KeyIndex
-	Counter    = repo.Counter
-	Claim      = repo.Claim
+	// A Layout is a table as one engine has it.
+	Layout = repo.Layout
+	// A Column is a column of a [Layout].
+	Column = repo.Column
+	// A Key is a unique key other than the table's own.
+	Key = repo.Key
+	// A KeyIndex is the unique index behind a [Key].
+	KeyIndex = repo.KeyIndex
+	// A Counter is a column with bounds.
+	Counter = repo.Counter
+	// A Claim takes rows that nobody else holds.
+	Claim = repo.Claim
+	// An Assignment is what a [Claim] sets a column to.
 	Assignment = repo.Assignment
-	Fragment   = repo.Fragment
-	Param      = repo.Param
+	// A Fragment is SQL from the settings.
+	Fragment = repo.Fragment
+	// A Param is a value to bind in a [Fragment].
+	Param = repo.Param
 )
 
 // An AnyTable is a pointer to a [Table], whatever its types.
