@@ -128,7 +128,7 @@ func newProject(t *testing.T, schema, options string) string {
 	require.NoError(t, os.CopyFS(filepath.Join(project, "schema"), os.DirFS(schema)))
 	for name, text := range map[string]string{
 		"query.sql": "-- name: Ping :exec\nSELECT 1;\n",
-		"go.mod":    "module example.com/app\ngo 1.22\n",
+		"go.mod":    "module example.com/app\ngo 1.26.0\n",
 		"go.work":   fmt.Sprintf("go 1.26.0\nuse (\n.\n%q\n%q\n%q\n%q\n)\n", root, root+"/gen", root+"/examples", root+"/tests"),
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(project, name), []byte(text), 0o600))
@@ -175,7 +175,7 @@ func compareWithCatalog(t *testing.T, database *scratch.Database, inspected stri
 }
 
 var (
-	opened   = regexp.MustCompile(`(\S+): +\S+\{rows: support\.OpenRows\(runner, &(\S+)\)`)
+	opened   = regexp.MustCompile(`(\S+): +\S+\{rows: support\.OpenRows\(runner, &(\S+),`)
 	declared = regexp.MustCompile(`(?s)var (\S+) = struct.*var (\S+) = support\.Table`)
 )
 
@@ -200,7 +200,7 @@ s := New(exercise.NewRunner(t))
 `
 	for _, file := range files {
 		names := declared.FindStringSubmatch(read(file))
-		test += fmt.Sprintf(`exercise.Table(t, s.%[1]s, %[2]s, %[3]s.KeyOf, func(fn func(any) error) error {
+		test += fmt.Sprintf(`exercise.Table(t, s.%[1]s, %[2]s, &%[3]s, func(fn func(any) error) error {
 			return s.Tx(context.Background(), func(_ context.Context, tx *Tx) error { return fn(tx.%[1]s) })
 		})
 		`, members[names[2]], names[1], names[2])

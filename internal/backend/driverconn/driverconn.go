@@ -8,14 +8,11 @@
 package driverconn
 
 import (
-	"cmp"
 	"context"
 	"database/sql/driver"
 	"net"
 	"reflect"
 	"strings"
-	"syscall"
-	"time"
 	"unsafe"
 )
 
@@ -54,12 +51,15 @@ type Details struct {
 	Hooked bool
 	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
 	Native interface{ Close(context.Context) error }
+
+	// ended is closed when the driver has closed the connection. lib/pq has no such channel.
+	ended <-chan struct{}
 }
 
 // Inspect looks at a connection that the caller has to itself.
 func Inspect(conn any) Details {
 	details := inspect(reflect.ValueOf(conn), 0)
-	details.Watchable = details.Socket != nil && !details.Closed()
+	details.Watchable = details.canWatch()
 	return details
 }
 
@@ -73,10 +73,11 @@ func inspect(conn reflect.Value, depth int) Details {
 	case path == pqPath:
 		details.Driver = PQ
 		details.Socket = socketIn(fields, "c")
-		details.ProcessID = integerIn(fields, "pid", "processID")
+		details.ProcessID = integerIn(fields, "pid")
 	case path == "github.com/go-sql-driver/mysql":
 		details.Driver = MySQL
 		details.Socket = socketIn(fields, "netConn")
+		details.ended, _ = fieldIn(fields, "closech").(chan struct{})
 	case strings.HasPrefix(path, "github.com/jackc/pgx/"):
 		details.Driver = PGX
 		details.readPGX(conn)
@@ -136,7 +137,7 @@ func (d *Details) readPGX(conn reflect.Value) {
 		return
 	}
 	if wire, ok := lowLevel.Interface().(PGXWire); ok {
-		d.Socket, d.ProcessID = innermost(wire.Conn()), int64(wire.PID())
+		d.Socket, d.ProcessID, d.ended = withoutTLS(wire.Conn()), int64(wire.PID()), wire.CleanupDone()
 		d.Native, _ = native.Interface().(interface{ Close(context.Context) error })
 	}
 }
@@ -145,12 +146,13 @@ func (d *Details) readPGX(conn reflect.Value) {
 type PGXWire interface {
 	Conn() net.Conn
 	PID() uint32
+	CleanupDone() chan struct{}
 }
 
 // OfPGX is Inspect for a connection that is used without database/sql.
 func OfPGX(wire PGXWire) Details {
-	details := Details{Driver: PGX, Socket: innermost(wire.Conn()), ProcessID: int64(wire.PID())}
-	details.Watchable = details.Socket != nil && !details.Closed()
+	details := Details{Driver: PGX, Socket: withoutTLS(wire.Conn()), ProcessID: int64(wire.PID()), ended: wire.CleanupDone()}
+	details.Watchable = details.canWatch()
 	return details
 }
 
@@ -167,45 +169,32 @@ func valueOf(field reflect.Value) any {
 	return reflect.NewAt(field.Type(), unsafe.Pointer(field.UnsafeAddr())).Elem().Interface()
 }
 
-func socketIn(fields reflect.Value, name string) net.Conn {
-	field := fields.FieldByName(name)
-	if !field.CanAddr() {
-		return nil
+// fieldIn returns nil if the struct has no such field.
+func fieldIn(fields reflect.Value, name string) any {
+	if field := fields.FieldByName(name); field.CanAddr() {
+		return valueOf(field)
 	}
-	socket, _ := valueOf(field).(net.Conn)
-	return innermost(socket)
+	return nil
 }
 
-func integerIn(fields reflect.Value, names ...string) int64 {
-	for _, name := range names {
-		if field := fields.FieldByName(name); field.CanInt() {
-			return field.Int()
-		}
+func socketIn(fields reflect.Value, name string) net.Conn {
+	socket, _ := fieldIn(fields, name).(net.Conn)
+	return withoutTLS(socket)
+}
+
+func integerIn(fields reflect.Value, name string) int64 {
+	if field := fields.FieldByName(name); field.CanInt() {
+		return field.Int()
 	}
 	return 0
 }
 
-// innermost returns the socket under a tls.Conn, or under the buffer that pgx had before
-// 5.4. Closing one of those layers would write to the socket, and so could block.
-func innermost(socket net.Conn) net.Conn {
+// withoutTLS returns the socket under a tls.Conn. Closing the tls.Conn would write to the socket, and so could block.
+func withoutTLS(socket net.Conn) net.Conn {
 	if secured, ok := socket.(interface{ NetConn() net.Conn }); ok {
 		return secured.NetConn()
 	}
-	if layer := reflect.Indirect(reflect.ValueOf(socket)); layer.Kind() == reflect.Struct && strings.HasSuffix(layer.Type().PkgPath(), "/internal/nbconn") {
-		return cmp.Or(socketIn(layer, "nbConn"), socketIn(layer, "conn"))
-	}
 	return socket
-}
-
-// Closed reports whether the socket has been closed on this side. The connection may be in use.
-func (d Details) Closed() bool {
-	system, ok := d.Socket.(syscall.Conn)
-	if !ok {
-		// On a custom dialer's connection, this is the only harmless call that fails after Close. On some it always fails.
-		return d.Socket.SetWriteDeadline(time.Time{}) != nil
-	}
-	raw, err := system.SyscallConn()
-	return err != nil || raw.Control(func(uintptr) {}) != nil
 }
 
 // HeedsContext reports whether the driver is known to stop waiting for a server when a call's context ends.

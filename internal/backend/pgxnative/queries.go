@@ -102,7 +102,7 @@ var errBatchBegins = errors.New("sqlock: a batch cannot begin a transaction; sen
 
 // SendBatch runs pgx's SendBatch through the guard.
 func SendBatch(ctx context.Context, guard backend.Guard, batch *pgx.Batch) pgx.BatchResults {
-	results := &batchResults{queued: queuedIn(batch), unread: batch.Len()}
+	results := &batchResults{queued: batch.QueuedQueries, unread: batch.Len()}
 	err := backend.RunOpen(ctx, guard, statementsOf(batch), func(call backend.Call) error {
 		on, err := senderOf(call)
 		if err != nil {
