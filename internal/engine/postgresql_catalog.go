@@ -30,6 +30,7 @@ func (postgresCatalog) Triggers(ctx context.Context, db Querier, table Table) (t
 
 // postgresKeyed finds the columns that a key depends on. In turn, these are the columns of foreign keys, of unique and
 // exclusion indexes, of those indexes' expressions and predicates, of partition keys, and those from which any of them is generated.
+// Before version 15, a generated column itself depends on its sources, where later its default does.
 const postgresKeyed = postgresFamily + `,
 members (ids) AS (SELECT array_agg(id) FROM family),
 constraints AS (SELECT conrelid, confrelid, contype, conkey, condeferred FROM members JOIN pg_constraint ON conrelid = ANY (ids)),
@@ -41,7 +42,8 @@ parts (owner, place) AS (
 	UNION SELECT objid, objsubid FROM members JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = ANY (ids) AND deptype = 'i'),
 sources (owner, place) AS (
 	SELECT owner, refobjsubid FROM parts JOIN pg_attrdef ON adrelid = owner AND adnum = place
-	JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = pg_attrdef.oid AND refobjid = owner),
+	JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = pg_attrdef.oid AND refobjid = owner
+	UNION SELECT owner, refobjsubid FROM parts JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = owner AND objsubid = place AND refobjid = owner),
 keyed (name) AS (SELECT attname FROM (TABLE parts UNION TABLE sources) AS places JOIN pg_attribute ON attrelid = owner AND attnum = place)`
 
 // Row security, partitioning and a CHECK on the whole row may look at any column.
