@@ -76,6 +76,7 @@ test-schemas: bin/withservers
 FUZZ := 1m
 fuzz:
 	for target in Settings Queries Migrations; do go test ./cmd/sqlock/internal/generate -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZ) || exit; done
+	go test ./internal/sqltext -run '^$$' -fuzz FuzzLexer -fuzztime $(FUZZ)
 
 # All faults mixed, on all servers at once. SOAK=1m is shorter.
 SOAK := 20m

@@ -37,7 +37,7 @@ func (r *Runner) pool() *txn.Pool { return handle.Unwrap(r.Runner).Pool() }
 
 // New returns a Runner on the service's own pool, whose settings, hooks, tracer and registered
 // types all stay in force. [retry.Config.NoPreparedStatements] has no effect, since the pool's
-// default_query_exec_mode says how statements are sent.
+// default_query_exec_mode says how statements are sent. Behind a pooler, the runner replaces a mode that relies on one session.
 func New(ctx context.Context, pool *pgxpool.Pool, config retry.Config) (*Runner, error) {
 	if pool == nil {
 		return nil, errors.New("sqlock: pgxtx.New needs a *pgxpool.Pool, not nil")
