@@ -196,8 +196,7 @@ func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 		})
 	}
 	running.Wait()
-	// Older releases of pgxpool sleep here for half a second after they have closed a connection.
-	goleak.VerifyNone(t, before, goleak.IgnoreAnyFunction("github.com/jackc/pgx/v5/pgxpool.(*Pool).triggerHealthCheck.func1"))
+	goleak.VerifyNone(t, before)
 }
 
 // Server returns the shared server for a dialect.

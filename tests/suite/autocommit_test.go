@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -78,7 +79,18 @@ func loneWrites(e *env) map[string]func(context.Context) error {
 
 // oneMessageEach has the targets on which a cached statement is one message.
 func oneMessageEach() []harness.Target {
-	return append(ownStatements(), harness.Direct(harness.NativeOnly(harness.Plain))...)
+	return append(ownStatements(), harness.Direct(harness.NativeOnly(withShortcuts()))...)
+}
+
+// withShortcuts returns targets on which a write can do without a transaction. Behind a pooler, lib/pq needs a setting for that.
+func withShortcuts() []harness.Target {
+	targets := slices.Clone(harness.Plain)
+	for i, target := range targets {
+		if target.Pooled && target.Driver == "postgres" {
+			targets[i].Settings = []string{"binary_parameters=yes"}
+		}
+	}
+	return targets
 }
 
 func settledBalance(e *env) int64 {
@@ -185,7 +197,7 @@ func TestACancelledModifyGivesUpItsConnectionWhileItsCallbackBlocks(t *testing.T
 }
 
 func TestAModifyWhoseReadWaitsForItsTableCanBeCancelled(t *testing.T) {
-	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+	harness.On(t, harness.Only(withShortcuts(), sqlock.PostgreSQL), func(e *env) {
 		e.Accounts(1)
 		modify := loneWrites(e)["Modify with no_triggers"]
 		e.Must(modify(e.Ctx))
@@ -269,7 +281,7 @@ func TestARowThatCannotBeScannedIsUnknownOnceItsWriteHasCommitted(t *testing.T) 
 }
 
 func TestClaimsWithNoTransactionTakeEachJobOnce(t *testing.T) {
-	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+	harness.On(t, harness.Only(withShortcuts(), sqlock.PostgreSQL), func(e *env) {
 		const jobs, workers = 200, 4
 		must(e.Shop.Jobs.InsertMany(e.Ctx, make([]shop.InsertJobParams, jobs)))(e)
 		w := newWire(e, retry.Config{})
@@ -308,7 +320,7 @@ func TestTheObserverSeesAWriteWithNoTransactionAsOneAttempt(t *testing.T) {
 
 // The calls are those of the differential test. A runner with Begin and no Partition takes no shortcut.
 func TestWritesWithNoTransactionOrReadBackGiveWhatPlainOnesGive(t *testing.T) {
-	harness.On(t, harness.Plain, func(e *env) {
+	harness.On(t, withShortcuts(), func(e *env) {
 		e.AddHostileTables()
 		w := newWire(e, retry.Config{})
 		run := func(runner *retry.Runner) (results []any, messages int64) {
