@@ -79,7 +79,7 @@ func loneWrites(e *env) map[string]func(context.Context) error {
 
 // oneMessageEach has the targets on which a cached statement is one message.
 func oneMessageEach() []harness.Target {
-	return append(ownStatements(), harness.Direct(harness.NativeOnly(withShortcuts()))...)
+	return append(harness.OnDrivers(withShortcuts(), "postgres", "mysql"), harness.Direct(harness.NativeOnly(withShortcuts()))...)
 }
 
 // withShortcuts returns targets on which a write can do without a transaction. Behind a pooler, lib/pq needs a setting for that.
