@@ -128,7 +128,8 @@ func (s *script) peekOpening() (first opening) {
 func (t token) endsStatement() bool { return t.kind == end || t.text == ";" }
 
 func (s *script) skipStatement() {
-	for !s.next().endsStatement() {
+	for t := s.next(); !t.endsStatement(); {
+		t = s.next()
 	}
 }
 

@@ -94,7 +94,8 @@ type lexer struct {
 }
 
 func (l *lexer) next() token {
-	for l.skipSpace() || l.skipComment() {
+	for skipped := true; skipped; {
+		skipped = l.skipSpace() || l.skipComment()
 	}
 	if l.rest == "" {
 		return token{}
@@ -150,7 +151,8 @@ func (l *lexer) continuation(mark byte, after string) int {
 		return 0
 	}
 	ahead := lexer{Dialect: l.Dialect, rest: after}
-	for ahead.skipSpace() || strings.HasPrefix(ahead.rest, "--") && ahead.skipComment() {
+	for skipped := true; skipped; {
+		skipped = ahead.skipSpace() || strings.HasPrefix(ahead.rest, "--") && ahead.skipComment()
 	}
 	gap := after[:len(after)-len(ahead.rest)]
 	if !strings.HasPrefix(ahead.rest, "'") || !strings.ContainsAny(gap, "\r\n") {

@@ -48,7 +48,7 @@ func TestAWriteThatTheServerCouldNotUndoIsUnknownAndNotRetried(t *testing.T) {
 			return errorOf(tx.ExecContext(ctx, "UPDATE accounts SET balance = 1 WHERE id = ?", 2))
 		})
 
-		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error {
+		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, _ *retry.Tx) error {
 			require.ErrorIs(e, e.Runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 				return errors.Join(errorOf(tx.ExecContext(ctx, write)), errOwn)
 			}), sqlock.ErrCommitUnknown)

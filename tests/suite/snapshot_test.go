@@ -191,7 +191,7 @@ func TestALockThatASavepointMayHaveReleasedCountsAsNew(t *testing.T) {
 	harness.On(t, lockingTargets, func(e *env) {
 		e.Accounts(3)
 		rival := rivalBooks()
-		require.ErrorIs(e, errorOf(attempts(e, func(ctx context.Context, _ *retry.Tx, attempt int) error {
+		require.ErrorIs(e, errorOf(attempts(e, func(ctx context.Context, _ *retry.Tx, _ int) error {
 			_ = e.Runner.Do(ctx, func(ctx context.Context, _ *retry.Tx) error { return errors.Join(lockRoom(ctx, e), errOwn) })
 			return book(ctx, e, 1, getAnother, rival, lockRoom)
 		})), errFull)
