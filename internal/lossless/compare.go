@@ -3,6 +3,8 @@ package lossless
 import (
 	"bytes"
 	"reflect"
+	"strconv"
+	"time"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -32,10 +34,19 @@ func (v visits) first(a, b reflect.Value) bool {
 	return !seen
 }
 
+// A comparison goes through a value and what JSON has made of it.
+type comparison struct {
+	visits
+	// inUTC, unless it is nil, takes the times that JSON has moved, which then count as kept. It has each one's text, and its text in UTC.
+	inUTC map[string]string
+}
+
+func strictly() comparison { return comparison{visits: visits{}} }
+
 // compare returns the first part of original that decoded lacks, or nil. Both are addressable, and have one type.
-func (v visits) compare(original, decoded reflect.Value) *loss {
+func (v comparison) compare(original, decoded reflect.Value) *loss {
 	if same, known := sameMeaning(original, decoded); known {
-		return lossUnless(same, badMarshaler)
+		return lossUnless(same || v.noteMoved(original), badMarshaler)
 	}
 	lost := v.compareParts(original, decoded)
 	if lost != nil && lost.reason != notUTF8 && encodesItself(original.Type()) {
@@ -44,7 +55,18 @@ func (v visits) compare(original, decoded reflect.Value) *loss {
 	return lost
 }
 
-func (v visits) compareParts(original, decoded reflect.Value) *loss {
+// noteMoved reports whether value is a time whose zone's offset has seconds, as most did before 1900. JSON drops those.
+func (v comparison) noteMoved(value reflect.Value) bool {
+	if v.inUTC == nil || !value.CanConvert(timeType) {
+		return false
+	}
+	moment := value.Convert(timeType).Interface().(time.Time)
+	v.inUTC[strconv.Quote(moment.Format(time.RFC3339Nano))] = strconv.Quote(moment.UTC().Format(time.RFC3339Nano))
+	_, offset := moment.Zone()
+	return offset%60 != 0
+}
+
+func (v comparison) compareParts(original, decoded reflect.Value) *loss {
 	if !v.first(original, decoded) {
 		return nil
 	}
@@ -75,7 +97,7 @@ func (v visits) compareParts(original, decoded reflect.Value) *loss {
 	return lossUnless(original.Equal(decoded), changed)
 }
 
-func (v visits) compareFields(original, decoded reflect.Value) *loss {
+func (v comparison) compareFields(original, decoded reflect.Value) *loss {
 	for i := range original.NumField() {
 		lost := v.compare(exposed(original.Field(i)), exposed(decoded.Field(i)))
 		if lost == nil {
@@ -91,7 +113,7 @@ func (v visits) compareFields(original, decoded reflect.Value) *loss {
 }
 
 // compareItems takes nil and empty for the same, as omitempty does. So does compareEntries.
-func (v visits) compareItems(original, decoded reflect.Value) *loss {
+func (v comparison) compareItems(original, decoded reflect.Value) *loss {
 	if original.Len() != decoded.Len() {
 		return &loss{reason: changed}
 	}
@@ -106,7 +128,7 @@ func (v visits) compareItems(original, decoded reflect.Value) *loss {
 	return nil
 }
 
-func (v visits) compareEntries(original, decoded reflect.Value) *loss {
+func (v comparison) compareEntries(original, decoded reflect.Value) *loss {
 	for key, value := range original.Seq2() {
 		twin := entryFor(key, decoded)
 		if !twin.IsValid() {
@@ -128,7 +150,7 @@ func entryFor(key, in reflect.Value) reflect.Value {
 		return value
 	}
 	for other, value := range in.Seq2() {
-		if (visits{}).compare(addressable(key), addressable(other)) == nil {
+		if strictly().compare(addressable(key), addressable(other)) == nil {
 			return value
 		}
 	}

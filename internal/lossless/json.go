@@ -13,15 +13,30 @@ func JSON[T any](value *T) ([]byte, error) {
 	original := reflect.ValueOf(value).Elem()
 	text, decoded, err := roundTrip(original)
 	var lost *loss
+	lenient := comparison{visits{}, map[string]string{}}
 	if err != nil {
 		lost = culprit(original, err, visits{})
-	} else {
-		lost = visits{}.compare(original, decoded)
+	} else if lost = lenient.compare(original, decoded); lost == nil && len(lenient.inUTC) > 0 {
+		text, lost = respell(text, lenient.inUTC, original)
 	}
 	if lost != nil {
 		return nil, lost.in(strings.TrimLeft(original.Type().String(), "*"))
 	}
 	return text, nil
+}
+
+// respell replaces strings in the encoding of original, and checks the result.
+func respell(text []byte, spellings map[string]string, original reflect.Value) ([]byte, *loss) {
+	var pairs []string
+	for old, spelling := range spellings {
+		pairs = append(pairs, old, spelling)
+	}
+	text = []byte(strings.NewReplacer(pairs...).Replace(string(text)))
+	decoded := reflect.New(original.Type())
+	if err := json.Unmarshal(text, decoded.Interface()); err != nil {
+		return nil, &loss{reason: unencodable, cause: err}
+	}
+	return text, strictly().compare(original, decoded.Elem())
 }
 
 // roundTrip encodes an addressable value, and decodes that into a new one.

@@ -80,6 +80,7 @@ func TestAValueThatOnlyChangesItsFormInMemoryIsKept(t *testing.T) {
 	for name, err := range map[string]error{
 		"nothing":         errors.Join(errorFor[any](nil), errorFor[*int](nil), errorFor(struct{}{})),
 		"times":           errorFor([]time.Time{now, now.In(zone), now.UTC(), {}}),
+		"local mean time": errorFor([]time.Time{now, time.Time{}.In(time.FixedZone("LMT", -17762)), now.In(time.FixedZone("LMT", 1172))}),
 		"times as keys":   errorFor(map[time.Time]int{now: 1, now.Add(1).In(zone): 2}),
 		"own marshaler":   errorFor(period{now, now.In(zone)}),
 		"big numbers":     errors.Join(errorFor(big.NewInt(0)), errorFor(box[big.Int]{}), errorFor(big.NewRat(6, 2)), errorFor(new(big.Rat))),
