@@ -29,9 +29,9 @@ const mysqlRights = `SELECT 'RIGHT', PRIVILEGE_TYPE FROM (
 
 var mysqlNames = regexp.MustCompile(`:schema|:table`)
 
-func (c mysqlCatalog) Triggers(ctx context.Context, db Querier, table Table) (t Triggers, _ error) {
-	var args []any
-	query := mysqlNames.ReplaceAllStringFunc(mysqlTriggers, func(name string) string {
+// bindNames turns :schema and :table into arguments.
+func bindNames(query string, table Table) (_ string, args []any) {
+	query = mysqlNames.ReplaceAllStringFunc(query, func(name string) string {
 		value := map[string]string{":schema": table.Schema, ":table": table.Name}[name]
 		if value == "" {
 			return "DATABASE()"
@@ -39,6 +39,11 @@ func (c mysqlCatalog) Triggers(ctx context.Context, db Querier, table Table) (t 
 		args = append(args, value)
 		return "?"
 	})
+	return query, args
+}
+
+func (c mysqlCatalog) Triggers(ctx context.Context, db Querier, table Table) (t Triggers, _ error) {
+	query, args := bindNames(mysqlTriggers, table)
 	rows, err := db.Read(ctx, query, args, record.All)
 	if err != nil {
 		return t, err

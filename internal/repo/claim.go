@@ -20,6 +20,8 @@ type claim struct {
 	limit  int
 	// guards are further conditions, which do not depend on the row.
 	guards []expr
+	// only and except, unless they are empty, narrow the claim by the rows' keys.
+	only, except [][]any
 }
 
 // Claim takes up to limit rows that nobody holds, by the layout's nth claim.
@@ -33,13 +35,8 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, rows any) 
 	}
 	wanted := claim{plan: p, Claim: p.layout.Claims[n], params: params, limit: limit}
 	var claimed []any
-	c := t.call("Claim", func(ctx context.Context, scope *txn.Scope) error {
-		// Another attempt may find other rows, so there is nothing to say of the lock.
-		err := scope.TakeLock(ctx, func() txn.Lock { return txn.Lock{} }, func() (err error) {
-			claimed, err = wanted.take(ctx, scope)
-			return err
-		})
-		if err != nil || len(wanted.Set) > 0 {
+	c := t.call("Claim", func(ctx context.Context, scope *txn.Scope) (err error) {
+		if claimed, err = wanted.take(ctx, scope); err != nil || len(wanted.Set) > 0 {
 			return err
 		}
 		return p.holdAcrossNodes(ctx, scope, claimed)
@@ -61,7 +58,7 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, rows any) 
 
 func (c claim) take(ctx context.Context, scope *txn.Scope) ([]any, error) {
 	if len(c.Set) == 0 {
-		return c.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)), nil)
+		return c.lockFree(ctx, scope)
 	}
 	// The witnesses are the columns that show whether a trigger has undone a claim. The version
 	// shows it by not moving. With no version, it shows as a row in which no column has changed.
@@ -88,6 +85,13 @@ func (c claim) pick(query *statement) *statement {
 	query.write(" FROM ", c.table, c.engine.Syntax.Through(c.Index), " WHERE (").fragment(c.Where, c.params).write(")")
 	for _, condition := range slices.Concat(c.alive, c.guards) {
 		query.write(" AND ").add(condition)
+	}
+	if len(c.only) > 0 {
+		c.keyIn(query.write(" AND "), c.key, c.only)
+	}
+	if len(c.except) > 0 {
+		c.keyIn(query.write(" AND NOT ("), c.key, c.except)
+		query.write(")")
 	}
 	for _, set := range c.Set {
 		if column := c.column(set.Column); column.counter != nil {
@@ -218,7 +222,7 @@ func (c claim) updateFree() *statement {
 }
 
 func (c claim) takeInSteps(ctx context.Context, scope *txn.Scope, witnesses []*column) ([]any, error) {
-	picked, err := c.query(ctx, scope, c.pick(c.statement("SELECT ", c.list)), nil)
+	picked, err := c.lockFree(ctx, scope)
 	if err != nil || len(picked) == 0 {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 
@@ -36,19 +37,14 @@ func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (creat
 
 // getOrInsert reads without a lock at first, since on InnoDB those who lock a missing row deadlock when they insert it.
 func (p *plan) getOrInsert(ctx context.Context, scope *txn.Scope, row newRow, stored any) (created bool, _ error) {
-	created, tried, err := p.insertFirst(ctx, scope, row, stored, false)
-	if created || err != nil {
-		return created, err
-	}
-	lock := ""
-	if tried {
-		lock, _ = p.engine.Syntax.LockClause(engine.Lock{Shared: true})
-	} else if err := scope.BeforeRead(ctx); err != nil {
-		return false, err
-	}
-	for round := 0; ; round++ {
+	lock, found := "", false
+	read := func() error {
 		reply, err := scope.Send(ctx, p.selectRow(row.key, lock).forRows(1), p.into(stored))
-		if err != nil || len(reply.Rows) > 0 {
+		found = len(reply.Rows) > 0
+		return err
+	}
+	for round, err := 0, readFirst(ctx, scope, read); ; round, err = round+1, read() {
+		if err != nil || found {
 			return false, err
 		}
 		if created, err := p.tryInsert(ctx, scope, row, round, stored); created || err != nil {
@@ -59,4 +55,17 @@ func (p *plan) getOrInsert(ctx context.Context, scope *txn.Scope, row newRow, st
 			lock, _ = p.engine.Syntax.LockClause(engine.Lock{Shared: true})
 		}
 	}
+}
+
+// readFirst makes a plain read. It gives up the snapshot if no restart could mend one, unless the caller has asked for consistent reads.
+func readFirst(ctx context.Context, scope *txn.Scope, read func() error) error {
+	if a := scope.Attempt(); !a.CanRestart() && a.Options().TxOptions == (sql.TxOptions{}) {
+		if peeked, err := scope.Peek(ctx, read); peeked || err != nil {
+			return err
+		}
+	}
+	if err := scope.BeforeRead(ctx); err != nil {
+		return err
+	}
+	return read()
 }

@@ -11,11 +11,11 @@ import (
 // insertFirst stands in for a look at whether a row exists, in a caller's InnoDB transaction that has no snapshot yet. A
 // plain read would begin one, which a later lock could not get past. A locking read would lock the gap, where inserts deadlock.
 //
-// Unless it is cheap, the insert is tried only in an attempt that an old snapshot would fail for good. If it was
-// tried and stored nothing, the row most likely exists. Any other reason will show when the caller inserts again.
-func (p *plan) insertFirst(ctx context.Context, scope *txn.Scope, row newRow, stored any, cheap bool) (inserted, tried bool, _ error) {
+// If it would use up a number or fire a trigger, the insert is tried only in an attempt that an old snapshot would fail for good.
+// If it was tried and stored nothing, the row most likely exists. Any other reason will show when the caller inserts again.
+func (p *plan) insertFirst(ctx context.Context, scope *txn.Scope, row newRow, stored any) (inserted, tried bool, _ error) {
 	known, _ := p.knownTriggers.last(scope.Partition())
-	if !row.key.isComplete() || (!cheap || known.Present) && scope.Attempt().CanRestart() {
+	if (p.drawsNumber(row) || known.Present) && scope.Attempt().CanRestart() {
 		return false, false, nil
 	}
 	if avoids, err := scope.AvoidsSnapshot(ctx); err != nil || !avoids {

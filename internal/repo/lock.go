@@ -12,18 +12,48 @@ import (
 
 // lockFor calls take, which locks rows by these keys and returns their models. by is nil for the table's own key.
 func (p *plan) lockFor(ctx context.Context, scope *txn.Scope, by *furtherKey, keys [][]any, lock engine.Lock, take func() ([]any, error)) error {
-	var locked []any
-	err := scope.TakeLock(ctx, func() txn.Lock { return p.describeLock(by, keys, lock) }, func() (err error) {
-		locked, err = take()
-		return err
-	})
+	locked, err := p.takeLock(ctx, scope, by, keys, lock, take)
 	if err != nil || lock.Shared {
 		return err
 	}
 	return p.holdAcrossNodes(ctx, scope, locked)
 }
 
-func (p *plan) describeLock(by *furtherKey, keys [][]any, lock engine.Lock) (described txn.Lock) {
+func (p *plan) takeLock(ctx context.Context, scope *txn.Scope, by *furtherKey, keys [][]any, lock engine.Lock, take func() ([]any, error)) (locked []any, err error) {
+	describe := func() txn.Lock {
+		described := txn.Lock{Names: p.lockNames(by, keys, lock), Retake: p.retake(by, keys, lock)}
+		if lock.NoWait || lock.SkipLocked { // Only the rows that it has got count.
+			own, err := p.keysOf(locked)
+			described.Names, described.Unnamed = p.lockNames(nil, own, lock), err != nil
+		}
+		return described
+	}
+	err = scope.TakeLock(ctx, describe, func() error {
+		rows, err := take()
+		if err == nil {
+			locked = rows
+		}
+		return err
+	})
+	return locked, err
+}
+
+// retake locks rows ahead of a callback. If a row is held and the caller would not wait, the caller will find that out itself.
+func (p *plan) retake(by *furtherKey, keys [][]any, lock engine.Lock) txn.Func {
+	lock.NoWait, lock.SkipLocked = false, lock.NoWait || lock.SkipLocked
+	return func(ctx context.Context, scope *txn.Scope) error {
+		_, err := p.takeLock(ctx, scope, by, keys, lock, func() ([]any, error) {
+			matches, err := p.lockRows(ctx, scope, by, keys, lock)
+			if err != nil {
+				return nil, err
+			}
+			return p.models(matches, true)
+		})
+		return err
+	}
+}
+
+func (p *plan) lockNames(by *furtherKey, keys [][]any, lock engine.Lock) (names []string) {
 	prefix := p.table
 	if by != nil {
 		prefix += " by " + by.name
@@ -32,15 +62,20 @@ func (p *plan) describeLock(by *furtherKey, keys [][]any, lock engine.Lock) (des
 		prefix += " shared"
 	}
 	for _, key := range keys {
-		described.Names = append(described.Names, prefix+" "+identity(key))
+		names = append(names, prefix+" "+identity(key))
 	}
-	if !lock.NoWait && !lock.SkipLocked {
-		described.Retake = func(ctx context.Context, scope *txn.Scope) error {
-			_, err := p.lockRows(ctx, scope, by, keys, lock)
-			return err
+	return names
+}
+
+// keysOf returns the rows' keys, as the server spells them.
+func (p *plan) keysOf(models []any) (keys [][]any, err error) {
+	keys = make([][]any, len(models))
+	for i, model := range models {
+		if keys[i], err = p.valuesIn(model, p.key); err != nil {
+			return nil, err
 		}
 	}
-	return described
+	return keys, nil
 }
 
 // holdAcrossNodes makes exclusive locks on rows count on every node of a cluster.
@@ -48,12 +83,12 @@ func (p *plan) holdAcrossNodes(ctx context.Context, scope *txn.Scope, models []a
 	if !p.engine.Certifies {
 		return nil
 	}
-	names := make([]string, len(models))
-	for i, model := range models {
-		key, err := p.valuesIn(model, p.key) // This is the key as the server spells it.
-		if err != nil {
-			return err
-		}
+	keys, err := p.keysOf(models)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(keys))
+	for i, key := range keys {
 		names[i] = p.nameInCluster(key)
 	}
 	return scope.HoldAcrossNodes(ctx, names)

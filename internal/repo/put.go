@@ -72,34 +72,36 @@ func (p *plan) overwrite(w *write, row newRow) {
 }
 
 func (p *plan) put(ctx context.Context, scope *txn.Scope, row newRow, w write, stored any) error {
-	inserted, tried, err := p.insertFirst(ctx, scope, row, stored, !p.drawsNumber(row))
-	if inserted || err != nil {
-		return err
-	}
-	exists := tried
-	if !tried {
-		exists, err = p.mayExist(ctx, scope, row.key)
-	}
-	for round := 0; err == nil; round, exists = round+1, true {
+	exists, inserted, err := p.mayExist(ctx, scope, row, stored)
+	for round := 0; err == nil && !inserted; round, exists = round+1, true {
 		if exists {
 			if err := p.update(ctx, scope, w, p.into(stored)); !errors.Is(err, sqlock.ErrNotFound) {
 				return err
 			}
 		}
-		if inserted, err = p.tryInsert(ctx, scope, row, round, stored); inserted {
-			break
-		}
+		inserted, err = p.tryInsert(ctx, scope, row, round, stored)
 	}
 	return err
 }
 
 // mayExist spares InnoDB an UPDATE of a missing row. That would lock the gap, and
-// two callers who then insert into it would deadlock.
-func (p *plan) mayExist(ctx context.Context, scope *txn.Scope, key rowKey) (bool, error) {
-	if !key.isComplete() || !p.engine.LocksGaps {
-		return key.isComplete(), nil
+// two callers who then insert into it would deadlock. It may find out by inserting the row.
+func (p *plan) mayExist(ctx context.Context, scope *txn.Scope, row newRow, stored any) (exists, inserted bool, _ error) {
+	if !row.key.isComplete() || !p.engine.LocksGaps {
+		return row.key.isComplete(), false, nil
 	}
-	return p.hasRow(ctx, scope, key)
+	look := func() (err error) {
+		exists, err = p.hasRow(ctx, scope, row.key)
+		return err
+	}
+	if peeked, err := scope.Peek(ctx, look); peeked || err != nil {
+		return exists, false, err
+	}
+	if inserted, tried, err := p.insertFirst(ctx, scope, row, stored); tried || err != nil {
+		return true, inserted, err
+	}
+	err := look()
+	return exists, false, err
 }
 
 // hasRow looks for a row without locking it.

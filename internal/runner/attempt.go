@@ -43,8 +43,8 @@ func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) 
 }
 
 func (d *do) beginAttempt(ctx context.Context, n int, route txn.Route) (*txn.Attempt, error) {
-	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last, Later: d.MaxAttempts - n}
-	if options.Restarted = d.restart != nil; options.Restarted && d.restart.Serializable {
+	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last, Later: d.MaxAttempts - n, Restarts: d.restarts}
+	if d.restart.Serializable {
 		options.Isolation = sql.LevelSerializable
 	}
 	if route != nil {
@@ -70,10 +70,8 @@ func (d *do) precede(ctx context.Context, scope *txn.Scope, token *ledger.Token)
 			return err
 		}
 	}
-	if d.restart != nil {
-		if err := scope.RetakeLocks(ctx, d.restart.Locks); err != nil {
-			return err
-		}
+	if err := scope.RetakeLocks(ctx, d.restart.Locks); err != nil {
+		return err
 	}
 	return lockStale(ctx, scope, d.stale)
 }

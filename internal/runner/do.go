@@ -49,8 +49,9 @@ type do struct {
 	// last is the latest attempt that began.
 	last  *txn.Attempt
 	stale []txn.StaleRow
-	// restart is set once an attempt has been about to read from an old snapshot.
-	restart *txn.OldSnapshot
+	// restart is from the last of the attempts that had a read from an old snapshot, and restarts counts those.
+	restart  txn.OldSnapshot
+	restarts int
 	// uncached is set once a cached statement has failed the call.
 	uncached bool
 }
@@ -91,7 +92,7 @@ func (d *do) repeat(ctx context.Context, clock *watch.Clock, fn txn.Func) error 
 func (d *do) waitAfter(ctx context.Context, n int, attempt *txn.Attempt, failure error) error {
 	wait := d.limits.backoff(n)
 	if restart := new(txn.OldSnapshot); errors.As(failure, &restart) {
-		d.restart, wait = restart, 0 // The next attempt waits for the locks instead.
+		d.restart, d.restarts, wait = *restart, d.restarts+1, 0 // The next attempt waits for the locks instead.
 	}
 	if attempt != nil && len(attempt.StaleRows()) > 0 {
 		if len(d.stale) == 0 && errors.Is(failure, sqlock.ErrStale) {

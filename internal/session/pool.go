@@ -45,6 +45,7 @@ type Pool struct {
 	direct atomic.Value
 	// mayPin is set if the runner keeps prepared statements, which tie a pooler's session to one client anyway.
 	mayPin bool
+	shares bool
 }
 
 // NewPool asks the server what it is.
@@ -61,10 +62,13 @@ func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) 
 		return nil, fmt.Errorf("sqlock: finding out which server this is: %w", err)
 	}
 	from.Adapt(settings)
-	p.engine = settings.Engine
+	p.engine, p.shares = settings.Engine, settings.SharesSessions
 	s.readyAndRelease() // A runner that only joins transactions learns in this way whether they are direct.
 	return p, nil
 }
+
+// SharesSessions reports whether a pooler may give each transaction another session.
+func (p *Pool) SharesSessions() bool { return p.shares }
 
 // Engine returns what the server is.
 func (p *Pool) Engine() *engine.Engine { return p.engine }

@@ -23,12 +23,17 @@ var harmless = setOf(`
 	regexp_replace repeat replace reverse right round row_number row_to_json rpad rtrim sha1 sha2 sign sin split_part sqrt
 	starts_with stddev str_to_date string_agg string_to_array strpos subdate substr substring substring_index sum timestampadd
 	timestampdiff timezone to_char to_date to_json to_jsonb to_timestamp to_tsquery to_tsvector trim trunc truncate ts_rank
-	unhex unnest upper uuid_to_bin variance version websearch_to_tsquery week year`)
+	unhex unnest upper uuid_to_bin variance version websearch_to_tsquery week year
+
+	atan2 bin bit_count bit_length bit_xor conv dayname dayofmonth dayofweek dayofyear degrees elt from_base64 from_days inet6_aton
+	inet6_ntoa inet_aton inet_ntoa json_contains_path json_keys json_overlaps json_quote json_search json_type json_valid last_day
+	lcase log10 log2 makedate maketime microsecond mid monthname pi quarter radians regexp_instr regexp_like regexp_substr sec_to_time
+	second sha space strcmp tan time_format time_to_sec timediff to_base64 to_days ucase weekday weekofyear yearweek`)
 
 // varying has the built-in functions that touch no table either, but may give another value each time.
 var varying = setOf(`
 	age clock_timestamp connection_id curdate current_date current_setting current_time current_timestamp curtime database
-	found_rows last_insert_id localtimestamp now rand random row_count sysdate unix_timestamp utc_timestamp uuid`)
+	found_rows last_insert_id localtimestamp now rand random row_count sysdate unix_timestamp utc_timestamp uuid uuid_short`)
 
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}

@@ -21,6 +21,9 @@ const (
 
 	// ReadsSnapshot is set if the statement may read a table without locking its rows.
 	ReadsSnapshot
+	// FiresTriggers is an INSERT, UPDATE or DELETE of MySQL or MariaDB. CallsRoutine is set if it may call a stored function too.
+	FiresTriggers
+	CallsRoutine
 	// Locks is set for any locking clause, and LocksExclusively also for FOR UPDATE.
 	Locks
 	LocksExclusively
@@ -34,6 +37,8 @@ const (
 	UsesDatabase
 	// ChangesMode is set if the session has to be described again.
 	ChangesMode
+	// ChangesIsolation is set if the level of a MySQL or MariaDB session may no longer be that of its open transaction.
+	ChangesIsolation
 	// ChangesTimeLimit is set if the statement may change PostgreSQL's transaction_timeout.
 	ChangesTimeLimit
 )

@@ -65,6 +65,8 @@ func TestWhatEndsAnInnoDBTransaction(t *testing.T) {
 		"DROP TEMPORARY TABLE t":                 MayEnd,
 		`SELECT 'it\'s; commit'`:                 MayEnd,
 		"SET @autocommit = @@autocommit":         0,
+		"SET @a = @@autocommit = 1":              0,
+		"SET @a = IF(1, 2, 3), autocommit := 1":  CommitsUnasked,
 		"ROLLBACK WORK TO SAVEPOINT a":           0,
 		"UPDATE t SET `a; commit` = 'x; commit'": 0,
 		`SELECT 'it\'s'`:                         0,
@@ -75,6 +77,8 @@ func TestWhatEndsAnInnoDBTransaction(t *testing.T) {
 		"/*!80000 COMMIT */":                          0,
 		"/*M!100500 COMMIT */":                        EndsByHand,
 		"SET STATEMENT a = 1 FOR ALTER TABLE t FORCE": CommitsUnasked,
+		"CREATE TEMPORARY SEQUENCE s":                 CommitsUnasked,
+		"ANALYZE INSERT INTO t VALUES (1)":            0,
 		"SET STATEMENT a = 1 FOR SELECT 1":            0,
 		"EXECUTE IMMEDIATE 'TRUNCATE t'":              CommitsUnasked,
 		"BEGIN NOT ATOMIC COMMIT; END":                EndsByHand,
@@ -127,7 +131,11 @@ func TestWhichReadsLockTheirRows(t *testing.T) {
 		"SELECT count(*) FROM t":                                           ReadsSnapshot,
 		"SELECT 'for update' FROM t -- FOR UPDATE":                         ReadsSnapshot,
 		"SELECT seats_left(1)":                                             ReadsSnapshot,
-		"UPDATE t SET a = seats_left(1)":                                   ReadsSnapshot,
+		"UPDATE t SET a = seats_left(1)":                                   CallsRoutine,
+		"SET @a = seats_left(1)":                                           ReadsSnapshot,
+		"SELECT a, b FROM t FOR UPDATE OF t":                               exclusive,
+		"SELECT * FROM t, u FOR UPDATE OF t":                               exclusive | ReadsSnapshot,
+		"SELECT * FROM (t JOIN u) FOR UPDATE OF t":                         exclusive | ReadsSnapshot,
 		"WITH c AS (SELECT 1 FROM t) SELECT * FROM c":                      ReadsSnapshot,
 		"SELECT count(*) FROM t FOR/**/UPDATE":                             exclusive,
 		"SELECT (SELECT 1 FROM u) FROM t FOR UPDATE":                       exclusive | ReadsSnapshot,
@@ -137,7 +145,7 @@ func TestWhichReadsLockTheirRows(t *testing.T) {
 		"SELECT EXTRACT(YEAR FROM NOW()), LAST_INSERT_ID() FROM DUAL":      0,
 		"INSERT INTO db.t (a) SELECT a FROM u":                             0,
 		"REPLACE t (a) VALUES (1)":                                         0,
-	}.check(t, ReadsSnapshot|exclusive, mysql, mariadb)
+	}.check(t, ReadsSnapshot|CallsRoutine|exclusive, mysql, mariadb)
 	examples{
 		"SELECT * FROM t WHERE id IN (?, ?) FOR UPDATE": 0,
 		"SELECT * FROM t FOR UPDATE SKIP LOCKED":        Unrepeatable,
@@ -153,6 +161,7 @@ func TestWhichTriggersMayReadASnapshot(t *testing.T) {
 		"INSERT INTO audits (note) VALUES (NEW.id)":         false,
 		"BEGIN DO 0; SELECT count(*) INTO @n FROM t; END":   true,
 		"BEGIN IF NEW.a > 0 THEN CALL recount; END IF; END": true,
+		"INSERT INTO logs.audits VALUES (NEW.id)":           true,
 		"SET NEW.a = seats_left(1)":                         true,
 	} {
 		if mysql.MayReadSnapshot(body) != want {
@@ -162,7 +171,7 @@ func TestWhichTriggersMayReadASnapshot(t *testing.T) {
 }
 
 func TestWhatAStatementMayDoToItsSession(t *testing.T) {
-	const changes = ChoosesTables | UsesDatabase | ChangesMode | ChangesTimeLimit
+	const changes = ChoosesTables | UsesDatabase | ChangesMode | ChangesIsolation | ChangesTimeLimit
 	examples{
 		"UPDATE roles SET schema = 1":                           0,
 		"SELECT set_config('app.role', 'search_path', true)":    0,
@@ -172,7 +181,10 @@ func TestWhatAStatementMayDoToItsSession(t *testing.T) {
 		"SET transaction_timeout = 5":                           ChangesMode | ChangesTimeLimit,
 	}.check(t, changes, postgres)
 	examples{
-		"DO 0; use other":             ChoosesTables | UsesDatabase,
+		"DO 0; use other": ChoosesTables | UsesDatabase,
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED":        ChangesIsolation,
+		"SET @a = 1, @@session.tx_isolation = 'READ-COMMITTED'":         ChangesIsolation,
+		"SET @a = @@completion_type = 1, @b = IF(1, @@tx_isolation, 2)": 0,
 		"SET ROLE a":                  ChoosesTables,
 		"SET completion_type = CHAIN": ChangesMode,
 	}.check(t, changes, mysql, mariadb)

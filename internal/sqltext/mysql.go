@@ -1,5 +1,7 @@
 package sqltext
 
+import "slices"
+
 // readMySQL reads one statement of MySQL or MariaDB. One that is not known to leave the transaction alone may end it.
 func (s *script) readMySQL(first opening) {
 	first = s.skipPrefixes(first)
@@ -17,16 +19,18 @@ func (s *script) readMySQL(first opening) {
 		}
 		s.skipStatement()
 		return
-	case verb.is("insert", "replace", "update", "delete", "do"):
-		s.effects |= MayWrite
-		s.readChange()
+	case verb.is("insert", "replace", "update", "delete"):
+		s.effects |= FiresTriggers
+		s.readChange(CallsRoutine)
 		return
-	case verb.is("with"), verb.is("analyze") && first[1].is("select", "update", "delete", "format"):
-		s.effects |= MayWrite
+	case verb.is("do"):
+		s.readChange(ReadsSnapshot)
+		return
+	case verb.is("with"), verb.is("analyze") && first[1].is("select", "with", "insert", "replace", "update", "delete", "format", "("):
+		s.effects |= MayWrite | FiresTriggers
 		s.readQuery()
 		return
 	case verb.is("set") && !first[1].is("password") && !first[1].is("default"):
-		s.effects |= MayWrite
 		s.readAssignments()
 		return
 	case verb.is("commit"), first.rollsBackWhole():
@@ -73,8 +77,11 @@ func (s *script) skipPast(keyword string) {
 func (first opening) commitsUnasked() bool {
 	switch verb := first[0]; {
 	case verb.is("create", "drop"):
-		isTemporary := first[1].is("temporary") || first[1].is("or") && first[3].is("temporary")
-		return !isTemporary
+		object := first[1:]
+		if first[1].is("or") {
+			object = first[3:]
+		}
+		return !object[0].is("temporary") || verb.is("create") && object[1].is("sequence")
 	case verb.is("begin"): // Anything else after it makes it a block of a compound statement.
 		return first[1].kind == end || first[1].is("work")
 	case verb.is("repair", "check", "optimize", "analyze", "load", "lock"):
@@ -90,32 +97,42 @@ func (first opening) commitsUnasked() bool {
 func (s *script) readAssignments() {
 	ahead := s.lexer
 	var before [2]token
+	depth, inValue := 0, false
 	for t := ahead.next(); !t.endsStatement(); before[0], before[1], t = before[1], t, ahead.next() {
 		isUsersVariable := before[1].is("@") && !before[0].is("@")
-		following := ahead
+		isAssigned := depth == 0 && !inValue
 		switch {
+		case t.is("("):
+			depth++
+		case t.is(")"):
+			depth--
+		case t.is("=", ",") && depth == 0:
+			inValue = t.is("=")
 		case t.is("role") && before[1].is("set"):
 			s.effects |= ChoosesTables
-		case isUsersVariable || !t.names("autocommit", "completion_type") || !following.next().is("=", ":"):
+		case isUsersVariable || !isAssigned:
 		case t.names("autocommit"):
 			s.effects |= ChangesMode | CommitsUnasked
-		default:
+		case t.names("completion_type"):
 			s.effects |= ChangesMode
+		case t.names("isolation", "transaction_isolation", "tx_isolation"):
+			s.effects |= ChangesIsolation
 		}
 	}
-	s.readChange()
+	s.readChange(ReadsSnapshot)
 }
 
 // readChange reads a statement that is not a query. InnoDB locks the rows that its subqueries read.
-func (s *script) readChange() {
+// ofFunction is the effect of a function that is not known to be harmless.
+func (s *script) readChange(ofFunction Effects) {
 	q := s.scanQuery()
-	s.effects |= q.effects &^ ReadsSnapshot
+	s.effects |= MayWrite | q.effects&^ReadsSnapshot
 	if q.callsUnknown {
-		s.effects |= ReadsSnapshot
+		s.effects |= ofFunction
 	}
 }
 
-// MayReadSnapshot reports whether the body of a trigger may read a table without locking its rows.
+// MayReadSnapshot reports whether the body of a trigger may read a table without locking its rows. So may the triggers of another schema that it names.
 func (d Dialect) MayReadSnapshot(body string) bool {
 	s := script{lexer: lexer{Dialect: d, rest: body}}
 	for s.rest != "" {
@@ -123,5 +140,6 @@ func (d Dialect) MayReadSnapshot(body string) bool {
 			return true
 		}
 	}
-	return d.Mentions(body, func(name string) bool { return token{word, name}.is("call") })
+	return d.Mentions(body, func(name string) bool { return token{word, name}.is("call") }) ||
+		slices.ContainsFunc(d.Tables(body), func(t Table) bool { return t.Schema != "" })
 }

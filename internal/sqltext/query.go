@@ -8,7 +8,7 @@ type query struct {
 }
 
 // A level is what stands between one pair of parentheses. A locking clause covers only the tables of its own level.
-type level struct{ selects, readsUnlocked bool }
+type level struct{ selects, readsUnlocked, mayJoin bool }
 
 // readQuery reads the rest of a statement that may be a query.
 func (s *script) readQuery() {
@@ -40,10 +40,13 @@ func (s *script) scanQuery() (q query) {
 			if previous.kind == word && isIn(varying, previous) {
 				q.effects |= Unrepeatable
 			}
+			current.mayJoin = current.mayJoin || previous.is("from")
 			outer, current, beforeColumns = append(outer, current), level{}, false
 		case t.text == ")" && len(outer) > 0:
 			q.leave(current)
 			outer, current = outer[:len(outer)-1], outer[len(outer)-1]
+		case t.text == ",":
+			current.mayJoin = current.mayJoin || current.readsUnlocked
 		case t.text == "@":
 			q.effects |= Unrepeatable
 		}
@@ -68,8 +71,10 @@ func (q *query) noteWord(current *level, before [2]token, t token) {
 	case t.is("share") && previous.is("for"), t.is("mode") && previous.is("share") && before[0].is("in"):
 		q.effects |= Locks
 		current.readsUnlocked = false
+	case t.is("join", "straight_join"):
+		current.mayJoin = true
 	case t.is("of") && before[0].is("for"): // The other tables of a join stay unlocked.
-		current.readsUnlocked = true
+		current.readsUnlocked = current.mayJoin
 	case t.is("into", "analyze", "analyse"), t.is("value") && previous.is("next"): // SELECT INTO, EXPLAIN ANALYZE, and NEXT VALUE FOR.
 		q.effects |= MayWrite
 	case t.is("nowait", "skip", "wait", "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp",

@@ -22,9 +22,10 @@ type Options struct {
 	Uncached bool
 	// Earlier is the attempt before this one, of the same Do.
 	Earlier *Attempt
-	// Later is how many attempts may follow. Restarted is set if an earlier one ended with an OldSnapshot.
-	Later     int
-	Restarted bool
+	// Later is how many attempts may follow. Restarts is how many earlier ones ended with an OldSnapshot.
+	Later, Restarts int
+	// OneStatement is set if the attempt encloses a statement that was sent outside any transaction.
+	OneStatement bool
 }
 
 // An Attempt is one transaction.
@@ -154,6 +155,7 @@ func (a *Attempt) finish(err error) error {
 		err = a.runLast()
 	}
 	err = a.root.end(err)
+	err = outcome(err, sqlock.Classify(a.checkLastWrites()))
 	if err == nil {
 		err = a.Fence(a.ctx)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
@@ -62,11 +63,9 @@ func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {
 	if a.tx.Adopted() {
 		a.tx.PrepareToCancel(c.ctx, c.querier())
 	}
-	if err := c.beforeStatement(); err != nil {
+	if err := c.keepViewBefore(); err != nil {
 		return nil, c.Finish(err)
 	}
-	c.noteStatement()
-	a.countSelects(r)
 	a.noteWrite(r)
 	if r.effects.Any(sqltext.MayEnd) {
 		_, err := c.querier().Exec(c.ctx, "SAVEPOINT sqlock_watch")
@@ -124,7 +123,7 @@ func (c *call) Sender() backend.Sender   { return c.scope.attempt.tx.Sender() }
 func (c *call) InTransaction() bool      { return true }
 func (c *call) NoteAnswered()            {}
 func (c *call) KeepOpen(abandon func())  { c.scope.attempt.guard.keepOpen(abandon) }
-func (c *call) querier() engine.Querier  { return backend.Querier{Sender: c.Sender()} }
+func (c *call) querier() engine.Querier  { return c.scope.attempt.querier() }
 
 // reuse says how the statement may be cached, or returns nil if it may not be. Only sqlock's own statements are cached, and
 // only in a transaction that can be retried if a prepared statement is out of date. A caller's transaction cannot be retried.
@@ -142,8 +141,12 @@ func (c *call) Finish(err error) error {
 	if err == nil && c.request.author == backend.User {
 		err = c.afterUsersStatement()
 	}
+	err = c.keepViewAfter(err)
 	if err != nil {
 		err = BlameLease(c.given, backend.MatchContext(a.ctx, backend.MatchContext(c.given, a.tx.ExplainLoss(err))))
+	}
+	if a.tx.Adopted() && engine.Has(err, engine.UnknownPrepared|engine.DuplicatePrepared) && a.pool.sessions.SharesSessions() {
+		err = fmt.Errorf("%w; a transaction given to Join keeps its driver's mode, so behind this pooler set default_query_exec_mode=cache_describe", err)
 	}
 	c.release()
 	switch {

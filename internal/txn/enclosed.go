@@ -75,7 +75,7 @@ func (p *Pool) beginEnclosing(ctx context.Context, r request) (*Attempt, error) 
 	if r.author != backend.User || !r.mayWrite() {
 		ctx = Unfenced(ctx)
 	}
-	return p.Begin(ctx, Options{})
+	return p.Begin(ctx, Options{OneStatement: true})
 }
 
 // An enclosedCall commits when it is finished, as its statement would have by itself.

@@ -133,7 +133,7 @@ func (a *Attempt) blameLeases(ctx context.Context, err error) error {
 // no statement of the callback's can follow them.
 type fenceDoor struct{ attempt *Attempt }
 
-func (d fenceDoor) start(ctx context.Context, _ request) (ownCall, error) {
+func (d fenceDoor) start(ctx context.Context, r request) (ownCall, error) {
 	a := d.attempt
 	if cause := a.guard.snapshot().cause; cause != nil {
 		return nil, cause
@@ -141,6 +141,7 @@ func (d fenceDoor) start(ctx context.Context, _ request) (ownCall, error) {
 	if !a.guard.beginTidying() {
 		return nil, backend.MatchContext(a.ctx, errOverlap)
 	}
+	a.noteSent(r.flight)
 	c := &fenceCall{call{scope: a.root, given: ctx}}
 	c.ctx, c.release = a.statementContext(ctx)
 	return c, nil

@@ -41,9 +41,9 @@ type Pool struct {
 	// outside is nil unless the pool is confined.
 	outside *Pool
 	// key is what contexts carry the pool's scopes under.
-	key    any
-	shared sync.Map
-	quiet  atomic.Pointer[quietPartition]
+	key     any
+	shared  sync.Map
+	answers answers
 	// leaseTable remembers FindLeaseTable's answer, but only if that was costly to find.
 	leaseTable atomic.Pointer[engine.LeaseTable]
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
@@ -29,8 +30,9 @@ type Scope struct {
 	attachments attachments
 	// writesBefore is the count of the attempt's writes when a savepoint began.
 	writesBefore int32
-	// restore undoes the scope's LockTimeout.
-	restore string
+	// restore undoes the scope's lockTimeout.
+	restore     string
+	lockTimeout time.Duration
 	// keyID is the ledger's id for the scope's idempotency key.
 	keyID []byte
 	// receiptIsReserved is set if the key's receipt is not the user's to set.

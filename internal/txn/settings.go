@@ -14,6 +14,7 @@ import (
 // SetLockTimeout bounds lock waits until s ends.
 func (s *Scope) SetLockTimeout(ctx context.Context, limit time.Duration) error {
 	e := s.Pool().Engine()
+	s.lockTimeout = limit
 	// Even a setting that ends with the transaction outlives RELEASE SAVEPOINT.
 	if !e.LocalSettings || s.parent != nil {
 		restore, err := e.Sessions.KeepLockTimeout(ctx, s)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -14,24 +13,36 @@ import (
 
 // At InnoDB's REPEATABLE READ, a transaction's first plain read begins a snapshot, and each later plain read uses it. After
 // a lock that was taken later, such a read would miss what the lock's last holder committed. This file refuses that read.
+//
+// lock.go keeps track of the locks, and view_statement.go of what each statement does. Some reads do not show in a
+// statement's text: view_catalog.go knows where they may hide, and view_unseen.go asks the server whether there were any.
 
 // A view is what an attempt knows of its snapshot and its locks. Only the call that the guard has admitted touches it.
 type view struct {
-	// begun is set once there may be a snapshot. written is set once a user's table has been written, whose trigger may have begun one.
-	begun, written bool
+	// sent is set by any statement, written by a write of a user's table, and begun once there may be a snapshot.
+	sent, written, begun bool
+	// begunEarly is set if the snapshot began before the callback, where no lock can come first.
+	begunEarly bool
+	// unwatched has the writes whose triggers may have begun the snapshot unnoticed. watched has the one with which the count began.
+	unwatched, watched writes
+	selects            selectCount
+
 	// locks has all that were taken, in order. held has the scopes that took those which came before any snapshot, by name.
 	locks []Lock
 	held  map[string]*Scope
-	// late is set once a lock has followed the snapshot, and afterWrite once a lock has followed a write.
-	late, afterWrite bool
+	// late is set once a lock has followed the snapshot, and maybeLate once a lock has followed an unwatched write.
+	late, maybeLate bool
+
 	// harmless is set once the level is known to be one at which each read sees the latest commits.
-	harmless bool
-	caller   callersView
+	// levelHidden is set once the session's level may differ from the transaction's.
+	harmless, levelHidden bool
 }
 
-var errOldSnapshot = errors.New("this read follows a lock, but its snapshot may be older than that lock, and hide what the lock's last holder wrote")
+func (v *view) followsLateLock() bool { return v.late || v.maybeLate }
 
-// An OldSnapshot is the conflict of an attempt that was about to read from a snapshot that is older than one of its locks.
+var errOldSnapshot = errors.New("a read follows a lock, but its snapshot may be older than that lock, and hide what the lock's last holder wrote")
+
+// An OldSnapshot is the conflict of an attempt that has a read from a snapshot that is older than one of its locks.
 type OldSnapshot struct {
 	// Locks are what the next attempt takes before its callback.
 	Locks []Lock
@@ -44,7 +55,7 @@ func (*OldSnapshot) Unwrap() error { return sqlock.ErrConflict }
 
 // errReadRefused is no conflict, since running the same transaction again would only end the same way.
 var errReadRefused = fmt.Errorf("sqlock: %w; take the locks before the transaction reads or writes anything else, "+
-	"make this read a locking one, or use a Do that may make another attempt or that runs at READ COMMITTED", errOldSnapshot)
+	"make that read a locking one, or use a Do that may make another attempt or that runs at READ COMMITTED", errOldSnapshot)
 
 // keepsView reports whether the attempt has to keep track of its snapshot. One call of a repository reads nothing after its locks.
 func (a *Attempt) keepsView() bool {
@@ -74,39 +85,82 @@ func (s *Scope) MayHaveSnapshot() bool {
 // AvoidsSnapshot reports whether the transaction has no snapshot yet, and would be better off without one.
 func (s *Scope) AvoidsSnapshot(ctx context.Context) (bool, error) {
 	a := s.attempt
-	if !a.keepsView() {
+	if !a.keepsView() || a.view.begun {
 		return false, nil
 	}
-	err := a.catchUpWithCaller(ctx, s)
+	err := a.catchUp(ctx, s)
 	return !a.view.begun, err
+}
+
+// Peek calls read, and then ends the snapshot that it began. That is possible only while the transaction has used
+// no table, and not in a cluster, which would take it for an abort. Otherwise Peek does not call read, and returns false.
+func (s *Scope) Peek(ctx context.Context, read func() error) (peeked bool, err error) {
+	a, v := s.attempt, &s.attempt.view
+	if !a.keepsView() || v.begun || v.written || a.pool.Engine().Certifies {
+		return false, nil
+	}
+	used := true
+	switch {
+	case !v.sent && !a.tx.Adopted():
+		used = false
+		_, err = s.Exec(ctx, engine.PlaceProbeSQL)
+	case !a.CanRestart(): // The question costs more than most restarts.
+		used, err = engine.HasUsedTables(ctx, s)
+	}
+	if used || err != nil {
+		return false, err
+	}
+	if err := read(); err != nil {
+		return true, err
+	}
+	_, err = s.Exec(ctx, engine.ReturnToProbeSQL)
+	v.begun = err != nil
+	return true, err
 }
 
 // CanRestart reports whether a conflict would be followed by another attempt.
 func (a *Attempt) CanRestart() bool { return a.options.Later > 0 }
 
-func (a *Attempt) checkRead(ctx context.Context, db engine.Querier) (err error) {
+// mayReadOld reports whether a plain read could now miss what the last holder of one of the locks wrote.
+func (a *Attempt) mayReadOld(ctx context.Context, db engine.Querier) (bool, error) {
 	v := &a.view
-	if !v.late && !v.afterWrite || !a.keepsView() {
-		return nil
+	if !v.followsLateLock() || !a.keepsView() {
+		return false, nil
 	}
-	if a.options.Isolation == sql.LevelDefault {
+	if a.options.Isolation == sql.LevelDefault && !v.levelHidden {
 		actual, err := a.pool.Engine().Sessions.AskCharacteristics(ctx, db)
-		if v.harmless = actual.Isolation != sql.LevelRepeatableRead; err != nil || v.harmless {
+		if err != nil {
+			return false, err
+		}
+		v.harmless = actual.Isolation != sql.LevelRepeatableRead
+	}
+	return !v.harmless, nil
+}
+
+func (a *Attempt) checkRead(ctx context.Context, db engine.Querier) error {
+	if old, err := a.mayReadOld(ctx, db); err != nil || !old {
+		return err
+	}
+	if v := &a.view; !v.late {
+		// Asking the catalog may begin a snapshot, as the read is about to.
+		mayHaveRead, err := a.mayHaveRead(ctx, db, v.unwatched)
+		if err != nil {
 			return err
 		}
-	}
-	if !v.late {
-		// Asking the catalog may begin a snapshot, as the read is about to.
-		v.afterWrite = false
-		if v.late, err = a.triggersMayRead(ctx, db); err != nil || !v.late {
-			return err
+		if v.maybeLate = mayHaveRead; !mayHaveRead {
+			return nil
 		}
 	}
 	return a.restartFor(ctx, db)
 }
 
+// restartsAtOwnLevel bounds the restarts of a callback that locks and reads in turn, each of which learns one more lock.
+// SERIALIZABLE is the last resort, since its shared locks hide rows from claims, and deadlock when two holders go on to write.
+const restartsAtOwnLevel = 3
+
 // restartFor returns the error of a read from an old snapshot.
 func (a *Attempt) restartFor(ctx context.Context, db engine.Querier) error {
+	v := &a.view
 	if !a.CanRestart() {
 		return errReadRefused
 	}
@@ -114,33 +168,14 @@ func (a *Attempt) restartFor(ctx context.Context, db engine.Querier) error {
 	if err != nil {
 		return err
 	}
+	if !v.late {
+		a.watchFromNowOn(v.unwatched)
+	}
 	// Taking the locks first is enough only if the next attempt will ask for the same ones, and will know them again.
-	unknown := slices.ContainsFunc(a.view.locks, func(l Lock) bool { return l.Names == nil || l.Retake == nil })
-	if unknown && node.RefusesSerializable {
+	cannotLockFirst := v.late && (v.begunEarly || slices.ContainsFunc(v.locks, func(l Lock) bool { return l.Retake == nil || l.Unnamed }))
+	if cannotLockFirst && node.RefusesSerializable {
 		return errReadRefused
 	}
-	mustSucceed := a.options.Later == 1 || a.options.Restarted
-	return &OldSnapshot{Locks: a.view.locks, Serializable: (unknown || mustSucceed) && !node.RefusesSerializable}
-}
-
-// trustTriggersFor is how soon a new trigger is noticed, as it is by the repositories.
-const trustTriggersFor = time.Second
-
-// A quietPartition is one whose triggers were found to read no table.
-type quietPartition struct {
-	name  string
-	asked time.Time
-}
-
-func (a *Attempt) triggersMayRead(ctx context.Context, db engine.Querier) (bool, error) {
-	now := quietPartition{a.partition(), time.Now()}
-	known := a.root.KnowsPartition()
-	if last := a.pool.quiet.Load(); known && last != nil && last.name == now.name && now.asked.Sub(last.asked) < trustTriggersFor {
-		return false, nil
-	}
-	mayRead, err := a.pool.Engine().TriggersMayRead(ctx, db)
-	if known && err == nil && !mayRead {
-		a.pool.quiet.Store(&now)
-	}
-	return mayRead, err
+	mustSucceed := a.options.Later == 1 || a.options.Restarts >= restartsAtOwnLevel
+	return &OldSnapshot{Locks: v.locks, Serializable: (cannotLockFirst || mustSucceed) && !node.RefusesSerializable}
 }

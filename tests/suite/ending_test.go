@@ -203,7 +203,8 @@ func (w scriptWriter) statement() string {
 			"CREATE OR REPLACE FUNCTION one() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END ; END")
 	case sqlock.MariaDB:
 		common = w.pick(common, common, "SET STATEMENT max_statement_time = 99 FOR "+common, "ANALYZE SELECT 1",
-			"/*M!100000 COMMIT */", "CREATE OR REPLACE TEMPORARY TABLE brief (n int)")
+			"/*M!100000 COMMIT */", "CREATE OR REPLACE TEMPORARY TABLE brief (n int)",
+			w.pick("CREATE OR REPLACE TEMPORARY SEQUENCE turns", "DROP TEMPORARY SEQUENCE IF EXISTS turns", "ANALYZE WITH a AS (SELECT 1) SELECT 1"))
 	}
 	return w.pick(common, common, common, w.pick("/*! COMMIT */", "/*!50000 COMMIT */", "/*!80000 COMMIT */", "/*M! COMMIT */"),
 		w.pick("ANALYZE TABLE scratch", "CHECK TABLE scratch", "LOCK TABLES scratch WRITE", "FLUSH TABLES scratch", "UNLOCK TABLES"),

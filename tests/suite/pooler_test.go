@@ -127,3 +127,22 @@ func TestBehindAPoolerArgumentsKeepTheirTypesAndThePoolItsSettings(t *testing.T)
 		}
 	})
 }
+
+func TestBehindAPoolerAJoinedTransactionWorksOrNamesTheSetting(t *testing.T) {
+	harness.On(t, pooledTargets(t), func(e *env) {
+		e.Accounts(1)
+		behindPooler(e, 1)
+		for range 2 { // Two clients prepare one statement on the one session.
+			conn := must(e.DB.Conn(e.Ctx))(e)
+			defer conn.Close()
+			own := must(conn.BeginTx(e.Ctx, nil))(e)
+			ctx, _ := e.Runner.Join(e.Ctx, own)
+			if account, err := e.Lab.Accounts.Get(ctx, 1); err != nil {
+				require.ErrorContains(e, err, "default_query_exec_mode=cache_describe")
+			} else {
+				require.EqualValues(e, 1, account.ID)
+			}
+			e.Must(own.Rollback())
+		}
+	})
+}
