@@ -1,6 +1,10 @@
 package driverconn
 
-import "reflect"
+import (
+	"reflect"
+	"unsafe"
+	"weak"
+)
 
 const (
 	// postgresIdle is PostgreSQL's letter for a session outside a transaction.
@@ -13,15 +17,11 @@ const (
 func (d *Details) readState(conn reflect.Value) {
 	switch d.Driver {
 	case PQ:
-		if status := conn.FieldByName("txnStatus"); status.CanUint() {
-			d.InTransaction = func() bool { return status.Uint() != postgresIdle }
-		}
+		d.InTransaction = watchStatus(conn.FieldByName("txnStatus"), func(status uint64) bool { return status != postgresIdle })
 		binary := fieldAt(conn, "cfg", "BinaryParameters")
 		d.Exchange.whole = binary.Kind() == reflect.Bool && binary.Bool()
 	case MySQL:
-		if status := conn.FieldByName("status"); status.CanUint() {
-			d.InTransaction = func() bool { return status.Uint()&mysqlInTransaction != 0 }
-		}
+		d.InTransaction = watchStatus(conn.FieldByName("status"), func(status uint64) bool { return status&mysqlInTransaction != 0 })
 	case PGX:
 		if d.Native == nil {
 			return
@@ -31,6 +31,18 @@ func (d *Details) readState(conn reflect.Value) {
 		if wire, ok := result(reflect.ValueOf(d.Native).MethodByName("PgConn")).Interface().(interface{ TxStatus() byte }); ok {
 			d.InTransaction = func() bool { return wire.TxStatus() != postgresIdle }
 		}
+	}
+}
+
+// watchStatus returns a test of a connection's field, or nil if there is no such field. The test does not keep the connection in memory.
+func watchStatus(field reflect.Value, test func(status uint64) bool) func() bool {
+	if !field.CanUint() || !field.CanAddr() {
+		return nil
+	}
+	of, address := field.Type(), weak.Make((*byte)(field.Addr().UnsafePointer()))
+	return func() bool {
+		at := address.Value()
+		return at != nil && test(reflect.NewAt(of, unsafe.Pointer(at)).Elem().Uint())
 	}
 }
 
