@@ -27,9 +27,11 @@ var errOldSnapshot = fmt.Errorf("%w: the named lock's last holder committed afte
 func takeSlot(ctx context.Context, scope *txn.Scope, key int64, wait bool) error {
 	slot := key & (engine.LockSlots - 1)
 	if wait {
-		scope.KeepLockOrder(fmt.Sprint("slot ", slot), func(ctx context.Context, scope *txn.Scope) error {
-			_, err := lockSlot(ctx, scope, slot, true)
-			return err
+		scope.KeepLockOrder(func() txn.Lock {
+			return txn.Lock{Names: []string{fmt.Sprint("slot ", slot)}}.RetakenBy(func(ctx context.Context, scope *txn.Scope) error {
+				_, err := lockSlot(ctx, scope, slot, true)
+				return err
+			})
 		})
 		// If this attempt fails, the next attempt locks the slot's row before it has a snapshot.
 		defer func() {

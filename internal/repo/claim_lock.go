@@ -9,11 +9,12 @@ import (
 
 // An attempt that restarts for an old snapshot reserves rows for each of its claims, by locking them before the callback.
 // The claims then take those rows if they can, since a row that they locked only now would restart the attempt again.
+// After a write they choose anew, since that may have put another row first.
 
 // lockFree locks the rows to claim.
 func (c claim) lockFree(ctx context.Context, scope *txn.Scope) ([]any, error) {
 	return c.takeRows(ctx, scope, func() ([]any, error) {
-		if reserved := c.reserved(scope); reserved != nil && len(*reserved) >= c.limit {
+		if reserved := c.reserved(scope); reserved != nil && len(*reserved) >= c.limit && !scope.HasWritten() {
 			among := c
 			among.only, among.Index = *reserved, c.layout.KeyIndex // The claim's own index would lock other rows on the way.
 			if rows, err := among.selectFree(ctx, scope); err != nil || len(rows) == c.limit {

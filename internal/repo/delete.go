@@ -9,8 +9,13 @@ import (
 // delete removes a row if w's checks hold. Where it can, it sends the DELETE before any lock, since
 // locking a row needs the right to update it. If the DELETE finds no row, delete locks the row to find
 // out why. If the row has changed again and now passes the checks, it is deleted under that lock.
-func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write) error {
-	w, err := p.located(ctx, scope, w)
+func (p *plan) delete(ctx context.Context, scope *txn.Scope, w write) (err error) {
+	defer func() {
+		if err == nil {
+			p.keepLockOrder(scope, w.key.values)
+		}
+	}()
+	w, err = p.located(ctx, scope, w)
 	if err == nil {
 		err = p.checkVersionFirst(ctx, scope, w)
 	}

@@ -183,9 +183,27 @@ func (p *plan) resolve(ctx context.Context, scope *txn.Scope, by *furtherKey, ke
 		matches, err = s.find(ctx, scope, keys)
 		return matches, !p.engine.LocksSeePastSnapshot, err
 	}
-	if by.Covering || again {
+	locks := by.Covering || again
+	if locks {
+		lock = engine.Lock{Shared: true, NoWait: lock.NoWait, SkipLocked: lock.SkipLocked}
+	} else {
+		peeked, err := scope.Peek(ctx, func() (err error) {
+			matches, err = s.find(ctx, scope, keys)
+			return err
+		})
+		if peeked || err != nil {
+			return matches, false, err
+		}
+		// One row has no order to keep, so it can be locked through this index at once.
+		avoids, err := scope.AvoidsSnapshot(ctx)
+		if err != nil {
+			return nil, false, err
+		}
+		locks = avoids && len(keys) == 1
+	}
+	if locks {
 		s.only = nil // The index does not have it.
-		s.lock, _ = p.engine.Syntax.LockClause(engine.Lock{Shared: true, NoWait: lock.NoWait, SkipLocked: lock.SkipLocked})
+		s.lock, _ = p.engine.Syntax.LockClause(lock)
 	}
 	err = tryInSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (keep bool, err error) {
 		matches, err = s.find(ctx, scope, keys)

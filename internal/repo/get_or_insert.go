@@ -57,9 +57,9 @@ func (p *plan) getOrInsert(ctx context.Context, scope *txn.Scope, row newRow, st
 	}
 }
 
-// readFirst makes a plain read. It gives up the snapshot if no restart could mend one, unless the caller has asked for consistent reads.
+// readFirst makes a plain read. It gives up the snapshot if it can, unless the caller has asked for consistent reads.
 func readFirst(ctx context.Context, scope *txn.Scope, read func() error) error {
-	if a := scope.Attempt(); !a.CanRestart() && a.Options().TxOptions == (sql.TxOptions{}) {
+	if scope.Attempt().Options().TxOptions == (sql.TxOptions{}) {
 		if peeked, err := scope.Peek(ctx, read); peeked || err != nil {
 			return err
 		}

@@ -70,6 +70,7 @@ func (p *plan) insertAll(ctx context.Context, scope *txn.Scope, rows []newRow) (
 		}
 		stored = append(stored, batch...)
 	}
+	p.noteNewRows(scope, rows, stored)
 	return stored, nil
 }
 

@@ -53,6 +53,26 @@ func (p *plan) retake(by *furtherKey, keys [][]any, lock engine.Lock) txn.Func {
 	}
 }
 
+// keepLockOrder follows a write of rows, so that a restart does not lock later rows before these.
+func (p *plan) keepLockOrder(scope *txn.Scope, keys ...[]any) {
+	scope.KeepLockOrder(func() txn.Lock {
+		return txn.Lock{Names: p.lockNames(nil, keys, engine.Lock{}), Retake: p.retake(nil, keys, engine.Lock{})}
+	})
+}
+
+// noteNewRows follows an insert. stored has a model for each of the rows.
+func (p *plan) noteNewRows(scope *txn.Scope, rows []newRow, stored []any) {
+	scope.NoteNewRows(func() (names []string) {
+		for i, row := range rows {
+			isNumbered := func(c *column) bool { return c.AutoIncrement && row.values[c.index] == absent{} }
+			if key, err := p.valuesIn(stored[i], p.key); err == nil && slices.ContainsFunc(p.key, isNumbered) {
+				names = append(names, p.lockNames(nil, [][]any{key}, engine.Lock{})...)
+			}
+		}
+		return names
+	})
+}
+
 func (p *plan) lockNames(by *furtherKey, keys [][]any, lock engine.Lock) (names []string) {
 	prefix := p.table
 	if by != nil {

@@ -35,6 +35,7 @@ func (p *plan) patchMany(ctx context.Context, scope *txn.Scope, w write, wanted 
 	if err != nil {
 		return nil, err
 	}
+	p.keepLockOrder(scope, keys...)
 	if len(w.set) == 0 {
 		return p.models(before, false)
 	}

@@ -124,8 +124,13 @@ var errUnread = errors.New("sqlock: a panic interrupted the reading of a written
 //
 // An UPDATE that counts no row may still have fired triggers. So it cannot simply be sent again, and its count
 // cannot be taken as a refusal. Unless the table is known to have no triggers, the row is locked and checked first.
-func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (record.Row, error) {
-	w, err := p.located(ctx, scope, w)
+func (p *plan) write(ctx context.Context, scope *txn.Scope, w write) (_ record.Row, err error) {
+	defer func() {
+		if err == nil {
+			p.keepLockOrder(scope, w.key.values)
+		}
+	}()
+	w, err = p.located(ctx, scope, w)
 	if err == nil {
 		err = p.checkVersionFirst(ctx, scope, w)
 	}

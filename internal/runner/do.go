@@ -93,6 +93,8 @@ func (d *do) waitAfter(ctx context.Context, n int, attempt *txn.Attempt, failure
 	wait := d.limits.backoff(n)
 	if restart := new(txn.OldSnapshot); errors.As(failure, &restart) {
 		d.restart, d.restarts, wait = *restart, d.restarts+1, 0 // The next attempt waits for the locks instead.
+	} else if errors.Is(failure, sqlock.ErrConflict) {
+		d.restart = d.restart.AfterConflict()
 	}
 	if attempt != nil && len(attempt.StaleRows()) > 0 {
 		if len(d.stale) == 0 && errors.Is(failure, sqlock.ErrStale) {

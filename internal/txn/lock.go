@@ -72,15 +72,25 @@ func (s *Scope) RetakeLocks(ctx context.Context, locks []Lock) error {
 	return nil
 }
 
-// KeepLockOrder has a restart take a lock first, in its place among the others. It is for a lock that checks the snapshot itself.
-func (s *Scope) KeepLockOrder(name string, take Func) {
-	if a := s.attempt; a.keepsView() && !a.holds(name) {
-		a.view.addLock(s, retaken(Lock{Names: []string{name}}, take))
+// KeepLockOrder has a restart take a lock first, in its place among the others.
+// It is for the lock of a write, and for a lock that checks the snapshot itself.
+func (s *Scope) KeepLockOrder(describe func() Lock) {
+	if a := s.attempt; a.keepsView() {
+		if lock := describe(); !a.holdsAll(lock) {
+			a.view.addLock(s, lock)
+		}
 	}
 }
 
-// retaken returns a lock whose Retake calls take.
-func retaken(lock Lock, take Func) Lock {
+// NoteNewRows takes the names of rows that the transaction has inserted under keys of the server's choice. They have had no other holder.
+func (s *Scope) NoteNewRows(names func() []string) {
+	if a := s.attempt; a.keepsView() {
+		a.view.hold(s, names())
+	}
+}
+
+// RetakenBy returns the lock with a Retake that calls take.
+func (lock Lock) RetakenBy(take Func) Lock {
 	lock.Retake = func(ctx context.Context, scope *Scope) error {
 		return scope.TakeLock(ctx, func() Lock { return lock }, func() error { return take(ctx, scope) })
 	}
@@ -96,7 +106,7 @@ func (v *view) addLock(s *Scope, lock Lock) {
 
 func (a *Attempt) noteLock(s *Scope, lock Lock) {
 	v := &a.view
-	if !lock.Unnamed && !slices.ContainsFunc(lock.Names, func(name string) bool { return !a.holds(name) }) {
+	if a.holdsAll(lock) {
 		return
 	}
 	v.addLock(s, lock)
@@ -106,19 +116,25 @@ func (a *Attempt) noteLock(s *Scope, lock Lock) {
 	case v.unwatched.any():
 		v.maybeLate = true
 	default:
-		if v.held == nil {
-			v.held = map[string]*Scope{}
-		}
-		for _, name := range lock.Names {
-			v.held[name] = s
-		}
+		v.hold(s, lock.Names)
 	}
 }
 
-// holds reports whether a lock was taken before any snapshot, and cannot have been released with a savepoint.
-func (a *Attempt) holds(name string) bool {
-	taker := a.view.held[name]
-	return taker != nil && !a.guard.isUndone(taker)
+func (v *view) hold(s *Scope, names []string) {
+	for _, name := range names {
+		if v.held == nil {
+			v.held = map[string]*Scope{}
+		}
+		v.held[name] = s
+	}
+}
+
+// holdsAll reports whether all of a lock was taken before any snapshot, and cannot have been released with a savepoint.
+func (a *Attempt) holdsAll(lock Lock) bool {
+	return !lock.Unnamed && !slices.ContainsFunc(lock.Names, func(name string) bool {
+		taker := a.view.held[name]
+		return taker == nil || a.guard.isUndone(taker)
+	})
 }
 
 // lockOf describes the locks of a user's statement. At REPEATABLE READ a locking query also locks the gaps that it
@@ -133,7 +149,7 @@ func (a *Attempt) lockOf(r request) Lock {
 	if !lock.Unnamed {
 		lock.Names = []string{fmt.Sprintf("%s %#v", statement.Text, statement.Args)}
 	}
-	return retaken(lock, func(ctx context.Context, scope *Scope) error {
+	return lock.RetakenBy(func(ctx context.Context, scope *Scope) error {
 		_, err := scope.Send(ctx, statement, nil)
 		return err
 	})

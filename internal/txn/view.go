@@ -19,7 +19,7 @@ import (
 
 // A view is what an attempt knows of its snapshot and its locks. Only the call that the guard has admitted touches it.
 type view struct {
-	// sent is set by any statement, written by a write of a user's table, and begun once there may be a snapshot.
+	// sent is set by any statement but a savepoint's, written by a write of a user's table, and begun once there may be a snapshot.
 	sent, written, begun bool
 	// begunEarly is set if the snapshot began before the callback, where no lock can come first.
 	begunEarly bool
@@ -30,6 +30,8 @@ type view struct {
 	// locks has all that were taken, in order. held has the scopes that took those which came before any snapshot, by name.
 	locks []Lock
 	held  map[string]*Scope
+	// unordered is the number of the first lock that follows a user's own write, counting from 1. That write's locks cannot be taken first.
+	unordered int
 	// late is set once a lock has followed the snapshot, and maybeLate once a lock has followed an unwatched write.
 	late, maybeLate bool
 
@@ -48,6 +50,18 @@ type OldSnapshot struct {
 	Locks []Lock
 	// Serializable is set if the next attempt also has to run at that level, where each read is a locking one.
 	Serializable bool
+	// other is set if taking the locks first changes the order of the program's locks. It keeps that order, at SERIALIZABLE.
+	other *OldSnapshot
+}
+
+// AfterConflict returns the restart that is to follow one which has met another conflict, such as a deadlock.
+func (o OldSnapshot) AfterConflict() OldSnapshot {
+	if o.other == nil {
+		return o
+	}
+	next := *o.other
+	next.other = &o
+	return next
 }
 
 func (*OldSnapshot) Error() string { return fmt.Sprintf("%v: %v", sqlock.ErrConflict, errOldSnapshot) }
@@ -104,7 +118,7 @@ func (s *Scope) Peek(ctx context.Context, read func() error) (peeked bool, err e
 	case !v.sent && !a.tx.Adopted():
 		used = false
 		_, err = s.Exec(ctx, engine.PlaceProbeSQL)
-	case !a.CanRestart(): // The question costs more than most restarts.
+	case !a.CanRestart() || a.options.Restarts > 0: // The question costs more than most restarts.
 		used, err = engine.HasUsedTables(ctx, s)
 	}
 	if used || err != nil {
@@ -117,6 +131,9 @@ func (s *Scope) Peek(ctx context.Context, read func() error) (peeked bool, err e
 	v.begun = err != nil
 	return true, err
 }
+
+// HasWritten reports whether the transaction may have written a user's table. It is true where nobody has kept track.
+func (s *Scope) HasWritten() bool { return s.attempt.view.written || !s.attempt.keepsView() }
 
 // CanRestart reports whether a conflict would be followed by another attempt.
 func (a *Attempt) CanRestart() bool { return a.options.Later > 0 }
@@ -177,5 +194,13 @@ func (a *Attempt) restartFor(ctx context.Context, db engine.Querier) error {
 		return errReadRefused
 	}
 	mustSucceed := a.options.Later == 1 || a.options.Restarts >= restartsAtOwnLevel
-	return &OldSnapshot{Locks: v.locks, Serializable: (cannotLockFirst || mustSucceed) && !node.RefusesSerializable}
+	restart := &OldSnapshot{Locks: v.locks, Serializable: (cannotLockFirst || mustSucceed) && !node.RefusesSerializable}
+	if v.unordered > 0 && v.unordered <= len(v.locks) && !node.RefusesSerializable {
+		inOrder := &OldSnapshot{Locks: v.locks[:v.unordered-1], Serializable: true}
+		if restart.Serializable {
+			return inOrder
+		}
+		restart.other = inOrder
+	}
+	return restart
 }

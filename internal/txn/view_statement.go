@@ -36,6 +36,9 @@ func (c *call) keepViewBefore() error {
 	v.levelHidden = v.levelHidden || r.effects.Any(sqltext.ChangesIsolation)
 	v.written = v.written || r.mayWrite()
 	if r.effects.Any(sqltext.FiresTriggers) {
+		if r.author == backend.User && v.unordered == 0 {
+			v.unordered = len(v.locks) + 1
+		}
 		if err := a.watchWrite(c.ctx, c.querier(), *r); err != nil {
 			return err
 		}
@@ -53,7 +56,7 @@ func (c *call) beforeUsersLock() error {
 	if err := a.catchUp(c.ctx, c.querier()); err != nil {
 		return err
 	}
-	if !r.effects.Any(sqltext.ReadsSnapshot | sqltext.FiresTriggers) {
+	if !r.effects.Any(sqltext.ReadsSnapshot) {
 		// A locking clause does not reach a view's subqueries, or a view that the server has to work out first.
 		if named, err := a.namesView(c.ctx, c.querier(), *r); err != nil {
 			return err

@@ -19,10 +19,11 @@ type selectCount struct {
 
 // noteSent keeps up with statements that go to the server.
 func (a *Attempt) noteSent(flight []backend.Statement) {
-	a.view.sent = true
+	v, e := &a.view, a.pool.Engine()
 	for _, statement := range flight {
-		if a.view.selects.known && a.pool.Engine().IsSelect(statement.Text) {
-			a.view.selects.expected++
+		v.sent = v.sent || !e.Dialect.BeginsWith(statement.Text, "savepoint", "release")
+		if v.selects.known && e.IsSelect(statement.Text) {
+			v.selects.expected++
 		}
 	}
 }

@@ -2,8 +2,10 @@ package suite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -52,11 +54,10 @@ func TestWorkersThatCountTheQueueBeforeTheyClaimEachGetARow(t *testing.T) {
 	})
 }
 
-func TestARestartedClaimTakesTheRowThatWasReservedForIt(t *testing.T) {
+func TestARestartedClaimTakesItsReservedRowUnlessAWriteMayHaveChangedTheOrder(t *testing.T) {
 	harness.On(t, mysqlTargets, func(e *env) {
 		e.Accounts(3)
-		addTasks(e, 1, 2, 3, 4)
-		holder := e.Hold("SELECT * FROM tasks WHERE id = 1 FOR UPDATE")
+		addTasks(e, 2, 3, 4)
 		var ids []int64
 		claim := inLabTx(func(ctx context.Context, tx *lab.Tx) error {
 			tasks, err := tx.Tasks.ClaimAny(ctx, 1)
@@ -66,15 +67,65 @@ func TestARestartedClaimTakesTheRowThatWasReservedForIt(t *testing.T) {
 			ids = append(ids, tasks[0].ID)
 			return tx.Tasks.DeleteByKey(ctx, tasks[0].ID)
 		})
-		n, err := attempts(e, func(ctx context.Context, _ *retry.Tx, attempt int) error {
-			if ids = nil; attempt == 2 {
-				e.Must(holder.Rollback())
-			}
-			return inOrder(getAnother, claim, claim, getAnother, leavesReadRowsFree)(ctx, e)
+		run := func(beforeSecond func(), steps ...bookingStep) (int, error) {
+			return attempts(e, func(ctx context.Context, _ *retry.Tx, attempt int) error {
+				if ids = nil; attempt == 2 {
+					beforeSecond()
+				}
+				return inOrder(getAnother, inOrder(steps...), getAnother)(ctx, e)
+			})
+		}
+		holder := e.Hold("SELECT * FROM tasks WHERE id = 2 FOR UPDATE")
+		require.Equal(e, 2, must(run(func() { e.Must(holder.Rollback()) }, claim, leavesReadRowsFree))(e))
+		require.Equal(e, []int64{3}, ids)
+
+		must(run(func() {}, statement("INSERT INTO tasks (id, queue, a, b) VALUES (1, '', 0, 0)"), claim))(e)
+		require.Equal(e, []int64{1}, ids)
+
+		require.Equal(e, 2, must(run(func() {}, claim, claim, leavesReadRowsFree))(e))
+		require.Equal(e, []int64{2, 4}, ids)
+	})
+}
+
+func TestARestartKeepsTheOrderOfWritesAndLocks(t *testing.T) {
+	harness.On(t, mysqlTargets, func(e *env) {
+		e.Accounts(3)
+		const callers = 12
+		run := func(write bookingStep) (most int) {
+			runs := make([]int, callers)
+			allHaveRead := harness.NewBarrier(callers)
+			e.Must(errors.Join(harness.Together(callers, func(i int) (err error) {
+				wait := firstTime(func(context.Context, *env) error { allHaveRead.Wait(); return nil })
+				runs[i], err = runSteps(e, inOrder(getAnother, wait, write, lockRoom, getAnother))
+				return err
+			})...))
+			return slices.Max(runs)
+		}
+		require.Equal(e, 2, run(func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.AddBalance(ctx, 3, 1)) }))
+		run(statement("UPDATE accounts SET balance = balance + 1 WHERE id = 3"))
+		require.EqualValues(e, 2*callers, e.Int("SELECT balance FROM accounts WHERE id = 3"))
+	})
+}
+
+func TestLocksThatNoSnapshotCanBeOlderThanCostNoRestart(t *testing.T) {
+	harness.On(t, mysqlTargets, func(e *env) {
+		e.Install()
+		e.Accounts(3)
+		must(e.Lab.Documents.Insert(e.Ctx, lab.InsertDocumentParams{ID: 1, Tenant: 1}))(e)
+		lockByFurtherKey := inLabTx(func(ctx context.Context, tx *lab.Tx) error { return errorOf(tx.Documents.ByID.Lock(ctx, 1)) })
+		lockNewRow := inLabTx(func(ctx context.Context, tx *lab.Tx) error {
+			ticket, err := tx.Tickets.Insert(ctx, lab.InsertTicketParams{})
+			return errors.Join(err, errorOf(tx.Tickets.Lock(ctx, ticket.ID)))
 		})
-		e.Must(err)
-		require.Equal(e, 2, n)
-		require.Equal(e, []int64{2, 3}, ids)
+		for name, steps := range map[string]bookingStep{
+			"a further key": lockByFurtherKey,
+			"GetOrInsert":   inOrder(getOrInsertAnother, lockRoom),
+			"a new row":     inOrder(getAnother, lockNewRow),
+		} {
+			require.Equal(e, 1, must(runSteps(e, inOrder(steps, getAnother)))(e), name)
+			require.NoError(e, joinSteps(e, func(*sql.Tx) bookingStep { return inOrder(steps, getAnother) }), name)
+		}
+		e.Must(errorOf(runSteps(e, inOrder(lockByFurtherKey, getAnother), retry.MaxAttempts(1), retry.IdempotencyKey("first"))))
 	})
 }
 

@@ -63,6 +63,7 @@ func TestASubqueryOfALockingStatementOrOfItsViewSeesWhatTheLastHolderWrote(t *te
 		for _, query := range []string{
 			"SELECT (SELECT count(*) FROM audits) FROM accounts WHERE id = 1 FOR UPDATE",
 			"SELECT taken FROM rooms WHERE id = 1 FOR UPDATE",
+			"WITH wanted AS (SELECT 1 AS id) SELECT taken FROM wanted JOIN rooms USING (id) FOR UPDATE",
 		} {
 			_, err := runSteps(e, inOrder(getAnother, rivalBooks(), func(ctx context.Context, e *env) error {
 				var taken int
