@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/pessimistic"
 	"github.com/sqlock/sqlock/replica"
 	"github.com/sqlock/sqlock/retry"
@@ -20,6 +21,14 @@ import (
 )
 
 // The main suite runs through PgBouncer too: see the Makefile.
+
+// askAsAnotherClient runs a query through the pooler, and prepares nothing itself.
+func askAsAnotherClient(e *env, pooler scratch.Server, query string) []string {
+	if e.Driver == "pgx" {
+		pooler = pooler.With("default_query_exec_mode=exec")
+	}
+	return harness.Column[string](e, openServer(e, pooler), query)
+}
 
 func TestNothingLeaksToAnotherClientOfThePooler(t *testing.T) {
 	harness.On(t, harness.PooledTargets, func(e *env) {
@@ -45,7 +54,7 @@ func TestNothingLeaksToAnotherClientOfThePooler(t *testing.T) {
 
 		const left = `SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('client_encoding', 'DateStyle', 'application_name')
 			UNION ALL SELECT statement FROM pg_prepared_statements UNION ALL SELECT 'a lock' FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()`
-		require.Empty(e, harness.Column[string](e, openServer(e, pooler), left))
+		require.Empty(e, askAsAnotherClient(e, pooler, left))
 		require.EqualValues(e, 200, load.Total(e))
 	})
 }
@@ -82,7 +91,7 @@ func TestACancelledAttemptLeavesNoStatementOnThePooler(t *testing.T) {
 			_, err := tx.PrepareContext(ctx, "SELECT 2")
 			// The other client waits for the only session, which ROLLBACK gives up.
 			cancel()
-			require.Empty(e, harness.Column[string](e, openServer(e, pooler), "SELECT statement FROM pg_prepared_statements"))
+			require.Empty(e, askAsAnotherClient(e, pooler, "SELECT statement FROM pg_prepared_statements"))
 			return err
 		})
 		require.ErrorIs(e, err, context.Canceled)

@@ -45,7 +45,11 @@ func TestRowsLookJustAsTheDriversDo(t *testing.T) {
 		newProduct(e, "a")
 		newProduct(e, "b")
 		compare := func(db *sql.DB, query string, args ...any) {
-			want, runner := describe(e, db, query, args...), e.RunnerOn(db, retry.Config{})
+			bare := db
+			if e.Pooled {
+				bare = e.Pool(e.Database.Server)
+			}
+			want, runner := describe(e, bare, query, args...), e.RunnerOn(db, retry.Config{})
 			require.Equal(e, want, describe(e, runner, query, args...))
 			e.Must(runner.Do(e.Ctx, func(_ context.Context, tx *retry.Tx) error {
 				require.Equal(e, want, describe(e, tx, query, args...))
