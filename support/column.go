@@ -1,32 +1,32 @@
 package support
 
-import "github.com/sqlock/sqlock/internal/engine"
+import "github.com/sqlock/sqlock/internal/value"
 
 // The types of columns.
 const (
-	Int8        = engine.Int8
-	Int16       = engine.Int16
-	Int24       = engine.Int24
-	Int32       = engine.Int32
-	Int64       = engine.Int64
-	Uint8       = engine.Uint8
-	Uint16      = engine.Uint16
-	Uint24      = engine.Uint24
-	Uint32      = engine.Uint32
-	Uint64      = engine.Uint64
-	Decimal     = engine.Decimal
-	Text        = engine.Text
-	Char        = engine.Char
-	Bytes       = engine.Bytes
-	Bool        = engine.Bool
-	JSON        = engine.JSON
-	Array       = engine.Array
-	Float32     = engine.Float32
-	Date        = engine.Date
-	Time        = engine.Time
-	LocalTime   = engine.LocalTime
-	TimeOfDay   = engine.TimeOfDay
-	Interval    = engine.Interval
-	Money       = engine.Money
-	UserDefined = engine.UserDefined
+	Int8        = value.Int8
+	Int16       = value.Int16
+	Int24       = value.Int24
+	Int32       = value.Int32
+	Int64       = value.Int64
+	Uint8       = value.Uint8
+	Uint16      = value.Uint16
+	Uint24      = value.Uint24
+	Uint32      = value.Uint32
+	Uint64      = value.Uint64
+	Decimal     = value.Decimal
+	Text        = value.Text
+	Char        = value.Char
+	Bytes       = value.Bytes
+	Bool        = value.Bool
+	JSON        = value.JSON
+	Array       = value.Array
+	Float32     = value.Float32
+	Date        = value.Date
+	Time        = value.Time
+	LocalTime   = value.LocalTime
+	TimeOfDay   = value.TimeOfDay
+	Interval    = value.Interval
+	Money       = value.Money
+	UserDefined = value.UserDefined
 )

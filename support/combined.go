@@ -3,6 +3,7 @@ package support
 import (
 	"context"
 
+	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/repo"
 	"github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/retry"
@@ -21,11 +22,11 @@ func RunCombined(ctx context.Context, named []NamedRows, opts []retry.Option, fn
 	for i, rows := range named {
 		tables[i] = repo.Named{Table: rows.Rows.table, Keys: rows.Keys}
 	}
-	return repo.RunCombined(ctx, tables, runner.Unwrap(opts), func(tx *repo.CombinedTx) error { return fn(CombinedTx{tx}) })
+	return repo.RunCombined(ctx, tables, runner.Unwrap(opts), func(tx *batch.CombinedTx) error { return fn(CombinedTx{tx}) })
 }
 
 // A CombinedTx is one run of a combined transaction's callback.
-type CombinedTx struct{ tx *repo.CombinedTx }
+type CombinedTx struct{ tx *batch.CombinedTx }
 
 // AfterCommit registers a hook.
 func (c CombinedTx) AfterCommit(hook func(context.Context)) { c.tx.AfterCommit(hook) }
@@ -36,10 +37,10 @@ func (c CombinedTx) SetReceipt(receipt []byte) error { return c.tx.SetReceipt(re
 // Rows returns a table's methods in the transaction.
 //
 //go:noinline
-func (c CombinedTx) Rows(rows Rows) CombinedRows { return CombinedRows{c.tx.Table(rows.table)} }
+func (c CombinedTx) Rows(rows Rows) CombinedRows { return CombinedRows{rows.table.InCombined(c.tx)} }
 
 // CombinedRows is [Rows] in a combined transaction.
-type CombinedRows struct{ table repo.CombinedTable }
+type CombinedRows struct{ table batch.CombinedTable }
 
 // Get reads a named row.
 func (r CombinedRows) Get(key, row any) error { return r.table.Get(key, row) }

@@ -7,16 +7,16 @@ import (
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/handle"
-	"github.com/sqlock/sqlock/internal/repo"
+	"github.com/sqlock/sqlock/internal/portable"
 	"github.com/sqlock/sqlock/retry"
 )
 
 // Queries is where portable queries run.
-type Queries struct{ on repo.Queries }
+type Queries struct{ on portable.Queries }
 
 // OpenQueries binds portable queries to a runner.
 func OpenQueries(runner *retry.Runner, _ RunSqlockGenerateToMatchVersion3) Queries {
-	return Queries{repo.OpenQueries(handle.Unwrap(runner))}
+	return Queries{portable.Open(handle.Unwrap(runner))}
 }
 
 // In returns the queries bound to a transaction.
@@ -44,17 +44,17 @@ type Statement[R any] struct {
 
 // List returns the argument for a sqlc.slice, which is one parameter for each item.
 func List[T any](items []T) any {
-	args := make(repo.List, len(items))
+	args := make(portable.List, len(items))
 	for i, item := range items {
 		args[i] = item
 	}
 	return args
 }
 
-func (q Query[R]) untyped(on Queries) repo.Query {
+func (q Query[R]) untyped(on Queries) portable.Query {
 	s := engine.Choose(on.on.Engine(), &q.PostgreSQL, &q.MySQL)
 	fields := s.Fields
-	return repo.Query{Name: q.Name, Native: q.PGX, SQL: s.SQL, Args: s.Args, Fields: func(row any) []any { return fields(row.(*R)) }}
+	return portable.Query{Name: q.Name, Native: q.PGX, SQL: s.SQL, Args: s.Args, Fields: func(row any) []any { return fields(row.(*R)) }}
 }
 
 // One returns a query's first row.

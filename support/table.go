@@ -7,42 +7,42 @@ package support
 import (
 	"reflect"
 
-	"github.com/sqlock/sqlock/internal/repo"
+	"github.com/sqlock/sqlock/internal/table"
 )
 
 // A Table describes a table whose rows are R and whose key is K. Its Fields is
 // a func(*R) []any, its KeyFields a func(*K) []any, and its KeyOf a func(*R) K.
-type Table[R, K any] repo.Description
+type Table[R, K any] table.Description
 
 type (
 	// A Layout is a table as one engine has it.
-	Layout = repo.Layout
+	Layout = table.Layout
 	// A Column is a column of a [Layout].
-	Column = repo.Column
+	Column = table.ColumnSpec
 	// A Key is a unique key other than the table's own.
-	Key = repo.Key
+	Key = table.KeySpec
 	// A KeyIndex is the unique index behind a [Key].
-	KeyIndex = repo.KeyIndex
+	KeyIndex = table.KeyIndex
 	// A Counter is a column with bounds.
-	Counter = repo.Counter
+	Counter = table.Counter
 	// A Claim takes rows that nobody else holds.
-	Claim = repo.Claim
+	Claim = table.Claim
 	// An Assignment is what a [Claim] sets a column to.
-	Assignment = repo.Assignment
+	Assignment = table.Assignment
 	// A Fragment is SQL from the settings.
-	Fragment = repo.Fragment
+	Fragment = table.Fragment
 	// A Param is a value to bind in a [Fragment].
-	Param = repo.Param
+	Param = table.Param
 )
 
 // An AnyTable is a pointer to a [Table], whatever its types.
 type AnyTable interface {
-	untyped() (*repo.Description, repo.Model)
+	untyped() (*table.Description, table.Model)
 }
 
-func (t *Table[R, K]) untyped() (*repo.Description, repo.Model) {
+func (t *Table[R, K]) untyped() (*table.Description, table.Model) {
 	fields, keyFields, keyOf := t.Fields.(func(*R) []any), t.KeyFields.(func(*K) []any), t.KeyOf.(func(*R) K)
-	return (*repo.Description)(t), repo.Model{
+	return (*table.Description)(t), table.Model{
 		Row:       reflect.TypeFor[R](),
 		Fields:    func(row any) []any { return fields(row.(*R)) },
 		KeyFields: func(key any) []any { return keyFields(key.(*K)) },

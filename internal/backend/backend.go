@@ -8,7 +8,6 @@ package backend
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
@@ -169,20 +168,6 @@ const (
 type Reply struct {
 	Rows   []record.Row
 	Result sql.Result
-}
-
-// NativeTypes is what a Pool also implements if it can run a Native statement.
-type NativeTypes interface {
-	// Convert returns what to send for a Go value in a column of this type. That is a driver.Value
-	// if the driver is sure to treat it like the original value, and otherwise an Opaque.
-	Convert(value any, column engine.Type) (driver.Value, error)
-}
-
-// An Opaque is an argument of a Native statement that only the driver can encode. It is never NULL.
-type Opaque struct {
-	Value any
-	// Spelling is the value as a driver.Value, if it offers one. It serves to tell keys apart.
-	Spelling driver.Value
 }
 
 // A Tagged result also has the text with which PostgreSQL ended the statement, such as "UPDATE 3".

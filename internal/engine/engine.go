@@ -1,8 +1,7 @@
-// Package engine has all that differs between PostgreSQL, MySQL and MariaDB: their
-// SQL, their error codes, and what each can do.
+// Package engine says how PostgreSQL, MySQL and MariaDB differ in their sessions, their transactions, their error
+// codes and sqlock's own tables. The SQL for users' tables is in package store.
 //
-// No other package asks which engine it is on, or knows an error number. It asks
-// what the engine can do, in [Abilities], or what an error means, in [Traits].
+// No other package knows an error number. It asks what an error means, in [Traits], or what a server does, in [Abilities].
 package engine
 
 import (
@@ -22,15 +21,13 @@ type Engine struct {
 	Dialect  sqltext.Dialect
 	Syntax   Syntax
 	Sessions Sessions
-	Catalog  Catalog
 	Ledger   LedgerSQL
 	Log      Log
 	// Installers has an Installer for each of sqlock's own tables.
 	Installers []Installer
 
-	leases           leaseDialect
-	refusesZeroDates bool
-	lastingTables    map[string]bool
+	leases        leaseDialect
+	lastingTables map[string]bool
 	// isOldGroup is set for Group Replication before MySQL 8.4.
 	isOldGroup bool
 	// logsStatements is set if the server takes writes, and puts them in its binary log as statements.
@@ -74,25 +71,14 @@ type Abilities struct {
 	// Certifies is set if other nodes may take writes too. Locks are then local, and a conflict shows when two commits change one row.
 	Certifies bool
 
-	// UpdateReturns and InsertReturns are set if that statement takes RETURNING.
-	UpdateReturns, InsertReturns bool
-	// InsertsOrNothing is set if INSERT takes ON CONFLICT DO NOTHING.
-	InsertsOrNothing bool
-	// NumbersNull is set if NULL asks for the next number in a column that the server numbers.
-	NumbersNull bool
-	// CountsUnchanged is set if an UPDATE's count includes a row that it matched and left
-	// as it was, and never includes a row that it did not write.
-	CountsUnchanged bool
-	// TriggersSkip is set if a trigger or a rule can do something else instead of a write.
-	TriggersSkip bool
-	// TriggersDefer is set if a trigger can wait until COMMIT.
-	TriggersDefer bool
-	// LocksViews is set if every view that takes an UPDATE can also be locked.
-	LocksViews bool
+	// InsertReturns is set for a server of MySQL's family whose INSERT takes RETURNING.
+	InsertReturns bool
+	// RefusesZeroDates is set if the sql_mode does not allow 0000-00-00.
+	RefusesZeroDates bool
+	// WritersSeeTriggers is set if a trigger is shown, without its text, to any account that may write its table.
+	WritersSeeTriggers bool
 	// LocksSeePastSnapshot is set if a locking read gives the latest row, where a plain one in the same transaction would not.
 	LocksSeePastSnapshot bool
-	// LocksGaps is set if looking for a missing row can block inserts beside it.
-	LocksGaps bool
 	// CatalogFixesSnapshot is set if reading the catalog counts as a transaction's first read.
 	CatalogFixesSnapshot bool
 	// AdvisoryLocks is set if the server has named locks that end with the transaction.

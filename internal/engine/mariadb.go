@@ -18,7 +18,7 @@ func MariaDB() *Engine {
 	e.Syntax.allowJoin = func(statement string) string { return withSetting("sql_safe_updates = OFF", statement) }
 	e.Sessions = mysqlSessions(serverIdentity(""), "tx")
 	e.Sessions.InTransaction = "SELECT @@in_transaction"
-	e.Catalog = mysqlCatalog{writersSeeTriggers: true}
+	e.WritersSeeTriggers = true
 	e.Log = mariadbLog{}
 	return e
 }

@@ -14,18 +14,11 @@ func MySQL() *Engine {
 	return &Engine{
 		Name: "mysql", Dialect: sqltext.Dialect{Family: sqltext.MySQL, Quoting: sqltext.EscapesInBothQuotes},
 		Abilities: Abilities{
-			PreparesPerDatabase: true, NumbersNull: true, LocksViews: true, LocksGaps: true, LocksSeePastSnapshot: true,
+			PreparesPerDatabase: true, LocksSeePastSnapshot: true,
 			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true, WritesMayLast: true,
 		},
-		Syntax: Syntax{
-			WriteLock: " FOR UPDATE", Delta: Around{"CAST(", " AS SIGNED)"},
-			Exact: asDecimal, Now: "NOW(6)", FromNow: Around{"NOW(6) + INTERVAL ", " MICROSECOND"},
-			// Past its memory limit, the planner would scan the whole index and lock it.
-			KeepRange: "/*+ SET_VAR(range_optimizer_max_mem_size = 0) */ ",
-			quoteMark: "`", shareLock: " FOR SHARE", values: mysqlValues, allowJoin: mysqlAllowJoin,
-		},
+		Syntax:     Syntax{WriteLock: " FOR UPDATE", quoteMark: "`", shareLock: " FOR SHARE", allowJoin: mysqlAllowJoin},
 		Sessions:   mysqlSessions(serverIdentity(", @@server_uuid"), "transaction"),
-		Catalog:    mysqlCatalog{},
 		Ledger:     mysqlLedger,
 		Log:        mysqlLog{},
 		Installers: mysqlInstallers,
@@ -155,9 +148,6 @@ func mysqlPrune(condition string) string {
 
 // LockSlots is how many rows sqlock_locks has, on an engine without AdvisoryLocks.
 const LockSlots = 1 << 18
-
-// IDStepSQL asks how far apart the ids of one INSERT are, on an engine without InsertReturns.
-const IDStepSQL = "SELECT @@auto_increment_increment"
 
 func mysqlAllowJoin(statement string) string {
 	verb, rest, _ := strings.Cut(statement, " ")

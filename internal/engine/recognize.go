@@ -55,7 +55,7 @@ func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 func (e *Engine) readInnoDBSettings(ctx context.Context, db Querier) error {
 	// Even with every connection in use, the cache takes at most half of the server's statements.
 	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections, @@sql_mode LIKE '%NO_ZERO_DATE%'"
-	return scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared, &e.refusesZeroDates)
+	return scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared, &e.RefusesZeroDates)
 }
 
 // readVariables reads the server variables that not every server has.

@@ -2,58 +2,11 @@ package engine
 
 import (
 	"context"
-	"database/sql"
 	"strings"
-
-	"github.com/sqlock/sqlock/internal/record"
-	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
 // This file has the questions about a transaction's snapshot, for an engine with LocksSeePastSnapshot. The server does not
 // say whether there is one, so they ask for what may have begun one.
-
-// TriggersMayRead reports whether a write in a schema may run a trigger that reads a table without a lock.
-// A trigger whose text the account cannot see may. The empty name stands for the session's own schema.
-func (e *Engine) TriggersMayRead(ctx context.Context, db Querier, schema string) (bool, error) {
-	const triggers = "SELECT 'TRIGGER', ACTION_STATEMENT FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = :schema UNION ALL "
-	query, args := bindNames(triggers+mysqlRights, Table{Schema: schema})
-	rows, err := db.Read(ctx, query, args, record.All)
-	if e.onlyRefuses(err) {
-		return true, nil
-	}
-	visible := false
-	for _, row := range rows {
-		var kind, detail sql.NullString
-		switch err := row.Scan(&kind, &detail); {
-		case err != nil:
-			return true, err
-		case kind.String == "RIGHT":
-			visible = visible || e.Catalog.(mysqlCatalog).showsTriggers(detail.String)
-		case detail.String == "" || e.Dialect.MayReadSnapshot(detail.String):
-			return true, nil
-		}
-	}
-	return !visible, err
-}
-
-// MayBeView reports whether a name may be that of a view. Unlike a look at information_schema, this begins no snapshot.
-func (e *Engine) MayBeView(ctx context.Context, db Querier, table sqltext.Table) (bool, error) {
-	name := e.Syntax.Quote(table.Name)
-	if table.Schema != "" {
-		name = e.Syntax.Quote(table.Schema) + "." + name
-	}
-	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+name, nil, 1)
-	if e.onlyRefuses(err) {
-		return !Has(err, MissingTable), nil
-	}
-	const columnsForTable = 2
-	return len(rows) == 0 || len(rows[0].Cells) != columnsForTable, err
-}
-
-// onlyRefuses reports whether the server has declined to answer a question, and left the transaction as it was.
-func (e *Engine) onlyRefuses(err error) bool {
-	return FromServer(err) && !e.LosesTransaction(err) && !Has(err, Conflict)
-}
 
 // A rollback to a savepoint from before any table was used ends InnoDB's part of the transaction, and the snapshot with it.
 const (
@@ -88,12 +41,6 @@ func sessionCount(ctx context.Context, db Querier, name string) (count int64, _ 
 	}
 	err = rows[0].ScanCell(1, &count)
 	return count, err
-}
-
-// FailOnDuplicate returns the end of an INSERT that locks the row which has one of its keys, and then fails without changing
-// that row. A plain INSERT would take a shared lock there, and two callers who went on to write the row would deadlock.
-func FailOnDuplicate(quotedColumn string) string {
-	return " ON DUPLICATE KEY UPDATE " + quotedColumn + " = IF(" + quotedColumn + " IS NULL, NULL, (SELECT 1 UNION ALL SELECT 2))"
 }
 
 // IsSelect reports whether CountSelects counts a statement.

@@ -5,30 +5,13 @@ import (
 	"strings"
 )
 
-// Syntax has the pieces from which repositories build their statements.
+// Syntax has the pieces that all of sqlock's statements share.
 type Syntax struct {
 	// NumberedParams is set if parameters are $1, $2 and so on, and not ?.
 	NumberedParams bool
 	// WriteLock is the locking clause for the lock that an UPDATE takes anyway.
-	WriteLock string
-	// Delta goes around a number that is added to an integer column.
-	Delta Around
-	// KeysInList is set if a long IN list of single keys is still read in the index's order.
-	KeysInList bool
-	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
-	KeepRange string
-	// Exact goes around the text of a number with so many decimals, and keeps it from being taken for a float.
-	Exact func(decimals int) Around
-	// Now is the server's time at the start of the statement, and FromNow goes around the microseconds to add to it.
-	Now     string
-	FromNow Around
-	// NoTriggersOn goes around a table's quoted name, and tests that it has no trigger. It is empty if a statement cannot tell.
-	NoTriggersOn Around
-	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
-	CheckNow string
-
+	WriteLock            string
 	quoteMark, shareLock string
-	values               func(e *Engine, c Column, usual ValueSQL) ValueSQL
 	allowJoin            func(statement string) string
 }
 
@@ -49,13 +32,12 @@ func (s Syntax) AllowJoin(statement string) string {
 	return s.allowJoin(statement)
 }
 
-// Through returns the hint that makes a locking read use an index. That matters because InnoDB locks each
-// row that it passes, in the order that it passes them. Only MySQL's table descriptions name an index.
-func (s Syntax) Through(index string) string {
-	if index == "" {
-		return ""
+// QuoteTable returns a table's name as SQL. The schema may be empty.
+func (s Syntax) QuoteTable(schema, name string) string {
+	if schema == "" {
+		return s.Quote(name)
 	}
-	return " FORCE INDEX (" + s.Quote(index) + ")"
+	return s.Quote(schema) + "." + s.Quote(name)
 }
 
 // A Lock says how rows are locked. The zero value is exclusive, and waits.

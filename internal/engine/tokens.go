@@ -3,6 +3,8 @@ package engine
 import (
 	"encoding/hex"
 	"strings"
+
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // A LedgerRow is a row of sqlock_ledger, or as much of one as a statement needs. A nil Receipt is NULL.
@@ -57,7 +59,7 @@ func (postgresTokens) Delete(rows []LedgerRow) (string, []any) {
 
 func arraysOf(rows []LedgerRow, columns ...func(LedgerRow) any) (args []any) {
 	for _, column := range columns {
-		array, _ := bytesElement.Array(len(rows), func(i int) any { return column(rows[i]) })
+		array, _ := value.BytesElement.Array(len(rows), func(i int) any { return column(rows[i]) })
 		args = append(args, array)
 	}
 	return args

@@ -10,9 +10,9 @@ import (
 // the call's outcome, or else the work that is left for a transaction.
 type Shortcut func(ctx context.Context, on *txn.Autocommit) (rest txn.Func, err error)
 
-// TakesShortcuts reports whether a call with no options has nothing that needs a transaction.
-func (r *Runner) TakesShortcuts(ctx context.Context) bool {
-	return !r.ledger && !txn.Fenced(ctx) && !r.ForcesFaults() && r.pool.AllowsAutocommit()
+// TakesShortcuts reports whether the runner itself has nothing that needs a transaction.
+func (r *Runner) TakesShortcuts() bool {
+	return !r.ledger && !r.ForcesFaults() && r.pool.AllowsAutocommit()
 }
 
 // attempt makes the nth attempt. It returns a nil attempt if no transaction began.

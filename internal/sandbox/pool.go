@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sqlock/sqlock/internal/value"
+
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/runner"
@@ -44,7 +46,7 @@ func open[Tx any](ctx context.Context, p *pool, outside *txn.Pool, config runner
 	}
 	p.habits.SeesContext = outside.Backend().Habits().SeesContext
 	var from backend.Pool = p
-	if types, ok := outside.Backend().(backend.NativeTypes); ok {
+	if types, ok := outside.Backend().(value.NativeTypes); ok {
 		from = nativePool{p, types}
 	}
 	inside, err := runner.New(ctx, from, config)
@@ -69,7 +71,7 @@ type pool struct {
 
 type nativePool struct {
 	*pool
-	backend.NativeTypes
+	value.NativeTypes
 }
 
 func (p *pool) Key() any                  { return p }

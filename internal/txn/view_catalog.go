@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/sqltext"
 )
@@ -73,7 +74,7 @@ func (a *Attempt) ask(about sqltext.Table, askServer func() (bool, error)) (bool
 func (a *Attempt) namesView(ctx context.Context, db engine.Querier, r request) (bool, error) {
 	e := a.pool.Engine()
 	for _, table := range e.Dialect.Tables(r.flight[0].Text) {
-		if isView, err := a.ask(table, func() (bool, error) { return e.MayBeView(ctx, db, table) }); isView || err != nil {
+		if isView, err := a.ask(table, func() (bool, error) { return catalog.MayBeView(ctx, e, db, table) }); isView || err != nil {
 			return isView, err
 		}
 	}
@@ -113,7 +114,7 @@ func (a *Attempt) mayHaveRead(ctx context.Context, db engine.Querier, w writes) 
 		return true, nil
 	}
 	for _, schema := range w.schemas {
-		askServer := func() (bool, error) { return a.pool.Engine().TriggersMayRead(ctx, db, schema) }
+		askServer := func() (bool, error) { return catalog.TriggersMayRead(ctx, a.pool.Engine(), db, schema) }
 		if mayRead, err := a.ask(sqltext.Table{Schema: schema}, askServer); mayRead || err != nil {
 			return mayRead, err
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sqlock/sqlock/internal/value"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -180,7 +182,7 @@ func arguments(list []any, statement backend.Statement) []any {
 	list = slices.Grow(list, len(statement.Args))
 	for _, arg := range statement.Args {
 		switch arg := arg.(type) {
-		case backend.Opaque:
+		case value.Opaque:
 			list = append(list, arg.Value)
 		case sql.NamedArg:
 			list = append(list, arg.Value)

@@ -1,0 +1,119 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/method"
+	"github.com/sqlock/sqlock/internal/route"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// maxMoves is how often a call goes on to the lane of a held row. After that it runs singly, where it cannot starve.
+const maxMoves = 8
+
+// Named is the rows of one table that a CombinedTx may use.
+type Named struct {
+	Table *Table
+	Keys  []table.Key
+}
+
+// IsUnwieldy reports whether the keys are too many for a batch, or whether one of them would have the driver run users' code there.
+func IsUnwieldy(named []Named) bool {
+	n := 0
+	for _, rows := range named {
+		n += len(rows.Keys)
+		if slices.ContainsFunc(rows.Keys, func(key table.Key) bool { return slices.ContainsFunc(key.Values, value.IsOpaque) }) {
+			return true
+		}
+	}
+	return n > maxBatchKeys/4
+}
+
+// RunCombined runs a CombinedTx, which queues in a lane of t unless one of its rows is busy.
+func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, options *method.Options, callback func(*CombinedTx) error) error {
+	j := &job{options: options, callback: callback}
+	j.name(named)
+	if r.Queue == route.NoQueue {
+		return t.runner.Do(ctx, *options.Plain(), j.runSingly)
+	}
+	waiting, held := t.newWait(ctx, options), j.rows
+	if r.Batch {
+		var err error
+		if held, err = j.share(waiting, t); err == nil {
+			txn.RunHooks(ctx, j.hooks)
+		}
+		if !goesOn(err) {
+			return err
+		}
+	}
+	if len(held) == 0 {
+		return t.runner.Do(ctx, *options.Plain(), j.runSingly)
+	}
+	turn, gaveUp, err := waiting.in(singlesLane(held), nil, false)
+	if gaveUp {
+		return err
+	}
+	defer turn.End()
+	return t.runner.Do(ctx, *options.Plain(), func(ctx context.Context, scope *txn.Scope) error {
+		scope.Attempt().BeforeHooks(func(context.Context) { turn.End() }) // A hook may take long, or make such a call itself.
+		return j.runSingly(ctx, scope)
+	})
+}
+
+func (j *job) name(named []Named) {
+	for _, rows := range named {
+		for _, key := range rows.Keys {
+			j.rows = append(j.rows, namedRow{rows.Table, key, key.Identity()})
+		}
+	}
+	slices.SortFunc(j.rows, compareRows)
+	j.rows = slices.CompactFunc(j.rows, func(a, b namedRow) bool { return compareRows(a, b) == 0 })
+}
+
+// singlesLane returns the lane for calls that run singly and may wait for these rows. As with other writes, the lane keeps
+// them from filling the pool. They do not share a lane with other writes, since they may be waiting for yet another row.
+func singlesLane(rows []namedRow) lane {
+	var name strings.Builder
+	for _, row := range rows {
+		name.WriteString(strconv.Quote(row.table.Name) + row.id)
+	}
+	return lane{kind: writeLane, table: rows[0].table, name: name.String()}
+}
+
+// share has a batch serve the job. If no batch can, it returns an error for which goesOn is true, and
+// the rows that the job may have to wait for: the row that was last found held, or else all its rows.
+func (j *job) share(waiting *wait, home *Table) (held []namedRow, err error) {
+	held = j.rows
+	// Calls of two stores never share a lane, because a batch would not recognize the same row in both stores.
+	l := lane{kind: mixedLane, table: home, name: "transactions"}
+	if busiest := j.busiestRow(waiting); busiest != nil {
+		l = laneOf(busiest)
+	}
+	for range maxMoves {
+		_, _, err = waiting.in(l, j, true)
+		var found rowIsHeld
+		if err == nil || !errors.As(err, &found) {
+			break
+		}
+		l, held = laneOf(found.row), []namedRow{*found.row}
+	}
+	return held, err
+}
+
+// busiestRow returns the job's row whose lane has the most calls, or nil if the lanes of all its rows are idle.
+func (j *job) busiestRow(waiting *wait) (busiest *namedRow) {
+	var most uint64
+	for i := range j.rows {
+		l := laneOf(&j.rows[i])
+		if calls, _ := l.queues().Traffic(waiting.keyOf(l)); calls > most {
+			busiest, most = l.row, calls
+		}
+	}
+	return busiest
+}

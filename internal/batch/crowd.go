@@ -1,0 +1,49 @@
+package batch
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxUncrowded is about the number of calls at which one shared transaction at a time
+	// becomes faster than single writes side by side.
+	maxUncrowded = 24
+	// crowdLingers bridges the moment in which a batch has answered its callers, and they have not yet come back.
+	crowdLingers = 100 * time.Millisecond
+)
+
+// A crowd tells when a table with `combine: table` has so many calls under way that they would queue for connections.
+type crowd struct {
+	// size returns how many calls may be under way before they count as a crowd.
+	size  func() int
+	calls atomic.Int64
+	// seen is when there last was a crowd.
+	seen atomic.Pointer[time.Time]
+}
+
+// JoinCrowd counts a call until LeaveCrowd is given the result.
+func (t *Table) JoinCrowd() (joined bool) {
+	if !t.acrossRows {
+		return false
+	}
+	c := &t.queues.crowd
+	calls := c.calls.Add(1)
+	if seen := c.seen.Load(); (seen == nil || time.Since(*seen) > crowdLingers/2) && calls > 1 && calls > int64(c.size()) {
+		now := time.Now()
+		c.seen.Store(&now)
+	}
+	return true
+}
+
+// LeaveCrowd ends what JoinCrowd began.
+func (t *Table) LeaveCrowd(joined bool) {
+	if joined {
+		t.queues.crowd.calls.Add(-1)
+	}
+}
+
+func (t *Table) isCrowded() bool {
+	seen := t.queues.crowd.seen.Load()
+	return seen != nil && time.Since(*seen) < crowdLingers
+}

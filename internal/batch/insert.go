@@ -1,0 +1,230 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// suspectFor is how long after a failed insert a table's inserts go under savepoints, which cost round trips.
+const suspectFor = 10 * time.Second
+
+// A wave is inserts into one table that go in one statement, if its limits allow.
+type wave struct {
+	table *lockedTable
+	parts []wavePart
+}
+
+// A wavePart is one call's share of a wave.
+type wavePart struct {
+	member  *member
+	inserts []draftInsert
+}
+
+// allowsInserts reports whether a call inserts only where no trigger could change a row that later calls are shown.
+func (b *batch) allowsInserts(ctx context.Context, d *draft) (bool, error) {
+	for _, insert := range d.inserts {
+		table, err := b.table(ctx, insert.table)
+		if err != nil || !table.mayInsert {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// insert stores the members' new rows, or appends their statements to the flight. It runs the functions of InsertThen too.
+//
+// As a rule a failure ends the transaction, and the batch is split. If inserts into a table have failed lately,
+// they go under a savepoint, so that the calls to blame can be found and the others shown their rows again.
+func (b *batch) insert(ctx context.Context, f *flight, members []*member) error {
+	if len(members) < 2 || !slices.ContainsFunc(members, (*member).insertsSuspect) {
+		err := b.insertWaves(ctx, f, members, false)
+		if errors.Is(err, errShowAgain) {
+			return errRegroup
+		}
+		return err
+	}
+	return b.inSavepoint(ctx, func(ctx context.Context) error {
+		if err := f.send(ctx); err != nil {
+			return err
+		}
+		return b.insertWaves(ctx, f, members, true)
+	})
+}
+
+func (m *member) insertsSuspect() bool {
+	return slices.ContainsFunc(m.draft.inserts, func(insert draftInsert) bool {
+		failed := insert.table.insertFailed.Load()
+		return failed != nil && time.Since(*failed) < suspectFor
+	})
+}
+
+func (b *batch) suspectInserts() {
+	now := time.Now()
+	for _, p := range b.inserted {
+		p.insertFailed.Store(&now)
+	}
+}
+
+func (b *batch) inSavepoint(ctx context.Context, work func(context.Context) error) error {
+	outer := b.scope
+	defer func() { b.scope = outer }()
+	return store.InSavepoint(ctx, outer, func(ctx context.Context, scope *txn.Scope) error {
+		b.scope = scope
+		return work(ctx)
+	})
+}
+
+// insertWaves inserts the members' new rows, one wave at a time. If it finds calls to
+// blame for a failure, it marks them to run alone and returns errShowAgain.
+func (b *batch) insertWaves(ctx context.Context, f *flight, members []*member, findsBlame bool) error {
+	for {
+		w := b.nextWave(members)
+		if w.table == nil {
+			return nil
+		}
+		if !slices.Contains(b.inserted, w.table.Table) {
+			b.inserted = append(b.inserted, w.table.Table)
+		}
+		var err error
+		if findsBlame {
+			err = b.tryWave(ctx, w, false)
+		} else {
+			err = b.sendWave(ctx, f, w)
+		}
+		if err == nil {
+			err = b.runThens(ctx, w)
+		}
+		if err != nil {
+			b.suspectInserts()
+			return err
+		}
+	}
+}
+
+// nextWave takes the first insert that is left, and as many more inserts into the same
+// table as it can. It keeps the order of each call's inserts, and the order of the calls.
+func (b *batch) nextWave(members []*member) (w wave) {
+	for _, m := range members {
+		left := m.draft.inserts
+		if len(left) == 0 {
+			continue
+		}
+		if w.table == nil {
+			w.table = b.tables[left[0].table]
+		}
+		elsewhere := func(insert draftInsert) bool { return insert.table != w.table.Table }
+		n := slices.IndexFunc(left, elsewhere)
+		if n < 0 {
+			n = len(left)
+		}
+		if w.table.refersToItself {
+			n = 1
+		}
+		if n > 0 {
+			w.parts, m.draft.inserts = append(w.parts, wavePart{m, left[:n]}), left[n:]
+		}
+		hasMore := slices.ContainsFunc(left[n:], func(insert draftInsert) bool { return !elsewhere(insert) })
+		if hasMore || w.table.refersToItself {
+			break
+		}
+	}
+	return w
+}
+
+// sendWave adds the wave's statements to the flight. If a call waits for one of the stored rows, it sends them at once.
+func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
+	// Deferred constraints are checked now. At COMMIT, a wait for one call's key could not
+	// be cut short, and one call's rows could satisfy a constraint for another call.
+	if w.table.hasColumn(func(c table.Shape) bool { return c.Deferred }) {
+		f.add(w.table.CheckNow(), nil)
+	}
+	n := 0
+	for _, part := range w.parts {
+		n += len(part.inserts)
+	}
+	rows, waiting := make([]table.NewRow, 0, n), make([]*then, 0, n)
+	for _, part := range w.parts {
+		for _, insert := range part.inserts {
+			rows, waiting = append(rows, insert.row), append(waiting, insert.next)
+		}
+	}
+	if !slices.ContainsFunc(waiting, func(next *then) bool { return next != nil }) {
+		for len(rows) > 0 {
+			some := w.table.NextInsert(rows)
+			f.add(w.table.Engine.InsertMany(w.table.shaped, some).ForRows(0), counts(len(some)))
+			rows = rows[len(some):]
+		}
+		return nil
+	}
+	if err := f.send(ctx); err != nil {
+		return err
+	}
+	return b.promptly(func() error {
+		stored, err := w.table.Engine.InsertManyReturning(ctx, w.table.shaped, b.scope, rows)
+		for i, row := range stored {
+			if waiting[i] != nil {
+				waiting[i].stored = row
+			}
+		}
+		return err
+	})
+}
+
+// tryWave stores a wave at once. If the server refuses the wave, tryWave halves it until it has
+// found the calls to blame. isRefused is set if the server is already known to refuse this wave.
+func (b *batch) tryWave(ctx context.Context, w wave, isRefused bool) error {
+	if !isRefused {
+		f := &flight{batch: b}
+		err := b.inSavepoint(ctx, func(ctx context.Context) error {
+			if err := b.sendWave(ctx, f, w); err != nil {
+				return err
+			}
+			return f.send(ctx)
+		})
+		if err == nil || !engine.FromServer(err) || b.scope.Failed() {
+			return err
+		}
+	}
+	if len(w.parts) == 1 {
+		w.parts[0].member.fate = alone
+		return errShowAgain
+	}
+	half := len(w.parts) / 2
+	first := b.tryWave(ctx, wave{w.table, w.parts[:half]}, false)
+	if first != nil && !errors.Is(first, errShowAgain) {
+		return first
+	}
+	if second := b.tryWave(ctx, wave{w.table, w.parts[half:]}, first == nil); second != nil {
+		return second
+	}
+	return first
+}
+
+// runThens runs the wave's InsertThen functions. A call whose function fails is marked
+// to run alone, since its error has to come from a transaction of its own.
+func (b *batch) runThens(ctx context.Context, w wave) (outcome error) {
+	for _, part := range w.parts {
+		m, d := part.member, part.member.draft
+		if !slices.ContainsFunc(part.inserts, func(insert draftInsert) bool { return insert.next != nil }) {
+			continue
+		}
+		allowed := b.queue.Run(m.call, d.runThens) && !d.alone && d.refusal == nil
+		if allowed {
+			var err error
+			if allowed, err = b.allowsInserts(ctx, d); err != nil {
+				return err
+			}
+		}
+		if !allowed {
+			m.fate, outcome = alone, errShowAgain
+		}
+	}
+	return outcome
+}

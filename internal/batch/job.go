@@ -1,0 +1,87 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/method"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/table"
+)
+
+// A job is what a batch needs of a call. Its functions hold users' code, so they run on the caller's goroutine.
+type job struct {
+	// rows are those that the call has named, in the order of their tables' names.
+	rows    []namedRow
+	options *method.Options
+	// A job is either one write of its only row, or the callback of a CombinedTx.
+	write    *OneWrite
+	callback func(*CombinedTx) error
+	// hooks are what the latest run of the callback has registered.
+	hooks []func(context.Context)
+}
+
+// A OneWrite is a Modify or an Add.
+type OneWrite struct {
+	Key table.Key
+	// Edit returns what a Modify does to a row. For an Add, Edit is nil and Only holds the one change.
+	Edit func(record.Row) ([]table.Change, error)
+	Only [1]table.Change
+	// Keep makes a row the call's result.
+	Keep func(record.Row) error
+}
+
+// Adding returns the OneWrite for an addition.
+func Adding(key table.Key, a table.Addition) *OneWrite {
+	return &OneWrite{Key: key, Only: [1]table.Change{a.Change}, Keep: a.Keep}
+}
+
+func (w *OneWrite) changesTo(row record.Row) ([]table.Change, error) {
+	if w.Edit == nil {
+		return w.Only[:], nil
+	}
+	return w.Edit(row)
+}
+
+// A namedRow is a row as a call spells its key.
+type namedRow struct {
+	table *Table
+	key   table.Key
+	// id is the key's identity.
+	id string
+}
+
+func compareTables(a, b namedRow) int { return cmp.Compare(a.table.Name, b.table.Name) }
+
+func compareRows(a, b namedRow) int {
+	if a.table != b.table {
+		return compareTables(a, b)
+	}
+	return cmp.Compare(a.id, b.id)
+}
+
+// place returns where a row is among the job's.
+func (j *job) place(row namedRow) (_ int, named bool) {
+	return slices.BinarySearchFunc(j.rows, row, compareRows)
+}
+
+// byTable splits rows into one list for each table. The rows of each table must be next to each other.
+func byTable(rows []namedRow) (lists [][]namedRow) {
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && rows[n].table == rows[0].table {
+			n++
+		}
+		lists, rows = append(lists, rows[:n]), rows[n:]
+	}
+	return lists
+}
+
+func keysOf(rows []namedRow) [][]any {
+	keys := make([][]any, len(rows))
+	for i, row := range rows {
+		keys[i] = row.key.Values
+	}
+	return keys
+}

@@ -1,0 +1,117 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/internal/method"
+	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/observe"
+)
+
+// A lane is one of a table's queues.
+//
+// The batches of a row's lane wait for that row, which all their calls name. No batch waits for any other row: if
+// another row is held, the batch sends the calls that name it to that row's lane. So a held row delays only the
+// calls that name it. And since a batch holds no row while it waits, it is never part of a deadlock among rows.
+type lane struct {
+	kind  laneKind
+	table *Table
+	name  string
+	// row is nil in a lane that calls share whatever their rows.
+	row *namedRow
+}
+
+type laneKind int
+
+const (
+	// editLane is route.Turns, and writeLane is route.Line.
+	editLane laneKind = iota
+	writeLane
+	// mixedLane has the calls that share a transaction whatever their rows. Its batches never wait for a row.
+	mixedLane
+	laneKinds
+)
+
+func laneOf(row *namedRow) lane {
+	return lane{kind: editLane, table: row.table, name: row.id, row: row}
+}
+
+func (l lane) queues() *combine.Queues { return &l.table.queues.byKind[l.kind] }
+
+// rowIsHeld is the outcome of a call that has to go on in the lane of one of its rows.
+type rowIsHeld struct{ row *namedRow }
+
+func (rowIsHeld) Error() string { return "sqlock: one of the call's rows is held" }
+
+// A wait is one call's time in queues.
+type wait struct {
+	ctx       context.Context
+	hasKey    bool
+	partition string
+	// until is when the call loses its patience. It is zero if only its context ends the wait.
+	until time.Time
+	// lockTimeout is the call's LockTimeout, until that starts to count down in a row's
+	// lane. In other lanes the call waits for no lock of its own.
+	lockTimeout time.Duration
+}
+
+func (t *Table) newWait(ctx context.Context, options *method.Options) *wait {
+	w := &wait{ctx: ctx, hasKey: options.HasKey(), partition: t.runner.Pool().PartitionOf(ctx)}
+	if options != nil {
+		w.lockTimeout = options.LockTimeout
+	}
+	if _, bounded := ctx.Deadline(); !bounded {
+		w.until = time.Now().Add(maxQueueWait)
+	}
+	return w
+}
+
+func (w *wait) keyOf(l lane) combine.Key { return combine.Key{Partition: w.partition, Row: l.name} }
+
+func (w *wait) isBusy(l lane) bool {
+	_, busy := l.queues().Traffic(w.keyOf(l))
+	return busy
+}
+
+// in waits in one lane, and returns a turn. If a batch served the call or the wait failed,
+// it sets served and returns that outcome instead. j is nil if no batch may serve the call.
+func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served bool, _ error) {
+	on := l.table.runner
+	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: outcomeGrace + on.SettleTime(w.hasKey)}
+	if w.lockTimeout > 0 && l.kind != mixedLane {
+		w.until, w.lockTimeout = time.Now().Add(w.lockTimeout), 0
+	}
+	if !w.until.IsZero() {
+		queued.Patience = max(time.Until(w.until), time.Nanosecond)
+	}
+	if j != nil {
+		queued.Serve = l.serve
+	}
+	clock := on.Pool().Observer().Start(w.ctx, observe.Event{Kind: observe.Queue, Table: l.table.Name})
+	turn, err := l.queues().Enter(w.ctx, w.keyOf(l), queued)
+	switch {
+	case turn != nil:
+		if queued.Queued() && l.kind == editLane {
+			clock.End(nil)
+		}
+		return turn, false, nil
+	case goesOn(err):
+		clock.End(nil)
+		return nil, true, err
+	case errors.Is(err, combine.ErrWaited):
+		err = fmt.Errorf("%w: %s: %w", sqlock.ErrLocked, l.table.Name, err)
+	}
+	err = txn.BlameLease(w.ctx, err)
+	clock.EndIn(nil, err)
+	return nil, true, err
+}
+
+// goesOn reports whether a wait's error sends the call to another lane or to run alone, and so is not the call's outcome.
+func goesOn(err error) bool {
+	return err != nil && (errors.Is(err, combine.ErrAlone) || errors.As(err, new(rowIsHeld)))
+}

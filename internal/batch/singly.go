@@ -1,0 +1,120 @@
+package batch
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// singly implements way for a CombinedTx that runs in a transaction of its own, or in
+// the caller's. Each method sends real statements.
+type singly struct {
+	ctx   context.Context
+	scope *txn.Scope
+	rows  []namedRow
+	// missing has the rows that were not there to be locked, and inserted the tables that the call has added to since.
+	missing  []bool
+	inserted map[*Table]bool
+	// locked has a name for each row that was there, in a cluster. written has the places of the rows that the call has changed.
+	locked  []string
+	written map[int]bool
+}
+
+// runSingly is one attempt.
+func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
+	s := &singly{ctx: ctx, scope: scope, rows: j.rows, inserted: map[*Table]bool{}, written: map[int]bool{}}
+	for _, rows := range byTable(j.rows) {
+		if err := s.lock(rows); err != nil {
+			return err
+		}
+	}
+	tx := &CombinedTx{job: j, way: s}
+	if err := tx.call(inCallback, func() error { return j.callback(tx) }); err != nil {
+		return err
+	}
+	if err := tx.callThens(); err != nil {
+		return err
+	}
+	if len(s.written) < len(s.locked) { // Only a write reaches the other nodes of a cluster.
+		if err := scope.HoldAcrossNodes(ctx, s.locked); err != nil {
+			return err
+		}
+	}
+	for _, hook := range tx.hooks {
+		scope.AfterCommit(hook)
+	}
+	return nil
+}
+
+func (s *singly) run(p *Table, operation string, work txn.Func) error {
+	return p.call(s.scope, operation, work).Run(s.ctx)
+}
+
+func (s *singly) lock(rows []namedRow) error {
+	p := rows[0].table
+	return s.run(p, "LockMany", func(ctx context.Context, scope *txn.Scope) error {
+		matches, err := p.LockInOrder(ctx, scope, keysOf(rows))
+		for _, m := range matches {
+			s.missing = append(s.missing, m == nil)
+			if m != nil && p.Server.Certifies {
+				s.locked = append(s.locked, p.NameInCluster(m.Key))
+			}
+		}
+		return err
+	})
+}
+
+// fetch reads the row again, since a trigger may have changed it.
+func (s *singly) fetch(ctx context.Context, scope *txn.Scope, place int) (record.Row, error) {
+	row := s.rows[place]
+	if s.missing[place] && !s.inserted[row.table] { // To lock it now would be out of order.
+		return record.Row{}, row.table.NotFound()
+	}
+	return row.table.FetchToWrite(ctx, scope, row.key)
+}
+
+func (s *singly) get(place int) (row record.Row, _ error) {
+	err := s.run(s.rows[place].table, "Get", func(ctx context.Context, scope *txn.Scope) (err error) {
+		row, err = s.fetch(ctx, scope, place)
+		return err
+	})
+	return row, err
+}
+
+func (s *singly) write(place int, w *OneWrite) error {
+	row, err := s.get(place)
+	if err != nil {
+		return err
+	}
+	changes, err := w.changesTo(row)
+	if err != nil {
+		return err
+	}
+	if len(changes) > 0 {
+		s.written[place] = true
+	}
+	p := s.rows[place].table
+	return s.run(p, "Modify", func(ctx context.Context, scope *txn.Scope) error {
+		return p.Update(ctx, scope, store.Write{Write: table.Write{Key: w.Key, Changes: changes}, Held: &row}, w.Keep)
+	})
+}
+
+func (s *singly) insert(p *Table, row table.NewRow, next *then) error {
+	s.inserted[p] = true
+	return s.run(p, "Insert", func(ctx context.Context, scope *txn.Scope) error {
+		if next == nil {
+			return p.Append(ctx, scope, []table.NewRow{row})
+		}
+		stored, err := p.Insert(ctx, scope, []table.NewRow{row})
+		if err == nil {
+			next.stored = stored[0]
+		}
+		return err
+	})
+}
+
+func (s *singly) setReceipt(receipt []byte) error { return ledger.SetReceipt(s.scope, receipt) }

@@ -1,0 +1,66 @@
+// Package batch has the calls that wait for a row share a transaction. It holds no SQL.
+//
+// Package combine decides which calls a batch has. This package decides what the batch does with them.
+package batch
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/internal/method"
+	"github.com/sqlock/sqlock/internal/route"
+	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// A Table is a table with its queues on one runner.
+type Table struct {
+	*store.Table
+	runner *runner.Runner
+	// acrossRows lets calls on different rows share a transaction.
+	acrossRows bool
+	queues     *queues
+	// insertFailed is when a batch last failed to insert into the table.
+	insertFailed atomic.Pointer[time.Time]
+}
+
+// NewTable gives a table its queues.
+func NewTable(on *runner.Runner, rows *store.Table, acrossRows bool) *Table {
+	return &Table{Table: rows, runner: on, acrossRows: acrossRows, queues: queuesOn(on.Pool())}
+}
+
+func (t *Table) call(scope *txn.Scope, operation string, work txn.Func) *method.Call {
+	return &method.Call{Binding: method.Binding{Runner: t.runner, Scope: scope}, Table: t.Name, Operation: operation, Work: work}
+}
+
+// Await returns when a write of one row may go to the server. If the call has its outcome instead, from
+// a batch or by giving up, served is set. w is needed only if the route allows a batch. The turn may be nil.
+func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options *method.Options, w *OneWrite) (_ *combine.Turn, served bool, _ error) {
+	if err := options.Check(); err != nil || r.Queue == route.NoQueue {
+		return nil, err != nil, err
+	}
+	waiting, own := t.newWait(ctx, options), lane{kind: editLane, table: t, name: key.Identity()}
+	if r.Queue == route.Line {
+		own.kind = writeLane
+	}
+	if !r.Batch {
+		return waiting.in(own, nil, false)
+	}
+	j := &job{rows: []namedRow{{t, key, own.name}}, options: options, write: w}
+	own.row = &j.rows[0]
+	if t.isCrowded() && !waiting.isBusy(own) {
+		_, _, err := waiting.in(lane{kind: mixedLane, table: t, name: "table"}, j, true)
+		switch {
+		case errors.Is(err, combine.ErrAlone):
+			j = nil
+		case !errors.As(err, new(rowIsHeld)):
+			return nil, true, err
+		}
+	}
+	return waiting.in(own, j, false)
+}

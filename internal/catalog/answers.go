@@ -1,0 +1,69 @@
+package catalog
+
+import (
+	"sync"
+	"time"
+)
+
+// trustCatalogFor is how long the catalog's answer is used, and so how soon a migration is noticed.
+const trustCatalogFor = time.Second
+
+// renewAfter is when one caller asks again while the others still use the answer. If the answer ran out, they would all ask at once.
+const renewAfter = trustCatalogFor * 9 / 10
+
+// answers keeps what the server's catalog said of one table, for each partition.
+type answers[T any] struct {
+	mu          sync.Mutex
+	byPartition map[string]answer[T]
+}
+
+type answer[T any] struct {
+	value T
+	asked time.Time
+	// renewing is set once a caller has been chosen to ask again.
+	renewing bool
+}
+
+// maxPartitions is the size at which old answers are dropped.
+const maxPartitions = 4096
+
+// last returns the latest answer and whether it is still fresh, or the zero value if there is no answer.
+func (a *answers[T]) last(partition string) (_ T, fresh bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	known, ok := a.byPartition[partition]
+	return known.value, ok && time.Since(known.asked) < trustCatalogFor
+}
+
+// use returns the last answer, unless this caller should ask for a new one.
+func (a *answers[T]) use(partition string) (_ T, usable bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	known, ok := a.byPartition[partition]
+	age := time.Since(known.asked)
+	if ok && age >= renewAfter && !known.renewing {
+		known.renewing = true
+		a.byPartition[partition] = known
+		return known.value, false
+	}
+	return known.value, ok && age < trustCatalogFor
+}
+
+// get returns the last answer if it is recent enough, and otherwise calls ask.
+func (a *answers[T]) get(partition string, ask func() (T, error)) (T, error) {
+	if value, usable := a.use(partition); usable {
+		return value, nil
+	}
+	asked := time.Now()
+	value, err := ask()
+	if err != nil {
+		return value, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.byPartition == nil || len(a.byPartition) >= maxPartitions {
+		a.byPartition = map[string]answer[T]{}
+	}
+	a.byPartition[partition] = answer[T]{value: value, asked: asked}
+	return value, nil
+}

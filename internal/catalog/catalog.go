@@ -1,0 +1,98 @@
+// Package catalog knows what a table is on the server, for each partition. It is the one place that knows of triggers.
+//
+// The generated description will not do for that: it lacks constraints and triggers, and may be older or newer than the table.
+package catalog
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/table"
+)
+
+// A reader asks one engine's catalog.
+type reader interface {
+	triggers(ctx context.Context, db engine.Querier, of Names) (Triggers, error)
+	// shapes returns an item for each of the Columns.
+	shapes(ctx context.Context, db engine.Querier, of Names) ([]table.Shape, error)
+	// unknown is the answer if the catalog may not be asked.
+	unknown() Triggers
+}
+
+// Names names a table and its columns. Only Quoted is quoted.
+type Names struct {
+	Schema, Name, Quoted string
+	Columns, Key         []string
+}
+
+// Triggers is what is known of a table's triggers and rules. The zero value means that nothing is known.
+type Triggers struct {
+	// Absent is set if there are certainly none, and Present if there are some.
+	// With neither, the account may not be allowed to see them.
+	Absent, Present bool
+	// View is set if the table is a view, which counts as having triggers.
+	View bool
+	// MayUndo is set if a trigger or a rule may keep an UPDATE from changing the row.
+	MayUndo bool
+	// MayMoveKey is set if a BEFORE INSERT trigger assigns a part of the key. It is checked
+	// only on engines whose INSERT cannot return its row.
+	MayMoveKey bool
+	// canDefer is set on an engine whose triggers can wait until COMMIT.
+	canDefer bool
+}
+
+// RuleOutSharing reports whether calls cannot share a transaction. What a trigger does may be checked, or announced, only once at COMMIT.
+func (t Triggers) RuleOutSharing() bool { return t.Present || t.canDefer && !t.Absent }
+
+// A Table keeps the catalog's answers about one table, for each partition.
+type Table struct {
+	Names Names
+	// DeclaresNoTriggers is set if the settings say that there are none. The catalog is then not asked for them.
+	DeclaresNoTriggers bool
+
+	reader   reader
+	triggers answers[Triggers]
+	shapes   answers[[]table.Shape]
+}
+
+// Of returns a Table that has no answers yet.
+func Of(e *engine.Engine, t *table.Table, noTriggers bool) *Table {
+	names := Names{Schema: t.Layout.Schema, Name: t.Layout.Table, Quoted: e.Syntax.QuoteTable(t.Layout.Schema, t.Layout.Table)}
+	for _, c := range t.Columns {
+		names.Columns = append(names.Columns, c.Name)
+	}
+	for _, c := range t.Key {
+		names.Key = append(names.Key, c.Name)
+	}
+	return &Table{Names: names, DeclaresNoTriggers: noTriggers, reader: engine.Choose[reader](e, postgresReader{}, mysqlReader{e})}
+}
+
+// LastTriggers returns the latest answer without asking, and whether it is recent enough to rely on.
+func (t *Table) LastTriggers(partition string) (_ Triggers, fresh bool) {
+	if t.DeclaresNoTriggers {
+		return Triggers{Absent: true}, true
+	}
+	return t.triggers.last(partition)
+}
+
+// An Asker runs a question where a refusal by the server does no harm. It reports false, and no error, for such a refusal.
+type Asker func(question func(context.Context, engine.Querier) error) (answered bool, _ error)
+
+// Triggers asks for the table's triggers, unless the last answer is recent enough.
+func (t *Table) Triggers(partition string, ask Asker) (Triggers, error) {
+	return t.triggers.get(partition, func() (known Triggers, _ error) {
+		answered, err := ask(func(ctx context.Context, db engine.Querier) (err error) {
+			known, err = t.reader.triggers(ctx, db, t.Names)
+			return err
+		})
+		if !answered {
+			known = t.reader.unknown()
+		}
+		return known, err
+	})
+}
+
+// Shapes asks for the shape of each column, unless the last answer is recent enough.
+func (t *Table) Shapes(ctx context.Context, db engine.Querier, partition string) ([]table.Shape, error) {
+	return t.shapes.get(partition, func() ([]table.Shape, error) { return t.reader.shapes(ctx, db, t.Names) })
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// This file has what the engines' Shortcuts share.
+
+// ShapedAlone returns the table with its shapes, for a call that tries to do without a transaction. Any trouble is left to the plain path.
+func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, ok bool) {
+	partition, known := on.Partition()
+	if !known {
+		return Shaped{}, false
+	}
+	shapes, err := t.Catalog.Shapes(ctx, on, partition)
+	return Shaped{t, shapes}, err == nil
+}
+
+// mayWait reports whether an UPDATE that sets these columns may wait for a unique or foreign key.
+func (t Shaped) mayWait(sets func(*table.Column) bool) bool {
+	return slices.ContainsFunc(t.Columns, func(c *table.Column) bool {
+		return t.Shapes[c.Index].Keyed && (sets(c) || c == t.Version || c.OnWrite != "" || c.OnUpdate)
+	})
+}
+
+// UpdateAlone does what Update does, with no transaction. It returns false if one is still needed.
+func (t Shaped) UpdateAlone(on *txn.Autocommit, w Write, keep func(record.Row) error) (done bool, _ error) {
+	if t.mayWait(w.Sets) {
+		return false, nil
+	}
+	if w.Write = t.Complete(w.Write); t.OnlyChecks(w.Write) {
+		return false, nil
+	}
+	return t.Engine.UpdateAlone(t.Table, on, w, keep)
+}
+
+// ClaimAlone does what Claim.Take does, with no transaction. If it claims no rows, the plain path tries again and decides the result.
+func (t Shaped) ClaimAlone(on *txn.Autocommit, c Claim) ([]any, error) {
+	if t.mayWait(c.Sets) {
+		return nil, nil
+	}
+	return t.Engine.ClaimAlone(on, c)
+}
+
+// IfFree completes a SELECT that locks the row of a write, if nobody holds it, and if the guards and its conditions hold.
+func (s *Statement) IfFree(w table.Write, guards ...Expr) *Statement {
+	s.Write(" FROM ", s.table.Quoted).Where(w)
+	for _, guard := range guards {
+		s.Write(" AND ").Add(guard)
+	}
+	return s.Write(" LIMIT 1", s.table.WriteLock(), " SKIP LOCKED")
+}

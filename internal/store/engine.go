@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/catalog"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// An Engine has the operations whose statements differ between engines. Each gets the Table that it works on.
+// A Write that it is given is complete, and goes by the table's own key.
+type Engine interface {
+	Syntax() Syntax
+	// Column returns the SQL for a column's values, and what the drivers do with them.
+	Column(spec table.ColumnSpec, quoted string) (ColumnSQL, value.Habits)
+
+	// Update sends the UPDATE of one row, and returns the row if that has counted it.
+	Update(ctx context.Context, t *Table, scope *txn.Scope, w Write) (_ record.Row, counted bool, _ error)
+	// UpdatesUnchecked reports whether Update may be tried before the row is locked and checked.
+	UpdatesUnchecked(w Write, known catalog.Triggers) bool
+	// Evidence weighs what is known of an UPDATE whose row was locked first.
+	Evidence(known catalog.Triggers, before, after record.Row, counted bool) table.Evidence
+	// TryDelete sends a DELETE, which leaves no trace unless it deletes a row.
+	TryDelete(ctx context.Context, t *Table, scope *txn.Scope, delete *Statement) (deleted bool, _ error)
+
+	// Insert stores rows that fit in one INSERT, and returns them as they were stored.
+	Insert(ctx context.Context, t *Table, scope *txn.Scope, rows []table.NewRow) ([]any, error)
+	// FitTogether reports whether two rows can share an Insert.
+	FitTogether(t *Table, a, b table.NewRow) bool
+	// InsertUnlessTaken returns nil, and leaves no trace, if a unique key is taken.
+	InsertUnlessTaken(ctx context.Context, t *Table, scope *txn.Scope, row table.NewRow) (stored any, _ error)
+	// Probe comes before a Put, and reports whether an UPDATE should be tried first. It may find out by inserting the row.
+	Probe(ctx context.Context, t *Table, scope *txn.Scope, row table.NewRow) (mayExist bool, inserted any, _ error)
+	// PastInsert returns the locking clause with which a read sees the row that an insert has just met.
+	PastInsert(t *Table) string
+
+	// Resolve runs a search by a further key, for a caller that will lock the rows by their own keys. again is set if
+	// an earlier answer proved wrong. current is false if a row that it has missed may be there all the same.
+	Resolve(ctx context.Context, scope *txn.Scope, s Search, by *table.FurtherKey, keys [][]any, lock engine.Lock, again bool) (_ []*Match, current bool, _ error)
+	// Claim takes rows for a claim that sets columns. Unless one of the witnesses changes, a trigger has undone that.
+	Claim(ctx context.Context, scope *txn.Scope, c Claim, witnesses []*table.Column) ([]any, error)
+
+	Shortcuts
+	Bulk
+}
+
+// Shortcuts are the writes that an engine can make with no transaction. Each skips a row that someone holds. If one changes
+// nothing it returns false, and the call goes on in a transaction, which also finds the right error.
+type Shortcuts interface {
+	// Offers says which calls on the table can try one.
+	Offers(t *Table) Offers
+	UpdateAlone(t *Table, on *txn.Autocommit, w Write, keep func(record.Row) error) (done bool, _ error)
+	ClaimAlone(on *txn.Autocommit, c Claim) ([]any, error)
+}
+
+// Offers says what an engine can do to one table, as long as that has no triggers.
+type Offers struct {
+	// UpdateAlone is for any update, and ModifyAlone only for one whose row has been read.
+	UpdateAlone, ModifyAlone, ClaimAlone bool
+	// Foresight is set if knowing the row that a write will leave spares a statement.
+	Foresight bool
+}
+
+// Bulk has the statements with which a batch reads and writes many rows.
+type Bulk interface {
+	// MatchKeys ends a query with the test for the first n of these keys.
+	MatchKeys(t Shaped, query *Statement, keys [][]any) (n int)
+	// TestedUpdate returns a statement whose one row counts the rows that had their old values, and were stored as they were sent.
+	// It returns nil if there is no such statement.
+	TestedUpdate(u BulkUpdate) *Statement
+	// InsertMany returns the INSERT for rows that fit in one.
+	InsertMany(t Shaped, rows []table.NewRow) *Statement
+	// InsertManyReturning inserts any number of rows, and returns them as they were stored.
+	InsertManyReturning(ctx context.Context, t Shaped, scope *txn.Scope, rows []table.NewRow) ([]any, error)
+}
+
+// Syntax has the pieces in which the shared statements differ.
+type Syntax struct {
+	// Delta goes around a number that is added to an integer column.
+	Delta engine.Around
+	// Exact goes around the text of a number with so many decimals, and keeps it from being taken for a float.
+	Exact func(decimals int) engine.Around
+	// Now is the server's time at the start of the statement, and FromNow goes around the microseconds to add to it.
+	Now     string
+	FromNow engine.Around
+	// KeysInList is set if a long IN list of single keys is still read in the index's order.
+	KeysInList bool
+	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
+	KeepRange string
+	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
+	CheckNow string
+}
+
+// ColumnSQL has the SQL for reading, comparing and storing the values of one column.
+type ColumnSQL struct {
+	// Selected is the column as it appears in a SELECT list.
+	Quoted, Selected string
+	// Operand goes around a value that the column is ordered against. Stored goes around a value that is stored in the column.
+	Operand, Stored engine.Around
+	// Subject and Same are the two sides of an = test, which holds for the row that was
+	// stored with the value. The test uses the column's collation.
+	Subject string
+	Same    engine.Around
+	// Equals is the whole test that the column equals a value that is not NULL. It is exact, whatever the collation.
+	Equals engine.Around
+	// Respells, if set, is a test that the column and the value are the same once the server has read and written both.
+	Respells engine.Around
+	// KeepZeroTime is what an UPDATE puts around the codec's ZeroTime, instead of Stored.
+	KeepZeroTime engine.Around
+}

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// The limits of one statement. Both protocols count parameters in 16 bits, and
+// MariaDB's default packet is 16 MiB, of which escaping can waste half.
+const (
+	maxParams     = 65535
+	maxBatchRows  = 1000
+	maxBatchBytes = 2 << 20
+)
+
+// Insert adds rows, all or none, and returns them as they were stored.
+func (t *Table) Insert(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
+	stored := make([]any, 0, len(rows))
+	err := t.inParts(scope, rows, func(some []table.NewRow) error {
+		inserted, err := t.Engine.Insert(ctx, t, scope, some)
+		stored = append(stored, inserted...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.noteNewRows(scope, rows, stored)
+	return stored, nil
+}
+
+// Append adds rows, all or none. It reads nothing back, so the account needs only the right to insert.
+func (t *Table) Append(ctx context.Context, scope *txn.Scope, rows []table.NewRow) error {
+	return t.inParts(scope, rows, func(some []table.NewRow) error {
+		inserted, err := t.InsertStatement(some).Count(ctx, scope)
+		if err == nil && inserted != int64(len(some)) {
+			return t.Skipped(scope)
+		}
+		return err
+	})
+}
+
+// inParts calls insert for each statement's share of the rows. If a later one fails, the earlier ones must not commit.
+func (t *Table) inParts(scope *txn.Scope, rows []table.NewRow, insert func([]table.NewRow) error) error {
+	for rest := rows; len(rest) > 0; {
+		some := t.NextInsert(rest)
+		if err := insert(some); err != nil {
+			if len(rest) < len(rows) {
+				scope.Fail(err)
+			}
+			return err
+		}
+		rest = rest[len(some):]
+	}
+	return nil
+}
+
+// NextInsert returns as many rows as one INSERT can take.
+func (t *Table) NextInsert(rows []table.NewRow) []table.NewRow {
+	rows = rows[:min(len(rows), maxBatchRows, maxParams/len(t.Columns))]
+	size := 0
+	for i, row := range rows {
+		for _, given := range row.Values {
+			if given := reflect.ValueOf(given); given.Kind() == reflect.String || given.Kind() == reflect.Slice {
+				size += given.Len()
+			}
+		}
+		if i > 0 && (size > maxBatchBytes || !t.Engine.FitTogether(t, row, rows[0])) {
+			return rows[:i]
+		}
+	}
+	return rows
+}
+
+// InsertedColumns returns the columns for an INSERT. It leaves out the columns that every row leaves to the server.
+func (t *Table) InsertedColumns(rows []table.NewRow) []*table.Column {
+	columns := slices.DeleteFunc(slices.Clone(t.Columns), func(c *table.Column) bool {
+		return !c.OnInsert && !slices.ContainsFunc(rows, func(row table.NewRow) bool { return !row.Leaves(c) })
+	})
+	if len(columns) == 0 {
+		return t.Columns[:1]
+	}
+	return columns
+}
+
+// InsertStatement returns the plain INSERT of rows.
+func (t *Table) InsertStatement(rows []table.NewRow) *Statement {
+	columns := t.InsertedColumns(rows)
+	query := t.Statement("INSERT INTO ", t.Quoted, " (").Join(", ", t.Names(columns)).Write(") VALUES ")
+	cells := make([]Expr, len(columns))
+	for i, row := range rows {
+		for j, c := range columns {
+			switch {
+			case c.OnInsert:
+				cells[j] = Text("(" + c.OnWrite + ")")
+			case !row.Leaves(c):
+				cells[j] = Param(t.SQL(c).Stored, row.Values[c.Index])
+			case c.Habits().NullAsksForNumber:
+				cells[j] = Text("NULL") // DEFAULT is 0, which one sql_mode stores as it is.
+			default:
+				cells[j] = Text("DEFAULT")
+			}
+		}
+		if i > 0 {
+			query.Write(", ")
+		}
+		query.Write("(").Join(", ", cells).Write(")")
+	}
+	return query
+}
+
+// InsertReturning runs an INSERT of n rows, on a server that can return them.
+func (t *Table) InsertReturning(ctx context.Context, scope *txn.Scope, insert *Statement, n int) ([]any, error) {
+	stored, err := insert.Returning(ctx, scope)
+	if err == nil && len(stored) != n {
+		return nil, t.Skipped(scope)
+	}
+	return stored, err
+}
+
+// InsertOne is Insert for a row whose key the caller relies on.
+func (t *Table) InsertOne(ctx context.Context, scope *txn.Scope, row table.NewRow) (stored any, _ error) {
+	rows, err := t.Engine.Insert(ctx, t, scope, []table.NewRow{row})
+	if err != nil {
+		return nil, err
+	}
+	return rows[0], nil
+}

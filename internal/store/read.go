@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+func (t *Table) selectRow(key table.Key, lock string) *Statement {
+	return t.Statement("SELECT ", t.List).fromRow(key, lock)
+}
+
+// fromRow ends a query for one row.
+func (s *Statement) fromRow(key table.Key, lock string) *Statement {
+	return s.Write(" FROM ", s.table.Quoted, " WHERE ").Join(" AND ", s.table.KeyIs(key)).Write(lock)
+}
+
+// only returns the row of a query for one key, or ErrNotFound.
+func (t *Table) only(ctx context.Context, scope *txn.Scope, key table.Key, query *Statement) (record.Row, error) {
+	row, found, err := query.First(ctx, scope)
+	if err == nil && !found {
+		return row, t.NotFound()
+	}
+	return row, t.NoteIfOutdated(scope, key.Values, err)
+}
+
+// Fetch reads a row by its own key, with no lock.
+func (t *Table) Fetch(ctx context.Context, scope *txn.Scope, key table.Key) (record.Row, error) {
+	return t.only(ctx, scope, key, t.selectRow(key, ""))
+}
+
+// FetchToWrite reads a row by its own key, and locks it as an UPDATE would.
+func (t *Table) FetchToWrite(ctx context.Context, scope *txn.Scope, key table.Key) (record.Row, error) {
+	return t.only(ctx, scope, key, t.selectRow(key, t.WriteLock()))
+}
+
+// FetchAlone reads a row for a call that tries to do without a transaction. Any trouble is left to the plain path.
+func (t *Table) FetchAlone(on *txn.Autocommit, key table.Key) (_ record.Row, found bool) {
+	rows, err := on.Query(t.selectRow(key, "").ForRows(1))
+	if err != nil || len(rows) == 0 {
+		return record.Row{}, false
+	}
+	return rows[0], true
+}
+
+// Get reads a row into a model, with no lock.
+func (t *Table) Get(ctx context.Context, scope *txn.Scope, key table.Key, model any) error {
+	return t.readInto(ctx, scope, key, "", model)
+}
+
+// GetTaken is Get for the row whose key an insert has found taken.
+func (t *Table) GetTaken(ctx context.Context, scope *txn.Scope, key table.Key, model any) error {
+	return t.readInto(ctx, scope, key, t.Engine.PastInsert(t), model)
+}
+
+// Lookup is Get with no transaction.
+func (t *Table) Lookup(ctx context.Context, pool *txn.Pool, key table.Key, model any) error {
+	found, err := pool.Lookup(ctx, t.selectRow(key, "").ForRows(1), t.Into(model))
+	if err == nil && len(found) == 0 {
+		return t.NotFound()
+	}
+	return err
+}
+
+func (t *Table) readInto(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) error {
+	reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(1), t.Into(model))
+	switch {
+	case err == nil && len(reply.Rows) == 0:
+		return t.NotFound()
+	case key.By != nil:
+		return err
+	}
+	return t.NoteIfOutdated(scope, key.Values, err)
+}
+
+// HasRow looks for a row without locking it.
+func (t *Table) HasRow(ctx context.Context, scope *txn.Scope, key table.Key) (bool, error) {
+	scope.NoteSnapshot()
+	return t.Statement("SELECT 1").fromRow(key, "").Scan(ctx, scope, new(int))
+}
+
+// ReadBack reads a row that the call has written. It is a locking read so that it sees the row as it is, not as the snapshot has it.
+func (t *Table) ReadBack(ctx context.Context, scope *txn.Scope, key table.Key) (record.Row, error) {
+	row, err := t.FetchToWrite(ctx, scope, key)
+	if errors.Is(err, sqlock.ErrNotFound) {
+		err = t.Moved()
+	}
+	if err != nil {
+		scope.Fail(err)
+	}
+	return row, err
+}
+
+// ReadBackMany is ReadBack for several rows, and returns models.
+func (t *Table) ReadBackMany(ctx context.Context, scope *txn.Scope, keys [][]any) ([]any, error) {
+	matches, err := t.readBackMatches(ctx, scope, keys)
+	if err != nil {
+		return nil, err
+	}
+	return t.ModelsOf(matches, false)
+}
+
+func (t *Table) readBackMatches(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Match, error) {
+	matches, err := t.searchByKey(t.WriteLock()).Find(ctx, scope, keys)
+	if err == nil && slices.Contains(matches, nil) {
+		err = t.Moved()
+	}
+	if err != nil {
+		scope.Fail(err)
+	}
+	return matches, err
+}

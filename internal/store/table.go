@@ -1,0 +1,114 @@
+// Package store has the SQL for users' tables, behind operations such as Lock, Update, Insert, Delete and Claim.
+//
+// This package has the steps and the statements that all engines share. Each package
+// below it is an [Engine], with the rest. Package stores picks the one for a server.
+package store
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/catalog"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// A Table is a table on one server. It never changes.
+type Table struct {
+	*table.Table
+	Server  *engine.Engine
+	Engine  Engine
+	Syntax  Syntax
+	Catalog *catalog.Table
+	// Quoted is the table's name, and List has every column, for SELECT and RETURNING.
+	Quoted, List string
+	// Alive tests that a row has not been deleted. OnWrite is what every UPDATE assigns.
+	Alive, OnWrite []Expr
+
+	columns []ColumnSQL
+}
+
+// New returns the table that a description has for one of its layouts.
+func New(server *engine.Engine, e Engine, d *table.Description, layout *table.Layout, model table.Model, native value.NativeTypes) *Table {
+	t := &Table{Server: server, Engine: e, Syntax: e.Syntax()}
+	t.Table = table.New(d, layout, model, native, func(spec table.ColumnSpec) value.Habits {
+		c, habits := e.Column(spec, server.Syntax.Quote(spec.Name))
+		if c.Equals == (engine.Around{}) {
+			c.Equals = engine.Around{Before: c.Subject + " = " + c.Same.Before, After: c.Same.After}
+		}
+		if t.columns = append(t.columns, c); spec.OnWrite != "" {
+			t.OnWrite = append(t.OnWrite, Text(c.Quoted+" = ("+spec.OnWrite+")"))
+		}
+		return habits
+	})
+	t.Catalog = catalog.Of(server, t.Table, d.NoTriggers)
+	t.Quoted, t.List = t.Catalog.Names.Quoted, t.selectList(t.Columns)
+	switch mark := t.SoftDelete; {
+	case mark == nil:
+	case mark.Type == value.Bool:
+		t.Alive = []Expr{Text(t.Q(mark) + " IS NOT TRUE")}
+	default:
+		t.Alive = []Expr{Text(t.Q(mark) + " IS NULL")}
+	}
+	return t
+}
+
+// SQL returns the SQL for a column's values.
+func (t *Table) SQL(c *table.Column) *ColumnSQL { return &t.columns[c.Index] }
+
+// Q returns a column's quoted name.
+func (t *Table) Q(c *table.Column) string { return t.SQL(c).Quoted }
+
+// Names returns the quoted name of each column.
+func (t *Table) Names(columns []*table.Column) []Expr {
+	list := make([]Expr, len(columns))
+	for i, c := range columns {
+		list[i] = Text(t.Q(c))
+	}
+	return list
+}
+
+func (t *Table) selectList(columns []*table.Column) string {
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = t.SQL(c).Selected
+	}
+	return strings.Join(list, ", ")
+}
+
+// orZero is the column with NULL counted as 0.
+func (t *Table) orZero(c *table.Column) string {
+	if c.Nullable {
+		return "COALESCE(" + t.Q(c) + ", 0)"
+	}
+	return t.Q(c)
+}
+
+// Through is the table with the hint that makes a locking read use an index. That matters because InnoDB
+// locks each row that it passes, in the order that it passes them. Only MySQL's layouts name an index.
+func (t *Table) Through(index string) string {
+	if index == "" {
+		return t.Quoted
+	}
+	return t.Quoted + " FORCE INDEX (" + t.Server.Syntax.Quote(index) + ")"
+}
+
+// ByKeyIndex is the table, as a locking read of several keys must name it.
+func (t *Table) ByKeyIndex() string { return t.Through(t.Layout.KeyIndex) }
+
+// WriteLock is the locking clause for the lock that an UPDATE takes anyway.
+func (t *Table) WriteLock() string { return t.Server.Syntax.WriteLock }
+
+// Skipped fails the scope, since a trigger may have written something else, and returns the reason.
+func (t *Table) Skipped(scope *txn.Scope) error {
+	err := fmt.Errorf("sqlock: %s: a trigger, rule or policy skipped, undid or moved the write", t.Name)
+	scope.Fail(err)
+	return err
+}
+
+// Moved returns the error for a written row that cannot be found again.
+func (t *Table) Moved() error {
+	return fmt.Errorf("sqlock: %s: the row is not under the key that it was written with; a trigger or the column's type changed the key", t.Name)
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// UpdateMany makes one write to each of these rows, and returns them. It locks and checks
+// every row before it writes any, so a refusal leaves nothing to undo.
+func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write, wanted []table.Key) ([]any, error) {
+	w, keys := t.Complete(w), table.ValuesOf(wanted)
+	before, err := t.lockAndCheckAll(ctx, scope, w, wanted)
+	if err != nil {
+		return nil, err
+	}
+	if t.keepLockOrder(scope, keys...); t.OnlyChecks(w) {
+		return t.ModelsOf(before, false)
+	}
+	known, err := t.Triggers(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	update := t.Statement("UPDATE ", t.KeepRange(keys), t.ByKeyIndex()).Set(w.Changes).Write(" WHERE ").KeyIn(t.Key, keys)
+	written, err := update.Count(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	after, err := t.readBackMatches(ctx, scope, keys)
+	if err != nil {
+		return nil, err
+	}
+	allCounted := written == countDistinct(before)
+	for i := range after {
+		old, now := before[i].Row.First(len(t.Columns)), after[i].Row.First(len(t.Columns))
+		if !w.TookEffect(t.Engine.Evidence(known, old, now, allCounted), old, now) {
+			return nil, t.Skipped(scope)
+		}
+	}
+	return t.ModelsOf(after, false)
+}
+
+// lockAndCheckAll returns, for the first key that fails, the error that a write of that row alone would.
+func (t *Table) lockAndCheckAll(ctx context.Context, scope *txn.Scope, w table.Write, wanted []table.Key) ([]*Match, error) {
+	s := t.searchByKey(t.WriteLock())
+	for i := range w.Conditions {
+		s.extra = append(s.extra, t.holds(&w.Conditions[i]))
+	}
+	matches, err := s.Find(ctx, scope, table.ValuesOf(wanted))
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range matches {
+		if m == nil {
+			return nil, t.NotFound()
+		}
+		w.Key = wanted[i]
+		if _, err := t.checked(scope, w, m.Row); err != nil {
+			return nil, err
+		}
+	}
+	return matches, nil
+}
+
+func countDistinct(matches []*Match) int64 {
+	seen := make(map[*Match]bool, len(matches))
+	for _, m := range matches {
+		seen[m] = true
+	}
+	return int64(len(seen))
+}

@@ -1,0 +1,145 @@
+package store
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/sqlock/sqlock/internal/clause"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// KeyIs matches the row with this key, unless it is deleted.
+func (t *Table) KeyIs(key table.Key) []Expr {
+	return append(t.Have(t.ColumnsOf(key), key.Values), t.aliveBy(key.By)...)
+}
+
+// aliveBy is Alive in the form that a further key's index has.
+func (t *Table) aliveBy(by *table.FurtherKey) []Expr {
+	if by != nil && by.Index.Where != "" {
+		return []Expr{Text(by.Index.Where)}
+	}
+	return t.Alive
+}
+
+// Have returns, for each column, a test that the column equals its value under the column's collation.
+func (t *Table) Have(columns []*table.Column, values []any) []Expr {
+	tests := make([]Expr, len(columns))
+	for i, c := range columns {
+		tests[i] = Param(t.SQL(c).Same, values[i]).Following(t.SQL(c).Subject + " = ")
+	}
+	return tests
+}
+
+// KeyIn appends the condition that a row has one of the keys. It uses OR where IN will not do: PostgreSQL runs
+// out of stack on a long list of rows, and MariaDB turns any long list into a join, which has its own order.
+func (s *Statement) KeyIn(by []*table.Column, keys [][]any) *Statement {
+	if s.table.Syntax.KeysInList && len(by) == 1 {
+		return s.keyInList(by[0], keys)
+	}
+	separator := "("
+	for _, key := range keys {
+		s.Write(separator).Join(" AND ", s.table.Have(by, key))
+		separator = " OR "
+	}
+	return s.Write(")")
+}
+
+func (s *Statement) keyInList(by *table.Column, keys [][]any) *Statement {
+	c, list := s.table.SQL(by), make([]Expr, len(keys))
+	for i, key := range keys {
+		list[i] = Param(c.Same, key[0])
+	}
+	return s.Write(c.Subject, " IN (").Join(", ", list).Write(")")
+}
+
+// KeepRange returns the hint that a long list of keys needs, if it needs one.
+func (t *Table) KeepRange(keys [][]any) string {
+	if len(keys) < 100 {
+		return ""
+	}
+	return t.Syntax.KeepRange
+}
+
+// Where appends the WHERE of a write.
+func (s *Statement) Where(w table.Write) *Statement {
+	s.Write(" WHERE ").Join(" AND ", s.table.KeyIs(w.Key))
+	for i := range w.Conditions {
+		s.Write(" AND ").Add(s.table.holds(&w.Conditions[i]))
+	}
+	return s
+}
+
+var comparisons = map[clause.Operator]string{
+	clause.Is: " = ", clause.IsNot: " <> ", clause.AtLeast: " >= ", clause.AtMost: " <= ", clause.BeforeNow: " < ", clause.AfterNow: " > ",
+}
+
+// holds returns the test for a condition.
+func (t *Table) holds(condition *table.Condition) Expr {
+	c := condition.Column
+	switch condition.Kind {
+	case table.OnValue:
+		return t.compares(c, condition.Operator, condition.Value)
+	case table.OnVersion:
+		return Param(t.SQL(c).Operand, condition.Value).Following(t.orZero(c) + comparisons[condition.Operator])
+	case table.VersionHasRoom:
+		return Text(t.orZero(c) + " < " + strconv.FormatUint(min(c.Integers.Highest, math.MaxInt64), 10))
+	case table.Within:
+		return t.limit(c, condition.Number).Following(t.orZero(c) + comparisons[condition.Operator])
+	case table.Related:
+		subject := t.orZero(c) + comparisons[condition.Operator]
+		if condition.Other != nil {
+			subject += t.orZero(condition.Other) + " + "
+		}
+		return t.exactly(condition.Number).Following(subject)
+	case table.AnyOf:
+		all := Text("(FALSE")
+		for i := range condition.Alternatives {
+			all = all.Then(t.holds(&condition.Alternatives[i]).Following(" OR "))
+		}
+		return all.Then(Text(")"))
+	}
+	return Text("FALSE")
+}
+
+func (t *Table) compares(c *table.Column, operator clause.Operator, given any) Expr {
+	switch sql, comparison := t.SQL(c), comparisons[operator]; {
+	case operator == clause.BeforeNow || operator == clause.AfterNow:
+		return Text(sql.Quoted + comparison + t.Syntax.Now)
+	case c.Counter != nil && given == nil:
+		return Text(t.orZero(c) + comparison + "0")
+	case c.Counter != nil && (operator == clause.Is || operator == clause.IsNot):
+		return Param(sql.Same, given).Following(t.orZero(c) + comparison)
+	case c.Counter != nil:
+		return Param(sql.Operand, given).Following(t.orZero(c) + comparison)
+	case operator == clause.Is && given == nil:
+		return Text(sql.Quoted + " IS NULL")
+	case operator == clause.Is:
+		return Param(sql.Equals, given)
+	case operator == clause.IsNot:
+		return t.compares(c, clause.Is, given).Following("(").Then(Text(") IS NOT TRUE"))
+	case given == nil:
+		return Text("FALSE")
+	default:
+		return Param(sql.Operand, given).Following(sql.Quoted + comparison)
+	}
+}
+
+// limit returns a number as something to compare c with.
+func (t *Table) limit(c *table.Column, n *big.Rat) Expr {
+	switch whole := n.Num(); {
+	case !c.IsInteger():
+		return t.exactly(n)
+	case whole.IsInt64():
+		return Param(t.SQL(c).Operand, whole.Int64())
+	default:
+		return Param(engine.Around{}, whole.Uint64())
+	}
+}
+
+// exactly returns a number as something to compute with, which no engine takes for a float.
+func (t *Table) exactly(n *big.Rat) Expr {
+	return Param(t.Syntax.Exact(value.Decimals(n)), value.DecimalText(n))
+}

@@ -1,0 +1,146 @@
+package table
+
+import (
+	"reflect"
+
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// A Description is a table as generated code describes it. Columns are named as in the first layout that is set.
+type Description struct {
+	// Name is the table's name in errors.
+	Name    string
+	Key     []string
+	Version string
+	// SoftDelete is a nullable time or a boolean.
+	SoftDelete string
+	Counters   []Counter
+	// Keys are the further keys, in the order of Layout.Keys.
+	Keys []KeySpec
+	// ModifyLock is set if other writers do not raise the version. NoTriggers is set if the table has no trigger or rule.
+	ModifyLock, NoTriggers bool
+	// Combine lets queued calls on one row share a transaction. CombineTable also lets calls on different rows share one.
+	Combine, CombineTable bool
+	// PGX is set if the rows and keys have pgx's own types, and so need a runner from pgxtx.
+	PGX bool
+
+	// These are the functions of a [Model], with the types of the table's rows and keys. Only package support knows those.
+	Fields, KeyFields, KeyOf any
+	// Array is pq.Array, for a table that has an array column.
+	Array value.ArrayFunc
+
+	// The MySQL layout is used on MariaDB too.
+	PostgreSQL, MySQL *Layout
+}
+
+// A Model describes the Go types of a table's rows and keys. Its functions take and return pointers to values of those types.
+type Model struct {
+	Row reflect.Type
+	// Fields returns pointers to a row's fields, in the order of Layout.Columns.
+	Fields func(row any) []any
+	// KeyFields returns pointers to a key's parts, in the order of Description.Key.
+	KeyFields func(key any) []any
+	KeyOf     func(row any) any
+}
+
+// New returns a pointer to a zero row.
+func (m Model) New() any { return reflect.New(m.Row).Interface() }
+
+// A Layout is a table as one engine has it.
+type Layout struct {
+	Schema, Table string
+	Columns       []ColumnSpec
+	// KeyIndex names the unique index whose columns are all in the table's key. It is set on MySQL.
+	KeyIndex string
+	// Arbiter lists the columns of the unique key that lies within the table's key. It is
+	// set on a PostgreSQL table that also has a deferrable unique key.
+	Arbiter []string
+	Claims  []Claim
+	Keys    []KeyIndex
+	// NoArbiter is set in place of Arbiter if the key itself is deferrable, or may be.
+	NoArbiter bool
+}
+
+// A ColumnSpec is a column as one engine has it.
+type ColumnSpec struct {
+	Name string
+	Type value.Type
+	// These four and Nullable are those of a [value.Form].
+	Precision, Scale, Size int
+	Unsigned               bool
+	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values.
+	Cast     string
+	Nullable bool
+	// Identifies is set for a column whose default names its row, as a generated UUID does. Put does not reset it.
+	Identifies bool
+	// Constant is the column's default. It is set for both columns when a counter's bound names another column.
+	Constant string
+	// HasDefault means that an INSERT may leave the column out.
+	HasDefault bool
+	// KeyDefault is the default of a key column on MySQL, which cannot return
+	// the key that it chose.
+	KeyDefault string
+	// AutoIncrement is also set for PostgreSQL's serials and identities.
+	AutoIncrement bool
+	// Generated columns are never written.
+	Generated bool
+	// OnUpdate is MySQL's ON UPDATE, which acts only if an UPDATE leaves the column out.
+	OnUpdate bool
+	// OnWrite is SQL that every UPDATE assigns to the column. If OnInsert is set, every INSERT assigns it too.
+	OnWrite  string
+	OnInsert bool
+}
+
+// A KeySpec is a unique key other than the table's own.
+type KeySpec struct {
+	Name    string
+	Columns []string
+	// Type is a nil pointer to the key's Go type: the column's, or a struct with a field for each column.
+	Type any
+}
+
+// A KeyIndex is the unique index behind a [KeySpec].
+type KeyIndex struct {
+	// Name is set on MySQL. Covering is then set if the index also holds the table's own key.
+	Name     string
+	Covering bool
+	// Where is the condition of a partial index.
+	Where string
+	// Arbiter and NoArbiter are as in Layout.
+	Arbiter   []string
+	NoArbiter bool
+}
+
+// A Counter is an integer or decimal column whose NULL is 0, and its bounds.
+type Counter struct {
+	Column         string
+	HasMin, HasMax bool
+	Min, Max       int64
+	// MinDecimal and MaxDecimal stand in for Min and Max on a decimal column.
+	MinDecimal, MaxDecimal string
+	// MinColumn and MaxColumn are bounds that name another column.
+	MinColumn, MaxColumn string
+}
+
+// A Claim takes rows that nobody else holds.
+type Claim struct {
+	Where   Fragment
+	OrderBy Fragment
+	Set     []Assignment
+	// Index is the index that fits, on MySQL.
+	Index string
+	// Entangled is set if one assignment reads a column that another sets.
+	Entangled bool
+}
+
+// An Assignment sets a column to an expression.
+type Assignment struct {
+	Column string
+	To     Fragment
+}
+
+// A Fragment is SQL from the settings: strings, and a [Param] for each value to bind.
+type Fragment []any
+
+// A Param is the position of one of a claim's parameters.
+type Param int

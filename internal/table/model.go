@@ -1,0 +1,109 @@
+package table
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// Targets returns what to scan a row into, for a model.
+func (t *Table) Targets(model any) []any {
+	fields := t.Model.Fields(model)
+	for i, c := range t.Columns {
+		fields[i] = c.Target(fields[i])
+	}
+	return fields
+}
+
+// Into returns a function that scans a row into a model.
+func (t *Table) Into(model any) func(record.Row) error {
+	return func(row record.Row) error {
+		value.Reset(model) // A Scanner may reuse memory that an earlier result shares.
+		return row.Scan(t.Targets(model)...)
+	}
+}
+
+// Values returns what to send for each column of a model.
+func (t *Table) Values(model any) ([]any, error) { return Encode(t.Columns, t.Model.Fields(model)) }
+
+// ValuesIn is Values for some of the columns.
+func (t *Table) ValuesIn(model any, columns []*Column) ([]any, error) {
+	return Encode(columns, Pick(t.Model.Fields(model), columns))
+}
+
+// Encode replaces the fields of these columns with their values.
+func Encode(columns []*Column, fields []any) (_ []any, err error) {
+	for i, c := range columns {
+		if fields[i], err = c.Encode(fields[i]); err != nil {
+			return nil, err
+		}
+	}
+	return fields, nil
+}
+
+// Pick returns those of a row's values or fields that belong to some columns.
+func Pick(all []any, columns []*Column) []any {
+	picked := make([]any, len(columns))
+	for i, c := range columns {
+		picked[i] = all[c.Index]
+	}
+	return picked
+}
+
+// Scan returns a row as a new model, with that model's values.
+func (t *Table) Scan(row record.Row) (model any, values []any, err error) {
+	model = t.Model.New()
+	if err := row.Scan(t.Targets(model)...); err != nil {
+		return nil, nil, err
+	}
+	values, err = t.Values(model)
+	return model, values, err
+}
+
+// Edit lets callback change a row, and returns what it changed. Each run gets a new model, so that runs share no
+// memory. Edit compares the values that the driver would be sent, so it notices a slice that was edited in place.
+func (t *Table) Edit(row record.Row, callback func(model any) error) ([]Change, error) {
+	model, before, err := t.Scan(row)
+	if err == nil && t.Native && slices.ContainsFunc(before, value.IsOpaque) {
+		_, before, err = t.Scan(row) // An opaque value shares its memory with the model.
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := callback(model); err != nil {
+		return nil, err
+	}
+	after, err := t.Values(model)
+	if err != nil {
+		return nil, err
+	}
+	return t.ChangesBetween(before, after)
+}
+
+// ChangesBetween returns the changes that turn before into after. Each has the values of a whole row.
+func (t *Table) ChangesBetween(before, after []any) (changes []Change, _ error) {
+	for i, c := range t.Columns {
+		switch {
+		case value.Same(before[i], after[i]):
+		case c.Fixed != "":
+			return nil, t.cannotChange(c)
+		default:
+			changes = append(changes, Change{Column: c, Value: after[i]})
+		}
+	}
+	return changes, nil
+}
+
+// Copy is *to = *from.
+func Copy(to, from any) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
+
+// CopyAll stores models in the slice that to points to.
+func CopyAll(to any, models []any) {
+	slice := reflect.ValueOf(to).Elem()
+	slice.Set(reflect.MakeSlice(slice.Type(), len(models), len(models)))
+	for i, model := range models {
+		slice.Index(i).Set(reflect.ValueOf(model).Elem())
+	}
+}

@@ -1,0 +1,106 @@
+package value
+
+import (
+	"bytes"
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Same reports whether two values are exactly the same.
+func Same(a, b any) bool {
+	switch a := a.(type) {
+	case nil, int64, string, bool:
+		return a == b
+	case []byte:
+		b, ok := b.([]byte)
+		return ok && bytes.Equal(a, b)
+	case time.Time:
+		b, ok := b.(time.Time)
+		return ok && a.Equal(b)
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
+	case Opaque: // DeepEqual takes NaN to differ from itself.
+		return reflect.DeepEqual(a, b) || fmt.Sprintf("%#v", a) == fmt.Sprintf("%#v", b) && strings.Contains(fmt.Sprint(a), "NaN")
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+// SameCell reports whether two cells have the same value. It allows for MySQL's two
+// protocols, one of which gives numbers as text.
+func SameCell(a, b driver.Value) bool {
+	if reflect.TypeOf(a) == reflect.TypeOf(b) || a == nil || b == nil {
+		return Same(a, b)
+	}
+	return cellText(a) == cellText(b)
+}
+
+func cellText(cell driver.Value) string {
+	switch cell := cell.(type) {
+	case []byte:
+		return string(cell)
+	case bool: // MySQL's booleans are numbers.
+		if cell {
+			return "1"
+		}
+		return "0"
+	}
+	return fmt.Sprint(cell)
+}
+
+// MeanTheSame allows for a row that has been through a client, which may spell a number or JSON another way.
+func (c *Codec) MeanTheSame(a, b any) bool {
+	switch {
+	case Same(a, b):
+		return true
+	case a == nil || b == nil:
+		return false
+	case c.Type == Decimal:
+		return sameNumber(a, b)
+	case c.Type == JSON:
+		return sameJSON(a, b)
+	}
+	return false
+}
+
+func sameNumber(a, b any) bool {
+	x, isNumber := NumberOf(a)
+	y, isAlsoNumber := NumberOf(b)
+	return isNumber && isAlsoNumber && x.Cmp(y) == 0
+}
+
+func sameJSON(a, b any) bool {
+	x, isJSON := decodeJSON(a)
+	y, isAlsoJSON := decodeJSON(b)
+	return isJSON && isAlsoJSON && sameDocument(x, y)
+}
+
+func decodeJSON(value any) (document any, isJSON bool) {
+	text, isText := value.(string)
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber() // As floats, two large integers could pass for one.
+	err := decoder.Decode(&document)
+	return document, isText && err == nil && !decoder.More()
+}
+
+func sameDocument(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, sameDocument)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, sameDocument)
+	case json.Number:
+		b, ok := b.(json.Number)
+		return ok && (a == b || sameNumber(string(a), string(b)))
+	}
+	return a == b
+}
