@@ -135,6 +135,10 @@ type Statement struct {
 	Args []any
 	// Author need not be set for Guard.Start, whose statements are all a user's.
 	Author Author
+	// Table is set on a repository's statement, whose errors then name the table and no value.
+	Table string
+	// Changes is set on a repository's write.
+	Changes bool
 	// Limit is how many rows to return. With 0, the statement is run for its effect.
 	Limit int
 	// Native is set if the arguments, and the targets of the rows, have pgx's own types.
@@ -173,11 +177,21 @@ type Reply struct {
 // A Tagged result also has the text with which PostgreSQL ended the statement, such as "UPDATE 3".
 type Tagged interface{ CommandTag() string }
 
+// Explain returns the error of a flight as its author should get it.
+func Explain(err error, flight ...Statement) error {
+	for _, statement := range flight {
+		if err != nil && statement.Table != "" {
+			return engine.WithoutValues(statement.Table, err)
+		}
+	}
+	return err
+}
+
 // SendOne sends a flight of one statement.
 func SendOne(ctx context.Context, to Sender, statement Statement) (Reply, error) {
 	replies, err := to.Send(ctx, statement)
 	if err != nil {
-		return Reply{}, err
+		return Reply{}, Explain(err, statement)
 	}
 	return replies[0], nil
 }

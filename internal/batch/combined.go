@@ -37,7 +37,7 @@ func IsUnwieldy(named []Named) bool {
 
 // RunCombined runs a CombinedTx, which queues in a lane of t unless one of its rows is busy.
 func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, options *method.Options, callback func(*CombinedTx) error) error {
-	j := &job{options: options, callback: callback}
+	j := &job{options: options, callback: callback, partition: t.runner.Pool().CatalogPartition(ctx)}
 	j.name(named)
 	if r.Queue == route.NoQueue {
 		return t.runner.Do(ctx, *options.Plain(), j.runSingly)

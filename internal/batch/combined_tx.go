@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
@@ -121,9 +122,16 @@ type CombinedTable struct {
 	unusable error
 }
 
-// Table returns t's methods in the transaction. If unusable is set, they all give that error.
-func (tx *CombinedTx) Table(t *Table, unusable error) CombinedTable {
-	return CombinedTable{tx, t, unusable}
+// Table returns a table's methods in the transaction. If unusable is set, they all give that error.
+// latest returns the table as a partition has it, unless the call has named rows of it.
+func (tx *CombinedTx) Table(described *Table, unusable error, latest func(partition string) *Table) CombinedTable {
+	if unusable != nil {
+		return CombinedTable{tx: tx, unusable: unusable}
+	}
+	if i := slices.IndexFunc(tx.job.rows, func(row namedRow) bool { return row.table.Catalog == described.Catalog }); i >= 0 {
+		return CombinedTable{tx: tx, table: tx.job.rows[i].table}
+	}
+	return CombinedTable{tx: tx, table: latest(tx.job.partition)}
 }
 
 // find returns the place of a row that the call has named, and its key.

@@ -196,11 +196,14 @@ func (b *batch) table(ctx context.Context, p *Table) (*lockedTable, error) {
 	}
 	t, lacksTriggers := &lockedTable{Table: p}, false
 	err := b.promptly(func() error {
+		if err := b.confirmTable(ctx, p); err != nil {
+			return err
+		}
 		triggers, err := p.Triggers(ctx, b.scope)
 		if err != nil {
 			return err
 		}
-		t.hasTriggers, lacksTriggers = triggers.RuleOutSharing(), triggers.Absent
+		t.hasTriggers, lacksTriggers = triggers.RuleOutSharing() || p.MayRepeatKeys(b.scope), triggers.Absent
 		t.shaped, err = p.Shaped(ctx, b.scope)
 		return err
 	})
@@ -215,6 +218,19 @@ func (b *batch) table(ctx context.Context, p *Table) (*lockedTable, error) {
 	})
 	b.tables[p] = t
 	return t, nil
+}
+
+// confirmTable leaves a table that has been revised, or is refused, to each call's own transaction.
+func (b *batch) confirmTable(ctx context.Context, p *Table) error {
+	for other := range b.tables {
+		if other.Catalog == p.Catalog { // The batch would take one row for two.
+			return errApart
+		}
+	}
+	if err := p.Confirm(ctx, b.scope, nil); err != nil {
+		return errors.Join(errApart, err)
+	}
+	return nil
 }
 
 func (t *lockedTable) hasColumn(test func(table.Shape) bool) bool {

@@ -15,6 +15,8 @@ type job struct {
 	// rows are those that the call has named, in the order of their tables' names.
 	rows    []namedRow
 	options *method.Options
+	// partition is set for a CombinedTx.
+	partition string
 	// A job is either one write of its only row, or the callback of a CombinedTx.
 	write    *OneWrite
 	callback func(*CombinedTx) error

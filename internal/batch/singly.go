@@ -51,7 +51,12 @@ func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
 }
 
 func (s *singly) run(p *Table, operation string, work txn.Func) error {
-	return p.call(s.scope, operation, work).Run(s.ctx)
+	return p.call(s.scope, operation, func(ctx context.Context, scope *txn.Scope) error {
+		if err := p.Confirm(ctx, scope, nil); err != nil {
+			return err
+		}
+		return work(ctx, scope)
+	}).Run(s.ctx)
 }
 
 func (s *singly) lock(rows []namedRow) error {

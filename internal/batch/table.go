@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/route"
@@ -32,6 +33,11 @@ type Table struct {
 // NewTable gives a table its queues.
 func NewTable(on *runner.Runner, rows *store.Table, acrossRows bool) *Table {
 	return &Table{Table: rows, runner: on, acrossRows: acrossRows, queues: queuesOn(on.Pool())}
+}
+
+// Revised returns the table with other column types, and the same queues.
+func (t *Table) Revised(r *catalog.Revision) *Table {
+	return &Table{Table: t.Table.Revised(r), runner: t.runner, acrossRows: t.acrossRows, queues: t.queues}
 }
 
 func (t *Table) call(scope *txn.Scope, operation string, work txn.Func) *method.Call {

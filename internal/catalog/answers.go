@@ -35,6 +35,15 @@ func (a *answers[T]) last(partition string) (_ T, fresh bool) {
 	return known.value, ok && time.Since(known.asked) < trustCatalogFor
 }
 
+// expire keeps the last answer, but has it count as old.
+func (a *answers[T]) expire(partition string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if known, ok := a.byPartition[partition]; ok {
+		a.byPartition[partition] = answer[T]{value: known.value}
+	}
+}
+
 // use returns the last answer, unless this caller should ask for a new one.
 func (a *answers[T]) use(partition string) (_ T, usable bool) {
 	a.mu.Lock()
@@ -54,8 +63,8 @@ func (a *answers[T]) get(partition string, ask func() (T, error)) (T, error) {
 	if value, usable := a.use(partition); usable {
 		return value, nil
 	}
-	asked := time.Now()
 	value, err := ask()
+	asked := time.Now() // The question may have waited for a migration.
 	if err != nil {
 		return value, err
 	}

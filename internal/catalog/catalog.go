@@ -4,10 +4,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // A reader asks one engine's catalog.
@@ -15,6 +18,11 @@ type reader interface {
 	triggers(ctx context.Context, db engine.Querier, of Names) (Triggers, error)
 	// shapes returns an item for each of the Columns.
 	shapes(ctx context.Context, db engine.Querier, of Names) ([]table.Shape, error)
+	definition(ctx context.Context, db engine.Querier, of Names) (Definition, error)
+	// formOf, withCast and isMoment read a type as the server prints it.
+	formOf(printed printedType) (_ value.Form, known bool)
+	withCast(spec table.ColumnSpec, sqlType string) table.ColumnSpec
+	isMoment(sqlType string) bool
 	// unknown is the answer if the catalog may not be asked.
 	unknown() Triggers
 }
@@ -37,8 +45,16 @@ type Triggers struct {
 	// MayMoveKey is set if a BEFORE INSERT trigger assigns a part of the key. It is checked
 	// only on engines whose INSERT cannot return its row.
 	MayMoveKey bool
+	// MayRewrite is set if a trigger or a rule may change a row after the write has returned it.
+	MayRewrite bool
 	// canDefer is set on an engine whose triggers can wait until COMMIT.
 	canDefer bool
+}
+
+// Doubted returns what is left of an answer that may be about another table, or out of date.
+func (t Triggers) Doubted() Triggers {
+	t.Absent, t.MayRewrite = false, t.canDefer && !t.View
+	return t
 }
 
 // RuleOutSharing reports whether calls cannot share a transaction. What a trigger does may be checked, or announced, only once at COMMIT.
@@ -50,9 +66,14 @@ type Table struct {
 	// DeclaresNoTriggers is set if the settings say that there are none. The catalog is then not asked for them.
 	DeclaresNoTriggers bool
 
-	reader   reader
-	triggers answers[Triggers]
-	shapes   answers[[]table.Shape]
+	table  *table.Table
+	reader reader
+	// described stands in until the server has been asked. latest is the revision that was begun last.
+	described   *Definition
+	latest      atomic.Pointer[Revision]
+	definitions answers[*Definition]
+	triggers    answers[Triggers]
+	shapes      answers[[]table.Shape]
 }
 
 // Of returns a Table that has no answers yet.
@@ -64,8 +85,42 @@ func Of(e *engine.Engine, t *table.Table, noTriggers bool) *Table {
 	for _, c := range t.Key {
 		names.Key = append(names.Key, c.Name)
 	}
-	return &Table{Names: names, DeclaresNoTriggers: noTriggers, reader: engine.Choose[reader](e, postgresReader{}, mysqlReader{e})}
+	return &Table{
+		Names: names, DeclaresNoTriggers: noTriggers, table: t, reader: engine.Choose[reader](e, postgresReader{}, mysqlReader{e}),
+		described: &Definition{Revision: &Revision{Layout: t.Layout}},
+	}
 }
+
+// LastDefinition returns the latest answer without asking, and whether it is recent enough to rely on.
+func (t *Table) LastDefinition(partition string) (_ *Definition, fresh bool) {
+	last, fresh := t.definitions.last(partition)
+	return cmp.Or(last, t.described), fresh
+}
+
+// Definition asks for the table's definition, unless the last answer is recent enough.
+func (t *Table) Definition(partition string, ask Asker) (*Definition, error) {
+	return t.definitions.get(partition, func() (*Definition, error) {
+		var now Definition
+		answered, err := ask(func(ctx context.Context, db engine.Querier) (err error) {
+			now, err = t.reader.definition(ctx, db, t.Names)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if !answered {
+			now = Definition{}
+		}
+		before, _ := t.definitions.last(partition)
+		if now.Revision = t.revise(before, &now); before != nil && before.Revision != now.Revision {
+			t.shapes.expire(partition)
+		}
+		return &now, nil
+	})
+}
+
+// Doubt has the next call ask for the table's definition, however recent the last answer is.
+func (t *Table) Doubt(partition string) { t.definitions.expire(partition) }
 
 // LastTriggers returns the latest answer without asking, and whether it is recent enough to rely on.
 func (t *Table) LastTriggers(partition string) (_ Triggers, fresh bool) {

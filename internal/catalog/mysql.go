@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/sqltext"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -24,10 +25,18 @@ const mysqlTriggers = `SELECT CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION), AC
 UNION ALL SELECT 'VIEW', '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table AND TABLE_TYPE = 'VIEW'
 UNION ALL ` + mysqlRights
 
-const mysqlRights = `SELECT 'RIGHT', PRIVILEGE_TYPE FROM (
-	SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES
-	UNION ALL SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES WHERE CAST(:schema AS BINARY) LIKE CAST(TABLE_SCHEMA AS BINARY)
-) AS rights WHERE PRIVILEGE_TYPE IN ('TRIGGER', 'UPDATE') AND CAST(REPLACE(GRANTEE, CHAR(39), '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)`
+// mysqlRights has a RIGHT for each of the account's rights that is sure to apply to the schema. Of the grants whose pattern
+// matches, the server applies only one, so they all must have the right.
+const mysqlRights = `SELECT 'RIGHT', PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES WHERE ` + isOwnRight + `
+UNION ALL SELECT 'RIGHT', PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES WHERE ` + matchesSchema + ` AND ` + isOwnRight + `
+GROUP BY PRIVILEGE_TYPE HAVING COUNT(*) = (
+	SELECT COUNT(DISTINCT CAST(TABLE_SCHEMA AS BINARY)) FROM information_schema.SCHEMA_PRIVILEGES WHERE ` + matchesSchema + ` AND ` + isOwn + `)`
+
+const (
+	isOwn         = `CAST(REPLACE(GRANTEE, CHAR(39), '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)`
+	isOwnRight    = `PRIVILEGE_TYPE IN ('TRIGGER', 'UPDATE') AND ` + isOwn
+	matchesSchema = `CAST(:schema AS BINARY) LIKE CAST(TABLE_SCHEMA AS BINARY)`
+)
 
 var mysqlNames = regexp.MustCompile(`:schema|:table`)
 
@@ -62,16 +71,27 @@ func (c mysqlReader) triggers(ctx context.Context, db engine.Querier, of Names) 
 		}
 		t.Present = true
 		t.View = t.View || kind.String == "VIEW"
-		t.MayUndo = t.MayUndo || t.View || kind.String == "BEFORE UPDATE"
-		t.MayMoveKey = t.MayMoveKey || kind.String == "BEFORE INSERT" && assignsAny(detail.String, of.Key)
+		t.MayUndo = t.MayUndo || t.View || firesBefore(kind.String, "UPDATE")
+		t.MayMoveKey = t.MayMoveKey || firesBefore(kind.String, "INSERT") && assignsAny(detail.String, of.Key)
 	}
 	t.Absent = visible && !t.Present
 	return t, nil
 }
 
+// firesBefore takes a trigger's timing and its events, of which MariaDB 12 allows several.
+func firesBefore(kind, event string) bool {
+	return strings.HasPrefix(kind, "BEFORE ") && strings.Contains(kind, event)
+}
+
 // showsTriggers reports whether the account sees all triggers, given one of its mysqlRights.
 func (c mysqlReader) showsTriggers(right string) bool {
-	return right == "TRIGGER" || c.server.WritersSeeTriggers
+	return right == "TRIGGER" || writersSeeTriggers(c.server.Dialect)
+}
+
+// writersSeeTriggers reports whether a trigger is shown, without its text, to any account that may write its table. That came with MDEV-37474.
+func writersSeeTriggers(server sqltext.Dialect) bool {
+	since := func(version int) bool { return server.Version >= version && server.Version/100 == version/100 }
+	return server.Family == sqltext.MariaDB && (since(10_11_16) || since(11_04_10) || since(11_08_06) || server.Version >= 12_02_02)
 }
 
 // assignsAny reports whether a trigger's body may assign one of the columns of NEW. A comparison counts as an assignment too.

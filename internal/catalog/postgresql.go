@@ -12,7 +12,7 @@ import (
 
 type postgresReader struct{}
 
-func (postgresReader) unknown() Triggers { return Triggers{canDefer: true} }
+func (postgresReader) unknown() Triggers { return Triggers{MayRewrite: true, canDefer: true} }
 
 var typeModifier = regexp.MustCompile(`\([-\d,]+\)`)
 
@@ -21,10 +21,11 @@ var typeModifier = regexp.MustCompile(`\([-\d,]+\)`)
 const postgresFamily = `WITH RECURSIVE family (id) AS (
 	SELECT to_regclass($1::text)::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)`
 
-// The trigger of `sqlock schema --version-triggers` does nothing to a write that raises the version.
+// The trigger of `sqlock schema --version-triggers` does nothing to a write that raises the version. In tgtype, 2 means BEFORE.
 const postgresTriggers = postgresFamily + `
 SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
-	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgname <> 'sqlock_version')), false)
+	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgname <> 'sqlock_version')), false),
+	COALESCE(bool_or(relkind IN ('r', 'p') AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgtype & 2 = 0))), false)
 FROM family JOIN pg_class ON oid = id`
 
 // PostgresNoTriggers goes around a table's quoted name, and has a statement test that the table has no trigger.
@@ -39,7 +40,7 @@ func (postgresReader) triggers(ctx context.Context, db engine.Querier, of Names)
 		return t, err
 	}
 	t.canDefer = true
-	err = rows[0].Scan(&t.View, &t.Present)
+	err = rows[0].Scan(&t.View, &t.Present, &t.MayRewrite)
 	t.Present = t.Present || t.View
 	t.Absent, t.MayUndo = !t.Present, t.Present
 	return t, err

@@ -75,8 +75,8 @@ type Abilities struct {
 	InsertReturns bool
 	// RefusesZeroDates is set if the sql_mode does not allow 0000-00-00.
 	RefusesZeroDates bool
-	// WritersSeeTriggers is set if a trigger is shown, without its text, to any account that may write its table.
-	WritersSeeTriggers bool
+	// MaxPacket is the size of the largest statement, or 0 if the protocol is the only limit.
+	MaxPacket int
 	// LocksSeePastSnapshot is set if a locking read gives the latest row, where a plain one in the same transaction would not.
 	LocksSeePastSnapshot bool
 	// CatalogFixesSnapshot is set if reading the catalog counts as a transaction's first read.

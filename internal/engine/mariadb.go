@@ -15,10 +15,9 @@ func MariaDB() *Engine {
 	e.Name, e.Dialect.Family = mariadbName, sqltext.MariaDB
 	e.InsertReturns, e.CatalogFixesSnapshot = true, false
 	e.Syntax.shareLock = " LOCK IN SHARE MODE"
-	e.Syntax.allowJoin = func(statement string) string { return withSetting("sql_safe_updates = OFF", statement) }
+	e.Syntax.withSetting = withSetting
 	e.Sessions = mysqlSessions(serverIdentity(""), "tx")
 	e.Sessions.InTransaction = "SELECT @@in_transaction"
-	e.WritersSeeTriggers = true
 	e.Log = mariadbLog{}
 	return e
 }

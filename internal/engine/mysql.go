@@ -17,7 +17,7 @@ func MySQL() *Engine {
 			PreparesPerDatabase: true, LocksSeePastSnapshot: true,
 			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true, WritesMayLast: true,
 		},
-		Syntax:     Syntax{WriteLock: " FOR UPDATE", quoteMark: "`", shareLock: " FOR SHARE", allowJoin: mysqlAllowJoin},
+		Syntax:     Syntax{WriteLock: " FOR UPDATE", quoteMark: "`", shareLock: " FOR SHARE", withSetting: withHint},
 		Sessions:   mysqlSessions(serverIdentity(", @@server_uuid"), "transaction"),
 		Ledger:     mysqlLedger,
 		Log:        mysqlLog{},
@@ -149,11 +149,11 @@ func mysqlPrune(condition string) string {
 // LockSlots is how many rows sqlock_locks has, on an engine without AdvisoryLocks.
 const LockSlots = 1 << 18
 
-func mysqlAllowJoin(statement string) string {
+func withHint(setting, statement string) string {
 	verb, rest, _ := strings.Cut(statement, " ")
 	// A statement has only one comment with hints.
 	if hints, found := strings.CutPrefix(rest, "/*+ "); found {
-		return verb + " /*+ SET_VAR(sql_safe_updates = OFF) " + hints
+		return verb + " /*+ SET_VAR(" + setting + ") " + hints
 	}
-	return verb + " /*+ SET_VAR(sql_safe_updates = OFF) */ " + rest
+	return verb + " /*+ SET_VAR(" + setting + ") */ " + rest
 }

@@ -38,6 +38,7 @@ var postgresCodes = map[string]Traits{
 	"23503": BrokenReference,
 	"23505": Duplicate,
 	"23514": FailedCheck,
+	"23P01": Duplicate, // An exclusion constraint.
 	"25001": NeedsNoTransaction,
 	"25006": ReadOnly | ReadOnlyTransaction,
 	"25P03": IdleTooLong | Gone,

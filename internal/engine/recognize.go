@@ -54,8 +54,9 @@ func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 
 func (e *Engine) readInnoDBSettings(ctx context.Context, db Querier) error {
 	// Even with every connection in use, the cache takes at most half of the server's statements.
-	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections, @@sql_mode LIKE '%NO_ZERO_DATE%'"
-	return scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared, &e.RefusesZeroDates)
+	const settings = "SELECT @@innodb_rollback_on_timeout, @@max_prepared_stmt_count DIV 2 DIV @@max_connections, @@sql_mode LIKE '%NO_ZERO_DATE%', " +
+		"@@max_allowed_packet"
+	return scanRow(ctx, db, settings, &e.TimeoutRollsBack, &e.MaxPrepared, &e.RefusesZeroDates, &e.MaxPacket)
 }
 
 // readVariables reads the server variables that not every server has.

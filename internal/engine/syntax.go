@@ -12,7 +12,7 @@ type Syntax struct {
 	// WriteLock is the locking clause for the lock that an UPDATE takes anyway.
 	WriteLock            string
 	quoteMark, shareLock string
-	allowJoin            func(statement string) string
+	withSetting          func(setting, statement string) string
 }
 
 // Around is the SQL before and after a parameter.
@@ -26,10 +26,15 @@ func (s Syntax) Quote(name string) string {
 // AllowJoin lets an UPDATE or a DELETE that finds its rows by key, through a derived table, run under
 // sql_safe_updates. That setting would otherwise refuse the statement, since the derived table itself is scanned.
 func (s Syntax) AllowJoin(statement string) string {
-	if s.allowJoin == nil {
+	return s.WithSetting("sql_safe_updates = OFF", statement)
+}
+
+// WithSetting has one statement run with another setting than the session's, on an engine that needs that.
+func (s Syntax) WithSetting(setting, statement string) string {
+	if s.withSetting == nil {
 		return statement
 	}
-	return s.allowJoin(statement)
+	return s.withSetting(setting, statement)
 }
 
 // QuoteTable returns a table's name as SQL. The schema may be empty.

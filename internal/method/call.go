@@ -39,6 +39,10 @@ type Call struct {
 	Options          *Options
 	// Own has the options that the call needs only if it gets a transaction of its own.
 	Own runner.Options
+	// Confirm, if set, comes before Work.
+	Confirm interface {
+		Confirm(context.Context, *txn.Scope) error
+	}
 	// Work runs once in each attempt.
 	Work txn.Func
 	// Shortcut, if set, is tried before the first attempt.
@@ -93,7 +97,17 @@ func (c *Call) runShortcut(ctx context.Context, on *txn.Autocommit) (txn.Func, e
 	return nil, err
 }
 
-func (c *Call) runIn(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, c.Work) }
+func (c *Call) runIn(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, c.Whole) }
+
+// Whole is Confirm and then Work.
+func (c *Call) Whole(ctx context.Context, scope *txn.Scope) error {
+	if c.Confirm != nil {
+		if err := c.Confirm.Confirm(ctx, scope); err != nil {
+			return err
+		}
+	}
+	return c.Work(ctx, scope)
+}
 
 // doIn does work once, with nothing else of the transaction between its statements.
 func (c *Call) doIn(ctx context.Context, outer *txn.Scope, work txn.Func) (err error) {

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -21,33 +22,42 @@ type Named struct {
 func RunCombined(ctx context.Context, named []Named, given []*runner.Option, callback func(*batch.CombinedTx) error) error {
 	// A store can have tables of several databases. The call queues in a lane of the first table that this runner can use.
 	home := named[max(0, slices.IndexFunc(named, func(n Named) bool { return n.Table.unusable == nil }))].Table.With(given)
-	if home.unusable != nil {
-		return home.unusable
+	if err := home.options.Check(); home.unusable != nil || err != nil {
+		return cmp.Or(home.unusable, err)
 	}
-	var rows []batch.Named
-	facts, partition := home.facts(ctx), home.runner.Pool().PartitionOf(ctx)
-	facts.Triggers.Present = false
-	for _, n := range named {
-		if reflect.ValueOf(n.Keys).Len() == 0 {
-			continue
+	return home.do(ctx, func(u *use) error {
+		u.running = true // Each table converts its own keys.
+		var rows []batch.Named
+		facts := u.facts()
+		facts.Triggers.Present = false
+		for _, n := range named {
+			if reflect.ValueOf(n.Keys).Len() == 0 {
+				continue
+			}
+			err := n.Table.do(ctx, func(other *use) error {
+				keys, err := other.keysAt("CombinedTx", n.Keys)
+				if err != nil {
+					return err
+				}
+				rows = append(rows, batch.Named{Table: other.queues, Keys: keys})
+				if known, _ := other.rows.Catalog.LastTriggers(other.partition); known.Present {
+					facts.Triggers = known
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
 		}
-		keys, err := n.Table.keysAt("CombinedTx", n.Keys)
-		if err != nil {
-			return err
-		}
-		rows = append(rows, batch.Named{Table: n.Table.queues, Keys: keys})
-		if known, _ := n.Table.rows.Catalog.LastTriggers(partition); known.Present {
-			facts.Triggers = known
-		}
-	}
-	if err := home.options.Check(); err != nil {
-		return err
-	}
-	r := route.Choose(home.describe(ctx, route.Call{Operation: route.CombinedTx, Unwieldy: batch.IsUnwieldy(rows)}), facts)
-	return home.queues.RunCombined(ctx, r, rows, home.options, callback)
+		r := route.Choose(u.describe(ctx, route.Call{Operation: route.CombinedTx, Unwieldy: batch.IsUnwieldy(rows)}), facts)
+		return u.queues.RunCombined(ctx, r, rows, u.options, callback)
+	})
 }
 
 // InCombined returns the table's methods in a CombinedTx.
 func (t Table) InCombined(tx *batch.CombinedTx) batch.CombinedTable {
-	return tx.Table(t.queues, t.unusable)
+	return tx.Table(t.described, t.unusable, func(partition string) *batch.Table {
+		latest, _ := t.latest(partition)
+		return latest
+	})
 }

@@ -10,22 +10,26 @@ import (
 
 // Delete removes a row if its version holds.
 func (t Table) Delete(ctx context.Context, model any) error {
-	w, _, err := t.versionedWrite(model)
-	if err != nil {
-		return err
-	}
-	return t.delete(ctx, "Delete", w)
+	return t.do(ctx, func(u *use) error {
+		w, _, err := u.versionedWrite(model)
+		if err != nil {
+			return err
+		}
+		return u.delete(ctx, "Delete", w)
+	})
 }
 
 // DeleteByKey removes a row if conditions hold.
 func (t Table) DeleteByKey(ctx context.Context, pointer any, conditions []*clause.Clause) error {
-	w, err := t.writeAt(pointer, conditions)
-	if err != nil {
-		return err
-	}
-	return t.delete(ctx, "DeleteByKey", w)
+	return t.do(ctx, func(u *use) error {
+		w, err := u.writeAt(pointer, conditions)
+		if err != nil {
+			return err
+		}
+		return u.delete(ctx, "DeleteByKey", w)
+	})
 }
 
-func (t Table) delete(ctx context.Context, operation string, w table.Write) error {
-	return t.sendOther(ctx, operation, w.Key, func(ctx context.Context, scope *txn.Scope) error { return t.rows.Delete(ctx, scope, w) })
+func (u *use) delete(ctx context.Context, operation string, w table.Write) error {
+	return u.sendOther(ctx, operation, w.Key, func(ctx context.Context, scope *txn.Scope) error { return u.rows.Delete(ctx, scope, w) })
 }

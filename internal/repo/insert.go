@@ -9,29 +9,33 @@ import (
 
 // Insert adds a row. Fields point to its values in the order of the columns, and are nil for those left to the server.
 func (t Table) Insert(ctx context.Context, fields []any, model any) error {
-	stored, err := t.insert(ctx, 1, func(int) []any { return fields })
-	if err == nil {
-		table.Copy(model, stored[0])
-	}
-	return err
+	return t.do(ctx, func(u *use) error {
+		stored, err := u.insert(ctx, 1, func(int) []any { return fields })
+		if err == nil {
+			table.Copy(model, stored[0])
+		}
+		return err
+	})
 }
 
 // InsertMany adds n rows, all or none.
 func (t Table) InsertMany(ctx context.Context, n int, fields func(i int) []any, models any) error {
-	stored, err := t.insert(ctx, n, fields)
-	if len(stored) > 0 {
-		table.CopyAll(models, stored)
-	}
-	return err
+	return t.do(ctx, func(u *use) error {
+		stored, err := u.insert(ctx, n, fields)
+		if len(stored) > 0 {
+			table.CopyAll(models, stored)
+		}
+		return err
+	})
 }
 
-func (t Table) insert(ctx context.Context, n int, fields func(i int) []any) (stored []any, err error) {
-	rows, err := t.newRows(n, fields)
+func (u *use) insert(ctx context.Context, n int, fields func(i int) []any) (stored []any, err error) {
+	rows, err := u.newRows(n, fields)
 	if err != nil || n == 0 {
 		return nil, err
 	}
-	c := t.call("Insert", func(ctx context.Context, scope *txn.Scope) (err error) {
-		stored, err = t.rows.Insert(ctx, scope, rows)
+	c := u.call("Insert", func(ctx context.Context, scope *txn.Scope) (err error) {
+		stored, err = u.rows.Insert(ctx, scope, rows)
 		return err
 	})
 	if err := c.Run(ctx); err != nil {
@@ -42,16 +46,15 @@ func (t Table) insert(ctx context.Context, n int, fields func(i int) []any) (sto
 
 // Append adds n rows, all or none, and reads nothing back.
 func (t Table) Append(ctx context.Context, n int, fields func(i int) []any) error {
-	rows, err := t.newRows(n, fields)
-	if err != nil || n == 0 {
-		return err
-	}
-	return t.call("Append", func(ctx context.Context, scope *txn.Scope) error { return t.rows.Append(ctx, scope, rows) }).Run(ctx)
+	return t.do(ctx, func(u *use) error {
+		rows, err := u.newRows(n, fields)
+		if err != nil || n == 0 {
+			return err
+		}
+		return u.call("Append", func(ctx context.Context, scope *txn.Scope) error { return u.rows.Append(ctx, scope, rows) }).Run(ctx)
+	})
 }
 
-func (t Table) newRows(n int, fields func(i int) []any) ([]table.NewRow, error) {
-	if t.unusable != nil {
-		return nil, t.unusable
-	}
-	return t.rows.NewRows(n, fields)
+func (u *use) newRows(n int, fields func(i int) []any) ([]table.NewRow, error) {
+	return u.rows.NewRows(n, fields)
 }

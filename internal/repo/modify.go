@@ -9,6 +9,7 @@ import (
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/store"
@@ -19,29 +20,32 @@ import (
 
 // Modify reads a row, lets callback edit it, and stores what changed.
 func (t Table) Modify(ctx context.Context, pointer any, callback func(model any) error, stored any) error {
-	key, err := t.keyAt(pointer)
-	if err != nil {
-		return err
-	}
-	edit := func(row record.Row) ([]table.Change, error) { return t.rows.Edit(row, callback) }
-	m := &modification{plan: t.plan, job: batch.OneWrite{Key: key, Edit: edit, Keep: t.rows.Into(stored)}, locks: !t.rows.TrustsVersion}
-	r := t.route(ctx, route.Call{Operation: route.Modify})
-	defer t.queues.LeaveCrowd(t.queues.JoinCrowd())
-	turn, served, err := t.queues.Await(ctx, r, key, t.options, &m.job)
-	if served {
-		return value.ResetOn(stored, err)
-	}
-	defer turn.End()
-	m.turn = turn
-	c := t.call("Modify", m.run)
-	t.allow(ctx, r, c, m.runAlone)
-	return value.ResetOn(stored, c.Run(ctx))
+	return t.do(ctx, func(u *use) error {
+		key, err := u.keyAt(pointer)
+		if err != nil {
+			return err
+		}
+		edit := func(row record.Row) ([]table.Change, error) { return u.rows.Edit(row, callback) }
+		m := &modification{use: u, job: batch.OneWrite{Key: key, Edit: edit, Keep: u.rows.Into(stored)}, locks: !u.rows.TrustsVersion}
+		r := u.route(ctx, route.Call{Operation: route.Modify})
+		defer u.queues.LeaveCrowd(u.queues.JoinCrowd())
+		turn, served, err := u.queues.Await(ctx, r, key, u.options, &m.job)
+		if served {
+			return value.ResetOn(stored, err)
+		}
+		defer turn.End()
+		m.turn = turn
+		m.call = u.call("Modify", m.run)
+		u.allow(ctx, r, m.call, m.runAlone)
+		return value.ResetOn(stored, m.call.Run(ctx))
+	})
 }
 
 // A modification is a Modify that no batch has served.
 type modification struct {
-	*plan
-	job batch.OneWrite
+	*use
+	job  batch.OneWrite
+	call *method.Call
 	// turn is nil in the caller's transaction.
 	turn *combine.Turn
 	// locks is set if the next run locks the row as it reads it.
@@ -66,7 +70,7 @@ func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
 		return err
 	}
 	// In the caller's transaction the row may be from an old snapshot.
-	if m.offers.Foresight && scope.Attempt().Options().Private && scope.KnowsPartition() {
+	if m.rows.Engine.Offers(m.rows).Foresight && scope.Attempt().Options().Private && scope.KnowsPartition() {
 		rows, err := m.rows.Shaped(ctx, scope)
 		if err != nil {
 			return err
@@ -88,15 +92,15 @@ func (m *modification) confirmRefusal(ctx context.Context, scope *txn.Scope, w s
 // runAlone is the shortcut that tries a Modify with no transaction. If its write changes
 // nothing, a transaction sends the same write again, without repeating the callback.
 func (m *modification) runAlone(on *txn.Autocommit, rows store.Shaped) (txn.Func, error) {
-	row, found := rows.FetchAlone(on, m.job.Key)
-	if !found {
-		return m.run, nil
+	w := store.Write{Write: table.Write{Key: m.job.Key}, Shown: rows.ShowAlone(on, m.job.Key)}
+	if w.Shown == nil {
+		return m.call.Whole, nil
 	}
-	w := store.Write{Write: table.Write{Key: m.job.Key}}
+	row := w.Shown.Row
 	if err := on.CallBack(func() error { return m.edit(&w, row) }); err != nil {
 		return nil, err
 	}
-	if m.offers.Foresight {
+	if m.rows.Engine.Offers(m.rows).Foresight {
 		w.Foreseen = rows.Foresee(row, w.Write)
 	}
 	if done, err := rows.UpdateAlone(on, w, m.job.Keep); done {
@@ -132,8 +136,11 @@ func (m *modification) read(ctx context.Context, scope *txn.Scope) (w store.Writ
 		w.Held = &row
 		row, err = m.rows.FetchToWrite(ctx, scope, w.Key)
 	default:
-		if err = scope.BeforeRead(ctx); err == nil {
-			row, err = m.rows.Fetch(ctx, scope, w.Key)
+		if err := scope.BeforeRead(ctx); err != nil {
+			return w, row, err
+		}
+		if w.Shown, err = m.rows.Show(ctx, scope, w.Key); err == nil {
+			row = w.Shown.Row
 		}
 	}
 	return w, row, err

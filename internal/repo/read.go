@@ -11,38 +11,47 @@ import (
 
 // Get reads a row.
 func (t Table) Get(ctx context.Context, pointer, model any) error {
-	key, err := t.keyAt(pointer)
-	if err != nil {
-		return err
-	}
-	if t.readsAlone(ctx) {
-		return t.lookUp(ctx, "Get", key, model)
-	}
-	return t.read(ctx, "Get", model, func(ctx context.Context, scope *txn.Scope) error {
-		if err := scope.BeforeRead(ctx); err != nil {
+	return t.do(ctx, func(u *use) error {
+		key, err := u.keyAt(pointer)
+		if err != nil {
 			return err
 		}
-		return t.rows.Get(ctx, scope, key, model)
+		if u.readsAlone(ctx) {
+			return u.lookUp(ctx, "Get", key, model)
+		}
+		return u.read(ctx, "Get", model, func(ctx context.Context, scope *txn.Scope) error {
+			if err := scope.BeforeRead(ctx); err != nil {
+				return err
+			}
+			if err := u.rows.Get(ctx, scope, key, model); err != nil {
+				return err
+			}
+			return u.rows.NoteRead(scope, model)
+		})
 	})
 }
 
 // readsAlone reports whether a read needs no transaction.
-func (t Table) readsAlone(ctx context.Context) bool {
-	return t.options == nil && t.binding().ReadsAlone(ctx)
+func (u *use) readsAlone(ctx context.Context) bool {
+	return u.options == nil && u.binding().ReadsAlone(ctx)
 }
 
 // lookUp reads a row with no transaction.
-func (t Table) lookUp(ctx context.Context, operation string, key table.Key, model any) error {
-	pool := t.runner.Pool()
-	clock := pool.Observer().StartCall(ctx, t.rows.Name, operation)
-	err := t.rows.Lookup(ctx, pool, key, model)
+func (u *use) lookUp(ctx context.Context, operation string, key table.Key, model any) error {
+	pool := u.runner.Pool()
+	clock := pool.Observer().StartCall(ctx, u.rows.Name, operation)
+	u.running = true
+	err := u.rows.ConfirmAlone(ctx, txn.Lookups{Pool: pool}, u.partition, u.further)
+	if err == nil {
+		err = u.rows.Lookup(ctx, pool, key, model)
+	}
 	clock.EndIn(nil, err)
 	return value.ResetOn(model, sqlock.Classify(err))
 }
 
 // read runs work, which fills a model and writes nothing.
-func (t Table) read(ctx context.Context, operation string, model any, work txn.Func) error {
-	c := t.call(operation, work)
-	c.Own.ReadOnly = t.runner.HasLedger() // A read needs no token.
+func (u *use) read(ctx context.Context, operation string, model any, work txn.Func) error {
+	c := u.call(operation, work)
+	c.Own.ReadOnly = u.runner.HasLedger() // A read needs no token.
 	return value.ResetOn(model, c.Run(ctx))
 }

@@ -5,13 +5,9 @@
 package repo
 
 import (
-	"fmt"
-	"reflect"
-
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/runner"
-	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/store/stores"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -20,12 +16,10 @@ import (
 // A plan is a table bound to one runner.
 type plan struct {
 	runner *runner.Runner
-	// unusable is why the table cannot be used on this runner. Nothing below is then set.
-	unusable error
-	rows     *store.Table
-	queues   *batch.Table
-	combine  bool
-	offers   store.Offers
+	// unusable is why the table cannot be used on this runner. described is then not set.
+	unusable  error
+	described *batch.Table
+	combine   bool
 }
 
 // A Table has the methods of one generated repository.
@@ -33,8 +27,8 @@ type Table struct {
 	*plan
 	// scope is set on the repositories of a Tx, which use it whatever the context.
 	scope *txn.Scope
-	// by is nil unless the methods take a further key.
-	by      *table.FurtherKey
+	// by counts the further keys from 1. It is 0 unless the methods take one.
+	by      int
 	options *method.Options
 }
 
@@ -42,11 +36,11 @@ type Table struct {
 func Open(on *runner.Runner, key any, describe func() (*table.Description, table.Model)) Table {
 	return Table{plan: on.Pool().Shared(key, func() any {
 		d, model := describe()
-		p := &plan{runner: on, combine: d.Combine}
-		if p.rows, p.unusable = stores.Open(on.Pool(), d, model); p.unusable == nil {
-			p.queues, p.offers = batch.NewTable(on, p.rows, d.CombineTable), p.rows.Engine.Offers(p.rows)
+		rows, err := stores.Open(on.Pool(), d, model)
+		if err != nil {
+			return &plan{runner: on, unusable: err}
 		}
-		return p
+		return &plan{runner: on, described: batch.NewTable(on, rows, d.CombineTable), combine: d.Combine}
 	}).(*plan)}
 }
 
@@ -58,9 +52,7 @@ func (t Table) In(scope *txn.Scope) Table {
 
 // By returns the table with methods that take its nth further key.
 func (t Table) By(n int) Table {
-	if t.unusable == nil {
-		t.by = t.rows.FurtherKeys[n]
-	}
+	t.by = n + 1
 	return t
 }
 
@@ -71,51 +63,3 @@ func (t Table) With(more []*runner.Option) Table {
 }
 
 func (t Table) binding() method.Binding { return method.Binding{Runner: t.runner, Scope: t.scope} }
-
-// call returns a call of one of the table's methods.
-func (t Table) call(operation string, work txn.Func) *method.Call {
-	return &method.Call{Binding: t.binding(), Table: t.rows.Name, Operation: operation, Options: t.options, Work: work}
-}
-
-// keyAt converts the key that pointer points to. Most calls begin here, so it also reports a table that is unusable.
-func (t Table) keyAt(pointer any) (table.Key, error) {
-	if t.unusable != nil {
-		return table.Key{}, t.unusable
-	}
-	return t.rows.KeyAt(t.by, pointer)
-}
-
-// keysAt converts a slice of keys.
-func (t Table) keysAt(operation string, slice any) (keys []table.Key, err error) {
-	if t.unusable != nil {
-		return nil, t.unusable
-	}
-	given := reflect.ValueOf(slice)
-	most := store.MaxKeys(t.rows.Key)
-	if t.by != nil {
-		most = min(most, store.MaxKeys(t.by.Columns))
-	}
-	if given.Len() > most {
-		return nil, fmt.Errorf("sqlock: %s: %s takes at most %d keys, not %d", t.rows.Name, operation, most, given.Len())
-	}
-	keys = make([]table.Key, given.Len())
-	for i := range keys {
-		if keys[i], err = t.keyAt(given.Index(i).Addr().Interface()); err != nil {
-			return nil, err
-		}
-	}
-	return keys, nil
-}
-
-// keyAndValues converts a whole row.
-func (t Table) keyAndValues(model any) (table.Key, []any, error) {
-	if t.unusable != nil {
-		return table.Key{}, nil, t.unusable
-	}
-	key, err := t.rows.KeyOf(model)
-	if err != nil {
-		return key, nil, err
-	}
-	values, err := t.rows.Values(model)
-	return key, values, err
-}

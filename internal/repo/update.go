@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sqlock/sqlock/internal/clause"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -14,87 +15,95 @@ import (
 
 // Update stores a whole row if its version holds.
 func (t Table) Update(ctx context.Context, model, stored any) error {
-	w, given, err := t.versionedWrite(model)
-	if err != nil {
-		return err
-	}
-	for i, c := range t.rows.Columns {
-		if c.Fixed == "" && !c.OnUpdate {
-			w.Changes = append(w.Changes, table.Change{Column: c, Value: given[i]})
+	return t.do(ctx, func(u *use) error {
+		w, given, err := u.versionedWrite(model)
+		if err != nil {
+			return err
 		}
-	}
-	return t.update(ctx, "Update", w, stored)
+		for i, c := range u.rows.Columns {
+			if c.Fixed == "" && !c.OnUpdate {
+				w.Changes = append(w.Changes, table.Change{Column: c, Value: given[i]})
+			}
+		}
+		return u.update(ctx, "Update", store.Write{Write: w, Whole: true}, stored)
+	})
 }
 
 // Patch makes changes to a row if conditions hold.
 func (t Table) Patch(ctx context.Context, pointer any, clauses []*clause.Clause, stored any) error {
-	w, err := t.writeAt(pointer, clauses)
-	if err != nil {
-		return err
-	}
-	return t.update(ctx, "Patch", w, stored)
+	return t.do(ctx, func(u *use) error {
+		w, err := u.writeAt(pointer, clauses)
+		if err != nil {
+			return err
+		}
+		return u.update(ctx, "Patch", store.Write{Write: w}, stored)
+	})
 }
 
-func (t Table) update(ctx context.Context, operation string, w table.Write, stored any) error {
-	r := t.route(ctx, route.Call{Operation: route.Update, ChangesNothing: len(w.Changes) == 0})
-	return value.ResetOn(stored, t.send(ctx, r, w.Key, t.updateCall(ctx, r, operation, w, t.rows.Into(stored)), nil))
+func (u *use) update(ctx context.Context, operation string, w store.Write, stored any) error {
+	r := u.route(ctx, route.Call{Operation: route.Update, ChangesNothing: len(w.Changes) == 0, ReadsFirst: w.Whole && slices.ContainsFunc(w.Changes, table.Change.MayLose)})
+	return value.ResetOn(stored, u.send(ctx, r, w.Key, u.updateCall(ctx, r, operation, w, u.rows.Into(stored)), nil))
 }
 
 // PatchMany takes a slice of keys, and patches all of their rows or none.
 func (t Table) PatchMany(ctx context.Context, slice any, clauses []*clause.Clause, models any) error {
-	keys, err := t.keysAt("PatchMany", slice)
-	if err != nil {
-		return err
-	}
-	w, err := t.rows.WriteFor(table.Key{}, clauses)
-	if err != nil || len(keys) == 0 {
-		return err
-	}
-	c := t.call("PatchMany", func(ctx context.Context, scope *txn.Scope) error {
-		patched, err := t.rows.UpdateMany(ctx, scope, w, keys)
-		table.CopyAll(models, patched)
-		return err
+	return t.do(ctx, func(u *use) error {
+		keys, err := u.keysAt("PatchMany", slice)
+		if err != nil {
+			return err
+		}
+		w, err := u.rows.WriteFor(table.Key{}, clauses)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		c := u.call("PatchMany", func(ctx context.Context, scope *txn.Scope) error {
+			patched, err := u.rows.UpdateMany(ctx, scope, w, keys)
+			table.CopyAll(models, patched)
+			return err
+		})
+		c.Own.CallersVersion = true
+		return value.ResetOn(models, c.Run(ctx))
 	})
-	c.Own.CallersVersion = true
-	return value.ResetOn(models, c.Run(ctx))
 }
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals old.
 func (t Table) CompareAndSwap(ctx context.Context, old, changed, stored any) error {
-	key, expected, err := t.keyAndValues(old)
-	if err != nil {
-		return err
-	}
-	wanted, err := t.rows.Values(changed)
-	if err != nil {
-		return err
-	}
-	changes, err := t.rows.ChangesBetween(expected, wanted)
-	if err != nil {
-		return err
-	}
-	return value.ResetOn(stored, t.sendOther(ctx, "CompareAndSwap", key, func(ctx context.Context, scope *txn.Scope) error {
-		row, err := t.rows.LockIfEqual(ctx, scope, key, engine.Lock{NoKey: true}, t.rows.Columns, expected)
+	return t.do(ctx, func(u *use) error {
+		key, expected, err := u.keyAndValues(old)
 		if err != nil {
 			return err
 		}
-		return t.rows.Update(ctx, scope, store.Write{Write: table.Write{Key: key, Changes: changes}, Held: &row}, t.rows.Into(stored))
-	}))
+		wanted, err := u.rows.Values(changed)
+		if err != nil {
+			return err
+		}
+		changes, err := u.rows.ChangesBetween(expected, wanted)
+		if err != nil {
+			return err
+		}
+		return value.ResetOn(stored, u.sendOther(ctx, "CompareAndSwap", key, func(ctx context.Context, scope *txn.Scope) error {
+			row, err := u.rows.LockIfEqual(ctx, scope, key, engine.Lock{NoKey: true}, u.rows.Columns, expected)
+			if err != nil {
+				return err
+			}
+			return u.rows.Update(ctx, scope, store.Write{Write: table.Write{Key: key, Changes: changes}, Held: &row, Whole: true}, u.rows.Into(stored))
+		}))
+	})
 }
 
-func (t Table) versionedWrite(model any) (w table.Write, given []any, err error) {
-	if w.Key, given, err = t.keyAndValues(model); err != nil {
+func (u *use) versionedWrite(model any) (w table.Write, given []any, err error) {
+	if w.Key, given, err = u.keyAndValues(model); err != nil {
 		return w, nil, err
 	}
-	version, err := t.rows.VersionIs(given[t.rows.Version.Index])
+	version, err := u.rows.VersionIs(given[u.rows.Version.Index])
 	w.Conditions = []table.Condition{version}
 	return w, given, err
 }
 
-func (t Table) writeAt(pointer any, clauses []*clause.Clause) (table.Write, error) {
-	key, err := t.keyAt(pointer)
+func (u *use) writeAt(pointer any, clauses []*clause.Clause) (table.Write, error) {
+	key, err := u.keyAt(pointer)
 	if err != nil {
 		return table.Write{}, err
 	}
-	return t.rows.WriteFor(key, clauses)
+	return u.rows.WriteFor(key, clauses)
 }

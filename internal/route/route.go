@@ -34,13 +34,15 @@ type Call struct {
 	ByFurtherKey, NewKey bool
 	// ChangesNothing is set for a Patch or a claim that sets no column.
 	ChangesNothing bool
+	// ReadsFirst is set for an Update that has to see the stored row, to keep what the Go types lack.
+	ReadsFirst bool
 	// Unwieldy is set for a CombinedTx with too many keys, or with keys that only the driver can encode.
 	Unwieldy bool
 }
 
 // Facts are what is known of the table and the runner.
 type Facts struct {
-	// Combine is the table's setting. LocksFirst is set if Modify has no version to go by.
+	// Combine is the table's setting. LocksFirst is set if Modify could not tell whether its row has changed, or is not to try.
 	Combine, LocksFirst bool
 	// Triggers is the catalog's last answer, and Fresh is set if that is recent.
 	Triggers catalog.Triggers
@@ -144,7 +146,7 @@ func whyNoShortcut(c Call, f Facts) string {
 	offered := f.Offers.UpdateAlone && (c.Operation == Update || c.Operation == Add) ||
 		f.Offers.ModifyAlone && c.Operation == Modify || f.Offers.ClaimAlone && c.Operation == Claim
 	switch {
-	case !offered || c.ChangesNothing || c.ByFurtherKey || c.Operation == Modify && f.LocksFirst:
+	case !offered || c.ChangesNothing || c.ReadsFirst || c.ByFurtherKey || c.Operation == Modify && f.LocksFirst:
 		return "no single statement does it"
 	case c.HasOptions:
 		return "it has an option"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -11,15 +12,27 @@ import (
 
 // This file has what the engines' Shortcuts share.
 
-// ShapedAlone returns the table with its shapes, for a call that tries to do without a transaction. Any trouble is left to the plain path.
+// ShapedAlone confirms the table for a call that tries to do without a transaction, and returns
+// it with its shapes. Any trouble is left to the plain path, and so is a table that may repeat a key.
 func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, ok bool) {
 	partition, known := on.Partition()
-	if !known {
+	if !known || t.ConfirmAlone(ctx, on, partition, nil) != nil {
+		return Shaped{}, false
+	}
+	live, _ := t.Catalog.LastDefinition(partition)
+	if t.mayRepeatKeys(live) {
 		return Shaped{}, false
 	}
 	shapes, err := t.Catalog.Shapes(ctx, on, partition)
 	return Shaped{t, shapes}, err == nil
 }
+
+func (t *Table) mayRepeatKeys(live *catalog.Definition) bool {
+	return live.HasHeirs || live.HidesKeys && !live.KeepsUnique(t.Table, t.Key)
+}
+
+// MayRepeatKeys reports whether only a statement's count can show that it has met one row for each key.
+func (t *Table) MayRepeatKeys(scope *txn.Scope) bool { return t.mayRepeatKeys(t.Live(scope)) }
 
 // mayWait reports whether an UPDATE that sets these columns may wait for a unique or foreign key.
 func (t Shaped) mayWait(sets func(*table.Column) bool) bool {
@@ -49,9 +62,5 @@ func (t Shaped) ClaimAlone(on *txn.Autocommit, c Claim) ([]any, error) {
 
 // IfFree completes a SELECT that locks the row of a write, if nobody holds it, and if the guards and its conditions hold.
 func (s *Statement) IfFree(w table.Write, guards ...Expr) *Statement {
-	s.Write(" FROM ", s.table.Quoted).Where(w)
-	for _, guard := range guards {
-		s.Write(" AND ").Add(guard)
-	}
-	return s.Write(" LIMIT 1", s.table.WriteLock(), " SKIP LOCKED")
+	return s.Write(" FROM ", s.table.Quoted).Where(w, guards...).Write(" LIMIT 1", s.table.WriteLock(), " SKIP LOCKED")
 }

@@ -61,7 +61,7 @@ func (t *Table) searchForBatch(lock string) Search {
 
 // LockInOrder waits for rows, in the order of their keys. It returns an item for each key, which is nil if it has no row.
 func (t *Table) LockInOrder(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Match, error) {
-	return t.searchForBatch(t.WriteLock()).Find(ctx, scope, keys)
+	return t.searchForBatch(t.WriteLock()).lock(ctx, scope, keys)
 }
 
 // LockFree is like LockInOrder, but passes over the rows that others hold, and so needs no order.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -31,18 +32,36 @@ func (c Claim) Take(ctx context.Context, scope *txn.Scope) ([]any, error) {
 		}
 		return claimed, c.HoldAcrossNodes(ctx, scope, claimed)
 	}
+	known, err := c.Triggers(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
 	// The witnesses are the columns that show whether a trigger has undone a claim. The version
 	// shows it by not moving. With no version, it shows as a row in which no column has changed.
+	var witnesses []*table.Column
 	if c.Version != nil {
-		return c.Engine.Claim(ctx, scope, c, []*table.Column{c.Version})
+		witnesses = []*table.Column{c.Version}
+	} else if known.MayUndo {
+		witnesses = c.Columns
 	}
-	switch known, err := c.Triggers(ctx, scope); {
-	case err != nil:
+	claimed, err := c.Engine.Claim(ctx, scope, c, witnesses)
+	if err == nil && c.MayRepeatKeys(scope) {
+		err = c.refuseRepeats(scope, claimed)
+	}
+	if err != nil {
 		return nil, err
-	case known.MayUndo:
-		return c.Engine.Claim(ctx, scope, c, c.Columns)
 	}
-	return c.Engine.Claim(ctx, scope, c, nil)
+	c.forgetReads(scope, claimed)
+	return c.Settled(ctx, scope, known, claimed)
+}
+
+func (c Claim) refuseRepeats(scope *txn.Scope, claimed []any) error {
+	keys, err := c.KeysOf(claimed)
+	distinct := map[string]bool{}
+	for _, key := range keys {
+		distinct[value.Identity(key)] = true
+	}
+	return FailIfApplied(scope, cmp.Or(err, c.RefuseTwins(scope, int64(len(keys)), int64(len(distinct)))))
 }
 
 // Sets reports whether the claim assigns a column.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
@@ -17,7 +16,10 @@ import (
 // LockIfEqual locks and returns a row, or gives ErrStale unless it has the expected values in these columns.
 func (t *Table) LockIfEqual(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock, witnesses []*table.Column, expected []any) (record.Row, error) {
 	clause := t.LockClause(lock)
-	row, err := t.only(ctx, scope, key, t.selectRow(key, clause))
+	if lock.Shared {
+		scope.NoteShared(txn.StaleRow{Table: t, Key: key.Values})
+	}
+	row, err := t.locked(ctx, scope, key, t.selectRow(key, clause))
 	if err != nil {
 		return row, err
 	}
@@ -29,11 +31,7 @@ func (t *Table) LockIfEqual(ctx context.Context, scope *txn.Scope, key table.Key
 	if same, err := t.areRespelled(ctx, scope, key, clause, differing, expected); same || err != nil {
 		return row, err
 	}
-	t.noteStale(scope, key.Values)
-	if t.Version == nil {
-		return row, &sqlock.StaleError{Table: t.Name, Key: key.Typed()}
-	}
-	return row, t.StaleError(key, expected[t.Version.Index], actual[t.Version.Index])
+	return row, stale(t, scope, key, expected, actual)
 }
 
 // areRespelled asks the server whether these columns, such as arrays of times, differ from the expected values only in Go.

@@ -10,6 +10,9 @@ import (
 // Delete removes a row, or marks it as deleted, if w's conditions hold.
 func (t *Table) Delete(ctx context.Context, scope *txn.Scope, plain table.Write) error {
 	w, err := t.prepare(ctx, scope, Write{Write: plain})
+	if err == nil && t.checksFirst(scope, w) {
+		_, err = t.LockAndCheck(ctx, scope, w)
+	}
 	switch {
 	case err != nil:
 	case t.SoftDelete != nil:
@@ -50,16 +53,13 @@ func (t *Table) lockAndSend(ctx context.Context, scope *txn.Scope, w Write, stat
 func (t *Table) markDeleted(ctx context.Context, scope *txn.Scope, w Write) error {
 	w.Changes = []table.Change{{Column: t.SoftDelete, Kind: table.MarkDeleted}}
 	w.Write = t.Complete(w.Write)
-	known, err := t.Triggers(ctx, scope)
-	if err != nil {
-		return err
-	}
-	if known.Absent {
-		if marked, err := t.UpdateStatement(w.Write).Affects(ctx, scope); marked || err != nil {
+	update := func(w table.Write) *Statement { return t.UpdateStatement(w) }
+	if t.Catalog.DeclaresNoTriggers {
+		if marked, err := update(w.Write).Affects(ctx, scope); marked || err != nil {
 			return t.NoteIfOutdated(scope, w.Key.Values, err)
 		}
 	}
-	if err := t.lockAndSend(ctx, scope, w, t.UpdateStatement); err != nil || known.Absent {
+	if err := t.lockAndSend(ctx, scope, w, update); err != nil || t.Catalog.DeclaresNoTriggers {
 		return err
 	}
 	// A trigger may have taken the mark off again.

@@ -18,12 +18,21 @@ type Engine interface {
 	// Column returns the SQL for a column's values, and what the drivers do with them.
 	Column(spec table.ColumnSpec, quoted string) (ColumnSQL, value.Habits)
 
-	// Update sends the UPDATE of one row, and returns the row if that has counted it.
-	Update(ctx context.Context, t *Table, scope *txn.Scope, w Write) (_ record.Row, counted bool, _ error)
-	// UpdatesUnchecked reports whether Update may be tried before the row is locked and checked.
-	UpdatesUnchecked(w Write, known catalog.Triggers) bool
-	// Evidence weighs what is known of an UPDATE whose row was locked first.
-	Evidence(known catalog.Triggers, before, after record.Row, counted bool) table.Evidence
+	// Update sends the UPDATE of one row, with more tests in its WHERE. It returns the row if the UPDATE has counted it.
+	Update(ctx context.Context, t *Table, scope *txn.Scope, w Write, guards []Expr) (_ record.Row, counted bool, _ error)
+	// Unchecked reports whether Update may be tried before the row is locked and checked. The guards then test
+	// what that check would: that the row is still the one that was Shown, and that no trigger has been added.
+	Unchecked(t *Table, w Write, known catalog.Triggers) (guards []Expr, ok bool)
+	// Evidence weighs what is known of an UPDATE.
+	Evidence(t *Table, known catalog.Triggers, before, after record.Row, counted bool) table.Evidence
+	// AfterUpdate follows the UPDATE of rows, before they are read back.
+	AfterUpdate(ctx context.Context, t *Table, scope *txn.Scope, changes []table.Change, keys [][]any) error
+	// Stamp returns SQL for a text that changes with a row, or "". live is the table's definition.
+	Stamp(t *Table, live *catalog.Definition) string
+	// Wrote reports whether the transaction may itself have written a row that it has locked, which is now at this version.
+	Wrote(ctx context.Context, t *Table, scope *txn.Scope, key table.Key, version int64) (bool, error)
+	// Reappeared follows a lock that has found no row. It runs look, if the lock could have missed a row that replaced the one it waited for.
+	Reappeared(look func() (bool, error)) (bool, error)
 	// TryDelete sends a DELETE, which leaves no trace unless it deletes a row.
 	TryDelete(ctx context.Context, t *Table, scope *txn.Scope, delete *Statement) (deleted bool, _ error)
 
@@ -84,9 +93,8 @@ type Syntax struct {
 	Delta engine.Around
 	// Exact goes around the text of a number with so many decimals, and keeps it from being taken for a float.
 	Exact func(decimals int) engine.Around
-	// Now is the server's time at the start of the statement, and FromNow goes around the microseconds to add to it.
-	Now     string
-	FromNow engine.Around
+	// Decimals goes around a decimal column, and gives the number of its digits after the point.
+	Decimals engine.Around
 	// KeysInList is set if a long IN list of single keys is still read in the index's order.
 	KeysInList bool
 	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
@@ -109,6 +117,10 @@ type ColumnSQL struct {
 	Equals engine.Around
 	// Respells, if set, is a test that the column and the value are the same once the server has read and written both.
 	Respells engine.Around
+	// Clock is a time column as it is compared with Now, which is the server's time at the start of
+	// the statement. FromNow goes around the microseconds to add to that time, and gives a value to store.
+	Clock, Now string
+	FromNow    engine.Around
 	// KeepZeroTime is what an UPDATE puts around the codec's ZeroTime, instead of Stored.
 	KeepZeroTime engine.Around
 }

@@ -41,7 +41,7 @@ type wantedRow struct {
 func (t *Table) lockRows(ctx context.Context, scope *txn.Scope, by *table.FurtherKey, keys [][]any, lock engine.Lock) (_ []*Match, err error) {
 	clause := t.LockClause(lock)
 	if by == nil {
-		return t.searchByKey(clause).Find(ctx, scope, keys)
+		return t.searchByKey(clause).lock(ctx, scope, keys)
 	}
 	rows, wanted := make([]*Match, len(keys)), make([]wantedRow, len(keys))
 	for i, key := range keys {
@@ -100,7 +100,7 @@ func (t *Table) lockResolved(ctx context.Context, scope *txn.Scope, by *table.Fu
 	for i, w := range resolved {
 		keys[i] = w.own
 	}
-	locked, err := t.searchByKey(clause).Find(ctx, scope, keys)
+	locked, err := t.searchByKey(clause).lock(ctx, scope, keys)
 	if err != nil {
 		return nil, t.NoteIfOutdated(scope, keys[0], err)
 	}

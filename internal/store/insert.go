@@ -5,16 +5,19 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
 // The limits of one statement. Both protocols count parameters in 16 bits, and
-// MariaDB's default packet is 16 MiB, of which escaping can waste half.
+// escaping can waste half of MySQL's packet.
 const (
 	maxParams     = 65535
 	maxBatchRows  = 1000
 	maxBatchBytes = 2 << 20
+	// perValue is half of what a number or a time may take.
+	perValue = 16
 )
 
 // Insert adds rows, all or none, and returns them as they were stored.
@@ -61,14 +64,18 @@ func (t *Table) inParts(scope *txn.Scope, rows []table.NewRow, insert func([]tab
 // NextInsert returns as many rows as one INSERT can take.
 func (t *Table) NextInsert(rows []table.NewRow) []table.NewRow {
 	rows = rows[:min(len(rows), maxBatchRows, maxParams/len(t.Columns))]
-	size := 0
+	size, most := 0, maxBatchBytes
+	if packet := t.Server.MaxPacket; packet > 0 {
+		most = min(most, packet/2)
+	}
 	for i, row := range rows {
 		for _, given := range row.Values {
+			size += perValue
 			if given := reflect.ValueOf(given); given.Kind() == reflect.String || given.Kind() == reflect.Slice {
 				size += given.Len()
 			}
 		}
-		if i > 0 && (size > maxBatchBytes || !t.Engine.FitTogether(t, row, rows[0])) {
+		if i > 0 && (size > most || !t.Engine.FitTogether(t, row, rows[0])) {
 			return rows[:i]
 		}
 	}
@@ -128,4 +135,19 @@ func (t *Table) InsertOne(ctx context.Context, scope *txn.Scope, row table.NewRo
 		return nil, err
 	}
 	return rows[0], nil
+}
+
+// KeepsKeyTaken reports whether a duplicate would also refuse the next insert of a row, although no row can be read under its key.
+func (t *Table) KeepsKeyTaken(ctx context.Context, scope *txn.Scope, key table.Key, duplicate error) (bool, error) {
+	live := t.Live(scope)
+	_, name := engine.Constraint(duplicate, engine.Duplicate)
+	index, known := live.UniqueKeys[name]
+	if live.HidesLocks || known && !live.IsWithin(index, t.ColumnsOf(key)) || !known && !live.HidesKeys {
+		return true, nil
+	}
+	if t.SoftDelete == nil {
+		return false, nil
+	}
+	query := t.Statement("SELECT 1 FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.ColumnsOf(key), key.Values))
+	return query.Write(" AND NOT (").Join("", t.Alive).Write(")", t.Engine.PastInsert(t)).Scan(ctx, scope, new(int))
 }

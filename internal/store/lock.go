@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -25,7 +28,7 @@ func (t *Table) LockClause(lock engine.Lock) string {
 func (t *Table) Lock(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock, model any) error {
 	_, err := t.lockFor(ctx, scope, key.By, [][]any{key.Values}, lock, func() ([]any, error) {
 		if key.By == nil {
-			return []any{model}, t.readInto(ctx, scope, key, t.LockClause(lock), model)
+			return []any{model}, t.lockInto(ctx, scope, key, lock, model)
 		}
 		_, row, err := t.Locate(ctx, scope, key, lock)
 		if err != nil {
@@ -34,6 +37,14 @@ func (t *Table) Lock(ctx context.Context, scope *txn.Scope, key table.Key, lock 
 		return []any{model}, t.Into(model)(row)
 	})
 	return err
+}
+
+func (t *Table) lockInto(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock, model any) (outcome error) {
+	err := t.lookAgain(scope, func() (bool, error) {
+		outcome = t.readInto(ctx, scope, key, t.LockClause(lock), model)
+		return lock.SkipLocked || scope.Failed() || !errors.Is(outcome, sqlock.ErrNotFound), nil
+	}, func() (bool, error) { return t.HasRow(ctx, scope, key) })
+	return cmp.Or(err, outcome)
 }
 
 // LockMany locks rows in the order of the table's own key, and returns them in the caller's. by is nil for the table's own key.
@@ -54,7 +65,7 @@ type taking = func() ([]any, error)
 
 func (t *Table) lockFor(ctx context.Context, scope *txn.Scope, by *table.FurtherKey, keys [][]any, lock engine.Lock, take taking) ([]any, error) {
 	locked, err := t.takeLock(ctx, scope, by, keys, lock, take)
-	if err != nil || lock.Shared {
+	if t.forgetReads(scope, locked); err != nil || lock.Shared {
 		return locked, err
 	}
 	return locked, t.HoldAcrossNodes(ctx, scope, locked)

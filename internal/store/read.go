@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -20,32 +22,48 @@ func (s *Statement) fromRow(key table.Key, lock string) *Statement {
 	return s.Write(" FROM ", s.table.Quoted, " WHERE ").Join(" AND ", s.table.KeyIs(key)).Write(lock)
 }
 
-// only returns the row of a query for one key, or ErrNotFound.
-func (t *Table) only(ctx context.Context, scope *txn.Scope, key table.Key, query *Statement) (record.Row, error) {
-	row, found, err := query.First(ctx, scope)
-	if err == nil && !found {
-		return row, t.NotFound()
-	}
-	return row, t.NoteIfOutdated(scope, key.Values, err)
-}
-
-// Fetch reads a row by its own key, with no lock.
-func (t *Table) Fetch(ctx context.Context, scope *txn.Scope, key table.Key) (record.Row, error) {
-	return t.only(ctx, scope, key, t.selectRow(key, ""))
-}
-
 // FetchToWrite reads a row by its own key, and locks it as an UPDATE would.
 func (t *Table) FetchToWrite(ctx context.Context, scope *txn.Scope, key table.Key) (record.Row, error) {
-	return t.only(ctx, scope, key, t.selectRow(key, t.WriteLock()))
+	return t.locked(ctx, scope, key, t.selectRow(key, t.WriteLock()))
 }
 
-// FetchAlone reads a row for a call that tries to do without a transaction. Any trouble is left to the plain path.
-func (t *Table) FetchAlone(on *txn.Autocommit, key table.Key) (_ record.Row, found bool) {
-	rows, err := on.Query(t.selectRow(key, "").ForRows(1))
-	if err != nil || len(rows) == 0 {
-		return record.Row{}, false
+// Show reads a row by its own key, with no lock.
+func (t *Table) Show(ctx context.Context, scope *txn.Scope, key table.Key) (*Shown, error) {
+	live := *t.Live(scope)
+	// The caller's own writes may share a stamp, and the table may be another tenant's.
+	live.Stamped = live.Stamped && scope.Attempt().Options().Private && scope.KnowsPartition()
+	query, shown := t.showing(key, &live)
+	all, found, err := query.Only(ctx, scope)
+	if err != nil || !found {
+		return nil, cmp.Or(err, t.NotFound())
 	}
-	return rows[0], true
+	return shown, shown.fill(t, all)
+}
+
+// ShowAlone is Show for a call that tries to do without a transaction. It returns nil, and leaves any trouble to the plain path.
+func (t *Table) ShowAlone(on *txn.Autocommit, key table.Key) *Shown {
+	partition, _ := on.Partition()
+	live, _ := t.Catalog.LastDefinition(partition)
+	query, shown := t.showing(key, live)
+	if rows, err := on.Query(query.ForRows(2)); err != nil || len(rows) != 1 || shown.fill(t, rows[0]) != nil {
+		return nil
+	}
+	return shown
+}
+
+func (t *Table) showing(key table.Key, live *catalog.Definition) (*Statement, *Shown) {
+	query, shown := t.Statement("SELECT ", t.List), &Shown{StampSQL: t.Engine.Stamp(t, live)}
+	if shown.StampSQL != "" {
+		query.Write(", ", shown.StampSQL)
+	}
+	return query.fromRow(key, ""), shown
+}
+
+func (s *Shown) fill(t *Table, all record.Row) error {
+	if s.Row = all.First(len(t.Columns)); s.StampSQL == "" {
+		return nil
+	}
+	return all.ScanCell(len(t.Columns), &s.Stamp)
 }
 
 // Get reads a row into a model, with no lock.

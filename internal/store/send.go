@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -26,10 +27,10 @@ func (s *Statement) Count(ctx context.Context, scope *txn.Scope) (int64, error) 
 	return rows, FailIfApplied(scope, err)
 }
 
-// Affects runs a write, and reports whether it counted a row.
+// Affects runs a write of one row, and reports whether it counted that.
 func (s *Statement) Affects(ctx context.Context, scope *txn.Scope) (bool, error) {
 	rows, err := s.Count(ctx, scope)
-	return rows > 0, err
+	return rows > 0, cmp.Or(err, s.table.RefuseTwins(scope, rows, 1))
 }
 
 // First returns the statement's first row, and whether there was one.
@@ -41,9 +42,19 @@ func (s *Statement) First(ctx context.Context, scope *txn.Scope) (_ record.Row, 
 	return reply.Rows[0], true, nil
 }
 
+// Only is First for a statement that goes by one key.
+func (s *Statement) Only(ctx context.Context, scope *txn.Scope) (_ record.Row, found bool, _ error) {
+	reply, err := scope.Send(ctx, s.ForRows(2), nil)
+	if err != nil || len(reply.Rows) == 0 {
+		return record.Row{}, false, err
+	}
+	return reply.Rows[0], true, s.table.RefuseTwins(scope, int64(len(reply.Rows)), 1)
+}
+
 // Scan reads the first row of a query that is about the table, but has none of its columns.
 func (s *Statement) Scan(ctx context.Context, scope *txn.Scope, targets ...any) (found bool, _ error) {
-	return scope.Scan(ctx, s.String(), s.args, targets...)
+	reply, err := scope.Send(ctx, s.ForRows(1), func(row record.Row) error { return row.Scan(targets...) })
+	return err == nil && len(reply.Rows) > 0, err
 }
 
 // Models returns a model for each of the statement's rows. Columns after the table's own are

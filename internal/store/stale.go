@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -13,10 +15,23 @@ func (t *Table) noteStale(scope *txn.Scope, key []any) {
 	scope.NoteStale(txn.StaleRow{Table: t, Key: key})
 }
 
-// NoteIfOutdated has the next attempt lock the row first, if the server refused it for being newer than the snapshot.
+// stale returns the error for a row that has changed. It takes the values or the cells that the row had, and has.
+func stale[T any](t *Table, scope *txn.Scope, key table.Key, expected, current []T) error {
+	t.noteStale(scope, key.Values)
+	if t.Version == nil {
+		return &sqlock.StaleError{Table: t.Name, Key: key.Typed()}
+	}
+	return t.StaleError(key, expected[t.Version.Index], current[t.Version.Index])
+}
+
+// NoteIfOutdated has the next attempt lock the row first, if the server refused it for being newer than the snapshot, or in a deadlock over shared rows.
 func (t *Table) NoteIfOutdated(scope *txn.Scope, key []any, err error) error {
-	if err != nil && engine.Has(err, engine.RowChanged) {
+	switch {
+	case err == nil:
+	case engine.Has(err, engine.RowChanged):
 		t.noteStale(scope, key)
+	case engine.Has(err, engine.Conflict):
+		scope.NoteDeadlock(txn.StaleRow{Table: t, Key: key})
 	}
 	return err
 }

@@ -103,9 +103,17 @@ func (s *Statement) Fragment(f table.Fragment, params []any) *Statement {
 
 // AllowJoin applies engine.Syntax.AllowJoin to a finished statement.
 func (s *Statement) AllowJoin() *Statement {
-	allowed := s.table.Server.Syntax.AllowJoin(s.String())
+	return s.replace(s.table.Server.Syntax.AllowJoin(s.String()))
+}
+
+// WithSetting applies engine.Syntax.WithSetting to a finished statement.
+func (s *Statement) WithSetting(setting string) *Statement {
+	return s.replace(s.table.Server.Syntax.WithSetting(setting, s.String()))
+}
+
+func (s *Statement) replace(sql string) *Statement {
 	s.sql.Reset()
-	return s.Write(allowed)
+	return s.Write(sql)
 }
 
 func (s *Statement) String() string { return s.sql.String() }
@@ -113,7 +121,8 @@ func (s *Statement) String() string { return s.sql.String() }
 // ForRows returns the statement as a query for up to limit rows.
 func (s *Statement) ForRows(limit int) backend.Statement {
 	return backend.Statement{
-		Text: s.String(), Args: s.args, Author: backend.Repository, Limit: limit,
+		Text: s.String() + s.table.suffix, Args: s.args, Author: backend.Repository, Limit: limit,
+		Table: s.table.Name, Changes: !strings.HasPrefix(s.String(), "SELECT "),
 		Native: s.table.Native, Varies: s.Varies, PastSnapshot: s.PastSnapshot,
 	}
 }

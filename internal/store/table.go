@@ -28,10 +28,24 @@ type Table struct {
 	Alive, OnWrite []Expr
 
 	columns []ColumnSQL
+	// revision has the column types that the table was built for, and suffix keeps its statements apart from another revision's.
+	revision *catalog.Revision
+	suffix   string
+	// build returns the table with other types.
+	build func(layout *table.Layout) *Table
 }
 
 // New returns the table that a description has for one of its layouts.
 func New(server *engine.Engine, e Engine, d *table.Description, layout *table.Layout, model table.Model, native value.NativeTypes) *Table {
+	build := func(layout *table.Layout) *Table { return newTable(server, e, d, layout, model, native) }
+	t := build(layout)
+	t.Catalog, t.build = catalog.Of(server, t.Table, d.NoTriggers), build
+	described, _ := t.Catalog.LastDefinition("")
+	t.revision = described.Revision
+	return t
+}
+
+func newTable(server *engine.Engine, e Engine, d *table.Description, layout *table.Layout, model table.Model, native value.NativeTypes) *Table {
 	t := &Table{Server: server, Engine: e, Syntax: e.Syntax()}
 	t.Table = table.New(d, layout, model, native, func(spec table.ColumnSpec) value.Habits {
 		c, habits := e.Column(spec, server.Syntax.Quote(spec.Name))
@@ -43,8 +57,7 @@ func New(server *engine.Engine, e Engine, d *table.Description, layout *table.La
 		}
 		return habits
 	})
-	t.Catalog = catalog.Of(server, t.Table, d.NoTriggers)
-	t.Quoted, t.List = t.Catalog.Names.Quoted, t.selectList(t.Columns)
+	t.Quoted, t.List = server.Syntax.QuoteTable(layout.Schema, layout.Table), t.selectList(t.Columns)
 	switch mark := t.SoftDelete; {
 	case mark == nil:
 	case mark.Type == value.Bool:
@@ -104,6 +117,16 @@ func (t *Table) WriteLock() string { return t.Server.Syntax.WriteLock }
 // Skipped fails the scope, since a trigger may have written something else, and returns the reason.
 func (t *Table) Skipped(scope *txn.Scope) error {
 	err := fmt.Errorf("sqlock: %s: a trigger, rule or policy skipped, undid or moved the write", t.Name)
+	scope.Fail(err)
+	return err
+}
+
+// RefuseTwins fails the scope if a statement for so many keys has met more rows.
+func (t *Table) RefuseTwins(scope *txn.Scope, rows, keys int64) error {
+	if rows <= keys {
+		return nil
+	}
+	err := fmt.Errorf("sqlock: %s: the key is not unique on the server, where several rows have the same one", t.Name)
 	scope.Fail(err)
 	return err
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -26,21 +27,44 @@ func (t *Table) Triggers(ctx context.Context, scope *txn.Scope) (known catalog.T
 		known, err = t.CurrentTriggers(ctx, scope)
 	}
 	// The answer may be about another tenant's table.
-	known.Absent = known.Absent && scope.KnowsPartition()
+	if !scope.KnowsPartition() {
+		known = known.Doubted()
+	}
 	return known, err
 }
 
-// CurrentTriggers asks the catalog if the last answer is old. It asks under
-// a savepoint, so that the transaction survives if the account may not read the catalog.
+// CurrentTriggers asks the catalog if the last answer is old.
 func (t *Table) CurrentTriggers(ctx context.Context, scope *txn.Scope) (catalog.Triggers, error) {
 	return t.Catalog.Triggers(scope.Partition(), func(question func(context.Context, engine.Querier) error) (bool, error) {
 		if t.Server.CatalogFixesSnapshot {
 			scope.NoteSnapshot()
 		}
-		err := InSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) error { return question(ctx, scope) })
-		if engine.FromServer(err) && !scope.Failed() && ctx.Err() == nil {
-			return false, nil
-		}
-		return err == nil, err
+		return askIn(ctx, scope)(question)
 	})
+}
+
+// Settled returns written rows as they are once their triggers have run, if the server may have returned them before that.
+func (t *Table) Settled(ctx context.Context, scope *txn.Scope, known catalog.Triggers, models []any) ([]any, error) {
+	if !known.MayRewrite {
+		return models, nil
+	}
+	s := t.searchByKey("")
+	s.Only = nil
+	for some := range slices.Chunk(models, MaxKeys(t.Key)) {
+		keys, err := t.KeysOf(some)
+		var matches []*Match
+		if err == nil {
+			matches, err = s.Find(ctx, scope, keys)
+		}
+		if err != nil {
+			scope.Fail(err)
+			return nil, err
+		}
+		for i, m := range matches {
+			if m != nil { // Otherwise a trigger has consumed the row.
+				some[i] = m.model
+			}
+		}
+	}
+	return models, nil
 }

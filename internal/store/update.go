@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
@@ -17,8 +19,19 @@ type Write struct {
 	table.Write
 	// Held is the row as it is, if the transaction has locked and read it.
 	Held *record.Row
+	// Shown is a row that was read with no lock. The write is made only if the row is still the same, in every column.
+	Shown *Shown
+	// Whole is set if the changes come from a whole model, which may have lost a part of what the row holds.
+	Whole bool
 	// Foreseen is the row that the write will leave, if that is certain and it need not be read back.
 	Foreseen *record.Row
+}
+
+// Shown is a row as it was read.
+type Shown struct {
+	Row record.Row
+	// StampSQL, unless it is empty, had the value Stamp.
+	StampSQL, Stamp string
 }
 
 var errUnread = errors.New("sqlock: a panic interrupted the reading of a written row")
@@ -45,10 +58,10 @@ func (t *Table) Store(ctx context.Context, scope *txn.Scope, w Write) (row recor
 	if w, err = t.prepare(ctx, scope, w); err != nil {
 		return row, err
 	}
-	if w.Write = t.Complete(w.Write); t.OnlyChecks(w.Write) {
-		row, err = t.LockAndCheck(ctx, scope, w)
+	if read := t.lastRead(scope, w.Key.Values); read != nil {
+		row, err = t.storeAfterRead(ctx, scope, w, *read)
 	} else {
-		row, err = t.update(ctx, scope, w)
+		row, err = t.store(ctx, scope, w)
 	}
 	if err == nil {
 		t.keepLockOrder(scope, w.Key.Values)
@@ -56,19 +69,35 @@ func (t *Table) Store(ctx context.Context, scope *txn.Scope, w Write) (row recor
 	return row, err
 }
 
+func (t *Table) store(ctx context.Context, scope *txn.Scope, w Write) (row record.Row, err error) {
+	if w.Whole && slices.ContainsFunc(w.Changes, table.Change.MayLose) {
+		if row, err = t.LockAndCheck(ctx, scope, w); err != nil {
+			return row, err
+		}
+		if w.Changes, err = t.Preserving(row, w.Changes); err != nil {
+			return row, err
+		}
+		w.Held = &row
+	}
+	if w.Write = t.Complete(w.Write); t.OnlyChecks(w.Write) {
+		return t.LockAndCheck(ctx, scope, w)
+	}
+	return t.update(ctx, scope, w)
+}
+
 // prepare returns w with the table's own key.
-//
-// It also lets a moved version give ErrStale where the server would end the caller's transaction instead.
-// The write that follows still has the server's check, for a writer that has left the version alone.
 func (t *Table) prepare(ctx context.Context, scope *txn.Scope, w Write) (_ Write, err error) {
 	if w.Key.By != nil {
 		w.Held = new(record.Row)
 		w.Key, *w.Held, err = t.Locate(ctx, scope, w.Key, engine.Lock{NoKey: true})
 	}
-	if err == nil && t.Server.ChecksSnapshot && !scope.Attempt().Options().Private && w.ChecksVersion() {
-		_, err = t.LockAndCheck(ctx, scope, w)
-	}
 	return w, err
+}
+
+// checksFirst reports whether a moved version has to be looked for before the write, because the server would end the
+// caller's transaction for it. The write that follows still has the server's check, for a writer that has left the version alone.
+func (t *Table) checksFirst(scope *txn.Scope, w Write) bool {
+	return t.Server.ChecksSnapshot && !scope.Attempt().Options().Private && w.ChecksVersion()
 }
 
 // An UPDATE that counts no row may still have fired triggers. So it cannot simply be sent again, and its count
@@ -78,13 +107,16 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 	if err != nil {
 		return row, err
 	}
-	if t.Engine.UpdatesUnchecked(w, known) {
-		row, counted, err := t.Engine.Update(ctx, t, scope, w)
-		if counted && err == nil && w.KeptVersion(row) {
+	if guards, ok := t.Engine.Unchecked(t, w, known); ok && !t.checksFirst(scope, w) {
+		row, counted, err := t.Engine.Update(ctx, t, scope, w, guards)
+		if counted && err == nil && (w.KeptVersion(row) || w.Shown != nil && !t.tookEffect(w.Write, known, w.Shown.Row, row, true)) {
 			err = t.Skipped(scope)
 		}
 		if counted || err != nil {
 			return row, err
+		}
+		if !t.Catalog.DeclaresNoTriggers {
+			known = known.Doubted()
 		}
 	}
 	before, err := t.LockAndCheck(ctx, scope, w)
@@ -92,20 +124,32 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 		return row, err
 	}
 	w.Write = w.AfterCheck()
-	row, counted, err := t.Engine.Update(ctx, t, scope, w)
+	row, counted, err := t.Engine.Update(ctx, t, scope, w, nil)
 	if err == nil && !counted {
 		// A trigger that skipped the UPDATE may have changed the row in some other way.
 		row, err = t.ReadBack(ctx, scope, w.Key)
 	}
-	if err == nil && !w.TookEffect(t.Engine.Evidence(known, before, row, counted), before, row) {
-		err = t.Skipped(scope)
+	switch {
+	case err != nil:
+		return row, err
+	case !t.tookEffect(w.Write, known, before, row, counted):
+		return row, t.Skipped(scope)
+	case known.MayRewrite:
+		settled, found, err := t.Statement("SELECT ", t.List, " FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.Key, w.Key.Values)).Only(ctx, scope)
+		if found || err != nil {
+			return settled, FailIfApplied(scope, err)
+		}
 	}
-	return row, err
+	return row, nil
+}
+
+func (t *Table) tookEffect(w table.Write, known catalog.Triggers, before, after record.Row, counted bool) bool {
+	return w.TookEffect(t.Engine.Evidence(t, known, before, after, counted), before, after)
 }
 
 // UpdateStatement returns the plain UPDATE for a complete write.
-func (t *Table) UpdateStatement(w table.Write) *Statement {
-	return t.Statement("UPDATE ", t.Quoted).Set(w.Changes).Where(w)
+func (t *Table) UpdateStatement(w table.Write, guards ...Expr) *Statement {
+	return t.Statement("UPDATE ", t.Quoted).Set(w.Changes).Where(w, guards...)
 }
 
 // Set appends the SET of an UPDATE. on_write goes first, because MySQL shows each assignment the results of those before it.
@@ -129,7 +173,7 @@ func (t *Table) newValue(ch *table.Change) Expr {
 	case ch.Kind == table.Add:
 		return Param(t.Syntax.Delta, ch.Delta.Whole).Following(t.orZero(c) + " + ")
 	case ch.Kind == table.SetNow:
-		return Param(t.Syntax.FromNow, ch.Value)
+		return Param(t.SQL(c).FromNow, ch.Value)
 	case ch.Kind == table.SetDefault:
 		return Text("DEFAULT")
 	case ch.Kind == table.MarkDeleted && c.Type == value.Bool:
@@ -154,9 +198,13 @@ func (t *Table) LockAndCheck(ctx context.Context, scope *txn.Scope, w Write) (re
 	for i := range w.Conditions {
 		query.Write(", ").Add(t.holds(&w.Conditions[i]))
 	}
-	all, err := t.only(ctx, scope, w.Key, query.fromRow(w.Key, t.WriteLock()))
+	all, err := t.locked(ctx, scope, w.Key, query.fromRow(w.Key, t.WriteLock()))
 	if err != nil {
 		return all, err
+	}
+	// The other conditions were worked out from the row that was shown.
+	if row := all.First(len(t.Columns)); w.Shown != nil && !slices.EqualFunc(w.Shown.Row.Cells, row.Cells, value.SameCell) {
+		return record.Row{}, stale(t, scope, w.Key, w.Shown.Row.Cells, row.Cells)
 	}
 	return t.checked(scope, w.Write, all)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sqlock/sqlock/internal/table"
@@ -18,12 +19,37 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 	if t.keepLockOrder(scope, keys...); t.OnlyChecks(w) {
 		return t.ModelsOf(before, false)
 	}
+	reads := map[int]lastRead{}
+	for i, key := range wanted {
+		if read := t.lastRead(scope, key.Values); read != nil {
+			w.Key = key
+			if reads[i], err = t.checkRead(ctx, scope, w, *read, before[i].Row); err != nil {
+				return nil, err
+			}
+		}
+	}
+	after, err := t.updateLocked(ctx, scope, w, keys, before)
+	if err != nil {
+		return nil, err
+	}
+	for i, read := range reads {
+		if err := t.noteOwnWrite(scope, keys[i], read, after[i].Row); err != nil {
+			return nil, err
+		}
+	}
+	return t.ModelsOf(after, false)
+}
+
+func (t *Table) updateLocked(ctx context.Context, scope *txn.Scope, w table.Write, keys [][]any, before []*Match) ([]*Match, error) {
 	known, err := t.Triggers(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
 	update := t.Statement("UPDATE ", t.KeepRange(keys), t.ByKeyIndex()).Set(w.Changes).Write(" WHERE ").KeyIn(t.Key, keys)
 	written, err := update.Count(ctx, scope)
+	if err = cmp.Or(err, t.RefuseTwins(scope, written, countDistinct(before))); err == nil {
+		err = t.Engine.AfterUpdate(ctx, t, scope, w.Changes, keys)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -34,11 +60,11 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 	allCounted := written == countDistinct(before)
 	for i := range after {
 		old, now := before[i].Row.First(len(t.Columns)), after[i].Row.First(len(t.Columns))
-		if !w.TookEffect(t.Engine.Evidence(known, old, now, allCounted), old, now) {
+		if !t.tookEffect(w, known, old, now, allCounted) {
 			return nil, t.Skipped(scope)
 		}
 	}
-	return t.ModelsOf(after, false)
+	return after, nil
 }
 
 // lockAndCheckAll returns, for the first key that fails, the error that a write of that row alone would.
@@ -47,7 +73,7 @@ func (t *Table) lockAndCheckAll(ctx context.Context, scope *txn.Scope, w table.W
 	for i := range w.Conditions {
 		s.extra = append(s.extra, t.holds(&w.Conditions[i]))
 	}
-	matches, err := s.Find(ctx, scope, table.ValuesOf(wanted))
+	matches, err := s.lock(ctx, scope, table.ValuesOf(wanted))
 	if err != nil {
 		return nil, err
 	}

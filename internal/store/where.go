@@ -63,11 +63,14 @@ func (t *Table) KeepRange(keys [][]any) string {
 	return t.Syntax.KeepRange
 }
 
-// Where appends the WHERE of a write.
-func (s *Statement) Where(w table.Write) *Statement {
+// Where appends the WHERE of a write, with further tests.
+func (s *Statement) Where(w table.Write, guards ...Expr) *Statement {
 	s.Write(" WHERE ").Join(" AND ", s.table.KeyIs(w.Key))
 	for i := range w.Conditions {
 		s.Write(" AND ").Add(s.table.holds(&w.Conditions[i]))
+	}
+	for _, guard := range guards {
+		s.Write(" AND ").Add(guard)
 	}
 	return s
 }
@@ -81,11 +84,13 @@ func (t *Table) holds(condition *table.Condition) Expr {
 	c := condition.Column
 	switch condition.Kind {
 	case table.OnValue:
-		return t.compares(c, condition.Operator, condition.Value)
+		return t.Compares(c, condition.Operator, condition.Value)
 	case table.OnVersion:
 		return Param(t.SQL(c).Operand, condition.Value).Following(t.orZero(c) + comparisons[condition.Operator])
 	case table.VersionHasRoom:
 		return Text(t.orZero(c) + " < " + strconv.FormatUint(min(c.Integers.Highest, math.MaxInt64), 10))
+	case table.KeepsDecimals:
+		return Text("(" + t.Syntax.Decimals.Before + t.Q(c) + t.Syntax.Decimals.After + " < " + strconv.Itoa(condition.Value.(int)) + ") IS NOT TRUE")
 	case table.Within:
 		return t.limit(c, condition.Number).Following(t.orZero(c) + comparisons[condition.Operator])
 	case table.Related:
@@ -104,10 +109,11 @@ func (t *Table) holds(condition *table.Condition) Expr {
 	return Text("FALSE")
 }
 
-func (t *Table) compares(c *table.Column, operator clause.Operator, given any) Expr {
+// Compares returns the test of a column against a value, or against the clock.
+func (t *Table) Compares(c *table.Column, operator clause.Operator, given any) Expr {
 	switch sql, comparison := t.SQL(c), comparisons[operator]; {
 	case operator == clause.BeforeNow || operator == clause.AfterNow:
-		return Text(sql.Quoted + comparison + t.Syntax.Now)
+		return Text(sql.Clock + comparison + sql.Now)
 	case c.Counter != nil && given == nil:
 		return Text(t.orZero(c) + comparison + "0")
 	case c.Counter != nil && (operator == clause.Is || operator == clause.IsNot):
@@ -119,7 +125,7 @@ func (t *Table) compares(c *table.Column, operator clause.Operator, given any) E
 	case operator == clause.Is:
 		return Param(sql.Equals, given)
 	case operator == clause.IsNot:
-		return t.compares(c, clause.Is, given).Following("(").Then(Text(") IS NOT TRUE"))
+		return t.Compares(c, clause.Is, given).Following("(").Then(Text(") IS NOT TRUE"))
 	case given == nil:
 		return Text("FALSE")
 	default:

@@ -37,6 +37,8 @@ const (
 	Within
 	Related
 	VersionHasRoom
+	// KeepsDecimals holds unless a migration has left the column with fewer decimals than Value, which is an int.
+	KeepsDecimals
 	AnyOf
 	Never
 )
@@ -75,6 +77,7 @@ const (
 	Stale
 	Overflow
 	BadValue
+	TooFine
 )
 
 // Refuse returns the error for a row that has failed a condition.
@@ -84,6 +87,8 @@ func (t *Table) Refuse(r Refusal, key Key, row record.Row) error {
 		return t.StaleError(key, r.Value, row.Cells[t.Version.Index])
 	case Overflow:
 		return fmt.Errorf("%w: %s.%s", sqlock.ErrOverflow, t.Name, r.Label)
+	case TooFine:
+		return fmt.Errorf("sqlock: %s: the delta has more decimals than %s keeps since a migration; round it first", t.Name, r.Label)
 	case BadValue:
 		return t.checkValue(t.Column(r.Label), r.Value, key)
 	}

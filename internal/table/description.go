@@ -68,6 +68,8 @@ type ColumnSpec struct {
 	// These four and Nullable are those of a [value.Form].
 	Precision, Scale, Size int
 	Unsigned               bool
+	// Moment is set for MySQL's TIMESTAMP, which holds a moment and shows it in the session's zone.
+	Moment bool
 	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values.
 	Cast     string
 	Nullable bool

@@ -37,6 +37,14 @@ func (t *Table) KeyAt(by *FurtherKey, pointer any) (key Key, err error) {
 	return key, err
 }
 
+// RoundsKey reports whether a key names another value than the caller's own.
+func (t *Table) RoundsKey(key Key) bool {
+	if key.By != nil {
+		return Rounds(key.By.Columns, key.By.fields(key.Pointer))
+	}
+	return slices.ContainsFunc(t.Key, (*Column).MayRound) && Rounds(t.Key, t.Model.KeyFields(key.Pointer))
+}
+
 // KeyOf converts the own key of a model.
 func (t *Table) KeyOf(model any) (Key, error) { return t.KeyAt(nil, t.Model.KeyOf(model)) }
 

@@ -59,6 +59,9 @@ func appendRoom(conditions []Condition, c *Column, delta value.Amount) []Conditi
 			return append(conditions, room)
 		}
 	}
+	if decimals := value.Decimals(number); decimals > 0 && c.Unit != nil {
+		conditions = append(conditions, Condition{Kind: KeepsDecimals, Column: c, Value: decimals, Refusal: Refusal{Reason: TooFine, Label: c.Label}})
+	}
 	return conditions
 }
 

@@ -79,7 +79,58 @@ func (t *Table) Edit(row record.Row, callback func(model any) error) ([]Change, 
 	if err != nil {
 		return nil, err
 	}
-	return t.ChangesBetween(before, after)
+	changes, err := t.ChangesBetween(before, after)
+	if err != nil {
+		return nil, err
+	}
+	return keepUnseen(row, before, changes)
+}
+
+// MayLose reports whether a change stores a value that may lack a part of what its column holds.
+func (ch Change) MayLose() bool { return ch.Kind == Set && ch.Column.Lossy }
+
+// Preserving takes changes that come from a whole model, and returns them so that they keep what the model could not hold of row.
+func (t *Table) Preserving(row record.Row, changes []Change) ([]Change, error) {
+	if !slices.ContainsFunc(changes, Change.MayLose) {
+		return changes, nil
+	}
+	before, fields := make([]any, len(t.Columns)), t.Model.Fields(t.Model.New())
+	var left []Change
+	for _, ch := range changes {
+		c := ch.Column
+		// A stored value that the field cannot take was never in the model, and is replaced.
+		if ch.MayLose() && row.ScanCell(c.Index, c.Target(fields[c.Index])) == nil {
+			var err error
+			if before[c.Index], err = c.Encode(fields[c.Index]); err == nil && c.MeanTheSame(before[c.Index], ch.Value) {
+				continue
+			}
+		}
+		left = append(left, ch)
+	}
+	return keepUnseen(row, before, left)
+}
+
+func keepUnseen(row record.Row, before []any, changes []Change) ([]Change, error) {
+	for i, ch := range changes {
+		if c := ch.Column; ch.MayLose() && c.Type == value.JSON {
+			var stored []byte
+			if err := row.ScanCell(c.Index, &stored); err != nil {
+				return nil, err
+			}
+			changes[i].Value = value.KeepUnseen(stored, before[c.Index], ch.Value)
+		}
+	}
+	return changes, nil
+}
+
+// Rounds reports whether one of these columns would hold something other than the value of its field.
+func Rounds(columns []*Column, fields []any) bool {
+	for i, c := range columns {
+		if c.Rounds(fields[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // ChangesBetween returns the changes that turn before into after. Each has the values of a whole row.

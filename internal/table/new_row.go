@@ -30,8 +30,9 @@ func (row NewRow) AsksForNumber(c *Column) bool {
 	return c.AutoIncrement && (row.Leaves(c) || row.Values[c.Index] == int64(0))
 }
 
-// NewRow converts fields, which are in the order of the columns, and nil for those left to the server. It reuses their slice.
+// NewRow converts fields, which are in the order of the columns, and nil for those left to the server.
 func (t *Table) NewRow(fields []any) (row NewRow, err error) {
+	fields = slices.Clone(fields)
 	model := t.Model.New()
 	own := t.Model.Fields(model)
 	for i, c := range t.Columns {
@@ -102,14 +103,14 @@ func (t *Table) KeyedBy(by *FurtherKey, row NewRow) NewRow {
 	return row
 }
 
-// Overwriting returns the changes that give each column what an insert would, but keep the ids that the server chose.
-func (t *Table) Overwriting(row NewRow) (changes []Change) {
+// Overwriting returns the changes that give each column what an insert would, but keep what the server computed for the first one.
+func (t *Table) Overwriting(row NewRow, computesDefault func(*Column) bool) (changes []Change) {
 	for i, c := range t.Columns {
 		switch {
 		case c.Fixed != "" || slices.Contains(t.ColumnsOf(row.Key), c):
 		case !row.Leaves(c):
 			changes = append(changes, Change{Column: c, Value: row.Values[i]})
-		case c.AutoIncrement || c.Identifies:
+		case c.AutoIncrement || c.Identifies || computesDefault(c):
 		case c.Related:
 			changes = append(changes, Change{Column: c, Value: c.constant()})
 		default:

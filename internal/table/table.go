@@ -28,7 +28,9 @@ type Table struct {
 	// Version and SoftDelete may be nil. TrustsVersion is set if there is a version, and every writer raises it.
 	Version, SoftDelete *Column
 	TrustsVersion       bool
-	Relations           []Relation
+	// LocksToModify is the setting that has Modify lock its row before it reads it.
+	LocksToModify bool
+	Relations     []Relation
 }
 
 // A Column is a column of a Table.
@@ -50,7 +52,7 @@ type Column struct {
 
 // New returns the table that a description has for one of its layouts. native is nil unless the description is for pgx.
 func New(d *Description, layout *Layout, model Model, native value.NativeTypes, habitsOf func(ColumnSpec) value.Habits) *Table {
-	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX}
+	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX, LocksToModify: d.ModifyLock}
 	samples, labels := model.Fields(model.New()), cmp.Or(d.PostgreSQL, d.MySQL).Columns
 	for i, spec := range layout.Columns {
 		form := value.Form{Type: spec.Type, Precision: spec.Precision, Scale: spec.Scale, Size: spec.Size, Unsigned: spec.Unsigned, Nullable: spec.Nullable}

@@ -45,6 +45,11 @@ func (w Write) Sets(c *Column) bool {
 	return slices.ContainsFunc(w.Changes, func(ch Change) bool { return ch.Column == c })
 }
 
+// Overwrites reports whether the write stores a value that its caller may have worked out from the row, and has no test of the version.
+func (w Write) Overwrites() bool {
+	return slices.ContainsFunc(w.Changes, func(ch Change) bool { return ch.Kind == Set }) && !w.ChecksVersion()
+}
+
 // Complete adds what every UPDATE of the table does: it tests the limits and relations of what it changes, and raises the version.
 // A change that can never be made becomes a condition that fails, so that a missing row or a moved version is reported first.
 func (t *Table) Complete(w Write) Write {

@@ -30,6 +30,9 @@ func (r request) mayLast(e *engine.Engine) bool {
 }
 
 func (a *Attempt) noteWrite(r request) {
+	if r.mayWrite() || r.author == backend.Repository && r.flight[0].Changes {
+		a.notes.changes.Add(1)
+	}
 	if e := a.pool.Engine(); e.WritesMayLast && r.mayWrite() {
 		a.notes.writes.Add(1)
 		if r.mayLast(e) {

@@ -22,14 +22,17 @@ type notes struct {
 	// namedLasting is set if one of them named a table that cannot roll back.
 	writes       atomic.Int32
 	namedLasting atomic.Bool
+	changes      atomic.Int32
 	// changedSettings counts the session settings that are yet to be restored.
 	changedSettings atomic.Int32
 	// partition is what Config.Partition said of the attempt's context, once that was needed.
 	partition  atomic.Pointer[string]
 	contention watch.Contention
 
-	mu    sync.Mutex
-	stale []StaleRow
+	mu sync.Mutex
+	// stale has the rows that the next attempt locks first, and shared those that may come to be among them.
+	stale, shared []StaleRow
+	memories      map[any][]memory
 	// leases are those in the contexts of the attempt and of its statements.
 	leases []Lease
 	// last has what is to run just before COMMIT.
@@ -50,6 +53,8 @@ func (n *notes) metLeases() []Lease {
 	return n.leases
 }
 
+const unknownPartition = "unknown"
+
 func (a *Attempt) partition() string {
 	if a.pool.config.Partition == nil {
 		return ""
@@ -66,7 +71,7 @@ func (a *Attempt) partition() string {
 // tables are not known share the name "unknown".
 func (s *Scope) Partition() string {
 	if !s.KnowsPartition() {
-		return "unknown"
+		return unknownPartition
 	}
 	return s.attempt.partition()
 }

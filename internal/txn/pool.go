@@ -99,6 +99,14 @@ func (p *Pool) PartitionOf(ctx context.Context) string {
 	return p.config.Partition(ctx)
 }
 
+// CatalogPartition is what Scope.Partition would return for a call with ctx.
+func (p *Pool) CatalogPartition(ctx context.Context) string {
+	if !p.KnowsPartitions() {
+		return unknownPartition
+	}
+	return p.PartitionOf(ctx)
+}
+
 // KnowsPartitions reports whether calls in one partition see the same tables. With no Config.Partition,
 // each call may see different ones if Config.Begin, a hook of the pool or a wrapper of the driver gets its context.
 func (p *Pool) KnowsPartitions() bool {

@@ -56,6 +56,7 @@ func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) (re
 		flight[i].Reuse = c.reuse()
 	}
 	replies, outcome = c.Sender().Send(c.Context(), flight...)
+	outcome = backend.Explain(outcome, flight...)
 	return replies, outcome
 }
 

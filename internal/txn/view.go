@@ -19,7 +19,7 @@ import (
 
 // A view is what an attempt knows of its snapshot and its locks. Only the call that the guard has admitted touches it.
 type view struct {
-	// sent is set by any statement but a savepoint's, written by a write of a user's table, and begun once there may be a snapshot.
+	// sent is set by any statement that may use a table, written by a write of a user's table, and begun once there may be a snapshot.
 	sent, written, begun bool
 	// begunEarly is set if the snapshot began before the callback, where no lock can come first.
 	begunEarly bool

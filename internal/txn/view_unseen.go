@@ -21,7 +21,7 @@ type selectCount struct {
 func (a *Attempt) noteSent(flight []backend.Statement) {
 	v, e := &a.view, a.pool.Engine()
 	for _, statement := range flight {
-		v.sent = v.sent || !e.Dialect.BeginsWith(statement.Text, "savepoint", "release")
+		v.sent = v.sent || !e.Dialect.BeginsWith(statement.Text, "savepoint", "release", "show")
 		if v.selects.known && e.IsSelect(statement.Text) {
 			v.selects.expected++
 		}

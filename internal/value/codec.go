@@ -79,6 +79,8 @@ type Codec struct {
 	Integers Range
 	// Lowest and Highest are the limits of an integer or a decimal, and Unit is the step between two decimals. Each may be nil.
 	Lowest, Highest, Unit *big.Rat
+	// Lossy is set if the field's Go type may leave out a part of what the column holds, as a struct does JSON's other keys.
+	Lossy bool
 
 	habits  Habits
 	library Library
@@ -89,7 +91,7 @@ type Codec struct {
 // NewCodec returns the codec of a column. sample points to a value of its field's type.
 func NewCodec(label string, form Form, habits Habits, library Library, sample any) *Codec {
 	c := &Codec{Form: form, Label: label, Integers: form.Type.Range(), habits: habits, library: library}
-	c.adapt = c.adapterFor(sample)
+	c.adapt, c.Lossy = c.adapterFor(sample), c.isLossy(sample)
 	switch {
 	case c.IsInteger():
 		c.Lowest, c.Highest = new(big.Rat).SetInt64(c.Integers.Lowest), new(big.Rat).SetUint64(c.Integers.Highest)

@@ -100,3 +100,34 @@ func clockText(t time.Time) string {
 	}
 	return t.Format("15:04:05.999999-07:00:00")
 }
+
+// MayRound reports whether Rounds can be true.
+func (c *Codec) MayRound() bool {
+	return c.Type.IsTime() && c.Scale < 6 || c.Unit != nil || c.Type == Float32 || c.Type == Bytes && c.Size > 0
+}
+
+// Rounds reports whether the column would hold something other than a field's own value.
+func (c *Codec) Rounds(field any) bool {
+	if !c.MayRound() {
+		return false
+	}
+	given, _ := c.convert(field)
+	if opaque, ok := given.(Opaque); ok {
+		given = opaque.Spelling
+	}
+	switch given := given.(type) {
+	case time.Time:
+		hasClock := given.Format(time.TimeOnly) != "00:00:00"
+		return c.Type == Date && hasClock || given.Nanosecond()%int(math.Pow10(9-c.Scale)) != 0
+	case []byte:
+		if c.Type == Bytes {
+			return len(given) < c.Size
+		}
+	case float64:
+		if c.Type == Float32 {
+			return c.fitFloat(given) != given
+		}
+	}
+	n, isNumber := NumberOf(given)
+	return isNumber && c.Rounded(n).Cmp(n) != 0
+}

@@ -137,14 +137,13 @@ func TestAnIncrementSurvivesAnotherWritersSave(t *testing.T) {
 		require.Equal(e, lab.Account{ID: 1, Owner: "ann", Balance: 2, Version: 4}, saved)
 
 		must(e.Lab.Tallies.Insert(e.Ctx, lab.InsertTallyParams{ID: 1}))(e)
-		var added func() error
+		add, await := meanwhile(e, "UPDATE tallies SET hits = hits + 1")
 		must(e.Lab.Tallies.Modify(e.Ctx, 1, func(t *lab.Tally) error {
-			added = harness.Go(func() error { return errorOf(other.Tallies.AddHits(e.Ctx, 1, 1)) })
-			e.AwaitWaiters(1)
+			add()
 			t.Label = "x"
 			return nil
 		}))(e)
-		e.Must(added())
+		await()
 		require.Equal(e, lab.Tally{ID: 1, Hits: 1, Label: "x"}, must(e.Lab.Tallies.Get(e.Ctx, 1))(e))
 	})
 }

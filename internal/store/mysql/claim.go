@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -24,7 +25,8 @@ func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, witnes
 		}
 		keys[i] = key.Values
 	}
-	if _, err := updateKeys(c, keys).Exec(ctx, scope); err != nil {
+	written, err := updateKeys(c, keys).Count(ctx, scope)
+	if err = cmp.Or(err, c.RefuseTwins(scope, written, int64(len(keys)))); err != nil {
 		return nil, err
 	}
 	claimed, err := c.ReadBackMany(ctx, scope, keys)

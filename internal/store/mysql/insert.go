@@ -81,7 +81,7 @@ func (innoDB) Probe(ctx context.Context, t *store.Table, scope *txn.Scope, row t
 // If it was tried and stored nothing, the row most likely exists. Any other reason will show when the caller inserts again.
 func insertFirst(ctx context.Context, t *store.Table, scope *txn.Scope, row table.NewRow) (inserted any, tried bool, _ error) {
 	known, _ := t.Catalog.LastTriggers(scope.Partition())
-	if (slices.ContainsFunc(t.Columns, row.AsksForNumber) || known.Present) && scope.Attempt().CanRestart() {
+	if (slices.ContainsFunc(t.Columns, row.AsksForNumber) || known.Present) && scope.Attempt().CanRestart() || known.MayMoveKey {
 		return nil, false, nil
 	}
 	if avoids, err := scope.AvoidsSnapshot(ctx); err != nil || !avoids {

@@ -1,12 +1,10 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 )
@@ -14,39 +12,17 @@ import (
 // A trigger can store a new row under another key than the one that sqlock reads it back by.
 // The row that is found is then an older one. This file tells the two apart.
 
-// insertUnderOwnKeys inserts rows and reads them back, watching for a trigger that changes their keys.
-// given has the rows as the caller gave them, and rows has the same rows with their keys chosen.
-func (t inserter) insertUnderOwnKeys(ctx context.Context, scope *txn.Scope, given, rows []table.NewRow) ([]any, error) {
-	known, err := t.Triggers(ctx, scope)
-	if err != nil {
+// insertUnderOwnKeys inserts rows whose keys have been chosen, and reads them back. It watches for a trigger that changes the keys.
+func (t inserter) insertUnderOwnKeys(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
+	switch known, err := t.Triggers(ctx, scope); {
+	case err != nil:
 		return nil, err
-	}
-	unseen, private := !known.Absent && !known.Present, scope.Attempt().Options().Private
-	switch {
 	case known.MayMoveKey:
 		return t.insertOneByOne(ctx, scope, rows)
-	case unseen && (private || t.leavesKeyToConstant(given)):
-		return t.insertIfKeysAreFree(ctx, scope, rows)
+	case known.Absent:
+		return t.insertWithKeys(ctx, scope, rows)
 	}
-	stored, err := t.insertWithKeys(ctx, scope, rows)
-	if err != nil || !unseen || t.storedAsGiven(rows, stored) {
-		return stored, err
-	}
-	// The catalog has not been asked in this transaction, or does not tell. Now there is reason to ask.
-	if known, err = t.CurrentTriggers(ctx, scope); err == nil && known.MayMoveKey {
-		err = fmt.Errorf("%w: %s: a trigger may have changed the new row's key", sqlock.ErrConflict, t.Name)
-		scope.Fail(err)
-	}
-	return stored, err
-}
-
-// leavesKeyToConstant reports whether a row leaves a key column to a constant default. That
-// suggests a trigger that numbers the rows, since no two rows could both have that key.
-func (t inserter) leavesKeyToConstant(rows []table.NewRow) bool {
-	return slices.ContainsFunc(t.Key, func(c *table.Column) bool {
-		isConstant := c.KeyDefault != "" && !strings.Contains(c.KeyDefault, "(")
-		return isConstant && slices.ContainsFunc(rows, func(row table.NewRow) bool { return row.Leaves(c) })
-	})
+	return t.insertIfKeysAreFree(ctx, scope, rows)
 }
 
 // insertOneByOne inserts each row with its own statement, so that a trigger cannot give
@@ -68,22 +44,36 @@ func (t inserter) insertOneByOne(ctx context.Context, scope *txn.Scope, rows []t
 // insertIfKeysAreFree checks whether the keys are taken, and then inserts the rows. If a
 // key was taken and the INSERT still succeeds, a trigger has moved a row to another key.
 func (t inserter) insertIfKeysAreFree(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
-	if slices.IndexFunc(t.Key, rows[0].AsksForNumber) >= 0 {
-		return t.insertWithKeys(ctx, scope, rows) // The server says which keys it chose.
+	// The server says which numbers it chose. And with its ending, an INSERT has to be the first to lock the row.
+	if slices.ContainsFunc(t.Key, rows[0].AsksForNumber) || t.ending != "" {
+		return t.insertWithKeys(ctx, scope, rows)
 	}
-	// A locking read locks the gap, where inserts then deadlock. But in the caller's
-	// transaction a plain read would fix the snapshot.
-	lock, private := t.WriteLock(), scope.Attempt().Options().Private
-	if private {
-		lock = ""
+	// A locking read locks the gap, where inserts then deadlock. A plain one may begin a snapshot that a later lock cannot get past.
+	var taken int
+	lock := ""
+	count := func() (err error) {
+		taken, err = t.countKeys(ctx, scope, rows, lock)
+		return err
 	}
-	taken, err := t.countKeys(ctx, scope, rows, lock)
+	peeked, err := scope.Peek(ctx, count)
+	if err == nil && !peeked {
+		var avoids bool
+		if avoids, err = scope.AvoidsSnapshot(ctx); avoids && !scope.Attempt().CanRestart() {
+			lock = t.WriteLock()
+		}
+		err = cmp.Or(err, count())
+	}
+	hasSnapshot := !peeked && lock == ""
+	if err == nil && taken > 0 && lock == "" { // Someone may be deleting that row.
+		lock = t.WriteLock()
+		err = count()
+	}
 	if err != nil {
 		return nil, err
 	}
 	stored, err := t.insertWithKeys(ctx, scope, rows)
 	own := len(rows)
-	if err == nil && private {
+	if err == nil && hasSnapshot {
 		// Of the rows that have come since the plain read, the snapshot has only ours.
 		own, err = t.countKeys(ctx, scope, rows, "")
 	}
@@ -102,22 +92,4 @@ func (t inserter) countKeys(ctx context.Context, scope *txn.Scope, rows []table.
 	query := t.Statement("SELECT ", t.KeepRange(keys), "COUNT(*) FROM ", t.ByKeyIndex(), " WHERE ")
 	_, err = query.KeyIn(t.Key, keys).Write(lock).Scan(ctx, scope, &n)
 	return n, err
-}
-
-// storedAsGiven is false if a row that was read back plainly differs from what was sent.
-func (t inserter) storedAsGiven(rows []table.NewRow, stored []any) bool {
-	for i, row := range rows {
-		values, err := t.Values(stored[i])
-		if err != nil {
-			return false
-		}
-		for _, c := range t.Columns {
-			if sent := row.Values[c.Index]; !row.Leaves(c) && !c.AutoIncrement && !c.OnInsert {
-				if same, judged := c.Holds(sent, values[c.Index]); judged && !same {
-					return false
-				}
-			}
-		}
-	}
-	return true
 }

@@ -23,7 +23,7 @@ func (t inserter) insertAndReadBack(ctx context.Context, scope *txn.Scope, given
 			return nil, err
 		}
 	}
-	return t.insertUnderOwnKeys(ctx, scope, given, rows)
+	return t.insertUnderOwnKeys(ctx, scope, rows)
 }
 
 func (t inserter) insertWithKeys(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {

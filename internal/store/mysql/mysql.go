@@ -21,7 +21,7 @@ func around(before, after string) engine.Around { return engine.Around{Before: b
 
 func (innoDB) Syntax() store.Syntax {
 	return store.Syntax{
-		Delta: around("CAST(", " AS SIGNED)"), Exact: asDecimal, Now: "NOW(6)", FromNow: around("NOW(6) + INTERVAL ", " MICROSECOND"),
+		Delta: around("CAST(", " AS SIGNED)"), Exact: asDecimal, Decimals: around("GREATEST(LOCATE('.', REVERSE(", ")) - 1, 0)"),
 		// Past its memory limit, the planner would scan the whole index and lock it.
 		KeepRange: "/*+ SET_VAR(range_optimizer_max_mem_size = 0) */ ",
 	}
@@ -36,7 +36,10 @@ func asDecimal(decimals int) engine.Around {
 const firstDay = "0001-01-01"
 
 func (e innoDB) Column(c table.ColumnSpec, quoted string) (store.ColumnSQL, value.Habits) {
-	v := store.ColumnSQL{Quoted: quoted, Selected: quoted, Subject: quoted}
+	v := store.ColumnSQL{Quoted: quoted, Selected: quoted, Subject: quoted, Clock: quoted, Now: "NOW(6)", FromNow: around("NOW(6) + INTERVAL ", " MICROSECOND")}
+	if c.Moment { // FROM_UNIXTIME gives NULL for a moment that the column cannot hold, which should be refused.
+		v.Clock, v.Now, v.FromNow = "UNIX_TIMESTAMP("+quoted+")", thisMoment, around("COALESCE(FROM_UNIXTIME("+laterMoment.Before, laterMoment.After+"), '9999-01-01')")
+	}
 	// The driver would move a date to its own zone first.
 	habits := value.Habits{DateAsText: true, NeedsNumber: c.Type == value.Decimal, NullAsksForNumber: c.AutoIncrement}
 	switch {

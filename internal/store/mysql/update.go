@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/catalog"
+	"github.com/sqlock/sqlock/internal/clause"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -12,8 +13,11 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-func (innoDB) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write) (row record.Row, counted bool, err error) {
-	switch counted, err = t.UpdateStatement(w.Write).Affects(ctx, scope); {
+func (e innoDB) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write, guards []store.Expr) (row record.Row, counted bool, err error) {
+	if counted, err = t.UpdateStatement(w.Write, guards...).Affects(ctx, scope); err == nil && counted {
+		err = e.AfterUpdate(ctx, t, scope, w.Changes, [][]any{w.Key.Values})
+	}
+	switch {
 	case !counted || err != nil:
 		return row, false, t.NoteIfOutdated(scope, w.Key.Values, err)
 	case w.Foreseen != nil:
@@ -23,16 +27,59 @@ func (innoDB) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w st
 	return row, true, err
 }
 
-// The server does not count a row that the write left as it was, which then looks like a refusal.
-func (innoDB) UpdatesUnchecked(w store.Write, known catalog.Triggers) bool {
-	return known.Absent && slices.ContainsFunc(w.Changes, table.Change.Moves)
+// The server does not count a row that the write left as it was, which then looks like a refusal. And a statement cannot
+// test for a new trigger, whose work shows only beside the old row. So that has to be known, unless the settings rule triggers out.
+func (innoDB) Unchecked(t *store.Table, w store.Write, known catalog.Triggers) (guards []store.Expr, ok bool) {
+	switch {
+	case !known.Absent || !slices.ContainsFunc(w.Changes, table.Change.Moves):
+		return nil, false
+	case w.Shown != nil:
+		return stillShown(t, w.Shown.Row)
+	}
+	return nil, t.Catalog.DeclaresNoTriggers
 }
 
+// stillShown returns a test of each column's old value, if the server can compare them all exactly.
+func stillShown(t *store.Table, row record.Row) (tests []store.Expr, ok bool) {
+	for i, c := range t.Columns {
+		cell := row.Cells[i]
+		data, isBytes := cell.([]byte)
+		switch {
+		case c == t.Version || slices.Contains(t.Key, c):
+			continue
+		case cell == nil:
+			tests = append(tests, store.Text(t.Q(c)+" IS NULL"))
+			continue
+		case !c.IsInteger() && !slices.Contains(comparedExactly, c.Type), isBytes && len(data) > maxCompared:
+			return nil, false
+		case isBytes && c.Type != value.Bytes:
+			cell = string(data)
+		}
+		tests = append(tests, t.Compares(c, clause.Is, cell))
+	}
+	return tests, true
+}
+
+var comparedExactly = []value.Type{value.Bool, value.Decimal, value.Text, value.Char, value.Bytes, value.Date, value.Time}
+
+// maxCompared is about the size at which sending a value back costs as much as a round trip.
+const maxCompared = 4096
+
+func (innoDB) Stamp(*store.Table, *catalog.Definition) string { return "" }
+
+// A plain read shows the transaction's own writes, and otherwise the snapshot. Below REPEATABLE READ that cannot tell them from others'.
+func (innoDB) Wrote(ctx context.Context, t *store.Table, scope *txn.Scope, key table.Key, version int64) (bool, error) {
+	return t.Statement("SELECT 1 FROM ", t.Quoted).Where(table.Write{Key: key}, t.Compares(t.Version, clause.Is, version)).Scan(ctx, scope, new(int))
+}
+
+// A locking read goes on to the new row.
+func (innoDB) Reappeared(func() (bool, error)) (bool, error) { return false, nil }
+
 // The count says nothing: with clientFoundRows, it also has a row that was not written.
-func (innoDB) Evidence(known catalog.Triggers, before, after record.Row, _ bool) table.Evidence {
+func (innoDB) Evidence(t *store.Table, known catalog.Triggers, before, after record.Row, _ bool) table.Evidence {
 	return table.Evidence{
 		Written: !slices.EqualFunc(before.Cells, after.Cells, value.SameCell),
-		Trusted: known.Absent || known.Present && !known.MayUndo,
+		Trusted: t.Catalog.DeclaresNoTriggers,
 		Suspect: known.MayUndo,
 	}
 }
@@ -47,17 +94,21 @@ func (innoDB) TryDelete(ctx context.Context, _ *store.Table, scope *txn.Scope, s
 func (innoDB) Offers(t *store.Table) store.Offers {
 	changesUnasked := func(c *table.Column) bool { return c.OnUpdate || c.OnWrite != "" }
 	foresight := t.Catalog.DeclaresNoTriggers && !slices.ContainsFunc(t.Columns, changesUnasked)
-	return store.Offers{ModifyAlone: foresight, Foresight: foresight}
+	return store.Offers{ModifyAlone: foresight && t.Version != nil, Foresight: foresight}
 }
 
 // An UPDATE cannot have its own table in a subquery. LIMIT keeps the join from being merged away.
 func (innoDB) UpdateAlone(t *store.Table, on *txn.Autocommit, w store.Write, keep func(record.Row) error) (done bool, _ error) {
-	if w.Foreseen == nil || keep(*w.Foreseen) != nil {
+	if w.Shown == nil || w.Foreseen == nil {
+		return false, nil
+	}
+	guards, ok := stillShown(t, w.Shown.Row)
+	if !ok || keep(*w.Foreseen) != nil {
 		return false, nil
 	}
 	update := t.Statement("UPDATE (SELECT ")
 	joined := update.AliasKey()
-	update.IfFree(w.Write).Write(") AS sqlock_free STRAIGHT_JOIN ", t.ByKeyIndex(), " ON ").Join(" AND ", joined)
+	update.IfFree(w.Write, guards...).Write(") AS sqlock_free STRAIGHT_JOIN ", t.ByKeyIndex(), " ON ").Join(" AND ", joined)
 	_, applied, err := on.Write(update.Set(w.Changes).AllowJoin().ForRows(0))
 	return applied || err != nil, err
 }

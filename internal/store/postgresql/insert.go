@@ -11,7 +11,15 @@ import (
 )
 
 func (postgres) Insert(ctx context.Context, t *store.Table, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
-	return t.InsertReturning(ctx, scope, t.InsertStatement(rows), len(rows))
+	known, err := t.Triggers(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := t.InsertReturning(ctx, scope, t.InsertStatement(rows), len(rows))
+	if err != nil {
+		return nil, err
+	}
+	return t.Settled(ctx, scope, known, stored)
 }
 
 func (postgres) FitTogether(*store.Table, table.NewRow, table.NewRow) bool { return true }
@@ -32,9 +40,16 @@ func (postgres) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *tx
 	if index.NoArbiter {
 		return insertDeferrable(ctx, t, scope, row)
 	}
+	known, err := t.Triggers(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
 	// Unlike a plain INSERT, this gives a conflict if the row is newer than the snapshot.
 	insert := func(ctx context.Context, scope *txn.Scope) error {
 		rows, err := t.InsertStatement([]table.NewRow{row}).Write(" ON CONFLICT ", arbiter(t, index), "DO NOTHING").Returning(ctx, scope)
+		if err == nil {
+			rows, err = t.Settled(ctx, scope, known, rows)
+		}
 		if len(rows) > 0 {
 			stored = rows[0]
 		}
@@ -42,10 +57,6 @@ func (postgres) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *tx
 	}
 	// ON CONFLICT that names one key still raises the errors of the others, also in a race for that key.
 	raisesDuplicates := len(index.Arbiter) > 0
-	known, err := t.Triggers(ctx, scope)
-	if err != nil {
-		return nil, err
-	}
 	if known.Absent && !raisesDuplicates {
 		err := insert(ctx, scope)
 		return stored, err

@@ -22,7 +22,7 @@ func around(before, after string) engine.Around { return engine.Around{Before: b
 func (postgres) Syntax() store.Syntax {
 	return store.Syntax{
 		Delta: asBigint, Exact: func(int) engine.Around { return asNumeric }, KeysInList: true, CheckNow: "SET CONSTRAINTS ALL IMMEDIATE",
-		Now: "statement_timestamp()", FromNow: around("statement_timestamp() + ", "::bigint * interval '1 microsecond'"),
+		Decimals: around("scale(", ")"),
 	}
 }
 
@@ -33,7 +33,8 @@ var asBigint = engine.Around{After: "::bigint"}
 var asNumeric = engine.Around{After: "::numeric"}
 
 func (postgres) Column(c table.ColumnSpec, quoted string) (store.ColumnSQL, value.Habits) {
-	v := store.ColumnSQL{Quoted: quoted, Selected: quoted, Subject: quoted}
+	v := store.ColumnSQL{Quoted: quoted, Selected: quoted, Subject: quoted, Clock: quoted, Now: "statement_timestamp()"}
+	v.FromNow = around(v.Now+" + ", "::bigint * interval '1 microsecond'")
 	switch {
 	case c.Type.IsInteger():
 		v.Operand, v.Stored, v.Same = asBigint, asBigint, asBigint

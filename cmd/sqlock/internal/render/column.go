@@ -59,6 +59,7 @@ func column(layout plan.Layout, i int, field *plan.Field) string {
 	add(c.Scale != 0, "Scale: %d", c.Scale)
 	add(c.Class == schema.Decimal && c.Unsigned, "Unsigned: true")
 	add(c.Size > 0, "Size: %d", c.Size)
+	add(layout.Engine() == syntax.MySQL && c.SQL == "timestamp", "Moment: true")
 	add(c.Cast != "", "Cast: %q", c.Cast)
 	add(!c.NotNull, "Nullable: true")
 	add(c.HasDefault, "HasDefault: true")

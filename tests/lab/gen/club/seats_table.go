@@ -6,12 +6,13 @@ import (
 	"context"
 	"database/sql"
 
+	"github.com/sqlc-dev/pqtype"
+
 	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/pessimistic"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/support"
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
-	"github.com/sqlc-dev/pqtype"
 )
 
 var _ support.RunSqlockGenerateToMatchVersion3
@@ -259,7 +260,7 @@ var seatTable = support.Table[Seat, int64]{
 			{Name: "id", Type: support.Int64},
 			{Name: "state", Type: support.Text, Size: 8, HasDefault: true},
 			{Name: "holder", Type: support.Int64, Nullable: true},
-			{Name: "held_until", Type: support.Time, Scale: 6, Nullable: true},
+			{Name: "held_until", Type: support.Time, Scale: 6, Moment: true, Nullable: true},
 			{Name: "shown_at", Type: support.Time, Scale: 6, Nullable: true},
 			{Name: "price", Type: support.Decimal, Precision: 6, Scale: 2, HasDefault: true},
 			{Name: "rating", Type: support.Float32, Nullable: true},

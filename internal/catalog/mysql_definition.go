@@ -1,0 +1,116 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// A name is quoted as the session's settings say, or not at all.
+const mysqlName = "`(?:[^`]|``)*`" + `|"(?:[^"]|"")*"|[^\s(),]+`
+
+var (
+	mysqlColumnLine = regexp.MustCompile(`^  (` + mysqlName + `) ([a-z]+(?:\([\d,]+\))?(?: unsigned)?)(.*)`)
+	mysqlKeyLine    = regexp.MustCompile(`^  (?:PRIMARY KEY|UNIQUE KEY (` + mysqlName + `))(?: USING \w+)? \((.*)`)
+	mysqlKeyPart    = regexp.MustCompile(`^(` + mysqlName + `)(?:\(\d+\))?(?: DESC)?([,)])`)
+	mysqlDefault    = regexp.MustCompile(` DEFAULT (.*?)(?: ON UPDATE | CHECK |$)`)
+	mysqlLasting    = regexp.MustCompile(`(?i)^\) ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV|ARCHIVE|BLACKHOLE|FEDERATED)\b`)
+)
+
+// definition reads SHOW CREATE TABLE, which unlike information_schema begins no snapshot.
+func (mysqlReader) definition(ctx context.Context, db engine.Querier, of Names) (d Definition, _ error) {
+	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+of.Quoted, nil, 1)
+	if err != nil || len(rows) == 0 || len(rows[0].Cells) != 2 { // A view has more.
+		return d, err
+	}
+	var text string
+	if err := rows[0].ScanCell(1, &text); err != nil {
+		return d, err
+	}
+	return readCreateTable(text), nil
+}
+
+func readCreateTable(text string) Definition {
+	d := Definition{Columns: map[string]Column{}, UniqueKeys: map[string]UniqueKey{}, fold: strings.ToLower}
+	for line := range strings.SplitSeq(text, "\n") {
+		if lasting := mysqlLasting.FindStringSubmatch(line); lasting != nil {
+			d.Lasting = lasting[1]
+		} else if key := mysqlKeyLine.FindStringSubmatch(line); key != nil {
+			d.UniqueKeys[cmp.Or(unquoted(key[1]), "PRIMARY")] = UniqueKey{Columns: keyParts(key[2])}
+		} else if column := mysqlColumnLine.FindStringSubmatch(line); column != nil && column[1] != "KEY" && column[1] != "CONSTRAINT" {
+			rest := quotedText.ReplaceAllString(column[3], "")
+			defaultValue := mysqlDefault.FindStringSubmatch(rest)
+			d.Columns[strings.ToLower(unquoted(column[1]))] = Column{
+				SQLType: column[2], Nullable: !strings.Contains(rest, "NOT NULL"), ComputesDefault: defaultValue != nil && computes(defaultValue[1]),
+			}
+		}
+	}
+	if len(d.Columns) == 0 {
+		return Definition{} // It is some other server's dialect.
+	}
+	return d
+}
+
+// keyParts takes what follows the parenthesis of a key.
+func keyParts(text string) (names []string) {
+	for {
+		part := mysqlKeyPart.FindStringSubmatch(text)
+		if part == nil {
+			return append(names, "")
+		}
+		if names, text = append(names, strings.ToLower(unquoted(part[1]))), text[len(part[0]):]; part[2] == ")" {
+			return names
+		}
+	}
+}
+
+func unquoted(name string) string {
+	if !strings.HasPrefix(name, "`") && !strings.HasPrefix(name, `"`) {
+		return name
+	}
+	return strings.ReplaceAll(name[1:len(name)-1], name[:1]+name[:1], name[:1])
+}
+
+func (mysqlReader) formOf(printed printedType) (form value.Form, known bool) {
+	switch name, unsigned := strings.CutSuffix(printed.name, " unsigned"); name {
+	case "tinyint", "smallint", "mediumint", "int", "bigint":
+		form.Type = value.StorageOf(printed.name).Kind
+	case "decimal":
+		form = value.Form{Type: value.Decimal, Precision: printed.size, Scale: printed.scale, Unsigned: unsigned}
+	case "float":
+		form = value.Form{Type: value.Float32, Precision: printed.size, Scale: printed.scale}
+	case "double":
+		form = value.Form{Precision: printed.size, Scale: printed.scale}
+	case "char":
+		form = value.Form{Type: value.Char, Size: max(printed.size, 1)}
+	case "varchar":
+		form = value.Form{Type: value.Text, Size: max(printed.size, 1)}
+	case "tinytext", "text", "mediumtext", "longtext":
+		form.Type = value.Text
+	case "binary":
+		form = value.Form{Type: value.Bytes, Size: max(printed.size, 1)}
+	case "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
+		form.Type = value.Bytes
+	case "date":
+		form.Type = value.Date
+	case "datetime", "timestamp":
+		form = value.Form{Type: value.Time, Scale: printed.size}
+	default:
+		return form, false
+	}
+	return form, true
+}
+
+func (mysqlReader) withCast(spec table.ColumnSpec, sqlType string) table.ColumnSpec {
+	if digits, isTime := strings.CutPrefix(sqlType, "time"); isTime && spec.Cast != "" && digits == modifiers.FindString(digits) {
+		spec.Cast = "TIME" + cmp.Or(digits, "(0)")
+	}
+	return spec
+}
+
+func (mysqlReader) isMoment(sqlType string) bool { return strings.HasPrefix(sqlType, "timestamp") }

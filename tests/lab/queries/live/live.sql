@@ -1,0 +1,2 @@
+-- name: CountMeters :one
+SELECT count(*) FROM meters;

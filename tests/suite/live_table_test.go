@@ -1,0 +1,182 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/retry"
+	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/live"
+)
+
+// onLiveTables gives a test the tables of live.yaml, with meter 1 and mark 1.
+func onLiveTables(t *testing.T, targets []harness.Target, test func(e *env, s *live.Store)) {
+	harness.On(t, targets, func(e *env) {
+		e.Alter(readLab(e, "live/"+e.Database.Engine()+"/live.sql"))
+		e.Exec(e.Other, `INSERT INTO meters VALUES (1, 'a', '2030-05-01 12:00:00', '2030-06-01', 1.5, 10, 0.12345678901234567891,
+			'{"breakfast": false, "consent": {"id": 9007199254740993}}', `+e.Pick("'1 month'", "1")+", 1)")
+		e.Exec(e.Other, "INSERT INTO marks (id, token, hits) VALUES (1, 'a', 100)")
+		test(e, live.New(e.Runner))
+	})
+}
+
+// stored returns an expression of one row as text.
+func stored(e *env, expression, from string) string {
+	return harness.Column[string](e, e.Other, "SELECT CONCAT("+expression+") FROM "+from)[0]
+}
+
+func retype(e *env, table, column, sqlType string) string {
+	return "ALTER TABLE " + table + e.Pick(" ALTER "+column+" TYPE "+sqlType, " MODIFY "+column+" "+sqlType+" NOT NULL")
+}
+
+func TestAKeyFindsItsOwnRowAsSoonAsItsScaleHasGrown(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		must(s.Tariffs.Insert(e.Ctx, live.InsertTariffParams{Rate: "1", Note: "other"}))(e)
+		require.Equal(e, "other", must(s.Tariffs.Get(e.Ctx, "1.004"))(e).Note)
+		e.Alter(retype(e, "tariffs", "rate", "decimal(14, 4)"))
+		e.Exec(e.Other, "INSERT INTO tariffs VALUES (1.004, 'meant')")
+		e.Must(s.Tariffs.DeleteByKey(e.Ctx, "1.0040"))
+		require.Equal(e, []string{"other"}, harness.Column[string](e, e.Other, "SELECT note FROM tariffs"))
+	})
+}
+
+func TestUpdateKeepsColumnsThatAMigrationHasWidened(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		must(s.Meters.Get(e.Ctx, 1))(e)
+		fine := e.Pick("timestamp(6)", "datetime(6)")
+		e.Alter(retype(e, "meters", "taken", fine) + "; " + retype(e, "meters", "due", fine))
+		e.Exec(e.Other, "UPDATE meters SET taken = '2030-05-01 23:59:59.75', due = '2030-06-01 14:30:00'")
+		before := stored(e, "taken, due", "meters")
+		meter := must(s.Meters.Get(e.Ctx, 1))(e)
+		meter.Note = "b"
+		must(s.Meters.Update(e.Ctx, meter))(e)
+		require.Equal(e, before+"b", stored(e, "taken, due, note", "meters"))
+	})
+}
+
+func TestACounterTakesJustTheDecimalsThatTheServerKeeps(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		must(s.Meters.AddAmount(e.Ctx, 1, "0"))(e)
+		e.Alter(retype(e, "meters", "amount", "decimal(10, 2)"))
+		require.ErrorContains(e, errorOf(s.Meters.AddAmount(e.Ctx, 1, "-0.004")), "more decimals")
+
+		e.Alter(retype(e, "meters", "amount", "decimal(16, 6)"))
+		e.Use(retry.Config{})
+		require.Equal(e, "9.999996", must(live.New(e.Runner).Meters.AddAmount(e.Ctx, 1, "-0.000004"))(e))
+	})
+}
+
+func TestAStatementThatWasPreparedForNarrowerColumnsIsNotUsedAgain(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		e.LimitPool(1)
+		add := func(id int64) live.Meter {
+			at := time.Date(2030, 5, 1, 14, 30, 15, 0, time.UTC)
+			return must(s.Meters.Insert(e.Ctx, live.InsertMeterParams{ID: id, Taken: at, Due: at, Level: 1234567.891}))(e)
+		}
+		e.Alter(retype(e, "meters", "taken", "date") + "; " + retype(e, "meters", "level", e.Pick("real", "float")))
+		require.Zero(e, add(2).Taken.Hour())
+		e.Alter(retype(e, "meters", "taken", e.Pick("timestamp(0)", "datetime")) + "; " + retype(e, "meters", "level", "double precision"))
+		id := int64(2)
+		e.Await("the runner has seen the migration", func() bool { id++; return add(id).Taken.Hour() == 14 })
+		require.Equal(e, 1234567.891, add(id+1).Level)
+	})
+}
+
+func TestAKeyThatIsNotUniqueOnTheServerChangesNoRow(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		// In a transaction, since a write that commits by itself can only report what it has done.
+		writes := func(s *live.Store, cause string) {
+			for name, write := range map[string]func(ctx context.Context) error{
+				"Modify": func(ctx context.Context) error {
+					return errorOf(s.Marks.Modify(ctx, 1, func(m *live.Mark) error { m.Hits--; return nil }))
+				},
+				"Add":    func(ctx context.Context) error { return errorOf(s.Marks.AddHits(ctx, 1, 5)) },
+				"Delete": func(ctx context.Context) error { return s.Marks.DeleteByKey(ctx, 1) },
+			} {
+				require.ErrorContains(e, s.Tx(e.Ctx, func(ctx context.Context, _ *live.Tx) error { return write(ctx) }), cause, name)
+				require.Equal(e, "2 107", stored(e, "count(*), ' ', sum(hits)", "marks"), name)
+			}
+		}
+		must(s.Marks.Get(e.Ctx, 1))(e)
+		e.Alter("ALTER TABLE marks DROP " + e.Pick("CONSTRAINT marks_pkey", "PRIMARY KEY") + "; INSERT INTO marks (id, token, hits) VALUES (1, 'b', 7)")
+		writes(s, "is not unique on the server")
+		e.Use(retry.Config{})
+		s = live.New(e.Runner)
+		writes(s, "the key (id) is not unique on the server")
+		require.ErrorContains(e, errorOf(s.Marks.AddHits(e.Ctx, 1, 5)), "the key (id)")
+	})
+}
+
+func TestAFurtherKeyThatIsNotUniqueRefusesOnlyItsOwnCalls(t *testing.T) {
+	onLiveTables(t, harness.Plain, func(e *env, s *live.Store) {
+		e.Alter("ALTER TABLE marks DROP " + e.Pick("CONSTRAINT", "INDEX") + " marks_token")
+		require.ErrorContains(e, s.Marks.ByToken.DeleteByKey(e.Ctx, "a"), "the key (token) is not unique")
+		require.EqualValues(e, 101, must(s.Marks.AddHits(e.Ctx, 1, 1))(e))
+	})
+}
+
+func TestAKeyThatAnHeirRepeatsChangesNoRow(t *testing.T) {
+	onLiveTables(t, harness.Only(harness.All, sqlock.PostgreSQL), func(e *env, s *live.Store) {
+		e.Alter("CREATE TABLE old_marks () INHERITS (marks); UPDATE marks SET hits = 0; INSERT INTO old_marks (id, token) VALUES (1, 'b')")
+		for range 2 { // The second time, a write could do without a transaction.
+			require.ErrorContains(e, errorOf(s.Marks.AddHits(e.Ctx, 1, 5)), "not unique")
+			require.ErrorContains(e, errorOf(s.Marks.ClaimUnseen(e.Ctx, 1)), "not unique")
+			require.ErrorContains(e, errorOf(s.Marks.PatchMany(e.Ctx, []int64{1}, live.MarkColumns.Hits.Add(1))), "not unique")
+		}
+		require.Zero(e, e.Int("SELECT sum(hits) FROM marks"))
+	})
+}
+
+func TestATableThatCannotRollBackIsRefused(t *testing.T) {
+	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
+		e.Alter("ALTER TABLE marks ENGINE = MyISAM")
+		require.ErrorContains(e, errorOf(s.Marks.AddHits(e.Ctx, 1, 5)), "uses MyISAM, which cannot roll back")
+		require.EqualValues(e, 100, e.Int("SELECT hits FROM marks"))
+	})
+}
+
+func TestARepositorysErrorShowsNoValue(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		const secret = "private"
+		must(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 2, Token: secret}))(e)
+		duplicate := errorOf(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 3, Token: secret}))
+		require.ErrorIs(e, duplicate, sqlock.ErrExists)
+		require.Regexp(e, `marks: .*(23505|1062).*marks_token`, duplicate.Error())
+		swallowed := s.Tx(e.Ctx, func(ctx context.Context, tx *live.Tx) error {
+			_, _ = tx.Marks.Patch(ctx, 1, live.MarkColumns.Token.To(secret))
+			return nil
+		})
+		for _, err := range []error{duplicate, swallowed, errorOf(s.Tariffs.Insert(e.Ctx, live.InsertTariffParams{Rate: secret}))} {
+			require.NotContains(e, err.Error(), secret)
+		}
+	})
+}
+
+func TestAnOverlapIsErrExists(t *testing.T) {
+	onLiveTables(t, harness.Only(harness.All, sqlock.PostgreSQL), func(e *env, s *live.Store) {
+		e.Alter("ALTER TABLE marks ADD CONSTRAINT apart EXCLUDE USING gist (int8range(id, id + 5) WITH &&)")
+		for _, err := range []error{
+			errorOf(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 2, Token: "b"})), errorOf(s.Marks.Put(e.Ctx, live.InsertMarkParams{ID: 2, Token: "b"})),
+		} {
+			var exists *sqlock.ExistsError
+			require.ErrorAs(e, err, &exists)
+			require.Equal(e, "apart", exists.Constraint)
+		}
+	})
+}
+
+func TestInsertManyIsSplitToFitASmallPacket(t *testing.T) {
+	harness.OnOwnServers(t, harness.Only(harness.Plain, sqlock.MySQL, sqlock.MariaDB), []string{"--max-allowed-packet=1M"}, func(e *env) {
+		rows := make([]lab.InsertBlobParams, 1000)
+		for i := range rows {
+			rows[i] = lab.InsertBlobParams{ID: fmt.Append(nil, i), Body: make([]byte, 2000)}
+		}
+		require.Len(e, must(e.Lab.Blobs.InsertMany(e.Ctx, rows))(e), len(rows))
+	})
+}

@@ -1,0 +1,197 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/retry"
+	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/lab/gen/live"
+)
+
+// meanwhile returns a function that has another client run statements in one transaction, the first time. It returns when they
+// have committed or are waiting for a lock. The second function waits for the commit.
+func meanwhile(e *env, statements ...string) (run, await func()) {
+	var done atomic.Bool
+	var wait func() error
+	run = sync.OnceFunc(func() {
+		tx := e.Hold()
+		wait = harness.Go(func() (err error) {
+			defer done.Store(true)
+			for _, statement := range statements {
+				err = errors.Join(err, errorOf(tx.Exec(statement)))
+			}
+			return errors.Join(err, tx.Commit())
+		})
+		e.Await("the other writer has committed, or waits", func() bool { return done.Load() || e.Waiters() > 0 })
+	})
+	return run, func() { e.Must(wait()) }
+}
+
+func TestModifyKeepsAChangeThatLeftTheVersionAlone(t *testing.T) {
+	onLiveTables(t, snapshotTargets, func(e *env, s *live.Store) {
+		e.Exec(e.Other, "INSERT INTO accounts (id, balance) VALUES (1, 100)")
+		for name, modify := range map[string]func(ctx context.Context, between func()) error{
+			"accounts SET balance = balance": func(ctx context.Context, between func()) error {
+				return errorOf(e.Lab.Accounts.Modify(ctx, 1, func(a *lab.Account) error { between(); a.Balance -= 10; return nil }))
+			},
+			"marks SET hits = hits": func(ctx context.Context, between func()) error {
+				return errorOf(s.Marks.Modify(ctx, 1, func(m *live.Mark) error { between(); m.Hits -= 10; return nil }))
+			},
+		} {
+			for _, inTx := range []bool{false, false, true} { // The second call knows that there are no triggers.
+				deposit, await := meanwhile(e, "UPDATE "+name+" + 50")
+				if inTx {
+					e.Must(s.Tx(e.Ctx, func(ctx context.Context, _ *live.Tx) error { return modify(ctx, deposit) }))
+				} else {
+					e.Must(modify(e.Ctx, deposit))
+				}
+				await()
+			}
+		}
+		require.Equal(e, "220 220", stored(e, "balance, ' ', hits", "accounts, marks"))
+	})
+}
+
+func TestModifyDoesNotWriteOverARowThatReplacedItsOwn(t *testing.T) {
+	harness.Each(t, func(e *env) {
+		for range 2 { // The second call knows that there are no triggers.
+			e.Exec(e.Other, "DELETE FROM accounts")
+			e.Exec(e.Other, "INSERT INTO accounts (id, balance) VALUES (1, 100)")
+			replace, await := meanwhile(e, "DELETE FROM accounts", "INSERT INTO accounts (id, balance) VALUES (1, 5)")
+			must(e.Lab.Accounts.Modify(e.Ctx, 1, func(a *lab.Account) error { replace(); a.Balance++; return nil }))(e)
+			await()
+			require.Contains(e, []int64{5, 6}, e.Int("SELECT balance FROM accounts"))
+		}
+	})
+}
+
+func TestAValueStoredAfterAGetIsCheckedAgainstThatRead(t *testing.T) {
+	harness.On(t, snapshotTargets, func(e *env) {
+		e.Accounts(1)
+		balance := lab.AccountColumns.Balance
+		patch := func(ctx context.Context, to int64) error {
+			return errorOf(e.Lab.Accounts.Patch(ctx, 1, balance.To(to)))
+		}
+		for name, write := range map[string]func(ctx context.Context, to int64) error{
+			"Patch": patch,
+			"PatchMany": func(ctx context.Context, to int64) error {
+				return errorOf(e.Lab.Accounts.PatchMany(ctx, []int64{1}, balance.To(to)))
+			},
+			"Put": func(ctx context.Context, to int64) error {
+				return errorOf(e.Lab.Accounts.Put(ctx, lab.InsertAccountParams{ID: 1}, balance.To(to)))
+			},
+			"after an Add": func(ctx context.Context, to int64) error {
+				return errors.Join(errorOf(e.Lab.Accounts.AddBalance(ctx, 1, 0)), patch(ctx, to))
+			},
+			"after another write": func(ctx context.Context, to int64) error { return errors.Join(openTicket(ctx, e), patch(ctx, to)) },
+		} {
+			e.Exec(e.Other, "UPDATE accounts SET balance = 100")
+			deposit := sync.OnceFunc(func() { e.Exec(e.Other, "UPDATE accounts SET balance = balance + 50, version = version + 1") })
+			e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+				account := must(tx.Accounts.Get(ctx, 1))(e)
+				deposit()
+				return write(ctx, account.Balance-10)
+			}))
+			require.EqualValues(e, 140, e.Int("SELECT balance FROM accounts"), name)
+		}
+	})
+}
+
+func TestATransactionsOwnChangesDoNotMakeItsReadStale(t *testing.T) {
+	harness.On(t, snapshotTargets, func(e *env) {
+		e.Accounts(1)
+		get := func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.Get(ctx, 1)) }
+		patch := func(ctx context.Context, e *env) error {
+			return errorOf(e.Lab.Accounts.Patch(ctx, 1, lab.AccountColumns.Balance.To(1)))
+		}
+		raise := statement("UPDATE accounts SET version = version + 5")
+		inner := func(step bookingStep, outcome error) bookingStep {
+			return func(ctx context.Context, e *env) error {
+				_ = e.Runner.Do(ctx, func(ctx context.Context, _ *retry.Tx) error { return errors.Join(step(ctx, e), outcome) })
+				return nil
+			}
+		}
+		for name, own := range map[string]bookingStep{"Patch": patch, "SQL": raise, "inner SQL": inner(raise, nil), "undone": inner(patch, errOwn)} {
+			require.NoError(e, errorOf(runSteps(e, inOrder(get, own, patch), retry.MaxAttempts(1))), name)
+		}
+	})
+}
+
+func TestARowThatIsReplacedWhileACallWaitsIsNeverMissing(t *testing.T) {
+	onLiveTables(t, harness.All, func(e *env, s *live.Store) {
+		hit := live.MarkColumns.Hits.Add(1)
+		inTx := func(fn func(ctx context.Context, tx *live.Tx) error) func() error {
+			return func() error { return s.Tx(e.Ctx, fn) }
+		}
+		for name, call := range map[string]func() error{
+			"Patch":      func() error { return errorOf(s.Marks.Patch(e.Ctx, 1, hit)) },
+			"by a token": func() error { return errorOf(s.Marks.ByToken.Patch(e.Ctx, "a", hit)) },
+			"PatchMany":  func() error { return errorOf(s.Marks.PatchMany(e.Ctx, []int64{1}, hit)) },
+			"Modify": func() error {
+				return errorOf(s.Marks.Modify(e.Ctx, 1, func(m *live.Mark) error { m.Hits++; return nil }))
+			},
+			"DeleteByKey": func() error { return s.Marks.DeleteByKey(e.Ctx, 1) },
+			"Lock":        inTx(func(ctx context.Context, tx *live.Tx) error { return errorOf(tx.Marks.Lock(ctx, 1)) }),
+			"LockMany":    inTx(func(ctx context.Context, tx *live.Tx) error { return errorOf(tx.Marks.LockMany(ctx, []int64{1})) }),
+		} {
+			must(s.Marks.Put(e.Ctx, live.InsertMarkParams{ID: 1, Token: "a"}))(e)
+			other := e.Hold("DELETE FROM marks", "INSERT INTO marks (id, token) VALUES (1, 'a')")
+			wait := harness.Go(call)
+			e.AwaitWaiters(1)
+			e.Must(other.Commit())
+			require.NoError(e, wait(), name)
+		}
+	})
+}
+
+func TestPutAndGetOrInsertSucceedBesideDeletes(t *testing.T) {
+	onLiveTables(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env, s *live.Store) {
+		row := live.InsertSlugParams{Slug: "a"}
+		e.Must(errors.Join(harness.Together(12, func(i int) (err error) {
+			for n := 0; n < 60 && err == nil; n++ {
+				switch i % 4 {
+				case 0:
+					_, err = s.Slugs.Put(e.Ctx, row)
+				case 1:
+					_, _, err = s.Slugs.GetOrInsert(e.Ctx, row)
+				default:
+					if err = s.Slugs.DeleteByKey(e.Ctx, "a"); errors.Is(err, sqlock.ErrNotFound) {
+						err = nil
+					}
+				}
+			}
+			return err
+		})...))
+	})
+}
+
+func TestCallersWhoVerifyEachOthersRowsAllCommit(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Accounts(2)
+		const callers = 6
+		allHaveVerified, runs := harness.NewBarrier(callers), atomic.Int32{}
+		e.Must(errors.Join(harness.Together(callers, func(i int) error {
+			wait := sync.OnceFunc(allHaveVerified.Wait)
+			return e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+				runs.Add(1)
+				own, other := must(tx.Accounts.Get(ctx, int64(1+i%2)))(e), must(tx.Accounts.Get(ctx, int64(2-i%2)))(e)
+				if err := tx.Accounts.Verify(ctx, other); err != nil {
+					return err
+				}
+				wait()
+				own.Balance++
+				return errorOf(tx.Accounts.Update(ctx, own))
+			})
+		})...))
+		require.EqualValues(e, callers, e.Int("SELECT sum(balance) FROM accounts"))
+		require.LessOrEqual(e, runs.Load(), int32(4*callers))
+	})
+}
