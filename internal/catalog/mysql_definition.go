@@ -19,7 +19,7 @@ var (
 	mysqlKeyLine    = regexp.MustCompile(`^  (?:PRIMARY KEY|UNIQUE KEY (` + mysqlName + `))(?: USING \w+)? \((.*)`)
 	mysqlKeyPart    = regexp.MustCompile(`^(` + mysqlName + `)(?:\(\d+\))?(?: DESC)?([,)])`)
 	mysqlDefault    = regexp.MustCompile(` DEFAULT (.*?)(?: ON UPDATE | CHECK |$)`)
-	mysqlLasting    = regexp.MustCompile(`(?i)^\) ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV|ARCHIVE|BLACKHOLE|FEDERATED)\b`)
+	mysqlLasting    = regexp.MustCompile(`(?i)^\)(?: /\*.*?\*/| TABLESPACE \S+)* ENGINE=(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV|ARCHIVE|BLACKHOLE|FEDERATED)\b`)
 )
 
 // definition reads SHOW CREATE TABLE, which unlike information_schema begins no snapshot.

@@ -56,8 +56,5 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 
 // InCombined returns the table's methods in a CombinedTx.
 func (t Table) InCombined(tx *batch.CombinedTx) batch.CombinedTable {
-	return tx.Table(t.described, t.unusable, func(partition string) *batch.Table {
-		latest, _ := t.latest(partition)
-		return latest
-	})
+	return tx.Table(t.described, t.unusable, t.latest)
 }

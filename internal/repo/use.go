@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/catalog"
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -40,24 +42,29 @@ func (t Table) do(ctx context.Context, run func(*use) error) (err error) {
 	}
 	u := &use{Table: t, partition: t.partition(ctx)}
 	for range maxRevisions {
-		fresh := u.begin()
+		u.begin()
 		switch err = run(u); {
 		case err == nil:
 			return nil
 		case errors.Is(err, store.ErrRevised):
 			u.asked = true
-		case u.running || u.asked || fresh && !errors.Is(err, errRounds):
-			return err
-		default: // The server's types may take what the last ones have refused.
-			refusal := err
-			if err = u.ask(ctx); err == nil && !errors.Is(refusal, errRounds) {
-				return refusal
-			} else if err != nil && !errors.Is(err, store.ErrRevised) {
+		case errors.Is(err, errRounds):
+			if err = u.ask(ctx); err != nil && !errors.Is(err, store.ErrRevised) {
 				return err
 			}
+		case !u.mayRefuseWrongly(ctx, err) || !errors.Is(u.ask(ctx), store.ErrRevised):
+			return err
 		}
 	}
 	return err
+}
+
+// mayRefuseWrongly reports whether the server's column types might take what the last ones have refused.
+func (u *use) mayRefuseWrongly(ctx context.Context, err error) bool {
+	if scope := u.binding().Joined(ctx); u.asked || scope != nil && scope.Failed() {
+		return false
+	}
+	return !u.running || errors.Is(err, sqlock.ErrOverflow) && !engine.FromServer(err)
 }
 
 func (t Table) partition(ctx context.Context) string {
@@ -68,20 +75,19 @@ func (t Table) partition(ctx context.Context) string {
 }
 
 // latest returns the table with the column types that a partition was last seen to have.
-func (p *plan) latest(partition string) (_ *batch.Table, fresh bool) {
-	live, fresh := p.described.Catalog.LastDefinition(partition)
+func (p *plan) latest(partition string) *batch.Table {
+	live, _ := p.described.Catalog.LastDefinition(partition)
 	if live.Revision.Number == 0 {
-		return p.described, fresh
+		return p.described
 	}
-	return catalog.Built(live.Revision, func() *batch.Table { return p.described.Revised(live.Revision) }), fresh
+	return catalog.Built(live.Revision, func() *batch.Table { return p.described.Revised(live.Revision) })
 }
 
-func (u *use) begin() (fresh bool) {
-	u.queues, fresh = u.latest(u.partition)
+func (u *use) begin() {
+	u.queues = u.latest(u.partition)
 	if u.rows, u.running = u.queues.Table, false; u.by > 0 {
 		u.further = u.rows.FurtherKeys[u.by-1]
 	}
-	return fresh
 }
 
 // ask confirms the table by a new answer.

@@ -17,14 +17,9 @@ func (t *Table) Triggers(ctx context.Context, scope *txn.Scope) (known catalog.T
 		return known, nil
 	case fresh:
 	case t.Server.CatalogFixesSnapshot && !scope.Attempt().Options().Private:
-		// The caller's later reads must not come from an earlier snapshot than they otherwise would.
-		scope.Attempt().RunLast(t.Catalog, func(ctx context.Context, scope *txn.Scope) error {
-			_, err := t.CurrentTriggers(ctx, scope)
-			return err
-		})
-		known.Absent = false
+		known, err = t.triggersWithNoSnapshot(ctx, scope, known)
 	default:
-		known, err = t.CurrentTriggers(ctx, scope)
+		known, err = t.currentTriggers(ctx, scope)
 	}
 	// The answer may be about another tenant's table.
 	if !scope.KnowsPartition() {
@@ -33,8 +28,24 @@ func (t *Table) Triggers(ctx context.Context, scope *txn.Scope) (known catalog.T
 	return known, err
 }
 
-// CurrentTriggers asks the catalog if the last answer is old.
-func (t *Table) CurrentTriggers(ctx context.Context, scope *txn.Scope) (catalog.Triggers, error) {
+// The caller's later reads must not come from an earlier snapshot than they otherwise would.
+func (t *Table) triggersWithNoSnapshot(ctx context.Context, scope *txn.Scope, last catalog.Triggers) (known catalog.Triggers, _ error) {
+	peeked, err := scope.Peek(ctx, func() (err error) {
+		known, err = t.currentTriggers(ctx, scope)
+		return err
+	})
+	if peeked || err != nil {
+		return known, err
+	}
+	scope.Attempt().RunLast(t.Catalog, func(ctx context.Context, scope *txn.Scope) error {
+		_, err := t.currentTriggers(ctx, scope)
+		return err
+	})
+	return last.Doubted(), nil
+}
+
+// currentTriggers asks the catalog if the last answer is old.
+func (t *Table) currentTriggers(ctx context.Context, scope *txn.Scope) (catalog.Triggers, error) {
 	return t.Catalog.Triggers(scope.Partition(), func(question func(context.Context, engine.Querier) error) (bool, error) {
 		if t.Server.CatalogFixesSnapshot {
 			scope.NoteSnapshot()

@@ -128,7 +128,7 @@ func (s *Scope) Peek(ctx context.Context, read func() error) (peeked bool, err e
 		return true, err
 	}
 	_, err = s.Exec(ctx, engine.ReturnToProbeSQL)
-	v.begun = err != nil
+	v.begun, v.sent = err != nil, err != nil
 	return true, err
 }
 

@@ -51,16 +51,16 @@ func TestEachCallTakesTheRoundTripsThatTheManualStates(t *testing.T) {
 			"Get":                     {1, 1, 1, func() error { return errorOf(e.Lab.Accounts.Get(e.Ctx, 1)) }},
 			"Do":                      {2, 2, 2, func() error { return e.Runner.Do(e.Ctx, func(context.Context, *retry.Tx) error { return nil }) }},
 			"Insert":                  {3, 4, 3, func() error { id++; return errorOf(e.Lab.Accounts.Insert(e.Ctx, lab.InsertAccountParams{ID: id})) }},
-			"Add":                     {1, 4, 4, func() error { return errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1)) }},
-			"Patch":                   {1, 4, 4, func() error { return errorOf(e.Lab.Accounts.Patch(e.Ctx, 1, lab.AccountColumns.Owner.To("a"))) }},
+			"Add":                     {1, 5, 5, func() error { return errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1)) }},
+			"Patch":                   {1, 5, 5, func() error { return errorOf(e.Lab.Accounts.Patch(e.Ctx, 1, lab.AccountColumns.Owner.To("a"))) }},
 			"Modify":                  {2, 5, 5, func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1))) }},
 			"Claim":                   {1, 6, 6, func() error { return errorOf(e.Shop.Jobs.ClaimReady(e.Ctx, 1)) }},
 			"Modify with no_triggers": {2, 2, 2, func() error { return loneWrites(e)["Modify with no_triggers"](e.Ctx) }},
 			"the same in a transaction": {4, 4, 4, func() error {
 				return errorOf(untriggered.New(e.Runner).Accounts.Modify(e.Ctx, 1, func(*untriggered.Account) error { return nil }, retry.MaxAttempts(2)))
 			}},
-			"Add with an option": {3, 4, 4, func() error { return errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1, retry.MaxAttempts(2))) }},
-			"ledger":             {4, 5, 5, func() error { return errorOf(settling.Accounts.AddBalance(e.Ctx, 1, 1)) }},
+			"Add with an option": {3, 5, 5, func() error { return errorOf(e.Lab.Accounts.AddBalance(e.Ctx, 1, 1, retry.MaxAttempts(2))) }},
+			"ledger":             {4, 6, 6, func() error { return errorOf(settling.Accounts.AddBalance(e.Ctx, 1, 1)) }},
 		} {
 			for range 3 {
 				e.Must(c.call())

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"sync"
 	"testing"
 	"time"
 
@@ -133,8 +134,9 @@ func TestATakenKeyNamesItsTableAndConstraint(t *testing.T) {
 func TestModifyWritesOnlyWhatChanged(t *testing.T) {
 	harness.On(t, alsoUnderSnapshotIsolation(harness.All), func(e *env) {
 		e.Accounts(1)
+		deposit := sync.OnceFunc(func() { e.Exec(e.Other, "UPDATE accounts SET balance = 9") }) // Older code, which leaves the version alone.
 		row := must(e.Lab.Accounts.Modify(e.Ctx, 1, func(a *lab.Account) error {
-			e.Exec(e.Other, "UPDATE accounts SET balance = 9") // Older code, which leaves the version alone.
+			deposit()
 			a.Owner = "ann"
 			return nil
 		}))(e)
@@ -146,13 +148,13 @@ func TestModifyWritesOnlyWhatChanged(t *testing.T) {
 	})
 }
 
-func TestModifyLocksARowThatHasNoVersion(t *testing.T) {
+func TestInATransactionModifyLocksARowThatHasNoVersion(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		must(e.Lab.Tallies.Insert(e.Ctx, lab.InsertTallyParams{ID: 1}))(e)
 		must(e.Lab.Tallies.Modify(e.Ctx, 1, func(*lab.Tally) error {
 			require.True(e, e.IsLocked("SELECT * FROM tallies"))
 			return nil
-		}))(e)
+		}, retry.MaxAttempts(1)))(e)
 		e.Must(errors.Join(harness.Together(20, func(int) error {
 			return errorOf(e.Lab.Tallies.Modify(e.Ctx, 1, func(t *lab.Tally) error { t.Hits++; return nil }))
 		})...))
