@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/snapshot"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -27,11 +28,15 @@ var errOldSnapshot = fmt.Errorf("%w: the named lock's last holder committed afte
 func takeSlot(ctx context.Context, scope *txn.Scope, key int64, wait bool) error {
 	slot := key & (engine.LockSlots - 1)
 	if wait {
-		scope.KeepLockOrder(func() txn.Lock {
-			return txn.Lock{Names: []string{fmt.Sprint("slot ", slot)}}.RetakenBy(func(ctx context.Context, scope *txn.Scope) error {
-				_, err := lockSlot(ctx, scope, slot, true)
-				return err
+		scope.KeepLockOrder(func() snapshot.Lock {
+			lock := snapshot.Lock{Names: []string{fmt.Sprint("slot ", slot)}}
+			lock.Retake = scope.Pool().Retaking(func(ctx context.Context, scope *txn.Scope) error {
+				return scope.TakeLock(ctx, func() snapshot.Lock { return lock }, func() error {
+					_, err := lockSlot(ctx, scope, slot, true)
+					return err
+				})
 			})
+			return lock
 		})
 		// If this attempt fails, the next attempt locks the slot's row before it has a snapshot.
 		defer func() {

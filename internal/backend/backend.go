@@ -188,7 +188,7 @@ func Explain(err error, flight ...Statement) error {
 }
 
 // SendOne sends a flight of one statement.
-func SendOne(ctx context.Context, to Sender, statement Statement) (Reply, error) {
+func SendOne(ctx context.Context, to FlightSender, statement Statement) (Reply, error) {
 	replies, err := to.Send(ctx, statement)
 	if err != nil {
 		return Reply{}, Explain(err, statement)
@@ -197,7 +197,12 @@ func SendOne(ctx context.Context, to Sender, statement Statement) (Reply, error)
 }
 
 // A Querier lets an engine ask its questions on a Sender.
-type Querier struct{ Sender Sender }
+type Querier struct{ Sender FlightSender }
+
+// A FlightSender is the part of a Sender that sqlock's own statements need.
+type FlightSender interface {
+	Send(ctx context.Context, flight ...Statement) ([]Reply, error)
+}
 
 // Exec implements engine.Querier.
 func (q Querier) Exec(ctx context.Context, query string, args ...any) (sql.Result, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/session"
+	"github.com/sqlock/sqlock/internal/snapshot"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/watch"
 	"github.com/sqlock/sqlock/observe"
@@ -50,7 +51,7 @@ type do struct {
 	last  *txn.Attempt
 	stale []txn.StaleRow
 	// restart is from the last of the attempts that had a read from an old snapshot, and restarts counts those.
-	restart  txn.OldSnapshot
+	restart  snapshot.Restart
 	restarts int
 	// uncached is set once a cached statement has failed the call.
 	uncached bool
@@ -91,7 +92,7 @@ func (d *do) repeat(ctx context.Context, clock *watch.Clock, fn txn.Func) error 
 // attempt is nil if it did not begin. waitAfter fails only if ctx ends.
 func (d *do) waitAfter(ctx context.Context, n int, attempt *txn.Attempt, failure error) error {
 	wait := d.limits.backoff(n)
-	if restart := new(txn.OldSnapshot); errors.As(failure, &restart) {
+	if restart := new(snapshot.Restart); errors.As(failure, &restart) {
 		d.restart, d.restarts, wait = *restart, d.restarts+1, 0 // The next attempt waits for the locks instead.
 	} else if errors.Is(failure, sqlock.ErrConflict) {
 		d.restart = d.restart.AfterConflict()

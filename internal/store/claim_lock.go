@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/snapshot"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -51,9 +52,9 @@ func (c Claim) reserved(scope *txn.Scope) *[][]any {
 }
 
 func (c Claim) takeRows(ctx context.Context, scope *txn.Scope, take func() ([]any, error)) (rows []any, _ error) {
-	describe := func() txn.Lock {
+	describe := func() snapshot.Lock {
 		keys, err := c.KeysOf(rows)
-		return txn.Lock{Names: c.lockNames(nil, keys, engine.Lock{}), Unnamed: err != nil, Retake: c.reserve}
+		return snapshot.Lock{Names: c.lockNames(nil, keys, engine.Lock{}), Unnamed: err != nil, Retake: scope.Pool().Retaking(c.reserve)}
 	}
 	err := scope.TakeLock(ctx, describe, func() (err error) {
 		rows, err = take()

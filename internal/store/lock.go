@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/snapshot"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
@@ -72,8 +73,8 @@ func (t *Table) lockFor(ctx context.Context, scope *txn.Scope, by *table.Further
 }
 
 func (t *Table) takeLock(ctx context.Context, scope *txn.Scope, by *table.FurtherKey, keys [][]any, lock engine.Lock, take taking) (locked []any, err error) {
-	describe := func() txn.Lock {
-		described := txn.Lock{Names: t.lockNames(by, keys, lock), Retake: t.retake(by, keys, lock)}
+	describe := func() snapshot.Lock {
+		described := snapshot.Lock{Names: t.lockNames(by, keys, lock), Retake: scope.Pool().Retaking(t.retake(by, keys, lock))}
 		if lock.NoWait || lock.SkipLocked { // Only the rows that it has got count.
 			own, err := t.KeysOf(locked)
 			described.Names, described.Unnamed = t.lockNames(nil, own, lock), err != nil
@@ -101,8 +102,8 @@ func (t *Table) retake(by *table.FurtherKey, keys [][]any, lock engine.Lock) txn
 
 // keepLockOrder follows a write of rows, so that a restart does not lock later rows before these.
 func (t *Table) keepLockOrder(scope *txn.Scope, keys ...[]any) {
-	scope.KeepLockOrder(func() txn.Lock {
-		return txn.Lock{Names: t.lockNames(nil, keys, engine.Lock{}), Retake: t.retake(nil, keys, engine.Lock{})}
+	scope.KeepLockOrder(func() snapshot.Lock {
+		return snapshot.Lock{Names: t.lockNames(nil, keys, engine.Lock{}), Retake: scope.Pool().Retaking(t.retake(nil, keys, engine.Lock{}))}
 	})
 }
 

@@ -60,7 +60,7 @@ func (a *Attempt) closeAdoptedIfLost() {
 	if !a.tx.Adopted() {
 		return
 	}
-	now := a.guard.snapshot()
+	now := a.guard.glance()
 	if now.state != lost || now.current != a.root {
 		return
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/session"
+	"github.com/sqlock/sqlock/internal/snapshot"
+	"github.com/sqlock/sqlock/internal/stripes"
 )
 
 // Options are those of one attempt.
@@ -22,7 +24,7 @@ type Options struct {
 	Uncached bool
 	// Earlier is the attempt before this one, of the same Do.
 	Earlier *Attempt
-	// Later is how many attempts may follow. Restarts is how many earlier ones ended with an OldSnapshot.
+	// Later is how many attempts may follow. Restarts is how many earlier ones ended with a snapshot.Restart.
 	Later, Restarts int
 	// OneStatement is set if the attempt encloses a statement that was sent outside any transaction.
 	OneStatement bool
@@ -39,8 +41,8 @@ type Attempt struct {
 	notes   notes
 	ending  ending
 
-	view        view
-	certificate certificate
+	view        snapshot.View
+	certificate stripes.Certificate
 }
 
 // ending is the state of an attempt's commit or rollback, as the attempt's own goroutine keeps it.
@@ -63,6 +65,10 @@ func newAttempt(ctx context.Context, pool *Pool, tx *session.Tx, options Options
 	a := &Attempt{pool: pool, ctx: ctx, options: options, tx: tx}
 	a.root = newScope(a, nil, k)
 	a.guard.current = a.root
+	a.view.Terms = snapshot.Terms{
+		Engine: pool.Engine(), Host: host{a.root}, Answers: &pool.answers, Adopted: tx.Adopted(), Isolation: options.Isolation,
+		Private: options.Private, OneStatement: options.OneStatement, Later: options.Later, Restarts: options.Restarts,
+	}
 	a.notes.switched.Store(tx.LastUse() != "")
 	if !options.ReadOnly {
 		a.notes.meet(LeasesIn(ctx)...)
@@ -159,8 +165,8 @@ func (a *Attempt) finish(err error) error {
 	if err == nil {
 		err = a.Fence(a.ctx)
 	}
-	if err == nil {
-		err = a.certify()
+	if err == nil && a.pool.Engine().Certifies {
+		err = a.certificate.Certify(a.ctx, a.pool.Engine(), Statements{fenceDoor{a}})
 	}
 	if err == nil {
 		err = a.askWitness()
@@ -211,7 +217,7 @@ func (a *Attempt) rollBack() session.Finding {
 	a.ending.rollback.Do(func() {
 		if a.guard.beginEnding(rollbackBegins) {
 			a.ending.finding = a.tx.Rollback(session.Leftovers{
-				Refusal:  a.guard.snapshot().refusal,
+				Refusal:  a.guard.glance().refusal,
 				OnlyOwn:  !a.notes.ranOthers.Load(),
 				Settings: a.notes.changedSettings.Load() > 0,
 				MayLast:  a.notes.writes.Load() > 0,
@@ -244,7 +250,7 @@ func (a *Attempt) Abandon() {
 func (a *Attempt) Lose(cause error) { a.guard.fail(a.root, cause, wholeAttempt) }
 
 // Lost reports whether the whole attempt has failed.
-func (a *Attempt) Lost() bool { return a.guard.snapshot().cause != nil }
+func (a *Attempt) Lost() bool { return a.guard.glance().cause != nil }
 
 // blamesConnection reports whether a statement's failure is the connection's, given that
 // the rollback after it failed too. Only then may another attempt do better.

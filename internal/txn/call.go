@@ -10,6 +10,7 @@ import (
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/sqltext"
+	"github.com/sqlock/sqlock/internal/stripes"
 )
 
 // This file is the door for the statements of a transaction.
@@ -176,7 +177,7 @@ func (c *call) afterUsersStatement() error {
 		a.notes.switched.Store(true)
 	}
 	if effects.Any(sqltext.LocksExclusively) && a.pool.Engine().Certifies {
-		if err := a.holdAllAcrossNodes(c.ctx, c.querier()); err != nil {
+		if err := a.watchStripes(c.ctx, c.querier(), stripes.All()); err != nil {
 			return err
 		}
 	}

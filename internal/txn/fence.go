@@ -135,13 +135,13 @@ type fenceDoor struct{ attempt *Attempt }
 
 func (d fenceDoor) start(ctx context.Context, r request) (ownCall, error) {
 	a := d.attempt
-	if cause := a.guard.snapshot().cause; cause != nil {
+	if cause := a.guard.glance().cause; cause != nil {
 		return nil, cause
 	}
 	if !a.guard.beginTidying() {
 		return nil, backend.MatchContext(a.ctx, errOverlap)
 	}
-	a.noteSent(r.flight)
+	a.view.NoteSent(r.flight)
 	c := &fenceCall{call{scope: a.root, given: ctx}}
 	c.ctx, c.release = a.statementContext(ctx)
 	return c, nil

@@ -177,17 +177,17 @@ func (g *guard) failure(s *Scope) error {
 	return g.failureOf(s)
 }
 
-// A snapshot is the guard at one moment.
-type snapshot struct {
+// A glance is the guard at one moment.
+type glance struct {
 	state          state
 	cause, refusal error
 	current        *Scope
 }
 
-func (g *guard) snapshot() snapshot {
+func (g *guard) glance() glance {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return snapshot{g.state, g.cause, g.refusal, g.current}
+	return glance{g.state, g.cause, g.refusal, g.current}
 }
 
 // enter opens a scope inside s.

@@ -85,7 +85,7 @@ func TestALossInAnInnerDoFailsTheWholeAttempt(t *testing.T) {
 	expect(t, run(g, inner, errFailed, wrongServer), nil)
 	g.leave(inner, false)
 	expect(t, run(g, root, nil, itsDo), errFailed)
-	expect(t, g.snapshot().refusal, errFailed)
+	expect(t, g.glance().refusal, errFailed)
 	if g.beginEnding(commitBegins) {
 		t.Error("the transaction can commit")
 	}

@@ -167,7 +167,7 @@ func (a *Attempt) runLast() error {
 	last := a.notes.last
 	a.notes.last = nil
 	a.notes.mu.Unlock()
-	if len(last) == 0 || a.guard.snapshot().state != ready || a.root.Failed() {
+	if len(last) == 0 || a.guard.glance().state != ready || a.root.Failed() {
 		return nil
 	}
 	for _, fn := range last {

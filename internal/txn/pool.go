@@ -14,6 +14,7 @@ import (
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/session"
+	"github.com/sqlock/sqlock/internal/snapshot"
 	"github.com/sqlock/sqlock/internal/watch"
 	"github.com/sqlock/sqlock/observe"
 )
@@ -43,7 +44,7 @@ type Pool struct {
 	// key is what contexts carry the pool's scopes under.
 	key     any
 	shared  sync.Map
-	answers answers
+	answers snapshot.Answers
 	// leaseTable remembers FindLeaseTable's answer, but only if that was costly to find.
 	leaseTable atomic.Pointer[engine.LeaseTable]
 }

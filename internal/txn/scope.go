@@ -204,7 +204,7 @@ func outcome(returned, cause error) error {
 
 func (s *Scope) closeSavepoint(err error) error {
 	a := s.attempt
-	if cause := a.guard.snapshot().cause; cause != nil {
+	if cause := a.guard.glance().cause; cause != nil {
 		return sqlock.Classify(outcome(err, cause))
 	}
 	cause := a.guard.failure(s)

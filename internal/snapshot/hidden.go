@@ -1,4 +1,4 @@
-package txn
+package snapshot
 
 import (
 	"context"
@@ -31,22 +31,22 @@ type answer struct {
 	asked   time.Time
 }
 
-// answers has what attempts have learned. It forgets all when it is full.
-type answers struct {
+// Answers has what attempts have learned. It forgets all when it is full.
+type Answers struct {
 	mu      sync.Mutex
 	catalog map[question]answer
 	// doubtful has the writes with which a transaction began that restarted because nobody had watched them.
 	doubtful map[string]bool
 }
 
-func (as *answers) recent(q question) (mayRead, found bool) {
+func (as *Answers) recent(q question) (mayRead, found bool) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	known, found := as.catalog[q]
 	return known.mayRead, found && time.Since(known.asked) < trustAnswersFor
 }
 
-func remember[K comparable, V any](as *answers, in *map[K]V, key K, value V) {
+func remember[K comparable, V any](as *Answers, in *map[K]V, key K, value V) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	if *in == nil || len(*in) == maxAnswers {
@@ -56,11 +56,11 @@ func remember[K comparable, V any](as *answers, in *map[K]V, key K, value V) {
 }
 
 // ask returns a recent answer about a view or a schema, or else calls askServer.
-func (a *Attempt) ask(about sqltext.Table, askServer func() (bool, error)) (bool, error) {
-	if !a.root.KnowsPartition() {
+func (v *View) ask(about sqltext.Table, askServer func() (bool, error)) (bool, error) {
+	if !v.Host.KnowsPartition() {
 		return askServer()
 	}
-	as, q, now := &a.pool.answers, question{a.partition(), about}, time.Now()
+	as, q, now := v.Answers, question{v.Host.Partition(), about}, time.Now()
 	if mayRead, found := as.recent(q); found {
 		return mayRead, nil
 	}
@@ -71,10 +71,10 @@ func (a *Attempt) ask(about sqltext.Table, askServer func() (bool, error)) (bool
 	return mayRead, err
 }
 
-func (a *Attempt) namesView(ctx context.Context, db engine.Querier, r request) (bool, error) {
-	e := a.pool.Engine()
-	for _, table := range e.Dialect.Tables(r.flight[0].Text) {
-		if isView, err := a.ask(table, func() (bool, error) { return catalog.MayBeView(ctx, e, db, table) }); isView || err != nil {
+func (v *View) namesView(ctx context.Context, db engine.Querier, r Request) (bool, error) {
+	e := v.Engine
+	for _, table := range e.Dialect.Tables(r.Flight[0].Text) {
+		if isView, err := v.ask(table, func() (bool, error) { return catalog.MayBeView(ctx, e, db, table) }); isView || err != nil {
 			return isView, err
 		}
 	}
@@ -91,12 +91,12 @@ type writes struct {
 
 func (w *writes) any() bool { return w.schemas != nil }
 
-func (w *writes) add(e *engine.Engine, r request) {
+func (w *writes) add(e *engine.Engine, r Request) {
 	if !w.any() {
-		w.first, w.schemas = r.flight[0].Text, []string{""}
+		w.first, w.schemas = r.Flight[0].Text, []string{""}
 	}
-	w.callsRoutine = w.callsRoutine || r.effects.Any(sqltext.CallsRoutine)
-	for _, statement := range r.flight {
+	w.callsRoutine = w.callsRoutine || r.Effects.Any(sqltext.CallsRoutine)
+	for _, statement := range r.Flight {
 		if !strings.Contains(statement.Text, ".") {
 			continue
 		}
@@ -109,13 +109,13 @@ func (w *writes) add(e *engine.Engine, r request) {
 }
 
 // mayHaveRead reports whether some writes may have read a table without a lock. Asking may begin a snapshot.
-func (a *Attempt) mayHaveRead(ctx context.Context, db engine.Querier, w writes) (bool, error) {
+func (v *View) mayHaveRead(ctx context.Context, db engine.Querier, w writes) (bool, error) {
 	if w.callsRoutine {
 		return true, nil
 	}
 	for _, schema := range w.schemas {
-		askServer := func() (bool, error) { return catalog.TriggersMayRead(ctx, a.pool.Engine(), db, schema) }
-		if mayRead, err := a.ask(sqltext.Table{Schema: schema}, askServer); mayRead || err != nil {
+		askServer := func() (bool, error) { return catalog.TriggersMayRead(ctx, v.Engine, db, schema) }
+		if mayRead, err := v.ask(sqltext.Table{Schema: schema}, askServer); mayRead || err != nil {
 			return mayRead, err
 		}
 	}
@@ -123,29 +123,29 @@ func (a *Attempt) mayHaveRead(ctx context.Context, db engine.Querier, w writes) 
 }
 
 // knowsNoReadIn reports whether recent answers show that a write reads no table without a lock.
-func (a *Attempt) knowsNoReadIn(r request) bool {
+func (v *View) knowsNoReadIn(r Request) bool {
 	var w writes
-	w.add(a.pool.Engine(), r)
-	return !w.callsRoutine && a.root.KnowsPartition() && !slices.ContainsFunc(w.schemas, func(schema string) bool {
-		mayRead, found := a.pool.answers.recent(question{a.partition(), sqltext.Table{Schema: schema}})
+	w.add(v.Engine, r)
+	return !w.callsRoutine && v.Host.KnowsPartition() && !slices.ContainsFunc(w.schemas, func(schema string) bool {
+		mayRead, found := v.Answers.recent(question{v.Host.Partition(), sqltext.Table{Schema: schema}})
 		return mayRead || !found
 	})
 }
 
 // mustWatch reports whether a doubt about this first write would fail the attempt for good, or has cost a restart before.
-func (a *Attempt) mustWatch(r request) bool {
-	if !a.CanRestart() || a.options.Restarts > 0 {
-		return !a.options.OneStatement
+func (v *View) mustWatch(r Request) bool {
+	if !v.canRestart() || v.Restarts > 0 {
+		return !v.OneStatement
 	}
-	as := &a.pool.answers
+	as := v.Answers
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	return as.doubtful[r.flight[0].Text]
+	return as.doubtful[r.Flight[0].Text]
 }
 
-func (a *Attempt) watchFromNowOn(w writes) {
+func (v *View) watchFromNowOn(w writes) {
 	const longest = 4096
-	if as := &a.pool.answers; len(w.first) <= longest {
+	if as := v.Answers; len(w.first) <= longest {
 		remember(as, &as.doubtful, w.first, true)
 	}
 }
