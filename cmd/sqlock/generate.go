@@ -14,6 +14,7 @@ func generateCommand(flags *projectFlags) *cobra.Command {
   sqlc's output    as "sqlc generate" would, unless run_sqlc is false
   the repositories for options.sqlock.tables, and the portable queries, in options.sqlock.out
 
+It refuses a query that can store a wrong value; "sqlock vet --help" lists the kinds.
 It removes its own stale files. After an error, all files are as they were.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -14,8 +14,12 @@ func vetCommand(flags *projectFlags) *cobra.Command {
       silence it with "-- sqlock: ignore_version" on the query
   a query that can take a counter out of its bounds
       silence it with "-- sqlock: ignore_bounds" on the query
+  a MySQL query that computes a decimal from a parameter with no CAST
   a claim that no MySQL index fits
-      silence it with "ignore_index: true" on the claim`,
+      silence it with "ignore_index: true" on the claim
+  a claim whose order of NULL differs between the engines
+
+"sqlock generate" fails on the queries too, and only warns of the claims.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			project, err := flags.load()

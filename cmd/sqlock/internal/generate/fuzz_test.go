@@ -130,7 +130,8 @@ func FuzzQueries(f *testing.F) {
 		file := source.New("q.sql", text)
 		for _, s := range sources {
 			tables := plan.SettingsIn(s.Catalog, project.Tables)
-			accepted(t, errors.Join(vet.Checker{Catalog: s.Catalog, Settings: tables}.Findings(file)...))
+			findings, unread := vet.Checker{Catalog: s.Catalog, Settings: tables}.Findings(file)
+			accepted(t, errors.Join(append(findings, unread...)...))
 			derived, _, err := variant.Deriver{Catalog: s.Catalog, Version: tables.Version}.Derive(file)
 			if !accepted(t, err) || derived == nil {
 				continue

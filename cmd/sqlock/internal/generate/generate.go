@@ -50,6 +50,11 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 	if err != nil {
 		return nil, err
 	}
+	// sqlc has accepted the queries. If one cannot be vetted, that sqlc is the user's own, and knows more syntax.
+	findings, unread := p.vetQueries()
+	if p.Warnings = append(p.Warnings, unread...); len(findings) > 0 {
+		return nil, errors.Join(findings...)
+	}
 	if !p.LeavesSqlcFiles {
 		maps.Copy(wanted, built.Files)
 	} else if len(tables) > 0 || len(built.Queries) > 0 {

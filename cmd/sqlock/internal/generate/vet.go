@@ -2,6 +2,7 @@ package generate
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/plan"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
@@ -14,7 +15,12 @@ func (p *Project) Vet() error {
 	if err != nil {
 		return err
 	}
-	findings := plan.Warnings(tables)
+	findings, unread := p.vetQueries()
+	return errors.Join(slices.Concat(plan.Warnings(tables), unread, findings)...)
+}
+
+// vetQueries returns the queries that can store a wrong value, and those that it cannot read.
+func (p *Project) vetQueries() (findings, unread []error) {
 	for _, unit := range p.Units {
 		catalog := p.Catalog(unit)
 		if catalog == nil {
@@ -24,10 +30,12 @@ func (p *Project) Vet() error {
 		for _, path := range unit.Queries {
 			file, err := source.ReadSQL(path)
 			if err != nil {
-				return err
+				unread = append(unread, err)
+				continue
 			}
-			findings = append(findings, checker.Findings(file)...)
+			found, skipped := checker.Findings(file)
+			findings, unread = append(findings, found...), append(unread, skipped...)
 		}
 	}
-	return errors.Join(findings...)
+	return findings, unread
 }

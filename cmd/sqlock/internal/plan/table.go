@@ -160,6 +160,9 @@ func (s *Side) resolve(options *settings.Table) error {
 		return problem.At(at, "%s uses the %s engine, and sqlock needs InnoDB's transactions and row locks", s.FullName(), s.Storage).
 			Fix("add the migration ALTER TABLE %s ENGINE = InnoDB", s.Quoted(s.Engine()))
 	}
+	if err := s.checkNoTriggers(options); err != nil {
+		return err
+	}
 	if options.AppendOnly {
 		return s.resolveRoles(options)
 	}

@@ -24,11 +24,15 @@ func (p *Proposal) Summary(file string, upgraded bool) (lines []string) {
 			with = append(with, t.Name+"."+t.Version)
 		}
 	}
+	next := "Next, run `sqlock generate`."
+	if len(p.ignored) > 0 {
+		next = "Next, mend the queries that are named below, and run `sqlock generate`."
+	}
 	switch {
 	case len(p.Tables) > 0:
-		say("Tables added to %s: %d. Next, run `sqlock generate`.", file, len(p.Tables))
+		say("Tables added to %s: %d. %s", file, len(p.Tables), next)
 	case p.Changes():
-		say("%s has the version now. Next, run `sqlock generate`.", file)
+		say("%s has the version now. %s", file, next)
 	default:
 		say("Tables added to %s: 0. It has these settings already, or no table can be opted in.", file)
 	}

@@ -95,7 +95,8 @@ func (u Updates) ofColumn(t *plan.Table, column string) (raising, ignoring []str
 // noteIgnored warns of queries whose writes Modify could overwrite, now that it trusts a version.
 func (p *Proposal) noteIgnored(t *plan.Table, version string, updates Updates) {
 	if _, ignoring := updates.ofColumn(t, version); len(ignoring) > 0 && t.Settings.Modify.Text != settings.ModifyLock {
-		p.ignored = append(p.ignored, fmt.Sprintf("%s.%s is not raised by %s, so Modify can overwrite those writes. Raise it there, or set `modify: lock` on the table.",
+		p.ignored = append(p.ignored, fmt.Sprintf("%s.%s is not raised by %s, so Modify can overwrite those writes, and `sqlock generate` refuses them. "+
+			"Raise it there, add `-- sqlock: ignore_version` to them, or set `modify: lock` on the table.",
 			t.Sides[0].FullName(), version, problem.OneOf(ignoring)))
 	}
 }

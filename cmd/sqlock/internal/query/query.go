@@ -17,7 +17,7 @@ const (
 	ForShare  = "for_share"
 	Versioned = "versioned"
 	Portable  = "portable"
-	// These silence a finding of `sqlock vet`.
+	// These silence a finding of `sqlock vet`, which would stop `sqlock generate`.
 	IgnoreVersion = "ignore_version"
 	IgnoreBounds  = "ignore_bounds"
 )

@@ -26,6 +26,8 @@ type Catalog struct {
 	aggregates map[string]bool
 	// routines has the bodies of its functions and procedures, by their names in lower case.
 	routines map[string]string
+	// triggers has those of dropped tables too.
+	triggers []*Trigger
 	// path is where the server looks for a name with no schema, after SET search_path or USE.
 	path []string
 }

@@ -23,7 +23,7 @@ func replayMySQL(files []*source.File) (*Catalog, error) {
 		}
 		statements, err := syntax.ParseMySQL(withoutSymbols(file, tokens), 0, len(file.Text))
 		if err != nil {
-			return nil, err
+			return nil, explainTrigger(file, err)
 		}
 		for _, statement := range statements {
 			m.apply(statement.Node, statement.Position)

@@ -1,10 +1,13 @@
 package schema
 
 import (
+	"errors"
+	"regexp"
 	"slices"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
@@ -33,6 +36,18 @@ func withoutSymbols(file *source.File, tokens []syntax.Token) *source.File {
 		}
 	}
 	return source.New(file.Path, string(text))
+}
+
+// triggerDDL also matches a dump's, which is split over executable comments.
+var triggerDDL = regexp.MustCompile(`(?i)\b(CREATE|DROP)\b[^;(]*\bTRIGGER\s`)
+
+// explainTrigger changes the remedy of a syntax error in a trigger. Once that has left the schema, nothing holds no_triggers to it.
+func explainTrigger(file *source.File, err error) error {
+	if p, ok := errors.AsType[*problem.Problem](err); ok && triggerDDL.MatchString(file.Line(p.Line)+"\n") {
+		return problem.At(p.Position, "the SQL does not parse: sqlc cannot read MySQL's triggers").
+			Fix("keep them out of the files that `schema` names, and do not set no_triggers on a table that has one, other than sqlock's version trigger")
+	}
+	return err
 }
 
 func withoutComments(tokens []syntax.Token) []syntax.Token {

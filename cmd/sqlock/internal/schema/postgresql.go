@@ -35,6 +35,7 @@ func replayPostgreSQL(files []*source.File) (*Catalog, error) {
 			return nil, err
 		}
 		for _, statement := range statements {
+			p.followTriggers(statement.Node, statement.Position)
 			p.apply(statement.Node, statement.Position)
 		}
 	}

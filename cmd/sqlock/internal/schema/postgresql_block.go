@@ -153,3 +153,24 @@ func (s step) quoted() (names []string) {
 func (s step) guardHas(words ...string) bool {
 	return slices.ContainsFunc(s.guard, func(t syntax.Token) bool { return slices.ContainsFunc(words, t.Is) })
 }
+
+// ddlIn returns the DDL that is written out in a block, whatever stands around it.
+func ddlIn(code string) (statements []*pg.Node) {
+	file := source.New("", code)
+	tokens, _ := syntax.PostgreSQL.Tokens(file) // A block in another language may have none.
+	start := -1
+	for _, t := range withoutComments(tokens) {
+		switch {
+		case t.Depth > 0:
+		case start < 0 && slices.ContainsFunc([]string{"CREATE", "ALTER", "DROP"}, t.Is):
+			start = t.Start
+		case start >= 0 && t.Is(";"):
+			sql := source.New("", code[start:t.Start])
+			if parsed, err := syntax.ParsePostgreSQL(sql, 0, len(sql.Text)); err == nil && len(parsed) == 1 {
+				statements = append(statements, parsed[0].Node)
+			}
+			start = -1
+		}
+	}
+	return statements
+}

@@ -11,6 +11,9 @@ import (
 
 // do follows as much of a DO block as is certain, and casts doubt for the rest.
 func (p postgres) do(code string, at problem.Position) {
+	for _, statement := range ddlIn(code) {
+		p.followTriggers(statement, at)
+	}
 	block, ok := readBlock(code)
 	if !ok {
 		p.doubtCalled(code, at, "a DO block")

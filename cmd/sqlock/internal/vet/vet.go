@@ -20,12 +20,15 @@ type Checker struct {
 	Settings plan.TableSettings
 }
 
-// Findings returns what is wrong with a file's queries, each thing once.
-func (c Checker) Findings(file *source.File) []error {
-	queries, findings := query.Read(c.Catalog.Engine, file)
+// Findings returns what is wrong with a file's queries, each thing once, and why any could not be read.
+func (c Checker) Findings(file *source.File) (findings, unread []error) {
+	queries, unread := query.Read(c.Catalog.Engine, file)
 	for _, q := range queries {
 		writes, err := effect.Writes(c.Catalog.Engine, file, q.Start(), q.End())
-		own := []error{err}
+		if err != nil {
+			unread = append(unread, err)
+		}
+		var own []error
 		for _, w := range writes {
 			t := c.Catalog.Table(w.Schema, w.Table)
 			if t != nil {
@@ -42,7 +45,7 @@ func (c Checker) Findings(file *source.File) []error {
 			}
 		}
 	}
-	return findings
+	return findings, unread
 }
 
 type write struct {

@@ -37,7 +37,8 @@ func findings(t *testing.T, engine syntax.Engine, sql string) []error {
 			{Column: settings.Word{Text: "both_ends"}, Min: settings.Bound{Number: big.NewRat(1, 1)}, Max: settings.Bound{Number: big.NewRat(9, 1)}},
 		}},
 	}}
-	return checker.Findings(source.New("q.sql", "-- name: Q :exec\n"+sql+";"))
+	found, unread := checker.Findings(source.New("q.sql", "-- name: Q :exec\n"+sql+";"))
+	return append(found, unread...)
 }
 
 func TestFindings(t *testing.T) {
