@@ -28,7 +28,7 @@ func (q *Queries) CancelOrderVersioned(ctx context.Context, arg CancelOrderVersi
 }
 
 const setNoteVersioned = `-- name: SetNoteVersioned :execrows
-UPDATE orders SET note = ?, ` + "`" + `version` + "`" + ` = COALESCE(` + "`" + `orders` + "`" + `.` + "`" + `version` + "`" + `, 0) + 1 WHERE (id = ?) AND COALESCE(` + "`" + `orders` + "`" + `.` + "`" + `version` + "`" + `, 0) = COALESCE(?, 0)
+UPDATE orders SET note = ?, ` + "`" + `version` + "`" + ` = IF(COALESCE(` + "`" + `orders` + "`" + `.` + "`" + `version` + "`" + `, 0) < 2147483647, COALESCE(` + "`" + `orders` + "`" + `.` + "`" + `version` + "`" + `, 0) + 1, ~0 + (COALESCE(` + "`" + `orders` + "`" + `.` + "`" + `version` + "`" + `, 0) > 0)) WHERE (id = ?) AND COALESCE(` + "`" + `orders` + "`" + `.` + "`" + `version` + "`" + `, 0) = COALESCE(?, 0)
 `
 
 type SetNoteVersionedParams struct {

@@ -3,7 +3,7 @@
 SELECT 1;
 
 -- name: SetNoteVersioned :execrows
-UPDATE orders SET note = ?, `version` = COALESCE(`orders`.`version`, 0) + 1 WHERE (id = ?) AND COALESCE(`orders`.`version`, 0) = COALESCE(sqlc.narg(expected_version), 0);
+UPDATE orders SET note = ?, `version` = IF(COALESCE(`orders`.`version`, 0) < 2147483647, COALESCE(`orders`.`version`, 0) + 1, ~0 + (COALESCE(`orders`.`version`, 0) > 0)) WHERE (id = ?) AND COALESCE(`orders`.`version`, 0) = COALESCE(sqlc.narg(expected_version), 0);
 
 -- name: CancelOrderVersioned :execrows
 DELETE FROM orders WHERE (id = ?) AND COALESCE(`orders`.`version`, 0) = COALESCE(sqlc.narg(expected_version), 0);

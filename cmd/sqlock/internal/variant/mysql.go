@@ -72,9 +72,9 @@ func (s mysqlStatement) write() (write, error) {
 		candidates, ignore = s.candidates(node.TableRefs), node.IgnoreErr
 		for _, w := range candidates {
 			w.update = true
-			for _, set := range node.List {
+			for place, set := range node.List {
 				if column := w.column(set.Column); column != nil {
-					w.assignments = append(w.assignments, assignment{column, effect.MySQLSum(set.Expr, w.reference)})
+					w.assignments = append(w.assignments, assignment{column, effect.MySQLSum(set.Expr, w.reference), place})
 				}
 			}
 			if len(w.assignments) > 0 {

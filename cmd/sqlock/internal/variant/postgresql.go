@@ -173,9 +173,9 @@ func (s postgresStatement) write() (write, error) {
 		update:    update != nil,
 		returning: len(target.GetReturningList()) > 0,
 	}
-	for _, item := range update.GetTargetList() {
+	for place, item := range update.GetTargetList() {
 		if set := item.GetResTarget(); w.table != nil {
-			w.assignments = append(w.assignments, assignment{w.table.Column(set.GetName()), effect.PostgreSQLSum(set.GetVal(), w.reference)})
+			w.assignments = append(w.assignments, assignment{w.table.Column(set.GetName()), effect.PostgreSQLSum(set.GetVal(), w.reference), place})
 		}
 	}
 	return w, nil

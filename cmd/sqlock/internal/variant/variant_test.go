@@ -11,7 +11,7 @@ import (
 )
 
 const testSchema = `
-CREATE TABLE t (id int PRIMARY KEY, a int, v int NOT NULL);
+CREATE TABLE t (id int PRIMARY KEY, a int, v bigint NOT NULL);
 CREATE TABLE n (id int PRIMARY KEY, b int, v int);
 CREATE VIEW w AS SELECT * FROM t;`
 
@@ -48,7 +48,10 @@ func TestVariantsAddToTheRightClause(t *testing.T) {
 		{mysql, query.ForUpdate, "SELECT count(*) FROM t LEFT JOIN n USING (id) # last\n", "SELECT count(*) FROM t LEFT JOIN n USING (id)\nFOR UPDATE"},
 		{both, query.Versioned, "DELETE FROM t", "DELETE FROM t WHERE " + check},
 		{both, query.Versioned, "UPDATE t SET a = (SELECT b FROM n WHERE id = 1)", "UPDATE t SET a = (SELECT b FROM n WHERE id = 1), v = t.v + 1 WHERE " + check},
-		{both, query.Versioned, "update t set v = 1 + v where a = 1 or a = 2", "update t set v = 1 + v where (a = 1 or a = 2) AND " + check},
+		{postgres, query.Versioned, "update t set v = 1 + v where a = 1 or a = 2", "update t set v = 1 + v where (a = 1 or a = 2) AND " + check},
+		{mysql, query.Versioned, "update t set a = IF(a = 1, 2, 3), v = 1 + v where a = 1 or a = 2",
+			"update t set a = IF(a = 1, 2, 3), v = IF(t.v < 9223372036854775807, 1 + v, ~0 + (t.v > 0)) where (a = 1 or a = 2) AND " + check},
+		{mysql, query.Versioned, "UPDATE t SET v := v + 1", "UPDATE t SET v := IF(t.v < 9223372036854775807, v + 1, ~0 + (t.v > 0)) WHERE " + check},
 		{both, query.Versioned, "WITH c AS (SELECT id FROM n WHERE b = 1) DELETE FROM t WHERE id IN (SELECT id FROM c)",
 			"WITH c AS (SELECT id FROM n WHERE b = 1) DELETE FROM t WHERE (id IN (SELECT id FROM c)) AND " + check},
 		{postgres, query.Versioned, "UPDATE t SET a = CASE WHEN a IS DISTINCT FROM 1 THEN 2 END RETURNING a",

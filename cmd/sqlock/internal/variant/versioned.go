@@ -1,6 +1,8 @@
 package variant
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,6 +30,8 @@ type write struct {
 type assignment struct {
 	column *schema.Column
 	to     effect.Sum
+	// place is its index in the SET list.
+	place int
 }
 
 func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, error) {
@@ -68,14 +72,29 @@ func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, 
 	if engine == syntax.PostgreSQL {
 		closing = []string{"RETURNING"}
 	}
+	if raised && engine == syntax.MySQL {
+		before, behind := failWhenFull(version, current)
+		for _, a := range w.assignments {
+			if a.column == version {
+				start, end := q.assigned(q.Keyword(after, "SET"), a.place)
+				edits = append(edits, query.Insert(start, before), query.Insert(end, behind))
+			}
+		}
+	}
 	if w.update && !raised {
+		next := current + " + 1"
+		// A sum of 64 bits fails by itself, but COALESCE makes a decimal of an unsigned one.
+		if engine == syntax.MySQL && (version.Bits < 64 || version.Unsigned && !version.NotNull) {
+			before, behind := failWhenFull(version, current)
+			next = before + next + behind
+		}
 		target := engine.Quote(version.Name)
 		if w.joined && engine == syntax.MySQL {
 			target = column
 		}
 		after = q.Keyword(after, "SET")
 		listEnd := q.Keyword(after, append(closing, "FROM", "WHERE")...)
-		edits = append(edits, query.Insert(q.Code[listEnd-1].End, ", "+target+" = "+current+" + 1"))
+		edits = append(edits, query.Insert(q.Code[listEnd-1].End, ", "+target+" = "+next))
 	}
 	end := q.Keyword(after, closing...)
 	if where := q.Keyword(after, "WHERE"); where+1 < end {
@@ -90,6 +109,25 @@ func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, 
 		command = ":one"
 	}
 	return []Variant{{Name: q.Name + "Versioned", Command: command, sql: q.Rewrite(edits...)}}, nil
+}
+
+// failWhenFull returns the SQL to put around a version's next value on MySQL. A lax sql_mode would clamp that, and let
+// every writer of a full version win. A sum past 64 bits is an error in any mode, and in SET only the written rows meet it.
+func failWhenFull(version *schema.Column, current string) (before, behind string) {
+	highest := uint64(math.MaxUint64) >> (64 - version.Bits)
+	if !version.Unsigned {
+		highest /= 2
+	}
+	return fmt.Sprintf("IF(%s < %d, ", current, highest), ", ~0 + (" + current + " > 0))"
+}
+
+// assigned returns the offsets of the value in one item of a MySQL SET list.
+func (q annotated) assigned(set, place int) (start, end int) {
+	for range place {
+		set = q.Keyword(set+1, ",")
+	}
+	equals := q.Keyword(set, "=")
+	return q.Code[equals+1].Start, q.Code[q.Keyword(equals, ",", "WHERE", "ORDER", "LIMIT")-1].End
 }
 
 func (q annotated) raisesAlready(w write, version *schema.Column) (raised bool, _ error) {

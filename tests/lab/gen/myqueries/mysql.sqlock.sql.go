@@ -10,7 +10,7 @@ import (
 )
 
 const resetMetersVersioned = `-- name: ResetMetersVersioned :execrows
-UPDATE Meters SET Reading = 0, ` + "`" + `Version` + "`" + ` = ` + "`" + `Meters` + "`" + `.` + "`" + `Version` + "`" + ` + 1 WHERE ` + "`" + `Meters` + "`" + `.` + "`" + `Version` + "`" + ` = ? ORDER BY ID LIMIT 1
+UPDATE Meters SET Reading = 0, ` + "`" + `Version` + "`" + ` = IF(` + "`" + `Meters` + "`" + `.` + "`" + `Version` + "`" + ` < 255, ` + "`" + `Meters` + "`" + `.` + "`" + `Version` + "`" + ` + 1, ~0 + (` + "`" + `Meters` + "`" + `.` + "`" + `Version` + "`" + ` > 0)) WHERE ` + "`" + `Meters` + "`" + `.` + "`" + `Version` + "`" + ` = ? ORDER BY ID LIMIT 1
 `
 
 func (q *Queries) ResetMetersVersioned(ctx context.Context, expectedVersion uint8) (int64, error) {

@@ -107,7 +107,7 @@ func (q *Queries) ClearBlobsVersioned(ctx context.Context, expectedVersion sql.N
 }
 
 const depositVersioned = `-- name: DepositVersioned :execrows
-UPDATE accounts SET balance = balance + ?, version = version + 1 WHERE (id = ?) AND ` + "`" + `accounts` + "`" + `.` + "`" + `version` + "`" + ` = ?
+UPDATE accounts SET balance = balance + ?, version = IF(` + "`" + `accounts` + "`" + `.` + "`" + `version` + "`" + ` < 9223372036854775807, version + 1, ~0 + (` + "`" + `accounts` + "`" + `.` + "`" + `version` + "`" + ` > 0)) WHERE (id = ?) AND ` + "`" + `accounts` + "`" + `.` + "`" + `version` + "`" + ` = ?
 `
 
 type DepositVersionedParams struct {

@@ -64,7 +64,7 @@ WHERE (id = sqlc.arg(first) OR id = sqlc.arg(second)) AND `accounts`.`version` =
 UPDATE accounts a JOIN audits d ON d.account_id = a.id SET a.owner = d.note, `a`.`version` = `a`.`version` + 1 WHERE `a`.`version` = sqlc.arg(expected_version);
 
 -- name: DepositVersioned :execrows
-UPDATE accounts SET balance = balance + sqlc.arg(amount), version = version + 1 WHERE (id = sqlc.arg(id)) AND `accounts`.`version` = sqlc.arg(expected_version);
+UPDATE accounts SET balance = balance + sqlc.arg(amount), version = IF(`accounts`.`version` < 9223372036854775807, version + 1, ~0 + (`accounts`.`version` > 0)) WHERE (id = sqlc.arg(id)) AND `accounts`.`version` = sqlc.arg(expected_version);
 
 -- name: ClearBlobsVersioned :execrows
 UPDATE blobs SET extra = NULL, `version` = COALESCE(`blobs`.`version`, 0) + 1 WHERE COALESCE(`blobs`.`version`, 0) = COALESCE(sqlc.narg(expected_version), 0);

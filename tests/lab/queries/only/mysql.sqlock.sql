@@ -3,4 +3,4 @@
 SELECT 1;
 
 -- name: ResetMetersVersioned :execrows
-UPDATE Meters SET Reading = 0, `Version` = `Meters`.`Version` + 1 WHERE `Meters`.`Version` = sqlc.arg(expected_version) ORDER BY ID LIMIT 1;
+UPDATE Meters SET Reading = 0, `Version` = IF(`Meters`.`Version` < 255, `Meters`.`Version` + 1, ~0 + (`Meters`.`Version` > 0)) WHERE `Meters`.`Version` = sqlc.arg(expected_version) ORDER BY ID LIMIT 1;
