@@ -86,6 +86,9 @@ func (p *Project) addRepositories(ctx context.Context, tables []*plan.Table, bui
 		return err
 	}
 	p.Warnings = append(p.Warnings, warnings...)
+	for _, r := range pkg.Repositories {
+		p.Warnings = append(p.Warnings, r.Warnings...)
+	}
 	files, err := render.Package(pkg)
 	for name, text := range files {
 		wanted[filepath.Join(p.Out.Text, name)] = text

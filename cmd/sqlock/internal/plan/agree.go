@@ -29,6 +29,7 @@ func (t *Table) checkColumnsAgree() error {
 func (t *Table) checkColumnAgrees(a, b *Side, theirs *schema.Column) error {
 	const remedy = "make the schemas match; the other is at %s"
 	switch ours := a.Column(theirs.Name); {
+	case ours == nil && theirs.Assumed:
 	case ours == nil:
 		return t.disagree(a.Position, "%s has the column %s and %s does not", b.Engine(), theirs.Name, a.Engine()).Fix(remedy, b.Position)
 	case !ours.AgreesWith(theirs.Type):

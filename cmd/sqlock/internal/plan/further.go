@@ -36,7 +36,7 @@ func (s *Side) resolveFurtherKey(options settings.Key) (*FurtherKey, error) {
 	}
 	key, index := &FurtherKey{Columns: columns}, s.uniqueAmongLiving(columns)
 	switch {
-	case s.Doubt != nil && index == nil:
+	case s.MayHaveOtherKeys() && index == nil:
 		key.NoArbiter = s.HasDeferrable()
 		return key, nil
 	case index == nil && s.UniqueWithin(columns) != nil:

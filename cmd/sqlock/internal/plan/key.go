@@ -61,7 +61,7 @@ func (s *Side) givenKey(options *settings.Table) (err error) {
 	if s.Key, err = s.keyColumns(options.Key); err != nil {
 		return err
 	}
-	if s.Doubt == nil && s.UniqueWithin(s.Key) == nil {
+	if !s.MayHaveOtherKeys() && s.UniqueWithin(s.Key) == nil {
 		return problem.At(options.Key[0].Position, "%s is not unique in %s on %s, so a write could change several rows", list(s.Key), s.FullName(), s.Engine()).
 			Fix("include all the columns of a primary key or a unique index")
 	}

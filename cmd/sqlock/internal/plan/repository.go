@@ -31,6 +31,7 @@ type Repository struct {
 	Combine, CombineTable, ModifyLock, NoTriggers, AppendOnly, PGX bool
 	Claims                                                         []ClaimMethod
 	Layouts                                                        []Layout
+	Warnings                                                       []error
 
 	position problem.Position
 	// sqlcModel is what home calls the row.
@@ -147,9 +148,12 @@ func (r *Repository) findRoles(t *Table) (err error) {
 		}
 	}
 	for _, c := range first.Columns {
-		needed := !c.Generated && (slices.Contains(named, c) || c.NotNull && !c.HasDefault)
-		// A column with no name is an expression of CREATE TABLE AS.
-		if _, err := r.field(c); err != nil && (needed || !c.Indirect && c.Name != "") {
+		isNamed, required := !c.Generated && slices.Contains(named, c), !c.Generated && c.NotNull && !c.HasDefault
+		switch _, err := r.field(c); {
+		case err == nil:
+		case required && c.Assumed && !isNamed: // If it exists, the server refuses every insert.
+			r.Warnings = append(r.Warnings, err)
+		case isNamed, required, !c.Indirect && c.Name != "": // A column with no name is an expression of CREATE TABLE AS.
 			return err
 		}
 	}

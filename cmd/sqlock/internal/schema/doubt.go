@@ -15,9 +15,7 @@ import (
 func (c *Catalog) doubtMentioned(code string, at problem.Position, what string) {
 	c.doubtReplaced(code, at, what)
 	words := wordsOf(code)
-	mentions := func(name string) bool {
-		return !slices.ContainsFunc(strings.FieldsFunc(strings.ToLower(name), isNotWordRune), func(word string) bool { return !words[word] })
-	}
+	mentions := func(name string) bool { return mentionedIn(words, name) }
 	if !words["alter"] && !words["index"] {
 		return
 	}
@@ -112,6 +110,10 @@ func doubtPartitions(t *Table) {
 			t.Doubt = &Doubt{Position: member.Position, Reason: "its partition " + member.FullName() + " lacks its key"}
 		}
 	}
+}
+
+func mentionedIn(words map[string]bool, name string) bool {
+	return !slices.ContainsFunc(strings.FieldsFunc(strings.ToLower(name), isNotWordRune), func(word string) bool { return !words[word] })
 }
 
 func wordsOf(code string) map[string]bool {

@@ -38,8 +38,10 @@ func (p postgres) alterTable(s *pg.AlterTableStmt) {
 func (p postgres) alter(t *Table, command *pg.AlterTableCmd, recurse bool) {
 	switch definition := command.GetDef(); command.GetSubtype() {
 	case pg.AlterTableType_AT_AddColumn:
-		if exactColumn(t, definition.GetColumnDef().GetColname()) == nil {
+		if c := exactColumn(t, definition.GetColumnDef().GetColname()); c == nil {
 			p.addColumn(t, definition.GetColumnDef())
+		} else if !p.inBlock {
+			c.Assumed = false
 		}
 	case pg.AlterTableType_AT_AddConstraint:
 		p.addConstraints(t, []*pg.Constraint{definition.GetConstraint()}, recurse)
@@ -78,7 +80,7 @@ func (p postgres) alter(t *Table, command *pg.AlterTableCmd, recurse bool) {
 func (p postgres) addColumn(t *Table, definition *pg.ColumnDef) {
 	added := p.defineColumn(t, definition)
 	findSources(t, definition)
-	added.Indirect = true
+	added.Indirect, added.Assumed = true, p.inBlock
 	for _, heir := range family(t, true)[1:] {
 		inheritColumn(heir, added)
 		heir.rebindSources()

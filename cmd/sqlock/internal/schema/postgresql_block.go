@@ -2,7 +2,6 @@ package schema
 
 import (
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -10,167 +9,72 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// A step is a part of a DO block: one statement, or the steps of a BEGIN or an IF.
-type step struct {
-	text      string
-	statement *pg.Node
-	body      []step
-	// guard is the query of IF EXISTS or, if ifAbsent is set, of IF NOT EXISTS.
-	guard    []syntax.Token
-	ifAbsent bool
-	// caught is set if a handler ignores the body's errors, which undoes all of the body.
-	caught bool
+// A run is statements of a DO block with no BEGIN, IF or END between them.
+type run struct {
+	// guard is the text of the IF that it follows, if any.
+	guard      string
+	statements []blockStatement
+	// inner is how many of the next runs are inside the BEGIN or IF that it follows.
+	inner int
 }
 
-// A blockReader reads the little of PL/pgSQL that makes DDL idempotent.
-type blockReader struct {
-	file   *source.File
-	tokens []syntax.Token
-	depth  int
-	failed bool
+type blockStatement struct {
+	text string
+	node *pg.Node
 }
 
-// readBlock reports false for code with anything else, such as a variable, a loop or EXECUTE.
-func readBlock(code string) (_ step, ok bool) {
-	file := source.New("", code)
-	tokens, err := syntax.PostgreSQL.Tokens(file)
-	r := &blockReader{file: file, tokens: withoutComments(tokens)}
-	r.take("DECLARE")
-	if err != nil || !r.sees("BEGIN") {
-		return step{}, false
-	}
-	block := r.step()
-	return block, !r.failed && len(r.tokens) == 0
-}
-
-func (r *blockReader) sees(words ...string) bool {
-	return len(r.tokens) >= len(words) && slices.EqualFunc(r.tokens[:len(words)], words, syntax.Token.Is)
-}
-
-func (r *blockReader) take(words ...string) bool {
-	found := r.sees(words...)
-	if found {
-		r.tokens = r.tokens[len(words):]
-	}
-	return found
-}
-
-func (r *blockReader) expect(words ...string) { r.failed = !r.take(words...) || r.failed }
-
-// until takes the tokens up to a word outside parentheses, and that word.
-func (r *blockReader) until(word string) []syntax.Token {
-	n := slices.IndexFunc(r.tokens, func(t syntax.Token) bool { return t.Depth == 0 && t.Is(word) })
-	if n < 0 {
-		r.failed = true
-		return nil
-	}
-	taken := r.tokens[:n]
-	r.tokens = r.tokens[n+1:]
-	return taken
-}
-
-// steps reads those that do something, up to the end of a list.
-func (r *blockReader) steps() (steps []step) {
-	r.depth++
-	r.failed = r.failed || r.depth > syntax.MaxDepth
-	for !r.failed && len(r.tokens) > 0 && !slices.ContainsFunc([]string{"END", "EXCEPTION", "WHEN", "ELSE"}, r.tokens[0].Is) {
-		if r.sees("NULL") || r.sees("RAISE", "NOTICE") || r.sees("RAISE", "WARNING") || r.sees("RAISE", "INFO") || r.sees("RAISE", "LOG") {
-			r.until(";")
-		} else {
-			steps = append(steps, r.step())
+// runsIn returns the SQL that is written out in a block. The block is plain if all else in it only makes DDL idempotent.
+func runsIn(code string) (runs []run, plain bool) {
+	tokens, err := syntax.PostgreSQL.Tokens(source.New("", code))
+	tokens, runs, plain = withoutComments(tokens), []run{{}}, err == nil
+	// through takes the tokens up to a word outside parentheses, and that word.
+	through := func(word string) string {
+		last := slices.IndexFunc(tokens, func(t syntax.Token) bool { return t.Depth == 0 && t.Is(word) })
+		if last < 0 {
+			last = len(tokens) - 1
 		}
+		text := code[tokens[0].Start:tokens[last].End]
+		tokens = tokens[last+1:]
+		return text
 	}
-	r.depth--
-	return steps
-}
-
-func (r *blockReader) expectNoSteps() { r.failed = len(r.steps()) > 0 || r.failed }
-
-func (r *blockReader) step() (s step) {
-	all := r.tokens
-	switch {
-	case r.take("BEGIN"):
-		s = r.begin()
-	case r.take("IF"):
-		s = r.condition()
-	default:
-		s = r.statement()
+	sees := func(at int, words ...string) bool {
+		return at < len(tokens) && slices.ContainsFunc(words, tokens[at].Is)
 	}
-	if !r.failed {
-		s.text = r.file.Text[all[0].Start:all[len(all)-len(r.tokens)-1].End]
-	}
-	return s
-}
-
-func (r *blockReader) begin() (s step) {
-	s.body = r.steps()
-	s.caught = r.take("EXCEPTION")
-	for s.caught && !r.failed && r.take("WHEN") {
-		r.until("THEN")
-		r.expectNoSteps()
-	}
-	r.expect("END")
-	r.take(";")
-	return s
-}
-
-func (r *blockReader) condition() (s step) {
-	s.ifAbsent = r.take("NOT")
-	r.expect("EXISTS", "(")
-	s.guard = r.until(")")
-	r.expect("THEN")
-	s.body = r.steps()
-	if r.take("ELSE") {
-		r.expectNoSteps()
-	}
-	r.expect("END", "IF", ";")
-	r.failed = r.failed || len(s.guard) == 0
-	return s
-}
-
-func (r *blockReader) statement() step {
-	tokens := r.until(";")
-	if len(tokens) > 0 && !tokens[0].Is("EXECUTE") {
-		sql := source.New("", r.file.Text[tokens[0].Start:tokens[len(tokens)-1].End])
-		if parsed, err := syntax.ParsePostgreSQL(sql, 0, len(sql.Text)); err == nil && len(parsed) == 1 {
-			return step{statement: parsed[0].Node}
+	var open []int
+	for alternative := false; len(tokens) > 0; {
+		if sees(0, "BEGIN", "IF") {
+			open = append(open, len(runs))
+			plain = plain && len(open) <= syntax.MaxDepth
 		}
-	}
-	r.failed = true
-	return step{}
-}
-
-// quoted returns the strings in a guard, each without a schema or double quotes.
-func (s step) quoted() (names []string) {
-	for _, t := range s.guard {
-		if strings.HasPrefix(t.Text, "'") {
-			names = append(names, strings.Trim(t.Text[strings.LastIndex(t.Text, ".")+1:], `'"`))
-		}
-	}
-	return names
-}
-
-func (s step) guardHas(words ...string) bool {
-	return slices.ContainsFunc(s.guard, func(t syntax.Token) bool { return slices.ContainsFunc(words, t.Is) })
-}
-
-// ddlIn returns the DDL that is written out in a block, whatever stands around it.
-func ddlIn(code string) (statements []*pg.Node) {
-	file := source.New("", code)
-	tokens, _ := syntax.PostgreSQL.Tokens(file) // A block in another language may have none.
-	start := -1
-	for _, t := range withoutComments(tokens) {
 		switch {
-		case t.Depth > 0:
-		case start < 0 && slices.ContainsFunc([]string{"CREATE", "ALTER", "DROP"}, t.Is):
-			start = t.Start
-		case start >= 0 && t.Is(";"):
-			sql := source.New("", code[start:t.Start])
-			if parsed, err := syntax.ParsePostgreSQL(sql, 0, len(sql.Text)); err == nil && len(parsed) == 1 {
-				statements = append(statements, parsed[0].Node)
+		case sees(0, "DECLARE", "BEGIN", "EXCEPTION", "ELSE"):
+			alternative = alternative || sees(0, "EXCEPTION", "ELSE")
+			tokens, runs = tokens[1:], append(runs, run{})
+		case sees(0, "IF", "ELSIF", "WHEN"):
+			plain = plain && (sees(0, "WHEN") || sees(0, "IF") && sees(1, "NOT", "EXISTS"))
+			runs = append(runs, run{guard: through("THEN")})
+		case sees(0, "FOR", "FOREACH", "WHILE", "LOOP"):
+			plain = false
+			through("LOOP")
+		case sees(0, "END"):
+			if last := len(open) - 1; last >= 0 {
+				runs[open[last]].inner, open = len(runs)-1-open[last], open[:last]
 			}
-			start = -1
+			alternative, runs = false, append(runs, run{})
+			through(";")
+		case sees(0, "NULL"), sees(0, "RAISE") && sees(1, "NOTICE", "WARNING", "INFO", "LOG"):
+			through(";")
+		default:
+			sql := source.New("", through(";"))
+			parsed, err := syntax.ParsePostgreSQL(sql, 0, len(sql.Text))
+			if err != nil || len(parsed) != 1 {
+				plain = false
+				continue
+			}
+			plain = plain && !alternative && parsed[0].Node.GetExecuteStmt() == nil
+			last := &runs[len(runs)-1]
+			last.statements = append(last.statements, blockStatement{sql.Text, parsed[0].Node})
 		}
 	}
-	return statements
+	return runs, plain
 }

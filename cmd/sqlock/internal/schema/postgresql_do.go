@@ -2,150 +2,106 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
-	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// do follows as much of a DO block as is certain, and casts doubt for the rest.
+// do takes a plain block for idempotent DDL, and does not work out its conditions: what it adds is there afterwards,
+// and what it drops is gone. That is safe because the runtime compares each key with the live table.
 func (p postgres) do(code string, at problem.Position) {
-	for _, statement := range ddlIn(code) {
-		p.followTriggers(statement, at)
+	p.inBlock = true
+	runs, plain := runsIn(code)
+	for _, r := range runs {
+		for _, s := range r.statements {
+			p.followTriggers(s.node, at)
+		}
 	}
-	block, ok := readBlock(code)
-	if !ok {
+	if !plain {
 		p.doubtCalled(code, at, "a DO block")
 		return
 	}
-	p.inBlock = true
-	p.run(block, at)
-}
-
-func (p postgres) run(s step, at problem.Position) {
-	switch p.outcomeOf(s) {
-	case unknown:
-		p.doubtCalled(s.text, at, "a DO block")
-	case runs:
-		if s.statement != nil {
-			p.apply(s.statement, at)
+	p.assumeMentioned(code)
+	for i := 0; i < len(runs); i++ {
+		if p.isDone(runs[i : i+1+runs[i].inner]) {
+			i += runs[i].inner
+			continue
 		}
-		for _, inner := range s.body {
-			inner.caught = inner.caught || s.caught
-			p.run(inner, at)
+		for _, s := range runs[i].statements {
+			if changes, known := p.changesOf(s.node); !known {
+				p.doubtCalled(s.text, at, "a DO block")
+			} else if !slices.ContainsFunc(changes, change.fails) {
+				p.apply(s.node, at)
+			}
 		}
 	}
 }
 
-type outcome int
-
-const (
-	unknown outcome = iota
-	runs
-	skipped
-)
-
-func (p postgres) outcomeOf(s step) outcome {
-	changes, known := p.changesIn(s)
-	switch {
-	case s.statement == nil && s.guard == nil && !s.caught: // Each of its steps is judged alone.
-		return runs
-	case !known:
-		return unknown
-	case s.guard != nil:
-		outcome := p.outcomeOfGuard(s, changes)
-		if outcome == runs && s.caught && len(changes) > 1 && slices.ContainsFunc(changes, change.mayFail) {
-			return unknown // The handler may undo the whole body.
+// isDone reports whether a run, with those inside it, adds what is there already, so that its guard skips it or its handler undoes it.
+func (p postgres) isDone(runs []run) bool {
+	for i, r := range runs {
+		for _, s := range r.statements {
+			changes, known := p.changesOf(s.node)
+			if !known || slices.Contains(changes, change{drops: true}) { // It may make room for what follows.
+				return false
+			}
+			for _, c := range changes {
+				if i == 0 && c.fails() || c.present && c.name != "" && strings.Contains(runs[0].guard, "'"+c.name+"'") {
+					return true
+				}
+			}
 		}
-		return outcome
-	case !s.caught, len(s.body) == 1:
-		return runs
-	case len(changes) > 0 && changes[0].fails() && (len(s.body) == 0 || s.body[0].statement != nil):
-		return skipped
-	case len(changes) == 1, !slices.ContainsFunc(changes, change.mayFail):
-		return runs
 	}
-	return unknown
+	return false
 }
 
 // A change is a key, an index or a column that a statement adds or drops.
 type change struct {
-	table                  *Table
-	name                   string
-	drops, column, primary bool
-	// foreign is set for a constraint that has no index.
-	foreign bool
-	// present is set if the replay has it, and lenient if the statement has IF EXISTS or IF NOT EXISTS.
-	present, lenient bool
+	name string
+	// present is set if what it adds is there already, and lenient if it has IF NOT EXISTS.
+	drops, present, lenient bool
 }
 
-func (c change) fails() bool   { return c.present != c.drops && !c.lenient && !c.foreign }
-func (c change) mayFail() bool { return c.fails() || c.foreign || c.drops && !c.lenient }
+func (c change) fails() bool { return c.present && !c.lenient }
 
-// changesIn reports false if a step does anything that the replay must not follow, because sqlc does not.
-func (p postgres) changesIn(s step) (changes []change, known bool) {
-	if s.statement != nil {
-		return p.changesOf(s.statement)
+// changesOf reports false if a statement does anything that the replay must not follow, because sqlc does not.
+func (p postgres) changesOf(statement *pg.Node) (changes []change, known bool) {
+	if s := statement.GetIndexStmt(); s != nil {
+		_, index := p.index(s.GetRelation().GetSchemaname(), s.GetIdxname())
+		return []change{{name: s.GetIdxname(), present: index != nil, lenient: s.GetIfNotExists()}}, p.table(s.GetRelation()) != nil
 	}
-	for _, inner := range s.body {
-		more, known := p.changesIn(inner)
-		if !known {
+	if statement.GetDropStmt().GetRemoveType() == pg.ObjectType_OBJECT_INDEX {
+		return []change{{drops: true}}, true
+	}
+	t, commands := p.table(statement.GetAlterTableStmt().GetRelation()), statement.GetAlterTableStmt().GetCmds()
+	if t == nil {
+		return nil, false
+	}
+	for _, node := range commands {
+		switch command := node.GetAlterTableCmd(); {
+		case command.GetSubtype() == pg.AlterTableType_AT_AddColumn:
+			name := command.GetDef().GetColumnDef().GetColname()
+			changes = append(changes, change{name: name, present: exactColumn(t, name) != nil, lenient: command.GetMissingOk()})
+		case command.GetSubtype() == pg.AlterTableType_AT_AddConstraint:
+			c := command.GetDef().GetConstraint()
+			_, index := p.index(t.Schema, c.GetConname())
+			taken := index != nil && hasIndex(c) && (index.constraint || c.GetIndexname() != c.GetConname())
+			changes = append(changes, change{name: c.GetConname(), present: taken || c.GetContype() == pg.ConstrType_CONSTR_PRIMARY && t.hasPrimaryKey()})
+		case command.GetSubtype() == pg.AlterTableType_AT_DropConstraint && len(commands) == 1:
+			changes = append(changes, change{drops: true})
+		default:
 			return nil, false
 		}
-		changes = append(changes, more...)
 	}
 	return changes, true
 }
 
-func (p postgres) changesOf(statement *pg.Node) (changes []change, known bool) {
-	switch s := statement.GetNode().(type) {
-	case *pg.Node_IndexStmt:
-		t, name := p.table(s.IndexStmt.GetRelation()), s.IndexStmt.GetIdxname()
-		_, index := p.index(s.IndexStmt.GetRelation().GetSchemaname(), name)
-		return []change{{table: t, name: name, present: index != nil, lenient: s.IndexStmt.GetIfNotExists()}}, t != nil
-	case *pg.Node_DropStmt:
-		for _, object := range s.DropStmt.GetObjects() {
-			if t, index := p.index(syntax.Qualified(object.GetList().GetItems())); index != nil {
-				changes = append(changes, change{table: t, name: index.Name, drops: true, present: true, lenient: s.DropStmt.GetMissingOk()})
-			}
-		}
-		return changes, s.DropStmt.GetRemoveType() == pg.ObjectType_OBJECT_INDEX && (s.DropStmt.GetMissingOk() || len(changes) == len(s.DropStmt.GetObjects()))
-	case *pg.Node_AlterTableStmt:
-		t := p.table(s.AlterTableStmt.GetRelation())
-		if t == nil {
-			return nil, false
-		}
-		for _, command := range s.AlterTableStmt.GetCmds() {
-			c, known := p.changeOf(t, command.GetAlterTableCmd())
-			if !known {
-				return nil, false
-			}
-			changes = append(changes, c)
-		}
-		// What it drops, it can add again.
-		return changes, len(changes) == 1 || !slices.ContainsFunc(changes, func(c change) bool { return c.drops })
+// assumeMentioned marks the tables that code names, itself or by one of their indexes.
+func (c *Catalog) assumeMentioned(code string) {
+	words := wordsOf(code)
+	for _, t := range c.tables {
+		t.Assumed = t.Assumed || mentionedIn(words, t.Name) || slices.ContainsFunc(t.Indexes, func(i *Index) bool { return mentionedIn(words, i.Name) })
 	}
-	return nil, false
-}
-
-func (p postgres) changeOf(t *Table, command *pg.AlterTableCmd) (c change, known bool) {
-	c = change{table: t, lenient: command.GetMissingOk()}
-	switch command.GetSubtype() {
-	case pg.AlterTableType_AT_AddColumn:
-		c.name, c.column = command.GetDef().GetColumnDef().GetColname(), true
-		c.present = exactColumn(t, c.name) != nil
-	case pg.AlterTableType_AT_AddConstraint:
-		constraint := command.GetDef().GetConstraint()
-		_, index := p.index(t.Schema, constraint.GetConname())
-		c.name, c.primary, c.foreign = constraint.GetConname(), constraint.GetContype() == pg.ConstrType_CONSTR_PRIMARY, !hasIndex(constraint)
-		c.present = index != nil && (index.constraint || constraint.GetIndexname() != c.name) || c.primary && t.hasPrimaryKey() || t.hasCheck(c.name)
-	case pg.AlterTableType_AT_DropConstraint:
-		index := t.constraint(command.GetName())
-		c.name, c.drops, c.present = command.GetName(), true, index != nil
-		c.foreign, c.primary = !c.present, c.present && index.Primary
-	default:
-		return c, false
-	}
-	return c, true
 }

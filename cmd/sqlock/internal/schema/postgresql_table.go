@@ -137,7 +137,7 @@ func (p postgres) copyConstraints(t *Table, like *pg.TableLikeClause) {
 	if like.GetOptions()&likeIndexes == 0 {
 		return
 	}
-	t.Doubt, t.mayDefer = model.Doubt, model.mayDefer
+	t.Doubt, t.Assumed, t.mayDefer = model.Doubt, model.Assumed, model.mayDefer
 	for _, index := range model.Indexes {
 		p.addIndex(t, t.copyIndex(index), "", false)
 	}

@@ -25,14 +25,13 @@ func keyOf(t *Table) string {
 	return strings.Join(Names(t.Key()), ",")
 }
 
-func TestADoBlockIsFollowedOnlyWhereItIsCertain(t *testing.T) {
+func TestADoBlockIsTakenForIdempotentDDL(t *testing.T) {
 	const (
 		add, addOther = "ALTER TABLE t ADD CONSTRAINT k PRIMARY KEY (a);", "ALTER TABLE t ADD CONSTRAINT k PRIMARY KEY (b);"
 		ignore        = " EXCEPTION WHEN duplicate_object THEN NULL; WHEN others THEN RAISE NOTICE 'skipped';"
 		ifMissing     = "IF NOT EXISTS (SELECT 1 FROM pg_constraint WHERE conname = 'k') THEN "
-		ifNoKey       = "IF NOT EXISTS (SELECT FROM information_schema.table_constraints WHERE table_name = 't' AND constraint_type = 'PRIMARY KEY'"
+		ifNoIndex     = "IF NOT EXISTS (SELECT FROM pg_indexes WHERE indexname = 'i') THEN "
 		replace       = "ALTER TABLE t DROP CONSTRAINT k; " + addOther
-		archive       = "CREATE TABLE archive.t (a int PRIMARY KEY);"
 	)
 	for _, test := range []struct{ before, body, key string }{
 		{"", add, "a"},
@@ -47,27 +46,18 @@ func TestADoBlockIsFollowedOnlyWhereItIsCertain(t *testing.T) {
 		{"", "IF NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = 'public.t'::regclass AND contype = 'p') THEN ALTER TABLE t ADD PRIMARY KEY (a); END IF;", "a"},
 		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k') THEN ALTER TABLE t DROP CONSTRAINT k; END IF;", ""},
 		{add, "ALTER TABLE t ADD CONSTRAINT f FOREIGN KEY (b) REFERENCES t;" + ignore, "a"},
-		// The second statement fails, and takes the first with it.
-		{"CREATE INDEX i ON t (b);", add + " CREATE INDEX i ON t (a);" + ignore, "doubt"},
-		{"", "IF NOT EXISTS (SELECT FROM t WHERE a = 'k') THEN " + add + " END IF;", "doubt"},
-		{"", "IF NOT EXISTS (SELECT FROM pg_constraint WHERE conname = 'other') THEN " + add + " END IF;", "doubt"},
-		{"", "IF NOT EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' OR true) THEN " + add + " END IF;", "doubt"},
-		{"", "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k') THEN " + add + " END IF;", "doubt"},
-		{"CREATE TABLE other.u (a int CONSTRAINT k UNIQUE);", ifMissing + add + " END IF;", "doubt"},
+		// What is there already skips the rest of its group, and nothing after that.
+		{"CREATE INDEX i ON t (b);", add + " CREATE INDEX i ON t (a);" + ignore, ""},
+		{"CREATE INDEX i ON t (b);", ifNoIndex + "CREATE INDEX IF NOT EXISTS i ON t (b); " + add + " END IF;", ""},
+		{"CREATE INDEX i ON t (b);", ifNoIndex + "BEGIN CREATE INDEX i ON t (b);" + ignore + " END; " + addOther + " END IF; " + add, "a"},
+		// Conditions are not worked out.
+		{"", "IF EXISTS (SELECT FROM pg_tables WHERE tablename = 't') THEN " + ifMissing + add + " END IF; END IF;", "a"},
+		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND cardinality(conkey) = 1) THEN " + replace + " END IF;", "b"},
+		// Any other code may do anything.
 		{"", ifMissing + add + " ELSE " + addOther + " END IF;", "doubt"},
 		{"", add + " EXCEPTION WHEN others THEN " + addOther, "doubt"},
-		{"CREATE INDEX i ON t (b);", ifMissing + add + " CREATE INDEX i ON t (a); END IF;" + ignore, "doubt"},
-		// The guard asks for more than the name.
-		{add, "IF NOT EXISTS (SELECT FROM information_schema.key_column_usage WHERE constraint_name = 'k' AND column_name = 'b') THEN " + replace + " END IF;", "doubt"},
-		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND cardinality(conkey) = 2) THEN " + replace + " END IF;", "doubt"},
-		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND contype = 'u') THEN " + replace + " END IF;", "doubt"},
-		{add, "IF EXISTS (SELECT FROM pg_constraint WHERE conname = 'k' AND contype = 'p') THEN " + replace + " END IF;", "b"},
-		{add, ifMissing + replace + " END IF;", "doubt"},
-		{"CREATE INDEX old ON t (a);", "IF NOT EXISTS (SELECT FROM pg_indexes WHERE indexname IN ('old', 'k')) THEN " + add + " END IF;", "doubt"},
-		{"CREATE INDEX i ON t (b);", "IF NOT EXISTS (SELECT FROM pg_indexes WHERE indexname = 'i') THEN CREATE INDEX IF NOT EXISTS i ON t (b); " + add + " END IF;", ""},
-		// The guard can find a table in another schema, unless it names its own.
-		{archive, ifNoKey + ") THEN " + add + " END IF;", "doubt"},
-		{archive, ifNoKey + " AND table_schema = 'public') THEN " + add + " END IF;", "a"},
+		{"", "IF random() > 0.5 THEN " + add + " END IF;", "doubt"},
+		{"", "FOR n IN 1..2 LOOP " + add + " END LOOP;", "doubt"},
 		{"", "RETURN; " + add, "doubt"},
 		{"", "EXECUTE '" + add + "';", "doubt"},
 	} {

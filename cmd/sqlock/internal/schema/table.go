@@ -21,6 +21,8 @@ type Table struct {
 	Storage string
 	// Doubt, if set, is why the table's keys may not be as they seem.
 	Doubt *Doubt
+	// Assumed is set if a DO block may have changed its keys, and is taken to have done what it says.
+	Assumed bool
 
 	// mayDefer is set if code that the replay cannot follow may have added a deferrable key.
 	mayDefer bool
@@ -57,6 +59,8 @@ type Column struct {
 	OnUpdate  bool
 	// Indirect is set if a DO block added the column, or an ALTER TABLE of the parent. sqlc follows neither.
 	Indirect bool
+	// Assumed is set if only a DO block added it, so that it may not exist.
+	Assumed bool
 
 	identity bool
 	// sources are the columns that it is generated from, on PostgreSQL.
@@ -127,6 +131,9 @@ func (t *Table) Key() []*Column {
 	}
 	return nil
 }
+
+// MayHaveOtherKeys reports whether the server may have a unique key that the replay lacks.
+func (t *Table) MayHaveOtherKeys() bool { return t.Doubt != nil || t.Assumed }
 
 // UniqueWithin returns a unique key that the columns contain, or nil. It prefers the primary key.
 func (t *Table) UniqueWithin(columns []*Column) *Index {
