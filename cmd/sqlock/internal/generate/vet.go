@@ -37,5 +37,15 @@ func (p *Project) vetQueries() (findings, unread []error) {
 			findings, unread = append(findings, found...), append(unread, skipped...)
 		}
 	}
-	return findings, unread
+	return distinct(findings), distinct(unread)
+}
+
+// distinct leaves out the repeats that come from a file that several entries read.
+func distinct(errs []error) []error {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(errs, func(err error) bool {
+		repeated := seen[err.Error()]
+		seen[err.Error()] = true
+		return repeated
+	})
 }
