@@ -45,7 +45,7 @@ func (t *Table) NoteRead(scope *txn.Scope, model any) error {
 
 // forgetReads follows a call that has locked rows and shown them to the caller.
 func (t *Table) forgetReads(scope *txn.Scope, models []any) {
-	if scope.RemembersAny() {
+	if !scope.Memory().IsEmpty() {
 		keys, _ := t.KeysOf(models)
 		for _, key := range keys {
 			scope.Remember(readOf{t.Catalog, value.Identity(key)}, nil)
@@ -54,10 +54,10 @@ func (t *Table) forgetReads(scope *txn.Scope, models []any) {
 }
 
 func (t *Table) lastRead(scope *txn.Scope, key []any) *lastRead {
-	if !t.TrustsVersion || !scope.RemembersAny() {
+	if !t.TrustsVersion || scope.Memory().IsEmpty() {
 		return nil
 	}
-	if read, ok := scope.Recall(readOf{t.Catalog, value.Identity(key)}).(lastRead); ok {
+	if read, ok := scope.Memory().Recall(readOf{t.Catalog, value.Identity(key)}).(lastRead); ok {
 		return &read
 	}
 	return nil

@@ -43,7 +43,7 @@ type originalKey struct{}
 // s has given out. The scopes around s count too.
 func (s *Scope) standsFor(tx any) bool {
 	for ; s != nil; s = s.parent {
-		if s.attachments.has(tx) {
+		if s.attachments.Has(tx) {
 			return true
 		}
 	}

@@ -1,53 +1,21 @@
 package txn
 
 import (
-	"slices"
+	"github.com/sqlock/sqlock/internal/scoped"
 )
 
-// This file keeps what repositories learn of rows in one attempt.
+// This file keeps what other packages learn in one attempt.
 
-// A memory is a value, with the scope whose rollback makes it untrue.
-type memory struct {
-	scope *Scope
-	value any
+// Attach returns the scope's value for a key, which create makes on first use. Its end is called when the scope ends.
+func (s *Scope) Attach(key any, create func() (value any, end func())) any {
+	return s.attachments.Get(key, create)
 }
 
-// Remember keeps a value under a comparable key, unless the savepoint that s is in rolls back.
-func (s *Scope) Remember(key, value any) {
-	n := &s.attempt.notes
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.memories == nil {
-		n.memories = map[any][]memory{}
-	}
-	known, owner := n.memories[key], s.owner()
-	if last := len(known) - 1; last >= 0 && known[last].scope == owner {
-		known = known[:last]
-	}
-	n.memories[key] = append(known, memory{owner, value})
-}
+// Remember keeps a value in the attempt's Memory, unless the savepoint that s is in rolls back.
+func (s *Scope) Remember(key, value any) { s.Memory().Remember(s.owner(), key, value) }
 
-// RemembersAny reports whether Remember has been called in the attempt.
-func (s *Scope) RemembersAny() bool {
-	n := &s.attempt.notes
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.memories != nil
-}
-
-// Recall returns what was last remembered under a key, or nil.
-func (s *Scope) Recall(key any) any {
-	n := &s.attempt.notes
-	n.mu.Lock()
-	known := n.memories[key]
-	n.mu.Unlock()
-	for _, m := range slices.Backward(known) {
-		if !s.attempt.guard.isUndone(m.scope) {
-			return m.value
-		}
-	}
-	return nil
-}
+// Memory returns the attempt's memory.
+func (s *Scope) Memory() *scoped.Memory { return &s.attempt.notes.memory }
 
 // Changes returns a count that rises with each of the attempt's writes, and with anything else that may be one.
 func (s *Scope) Changes() int32 { return s.attempt.notes.changes.Load() }

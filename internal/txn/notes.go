@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sqlock/sqlock/internal/scoped"
 	"github.com/sqlock/sqlock/internal/watch"
 )
 
@@ -22,17 +23,18 @@ type notes struct {
 	// namedLasting is set if one of them named a table that cannot roll back.
 	writes       atomic.Int32
 	namedLasting atomic.Bool
-	changes      atomic.Int32
+	// changes counts those on any engine.
+	changes atomic.Int32
 	// changedSettings counts the session settings that are yet to be restored.
 	changedSettings atomic.Int32
 	// partition is what Config.Partition said of the attempt's context, once that was needed.
 	partition  atomic.Pointer[string]
 	contention watch.Contention
+	memory     scoped.Memory
 
 	mu sync.Mutex
 	// stale has the rows that the next attempt locks first, and shared those that may come to be among them.
 	stale, shared []StaleRow
-	memories      map[any][]memory
 	// leases are those in the contexts of the attempt and of its statements.
 	leases []Lease
 	// last has what is to run just before COMMIT.

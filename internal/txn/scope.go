@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/scoped"
 	"github.com/sqlock/sqlock/internal/session"
 )
 
@@ -27,7 +28,7 @@ type Scope struct {
 	depth   int
 	kind    kind
 
-	attachments attachments
+	attachments scoped.Attachments
 	// writesBefore is the count of the attempt's writes when a savepoint began.
 	writesBefore int32
 	// restore undoes the scope's lockTimeout.
@@ -186,7 +187,7 @@ func (s *Scope) end(returned error) error {
 		abandonRows()
 	}
 	g.requireQuiet(s)
-	s.attachments.end()
+	s.attachments.End()
 	s.restoreSettings()
 	return sqlock.Classify(outcome(returned, g.failure(s)))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"testing"
 
 	_ "github.com/go-sql-driver/mysql" // A driver.
@@ -28,6 +29,9 @@ const (
 	DSNVariable    = "SQLOCK_EXERCISE_DSN"
 )
 
+// revised matches the end of a statement for a table whose types are not the described ones.
+var revised = regexp.MustCompile(` /\* \d+ \*/$`)
+
 // NewRunner returns a runner whose statements must all prepare.
 func NewRunner(t *testing.T) *retry.Runner {
 	if os.Getenv(DriverVariable) == Native {
@@ -39,6 +43,9 @@ func NewRunner(t *testing.T) *retry.Runner {
 	db := sql.OpenDB(preparing{plain.Driver(), os.Getenv(DSNVariable), func(query string, err error) {
 		if seen[query] = true; err != nil {
 			t.Errorf("%s\n\t%v", query, err)
+		}
+		if revised.MatchString(query) {
+			t.Errorf("%s\n\tthe catalog has other column types than the generator read from the same schema", query)
 		}
 	}})
 	t.Cleanup(func() {

@@ -1,4 +1,5 @@
-package txn
+// Package scoped keeps values that last only as long as a part of a transaction.
+package scoped
 
 import (
 	"reflect"
@@ -6,8 +7,8 @@ import (
 	"sync"
 )
 
-// attachments are the values that stand for a scope in a driver's API, such as its sql.Tx.
-type attachments struct {
+// Attachments are the values that stand for a scope in a driver's API, such as its sql.Tx.
+type Attachments struct {
 	mu    sync.Mutex
 	list  []attachment
 	ended bool
@@ -18,9 +19,8 @@ type attachment struct {
 	end        func()
 }
 
-// Attach returns the scope's value for a key, which create makes on first use. Its end is called when the scope ends.
-func (s *Scope) Attach(key any, create func() (value any, end func())) any {
-	as := &s.attachments
+// Get returns the value for a key, which create makes on first use. Its end is called when the scope ends.
+func (as *Attachments) Get(key any, create func() (value any, end func())) any {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	for _, known := range as.list {
@@ -36,13 +36,15 @@ func (s *Scope) Attach(key any, create func() (value any, end func())) any {
 	return value
 }
 
-func (as *attachments) has(value any) bool {
+// Has reports whether a value is among them.
+func (as *Attachments) Has(value any) bool {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	return reflect.ValueOf(value).Comparable() && slices.ContainsFunc(as.list, func(known attachment) bool { return known.value == value })
 }
 
-func (as *attachments) end() {
+// End ends each value, once.
+func (as *Attachments) End() {
 	as.mu.Lock()
 	list, again := as.list, as.ended
 	as.ended = true
