@@ -227,7 +227,7 @@ func (b *batch) confirmTable(ctx context.Context, p *Table) error {
 			return errApart
 		}
 	}
-	if err := p.Confirm(ctx, b.scope, nil); err != nil {
+	if err := p.Confirm(ctx, b.scope, store.Need{}); err != nil {
 		return errors.Join(errApart, err)
 	}
 	return nil

@@ -52,7 +52,7 @@ func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
 
 func (s *singly) run(p *Table, operation string, work txn.Func) error {
 	return p.call(s.scope, operation, func(ctx context.Context, scope *txn.Scope) error {
-		if err := p.Confirm(ctx, scope, nil); err != nil {
+		if err := p.Confirm(ctx, scope, store.Need{}); err != nil {
 			return err
 		}
 		return work(ctx, scope)

@@ -64,15 +64,17 @@ func (a *answers[T]) get(partition string, ask func() (T, error)) (T, error) {
 		return value, nil
 	}
 	value, err := ask()
-	asked := time.Now() // The question may have waited for a migration.
-	if err != nil {
-		return value, err
+	if err == nil {
+		a.put(partition, value)
 	}
+	return value, err
+}
+
+func (a *answers[T]) put(partition string, value T) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.byPartition == nil || len(a.byPartition) >= maxPartitions {
 		a.byPartition = map[string]answer[T]{}
 	}
-	a.byPartition[partition] = answer[T]{value: value, asked: asked}
-	return value, nil
+	a.byPartition[partition] = answer[T]{value: value, asked: time.Now()}
 }

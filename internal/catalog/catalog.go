@@ -6,7 +6,9 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
@@ -72,6 +74,7 @@ type Table struct {
 	described   *Definition
 	latest      atomic.Pointer[Revision]
 	definitions answers[*Definition]
+	differed    atomic.Pointer[time.Time]
 	triggers    answers[Triggers]
 	shapes      answers[[]table.Shape]
 }
@@ -100,23 +103,54 @@ func (t *Table) LastDefinition(partition string) (_ *Definition, fresh bool) {
 // Definition asks for the table's definition, unless the last answer is recent enough.
 func (t *Table) Definition(partition string, ask Asker) (*Definition, error) {
 	return t.definitions.get(partition, func() (*Definition, error) {
-		var now Definition
-		answered, err := ask(func(ctx context.Context, db engine.Querier) (err error) {
-			now, err = t.reader.definition(ctx, db, t.Names)
-			return err
-		})
+		now, err := t.read(ask)
 		if err != nil {
 			return nil, err
 		}
-		if !answered {
-			now = Definition{}
-		}
 		before, _ := t.definitions.last(partition)
-		if now.Revision = t.revise(before, &now); before != nil && before.Revision != now.Revision {
+		if now.Revision = t.revise(before, now); before != nil && before.Revision != now.Revision {
 			t.shapes.expire(partition)
 		}
-		return &now, nil
+		return now, nil
 	})
+}
+
+func (t *Table) read(ask Asker) (*Definition, error) {
+	var now Definition
+	answered, err := ask(func(ctx context.Context, db engine.Querier) (err error) {
+		now, err = t.reader.definition(ctx, db, t.Names)
+		return err
+	})
+	if !answered {
+		now = Definition{}
+	}
+	return &now, err
+}
+
+// differFor is how long calls ask for themselves, once tenants that cannot be told apart may have different tables.
+const differFor = time.Minute
+
+// DefinitionOfUnknown is Definition for a call whose partition is not known. It shares another call's
+// answer only while all have found the table as it is described, and not if the call has to be sure.
+func (t *Table) DefinitionOfUnknown(partition string, sure bool, ask Asker) (*Definition, error) {
+	isUsual := func(d *Definition) bool {
+		refused := func(by *table.FurtherKey) bool { return d.Refusal(t.table, by) != nil }
+		return d.Revision.Number == 0 && !refused(nil) && !slices.ContainsFunc(t.table.FurtherKeys, refused)
+	}
+	if differed := t.differed.Load(); !sure && (differed == nil || time.Since(*differed) > differFor) {
+		if last, usable := t.definitions.use(partition); usable && isUsual(last) {
+			return last, nil
+		}
+	}
+	own, err := t.read(ask)
+	if err != nil {
+		return nil, err
+	}
+	if own.Revision = t.revise(nil, own); !isUsual(own) {
+		t.differed.Store(new(time.Now()))
+	}
+	t.definitions.put(partition, own)
+	return own, nil
 }
 
 // Doubt has the next call ask for the table's definition, however recent the last answer is.

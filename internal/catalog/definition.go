@@ -41,6 +41,7 @@ type Column struct {
 // A UniqueKey is a unique index. The name of a part that is an expression is empty.
 type UniqueKey struct {
 	Columns []string
+	// Partial is set if it has a condition, or is an exclusion constraint.
 	Partial bool
 }
 
@@ -74,6 +75,16 @@ func (d *Definition) KeepsUnique(t *table.Table, columns []*table.Column) bool {
 	return false
 }
 
+// mayKeepUnique is also true for an index that only the server understands. A write's count of rows is then the test.
+func (d *Definition) mayKeepUnique(columns []*table.Column) bool {
+	for _, index := range d.UniqueKeys {
+		if slices.Contains(index.Columns, "") || d.IsWithin(index, columns) {
+			return true
+		}
+	}
+	return false
+}
+
 // Refusal returns why no call can use the table, or nil. by is nil for the table's own key.
 func (d *Definition) Refusal(t *table.Table, by *table.FurtherKey) error {
 	if d.Lasting != "" {
@@ -83,10 +94,10 @@ func (d *Definition) Refusal(t *table.Table, by *table.FurtherKey) error {
 		return nil
 	}
 	key := t.Key
-	if by != nil && d.KeepsUnique(t, key) {
+	if by != nil && d.mayKeepUnique(key) {
 		key = by.Columns
 	}
-	if len(key) == 0 || d.KeepsUnique(t, key) {
+	if len(key) == 0 || d.mayKeepUnique(key) {
 		return nil
 	}
 	labels := make([]string, len(key))

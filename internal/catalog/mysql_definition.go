@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
@@ -23,7 +24,7 @@ var (
 )
 
 // definition reads SHOW CREATE TABLE, which unlike information_schema begins no snapshot.
-func (mysqlReader) definition(ctx context.Context, db engine.Querier, of Names) (d Definition, _ error) {
+func (c mysqlReader) definition(ctx context.Context, db engine.Querier, of Names) (d Definition, _ error) {
 	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+of.Quoted, nil, 1)
 	if err != nil || len(rows) == 0 || len(rows[0].Cells) != 2 { // A view has more.
 		return d, err
@@ -32,18 +33,26 @@ func (mysqlReader) definition(ctx context.Context, db engine.Querier, of Names) 
 	if err := rows[0].ScanCell(1, &text); err != nil {
 		return d, err
 	}
-	return readCreateTable(text), nil
+	// Some sql_modes leave the engine out.
+	if d = readCreateTable(text); !strings.Contains(text, " ENGINE=") && c.server.NamesLastingTable(c.server.Syntax.Quote(of.Name)) {
+		d.Lasting = "an engine such as MyISAM"
+	}
+	return d, nil
 }
 
 func readCreateTable(text string) Definition {
 	d := Definition{Columns: map[string]Column{}, UniqueKeys: map[string]UniqueKey{}, fold: strings.ToLower}
+	rowEnd := "\x00" // MariaDB adds this column of a system-versioned table to each key, and it is the same in all current rows.
 	for line := range strings.SplitSeq(text, "\n") {
 		if lasting := mysqlLasting.FindStringSubmatch(line); lasting != nil {
 			d.Lasting = lasting[1]
 		} else if key := mysqlKeyLine.FindStringSubmatch(line); key != nil {
-			d.UniqueKeys[cmp.Or(unquoted(key[1]), "PRIMARY")] = UniqueKey{Columns: keyParts(key[2])}
+			d.UniqueKeys[cmp.Or(unquoted(key[1]), "PRIMARY")] = UniqueKey{Columns: slices.DeleteFunc(keyParts(key[2]), func(name string) bool { return name == rowEnd })}
 		} else if column := mysqlColumnLine.FindStringSubmatch(line); column != nil && column[1] != "KEY" && column[1] != "CONSTRAINT" {
 			rest := quotedText.ReplaceAllString(column[3], "")
+			if strings.Contains(rest, " AS ROW END") {
+				rowEnd = strings.ToLower(unquoted(column[1]))
+			}
 			defaultValue := mysqlDefault.FindStringSubmatch(rest)
 			d.Columns[strings.ToLower(unquoted(column[1]))] = Column{
 				SQLType: column[2], Nullable: !strings.Contains(rest, "NOT NULL"), ComputesDefault: defaultValue != nil && computes(defaultValue[1]),

@@ -15,12 +15,14 @@ const postgresDefinition = `WITH own AS (SELECT * FROM pg_class WHERE oid = to_r
 SELECT 'table', relkind::text, '', relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = own.oid), relrowsecurity, '',
 	has_table_privilege(oid, 'SELECT') FROM own
 UNION ALL SELECT 'column', attname::text,
-	CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
+	(WITH RECURSIVE under (id, modifier, depth) AS (SELECT atttypid, atttypmod, 0
+		UNION ALL SELECT d.typbasetype, d.typtypmod, depth + 1 FROM under JOIN pg_type d ON d.oid = id AND d.typtype = 'd')
+	SELECT format_type(id, modifier) FROM under ORDER BY depth DESC LIMIT 1),
 	NOT (attnotnull OR typnotnull) AND relkind IN ('r', 'p'), false, COALESCE(pg_get_expr(adbin, adrelid), typdefault, ''), false
 FROM own JOIN pg_attribute ON attrelid = own.oid AND attnum > 0 AND NOT attisdropped JOIN pg_type ON pg_type.oid = atttypid
 LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-UNION ALL SELECT 'key', (SELECT relname::text FROM pg_class WHERE oid = indexrelid), COALESCE(attname::text, ''), indpred IS NOT NULL, false, '', false
-FROM own JOIN pg_index ON indrelid = own.oid AND indisunique AND indisvalid CROSS JOIN generate_series(0, indnkeyatts - 1) AS place
+UNION ALL SELECT 'key', (SELECT relname::text FROM pg_class WHERE oid = indexrelid), COALESCE(attname::text, ''), indpred IS NOT NULL OR indisexclusion, false, '', false
+FROM own JOIN pg_index ON indrelid = own.oid AND (indisunique OR indisexclusion) AND indisvalid CROSS JOIN generate_series(0, indnkeyatts - 1) AS place
 LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[place]`
 
 func (postgresReader) definition(ctx context.Context, db engine.Querier, of Names) (d Definition, _ error) {

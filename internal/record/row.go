@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 )
 
@@ -48,10 +49,18 @@ func (r Row) ScanCell(i int, target any) (err error) {
 		err = Assign(target, r.Cells[i])
 	}
 	if err != nil {
-		return fmt.Errorf("sql: Scan error on column index %d, name %q: %w", i, r.Columns[i], err)
+		return fmt.Errorf("sql: Scan error on column index %d, name %q: %w", i, r.Columns[i], unquoting{err})
 	}
 	return nil
 }
+
+// unquoting leaves the quoted texts out of an error's message, since they are stored values, and messages end up in logs.
+type unquoting struct{ error }
+
+var quotation = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+func (u unquoting) Error() string { return quotation.ReplaceAllString(u.error.Error(), `"..."`) }
+func (u unquoting) Unwrap() error { return u.error }
 
 // Clone returns a row whose cells can be replaced without changing r.
 func (r Row) Clone() Row {

@@ -85,7 +85,9 @@ func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (creat
 			}
 		}
 		err = u.sendOther(ctx, "GetOrInsert", row.Key, func(ctx context.Context, scope *txn.Scope) (err error) {
-			created, err = u.getOrInsert(ctx, scope, row, stored)
+			if created, err = u.getOrInsert(ctx, scope, row, stored); err == nil && !created {
+				err = u.rows.NoteRead(scope, stored)
+			}
 			return err
 		})
 		return value.ResetOn(stored, err)
@@ -136,7 +138,7 @@ func (u *use) keyedRow(operation string, fields []any) (row table.NewRow, err er
 		row = u.rows.KeyedBy(u.further, row)
 	}
 	if !u.asked && row.Key.IsComplete() && u.rows.RoundsKey(row.Key) {
-		return row, errRounds
+		return row, errRoundsKey
 	}
 	for i, c := range u.rows.ColumnsOf(row.Key) {
 		if row.Key.Values[i] == nil {

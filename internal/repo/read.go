@@ -41,7 +41,7 @@ func (u *use) lookUp(ctx context.Context, operation string, key table.Key, model
 	pool := u.runner.Pool()
 	clock := pool.Observer().StartCall(ctx, u.rows.Name, operation)
 	u.running = true
-	err := u.rows.ConfirmAlone(ctx, txn.Lookups{Pool: pool}, u.partition, u.further)
+	err := u.confirmAlone(ctx)
 	if err == nil {
 		err = u.rows.Lookup(ctx, pool, key, model)
 	}

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type use struct {
 	// further is nil unless the method takes a further key.
 	further   *table.FurtherKey
 	partition string
+	// revision is nil until the call has found the last types to be wrong.
+	revision *catalog.Revision
 	// asked is set once the types are known to be the server's. running is set once the call's arguments have been converted.
 	asked, running bool
 }
@@ -31,8 +34,11 @@ type use struct {
 // maxRevisions is how often one call begins again because a migration has changed its table.
 const maxRevisions = 4
 
-// errRounds has a call ask for the column types first. Under others, its key would name another row.
-var errRounds = errors.New("sqlock: the column's type rounds the value")
+// These have a call ask for the column types first. Under others, it would name another row, or keep more of a value.
+var (
+	errRounds    = errors.New("sqlock: the column's type rounds the value")
+	errRoundsKey = fmt.Errorf("%w of the key", errRounds)
+)
 
 // do runs a method. The types are confirmed on the call's own connection, so the method first converts its
 // arguments by the last that were seen. It runs again if those prove wrong, which is before it has done anything.
@@ -46,17 +52,36 @@ func (t Table) do(ctx context.Context, run func(*use) error) (err error) {
 		switch err = run(u); {
 		case err == nil:
 			return nil
-		case errors.Is(err, store.ErrRevised):
-			u.asked = true
+		case u.isRevised(err):
 		case errors.Is(err, errRounds):
-			if err = u.ask(ctx); err != nil && !errors.Is(err, store.ErrRevised) {
+			if err = cmp.Or(u.ask(ctx), u.requireKeyTypes(err)); err != nil && !u.isRevised(err) {
 				return err
 			}
-		case !u.mayRefuseWrongly(ctx, err) || !errors.Is(u.ask(ctx), store.ErrRevised):
+		case !u.mayRefuseWrongly(ctx, err) || !u.isRevised(u.ask(ctx)):
 			return err
 		}
 	}
 	return err
+}
+
+// isRevised reports whether the call has to begin again, and notes the types that it is to use.
+func (u *use) isRevised(err error) bool {
+	var revised *store.RevisedError
+	if !errors.As(err, &revised) {
+		return false
+	}
+	if revised.Catalog == u.rows.Catalog { // A CombinedTx has other tables too.
+		u.asked, u.revision = true, revised.Revision
+	}
+	return true
+}
+
+// requireKeyTypes refuses to round a key by types that the server has not confirmed.
+func (u *use) requireKeyTypes(rounding error) error {
+	if live, _ := u.rows.Catalog.LastDefinition(u.partition); live.Columns != nil || !errors.Is(rounding, errRoundsKey) {
+		return nil
+	}
+	return fmt.Errorf("sqlock: %s: the key is finer than its column, whose type on the server cannot be read; round the key first", u.rows.Name)
 }
 
 // mayRefuseWrongly reports whether the server's column types might take what the last ones have refused.
@@ -77,14 +102,22 @@ func (t Table) partition(ctx context.Context) string {
 // latest returns the table with the column types that a partition was last seen to have.
 func (p *plan) latest(partition string) *batch.Table {
 	live, _ := p.described.Catalog.LastDefinition(partition)
-	if live.Revision.Number == 0 {
+	return p.revised(live.Revision)
+}
+
+func (p *plan) revised(r *catalog.Revision) *batch.Table {
+	if r.Number == 0 {
 		return p.described
 	}
-	return catalog.Built(live.Revision, func() *batch.Table { return p.described.Revised(live.Revision) })
+	return catalog.Built(r, func() *batch.Table { return p.described.Revised(r) })
 }
 
 func (u *use) begin() {
-	u.queues = u.latest(u.partition)
+	if u.revision == nil {
+		u.queues = u.latest(u.partition)
+	} else {
+		u.queues = u.revised(u.revision)
+	}
 	if u.rows, u.running = u.queues.Table, false; u.by > 0 {
 		u.further = u.rows.FurtherKeys[u.by-1]
 	}
@@ -95,7 +128,7 @@ func (u *use) ask(ctx context.Context) error {
 	u.asked = true
 	u.rows.Catalog.Doubt(u.partition)
 	if u.binding().ReadsAlone(ctx) {
-		return u.rows.ConfirmAlone(ctx, txn.Lookups{Pool: u.runner.Pool()}, u.partition, u.further)
+		return u.confirmAlone(ctx)
 	}
 	c := &method.Call{Binding: u.binding(), Table: u.rows.Name, Operation: "Describe", Work: u.Confirm}
 	c.Own.ReadOnly = true
@@ -105,7 +138,12 @@ func (u *use) ask(ctx context.Context) error {
 // Confirm implements method.Call's Confirm.
 func (u *use) Confirm(ctx context.Context, scope *txn.Scope) error {
 	u.partition = scope.Partition() // The connection may see other tables than most do.
-	return u.rows.Confirm(ctx, scope, u.further)
+	return u.rows.Confirm(ctx, scope, store.Need{By: u.further, Sure: u.asked})
+}
+
+func (u *use) confirmAlone(ctx context.Context) error {
+	pool := u.runner.Pool()
+	return u.rows.ConfirmAlone(ctx, txn.Lookups{Pool: pool}, u.partition, pool.KnowsPartitions(), store.Need{By: u.further, Sure: u.asked})
 }
 
 // call returns a call of one of the table's methods.
@@ -118,7 +156,7 @@ func (u *use) call(operation string, work txn.Func) *method.Call {
 func (u *use) keyAt(pointer any) (table.Key, error) {
 	key, err := u.rows.KeyAt(u.further, pointer)
 	if err == nil && !u.asked && u.rows.RoundsKey(key) {
-		err = errRounds
+		err = errRoundsKey
 	}
 	return key, err
 }

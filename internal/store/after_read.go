@@ -2,8 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
@@ -65,12 +67,17 @@ func (t *Table) lastRead(scope *txn.Scope, key []any) *lastRead {
 
 // storeAfterRead is store for a row that the attempt has read.
 func (t *Table) storeAfterRead(ctx context.Context, scope *txn.Scope, w Write, read lastRead) (row record.Row, err error) {
-	name := readOf{t.Catalog, value.Identity(w.Key.Values)}
-	if w.ChecksVersion() { // The caller has a read of its own.
-		if row, err = t.store(ctx, scope, w); err == nil {
-			scope.Remember(name, nil)
+	if !read.overtaken {
+		// Most often the row is still as it was read, which the write can test by itself.
+		unchanged, _ := t.VersionIs(read.version)
+		hopeful, changes := w, scope.Changes()
+		hopeful.Conditions = append([]table.Condition{unchanged}, w.Conditions...)
+		if row, err = t.store(ctx, scope, hopeful); err == nil {
+			return row, t.noteOwnWrite(scope, w.Key.Values, read, row)
+		} else if !errors.Is(err, sqlock.ErrStale) || scope.Failed() {
+			return row, err
 		}
-		return row, err
+		read.changes += scope.Changes() - changes // That write has changed nothing.
 	}
 	locked, err := t.LockAndCheck(ctx, scope, Write{Write: table.Write{Key: w.Key}, Held: w.Held})
 	if err != nil {
@@ -79,7 +86,6 @@ func (t *Table) storeAfterRead(ctx context.Context, scope *txn.Scope, w Write, r
 	if read, err = t.checkRead(ctx, scope, w.Write, read, locked); err != nil {
 		return row, err
 	}
-	w.Held = &locked
 	if row, err = t.store(ctx, scope, w); err == nil {
 		err = t.noteOwnWrite(scope, w.Key.Values, read, row)
 	}
@@ -90,8 +96,9 @@ func (t *Table) storeAfterRead(ctx context.Context, scope *txn.Scope, w Write, r
 func (t *Table) checkRead(ctx context.Context, scope *txn.Scope, w table.Write, read lastRead, locked record.Row) (lastRead, error) {
 	current, err := t.Version.Int64Of(locked.Cells[t.Version.Index])
 	if err == nil && current != read.version && !read.overtaken {
-		own := false
-		if scope.Changes() != read.changes {
+		// A version goes back if the caller rolls back to a savepoint of its own.
+		own := scope.Changes() != read.changes
+		if own && current > read.version {
 			own, err = t.Engine.Wrote(ctx, t, scope, w.Key, current)
 		}
 		read.overtaken = !own

@@ -16,7 +16,7 @@ import (
 // it with its shapes. Any trouble is left to the plain path, and so is a table that may repeat a key.
 func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, ok bool) {
 	partition, known := on.Partition()
-	if !known || t.ConfirmAlone(ctx, on, partition, nil) != nil {
+	if !known || t.ConfirmAlone(ctx, on, partition, true, Need{}) != nil {
 		return Shaped{}, false
 	}
 	live, _ := t.Catalog.LastDefinition(partition)
@@ -28,7 +28,7 @@ func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, 
 }
 
 func (t *Table) mayRepeatKeys(live *catalog.Definition) bool {
-	return live.HasHeirs || live.HidesKeys && !live.KeepsUnique(t.Table, t.Key)
+	return live.HasHeirs || live.Columns != nil && !live.KeepsUnique(t.Table, t.Key)
 }
 
 // MayRepeatKeys reports whether only a statement's count can show that it has met one row for each key.

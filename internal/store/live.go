@@ -2,7 +2,8 @@ package store
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/sqlock/sqlock/internal/catalog"
@@ -11,8 +12,23 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-// ErrRevised means that a call was prepared for other column types than the server has. It has done nothing, and can begin again.
-var ErrRevised = errors.New("sqlock: a migration has changed the table's column types")
+// A RevisedError means that a call was prepared for other column types than the server has. It has done nothing, and can begin again.
+type RevisedError struct {
+	Catalog  *catalog.Table
+	Revision *catalog.Revision
+}
+
+func (e *RevisedError) Error() string {
+	return fmt.Sprintf("sqlock: %s: the column types changed during the call; if tenants' tables differ, set Partition", e.Catalog.Names.Name)
+}
+
+// A Need is what a call needs of the live table.
+type Need struct {
+	// By is nil unless the call goes by a further key.
+	By *table.FurtherKey
+	// Sure is set if an answer about another tenant's table could lead the call to the wrong row.
+	Sure bool
+}
 
 // Revised returns the table with the column types of a revision.
 func (t *Table) Revised(r *catalog.Revision) *Table {
@@ -25,15 +41,15 @@ func (t *Table) Revised(r *catalog.Revision) *Table {
 	return revised
 }
 
-// Confirm comes before a call's statements. It asks for the table's definition if the last answer is old, and
-// returns ErrRevised, or an error if the table cannot keep the promise. by is nil unless the call goes by a further key.
-func (t *Table) Confirm(ctx context.Context, scope *txn.Scope, by *table.FurtherKey) error {
-	return t.confirm(scope.Partition(), by, askIn(ctx, scope))
+// Confirm comes before a call's statements. It asks for the table's definition if the last answer
+// is old, and returns a RevisedError, or an error if the table cannot keep the promise.
+func (t *Table) Confirm(ctx context.Context, scope *txn.Scope, need Need) error {
+	return t.confirm(scope.Partition(), scope.KnowsPartition(), need, askIn(ctx, scope))
 }
 
 // ConfirmAlone is Confirm outside a transaction.
-func (t *Table) ConfirmAlone(ctx context.Context, db engine.Querier, partition string, by *table.FurtherKey) error {
-	return t.confirm(partition, by, func(question func(context.Context, engine.Querier) error) (bool, error) {
+func (t *Table) ConfirmAlone(ctx context.Context, db engine.Querier, partition string, isKnown bool, need Need) error {
+	return t.confirm(partition, isKnown, need, func(question func(context.Context, engine.Querier) error) (bool, error) {
 		err := question(ctx, db)
 		if isRefusal(ctx, err) {
 			return false, nil
@@ -42,15 +58,20 @@ func (t *Table) ConfirmAlone(ctx context.Context, db engine.Querier, partition s
 	})
 }
 
-func (t *Table) confirm(partition string, by *table.FurtherKey, ask catalog.Asker) error {
-	switch live, err := t.Catalog.Definition(partition, ask); {
+func (t *Table) confirm(partition string, isKnown bool, need Need, ask catalog.Asker) (err error) {
+	var live *catalog.Definition
+	if isKnown {
+		live, err = t.Catalog.Definition(partition, ask)
+	} else {
+		live, err = t.Catalog.DefinitionOfUnknown(partition, need.Sure, ask)
+	}
+	switch {
 	case err != nil:
 		return err
-	case live.Revision != t.revision:
-		return ErrRevised
-	default:
-		return live.Refusal(t.Table, by)
+	case live.Revision != t.revision && (isKnown || !slices.Equal(live.Revision.Layout.Columns, t.Layout.Columns)):
+		return &RevisedError{t.Catalog, live.Revision}
 	}
+	return live.Refusal(t.Table, need.By)
 }
 
 // askIn asks under a savepoint, so that the transaction survives if the account may not read the catalog.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -117,7 +118,10 @@ func keepUnseen(row record.Row, before []any, changes []Change) ([]Change, error
 			if err := row.ScanCell(c.Index, &stored); err != nil {
 				return nil, err
 			}
-			changes[i].Value = value.KeepUnseen(stored, before[c.Index], ch.Value)
+			var err error
+			if changes[i].Value, err = value.KeepUnseen(stored, before[c.Index], ch.Value); err != nil {
+				return nil, fmt.Errorf("sqlock: %s: %w", c.Label, err)
+			}
 		}
 	}
 	return changes, nil

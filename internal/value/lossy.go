@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,14 +37,24 @@ func (c *Codec) isLossy(sample any) bool {
 
 // KeepUnseen returns what to store in a JSON column whose Go value has gone from before to after. It
 // keeps the parts of the stored text that the Go value does not have, or has left as they were.
-func KeepUnseen(stored []byte, before, after driver.Value) driver.Value {
+func KeepUnseen(stored []byte, before, after driver.Value) (driver.Value, error) {
 	old, oldIsJSON := jsonOf(before)
 	now, nowIsJSON := jsonOf(after)
 	if !oldIsJSON || !nowIsJSON || !json.Valid(stored) || sameJSON(string(stored), string(old)) {
-		return after
+		return after, nil
 	}
-	return string(merge(stored, old, now))
+	var m merger
+	merged := m.merge(stored, old, now)
+	if m.isAmbiguous {
+		return nil, errAmbiguous
+	}
+	return string(merged), nil
 }
+
+var errAmbiguous = errors.New("items of a stored JSON list have parts that the Go type lacks, and nothing tells which of the changed items they " +
+	"belong to; give the type those fields, change one item at a time, or replace the value with To")
+
+type merger struct{ isAmbiguous bool }
 
 func jsonOf(given driver.Value) (text []byte, isJSON bool) {
 	switch given := given.(type) {
@@ -54,7 +66,7 @@ func jsonOf(given driver.Value) (text []byte, isJSON bool) {
 	return text, json.Valid(text)
 }
 
-func merge(stored, before, after json.RawMessage) json.RawMessage {
+func (m *merger) merge(stored, before, after json.RawMessage) json.RawMessage {
 	if sameJSON(string(before), string(after)) {
 		return stored
 	}
@@ -67,9 +79,9 @@ func merge(stored, before, after json.RawMessage) json.RawMessage {
 	}
 	switch {
 	case areObjects:
-		return encoded(mergeObjects(objects[0], objects[1], objects[2]))
+		return encoded(m.mergeObjects(objects[0], objects[1], objects[2]))
 	case areLists && len(lists[0]) == len(lists[1]):
-		return encoded(mergeLists(lists[0], lists[1], lists[2]))
+		return encoded(m.mergeLists(lists[0], lists[1], lists[2]))
 	}
 	return after
 }
@@ -82,7 +94,7 @@ func encoded(parts any) json.RawMessage {
 	return bytes.TrimSpace(text.Bytes())
 }
 
-func mergeObjects(stored, before, after map[string]json.RawMessage) map[string]json.RawMessage {
+func (m *merger) mergeObjects(stored, before, after map[string]json.RawMessage) map[string]json.RawMessage {
 	// A struct's field also takes a key in another letter case.
 	unmatched := map[string]string{}
 	for key := range stored {
@@ -104,17 +116,16 @@ func mergeObjects(stored, before, after map[string]json.RawMessage) map[string]j
 	}
 	for key, now := range after {
 		if own := storedAs(key); stored[own] != nil && before[key] != nil {
-			merged[own] = merge(stored[own], before[key], now)
-		} else {
+			merged[own] = m.merge(stored[own], before[key], now)
+		} else if !bytes.Equal(before[key], now) {
 			merged[own] = now
 		}
 	}
 	return merged
 }
 
-// mergeLists finds each item that is unchanged, wherever it has moved. Any other item is taken for an edit of the one
-// that had its place, if that one is otherwise gone and the list has kept its length or only grown.
-func mergeLists(stored, before, after []json.RawMessage) []json.RawMessage {
+// mergeLists finds each item that is unchanged, wherever it has moved. If just one is not, and is in its old place, it has been edited.
+func (m *merger) mergeLists(stored, before, after []json.RawMessage) []json.RawMessage {
 	places := map[string][]int{}
 	for i, item := range before {
 		places[string(item)] = append(places[string(item)], i)
@@ -132,14 +143,45 @@ func mergeLists(stored, before, after []json.RawMessage) []json.RawMessage {
 			}
 		}
 	}
+	var changed []int
 	for i, item := range after {
-		switch {
-		case merged[i] != nil:
-		case i < len(before) && !taken[i] && len(after) >= len(before):
-			merged[i] = merge(stored[i], before[i], item)
-		default:
-			merged[i] = item
+		if merged[i] == nil {
+			merged[i], changed = item, append(changed, i)
 		}
 	}
+	if len(changed) == 1 && len(after) == len(before) && !taken[changed[0]] {
+		i := changed[0]
+		merged[i] = m.merge(stored[i], before[i], after[i])
+		return merged
+	}
+	for i := range before {
+		m.isAmbiguous = m.isAmbiguous || len(changed) > 0 && !taken[i] && hasMore(stored[i], before[i])
+	}
 	return merged
+}
+
+// hasMore reports whether stored text has a key or a digit that was lost on the way to a Go value.
+func hasMore(stored, seen json.RawMessage) bool {
+	a, _ := decodeJSON(string(stored))
+	b, _ := decodeJSON(string(seen))
+	return !isPartOf(a, b)
+}
+
+func isPartOf(part, whole any) bool {
+	switch part := part.(type) {
+	case nil:
+		return true
+	case map[string]any:
+		object, _ := whole.(map[string]any)
+		for key, item := range part {
+			if !isPartOf(item, object[key]) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		list, _ := whole.([]any)
+		return slices.EqualFunc(part, list, isPartOf)
+	}
+	return sameDocument(part, whole)
 }

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -137,6 +138,8 @@ func TestATableThatCannotRollBackIsRefused(t *testing.T) {
 	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
 		e.Alter("ALTER TABLE marks ENGINE = MyISAM")
 		require.ErrorContains(e, errorOf(s.Marks.AddHits(e.Ctx, 1, 5)), "uses MyISAM, which cannot roll back")
+		s = live.New(e.RunnerOn(e.Pool(e.Front.With("sql_mode=ANSI")), retry.Config{}))
+		require.ErrorContains(e, errorOf(s.Marks.AddHits(e.Ctx, 1, 5)), "which cannot roll back")
 		require.EqualValues(e, 100, e.Int("SELECT hits FROM marks"))
 	})
 }
@@ -178,5 +181,45 @@ func TestInsertManyIsSplitToFitASmallPacket(t *testing.T) {
 			rows[i] = lab.InsertBlobParams{ID: fmt.Append(nil, i), Body: make([]byte, 2000)}
 		}
 		require.Len(e, must(e.Lab.Blobs.InsertMany(e.Ctx, rows))(e), len(rows))
+	})
+}
+
+func TestAKeyThatAnotherKindOfIndexKeepsUniqueWorks(t *testing.T) {
+	onLiveTables(t, harness.Only(harness.Plain, sqlock.PostgreSQL, sqlock.MariaDB), func(e *env, _ *live.Store) {
+		ways := []string{
+			"CREATE UNIQUE INDEX ON slugs (lower(slug))", "CREATE UNIQUE INDEX ON slugs (slug) WHERE slug IS NOT NULL", "ALTER TABLE slugs ADD EXCLUDE (slug WITH =)",
+		}
+		if !e.Postgres() {
+			ways = []string{`ALTER TABLE slugs ADD PRIMARY KEY (slug), ADD since timestamp(6) AS ROW START, ADD till timestamp(6) AS ROW END,
+				ADD PERIOD FOR SYSTEM_TIME (since, till), ADD SYSTEM VERSIONING`}
+		}
+		for _, way := range ways {
+			e.Alter("DROP TABLE slugs; CREATE TABLE slugs (slug varchar(20) NOT NULL, owner varchar(20) NOT NULL DEFAULT ''); " + way)
+			s := live.New(e.RunnerOn(e.DB, retry.Config{}))
+			must(s.Slugs.Insert(e.Ctx, live.InsertSlugParams{Slug: "a"}))(e)
+			require.Equal(e, "b", must(s.Slugs.Patch(e.Ctx, "a", live.SlugColumns.Owner.To("b")))(e).Owner, way)
+		}
+	})
+}
+
+func TestTenantsThatCannotBeToldApartKeepTheirOwnColumnTypes(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
+		tenants := []harness.Tenant{e.NewTenant("behind"), e.NewTenant("ahead")}
+		for i, tenant := range tenants {
+			e.Alter(fmt.Sprintf(`CREATE TABLE %[1]s.tariffs (rate decimal(12, %d) PRIMARY KEY, note varchar(20) NOT NULL);
+				INSERT INTO %[1]s.tariffs VALUES (1, 'rounded')`, tenant.Name, 2+2*i))
+		}
+		e.Alter("INSERT INTO " + tenants[1].Name + ".tariffs VALUES (1.004, 'exact')")
+		s := live.New(e.RunnerOn(e.DB, retry.Config{Begin: e.BeginAsTenant}))
+		e.Must(errors.Join(harness.Together(8, func(i int) error {
+			for range 10 {
+				tariff, err := s.Tariffs.Get(tenants[i%2].Ctx, "1.004")
+				if err != nil || tariff.Note != []string{"rounded", "exact"}[i%2] {
+					return errors.Join(err, fmt.Errorf("got %+v", tariff))
+				}
+			}
+			return nil
+		})...))
 	})
 }

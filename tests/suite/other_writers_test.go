@@ -91,6 +91,12 @@ func TestAValueStoredAfterAGetIsCheckedAgainstThatRead(t *testing.T) {
 			"after an Add": func(ctx context.Context, to int64) error {
 				return errors.Join(errorOf(e.Lab.Accounts.AddBalance(ctx, 1, 0)), patch(ctx, to))
 			},
+			"after a Modify": func(ctx context.Context, to int64) error {
+				if _, err := e.Lab.Accounts.Modify(ctx, 1, func(a *lab.Account) error { a.Owner += "x"; return nil }); err != nil {
+					return err
+				}
+				return patch(ctx, to)
+			},
 			"after another write": func(ctx context.Context, to int64) error { return errors.Join(openTicket(ctx, e), patch(ctx, to)) },
 		} {
 			e.Exec(e.Other, "UPDATE accounts SET balance = 100")
