@@ -34,7 +34,7 @@ type Engine interface {
 	// Reappeared follows a lock that has found no row. It runs look, if the lock could have missed a row that replaced the one it waited for.
 	Reappeared(look func() (bool, error)) (bool, error)
 	// TryDelete sends a DELETE, which leaves no trace unless it deletes a row.
-	TryDelete(ctx context.Context, t *Table, scope *txn.Scope, delete *Statement) (deleted bool, _ error)
+	TryDelete(ctx context.Context, t *Table, scope *txn.Scope, statement *Statement) (deleted bool, _ error)
 
 	// Insert stores rows that fit in one INSERT, and returns them as they were stored.
 	Insert(ctx context.Context, t *Table, scope *txn.Scope, rows []table.NewRow) ([]any, error)

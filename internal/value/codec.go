@@ -65,6 +65,7 @@ type Opaque struct {
 	Spelling driver.Value
 }
 
+// IsOpaque reports whether a value is an Opaque.
 func IsOpaque(value any) bool {
 	_, opaque := value.(Opaque)
 	return opaque
