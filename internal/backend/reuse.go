@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
-	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -45,8 +44,6 @@ type CacheFault int
 // The faults.
 const (
 	NotTheCache CacheFault = iota
-	// ServerFull means that the server has too many prepared statements.
-	ServerFull
 	// MixedUp means that a pooler lost the statement, or confused it with another.
 	MixedUp
 	TypesChanged
@@ -61,8 +58,6 @@ func (r *Reuse) Blame(err error, reused bool) CacheFault {
 	switch {
 	case r == nil:
 		return NotTheCache
-	case traits.Any(engine.TooManyPrepared):
-		return ServerFull
 	case reused && traits.Any(engine.UnknownPrepared), !r.Fresh && traits.Any(engine.DuplicatePrepared):
 		return MixedUp
 	case traits.Any(engine.StalePlan), reused && traits.Any(engine.WrongTypes):
@@ -71,16 +66,6 @@ func (r *Reuse) Blame(err error, reused bool) CacheFault {
 		return PerhapsTypes
 	}
 	return NotTheCache
-}
-
-// RoomPause is the wait before another try, after an error for which AwaitsRoom holds.
-const RoomPause = 20 * time.Millisecond
-
-// AwaitsRoom reports whether err came from a full server that is about to free the cache's statements.
-// It holds only for a short time after the cache has turned itself off, so a loop that waits on it ends.
-func AwaitsRoom(err error) bool {
-	traits, _ := engine.TraitsOf(err)
-	return errors.Is(err, ErrOutdated) && traits.Any(engine.TooManyPrepared)
 }
 
 // Mark makes err one that the runner retries without the cache, if the cache may be at fault.

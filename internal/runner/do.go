@@ -69,11 +69,6 @@ func (d *do) repeat(ctx context.Context, clock *watch.Clock, fn txn.Func) error 
 			d.uncached = true
 			attempt, err = d.attempt(ctx, n, fn)
 		}
-		// Waiting for a full server to free statements costs no attempt, as long as none of the caller's code has run.
-		for backend.AwaitsRoom(err) && d.Retries(err) && attempt != nil && !attempt.RanCallersCode() {
-			backend.WaitFor(ctx.Done(), backend.RoomPause)
-			attempt, err = d.attempt(ctx, n, fn)
-		}
 		attempting.EndIn(attempt.Contention(), err)
 		switch {
 		case err == nil || !d.Retries(err) || sameStaleVersion(previous, err):

@@ -14,7 +14,6 @@ import (
 
 // Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
 // gives its rows to each. It passes over connections that died in the pool, and a statement that is out of date.
-// It also waits for a full server to free the cache's statements.
 func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each func(record.Row) error) (rows []record.Row, err error) {
 	door := &lookups{pool: p}
 	for triesLeft := math.MaxInt; triesLeft > 0; triesLeft = min(triesLeft-1, p.Backend().Stats().Open+2) {
@@ -26,10 +25,6 @@ func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each fun
 			return reply.Rows, err
 		}
 		door.fresh = door.fresh || outdated
-		if backend.AwaitsRoom(err) {
-			backend.WaitFor(ctx.Done(), backend.RoomPause)
-			triesLeft = math.MaxInt // The count of tries starts again, since the wait has a time limit of its own.
-		}
 	}
 	return nil, session.MarkIfGone(ctx, err)
 }

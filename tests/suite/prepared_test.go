@@ -3,12 +3,11 @@ package suite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"weak"
 
@@ -154,63 +153,32 @@ func TestTheCacheGivesWayWhenTheServerHasTooManyStatements(t *testing.T) {
 	})
 }
 
-// The server frees a connection's statements some time after the client has closed it.
-func TestCallsWaitForAFullServerToFreeTheCachedStatements(t *testing.T) {
+func TestAFullServerCostsNoAttemptIfTheCacheCanMakeRoom(t *testing.T) {
 	harness.OnOwnServers(t, innoDBTargets, nil, func(e *env) {
+		e.LimitPool(1)
 		e.Accounts(1)
-		fillServer := func() *proxy.Proxy {
+		fillServer := func(room int) {
 			e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 6000")
-			p := e.ThroughProxy(retry.Config{})
-			e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.LockMany(ctx, []int64{1})) }))
-			e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 1")
-			return p
+			e.Use(retry.Config{MaxAttempts: 1})
+			e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.LockMany(ctx, []int64{1, 1})) }))
+			e.Exec(e.Other, fmt.Sprintf("SET GLOBAL max_prepared_stmt_count = %d", room))
 		}
 		read := func() error { return errorOf(e.Lab.Accounts.Get(e.Ctx, 1)) }
-		writeOnce := func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1), retry.MaxAttempts(1))) }
+		write := func() error { return errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1))) }
 		writeInTx := func() error {
 			return e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.Modify(ctx, 1, deposit(1))) })
 		}
-		for _, call := range []func() error{writeOnce, writeInTx, read} {
-			const tries = 6
-			rule, letClose := holdCloseFor(tries, proxy.Has("accounts"))
-			fillServer().Set(rule)
-			err := call()
-			seen := letClose()
-			e.Must(err)
-			require.GreaterOrEqual(e, seen, int64(tries), "the server was never full")
+		for _, call := range []func() error{write, writeInTx, read} {
+			fillServer(1)
+			e.Must(call())
 		}
-		require.EqualValues(e, 2, account(e, 1).Balance)
 
-		// If freeing the cached statements makes no room, the server's error comes through.
-		fillServer()
-		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 0")
+		fillServer(0)
 		require.ErrorContains(e, read(), "max_prepared_stmt_count")
-		err := writeInTx()
-		require.ErrorContains(e, err, "max_prepared_stmt_count")
-		require.NotErrorIs(e, err, sqlock.ErrConflict)
+		require.ErrorContains(e, writeInTx(), "max_prepared_stmt_count")
 		e.Exec(e.Other, "SET GLOBAL max_prepared_stmt_count = 6000")
+		require.EqualValues(e, 2, account(e, 1).Balance)
 	})
-}
-
-// holdCloseFor keeps MySQL from learning that a connection has closed, until clients have sent so many tries.
-// letClose ends the hold in any case, and returns the number of tries so far.
-func holdCloseFor(tries int64, isTry func(sent []byte) bool) (_ *proxy.Rule, letClose func() int64) {
-	const quit = "\x01\x00\x00\x00\x01"
-	var seen atomic.Int64
-	mayClose := make(chan struct{})
-	letClose = sync.OnceValue(func() int64 {
-		close(mayClose)
-		return seen.Load()
-	})
-	return &proxy.Rule{Hold: func() { <-mayClose }, Choose: func(sent []byte) proxy.Fault {
-		if string(sent) == quit {
-			return proxy.Delay
-		}
-		if isTry(sent) && seen.Add(1) == tries {
-			letClose()
-		}
-		return proxy.None
-	}}, letClose
 }
 
 func TestOnlyGeneratedSQLIsCached(t *testing.T) {

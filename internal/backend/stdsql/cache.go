@@ -19,9 +19,6 @@ const (
 	maxPreparedText = 8 << 10
 	// keepPreparedFor is how long an unused statement keeps its place in a full cache.
 	keepPreparedFor = time.Minute
-	// drainTime is how long a full server is given to free the cache's statements. Busy connections
-	// close only when their calls end, and the server learns of each close a moment later.
-	drainTime = 2 * time.Second
 )
 
 // cachePolicy is one pool's part in the caches of its connections.
@@ -30,12 +27,26 @@ type cachePolicy struct {
 	limit atomic.Int64
 	// outdated is when a statement was last found to be out of date. Any statement prepared before then may be out of date too.
 	outdated atomic.Pointer[time.Time]
-	// overflowed is when the cache turned itself off because the server had too many statements.
-	overflowed atomic.Pointer[time.Time]
+}
+
+// turnOff reports whether the cache was on. Each connection closes its statements when it is next used.
+func (p *cachePolicy) turnOff() (wasOn bool) {
+	wasOn = p.limit.Swap(0) > 0
+	p.outdated.Store(new(time.Now()))
+	return wasOn
 }
 
 // A statementCache is the Cache of a backend.Link.
 type statementCache map[statementKey]*preparedStatement
+
+func (cache statementCache) closeIf(unwanted func(*preparedStatement) bool) {
+	for key, kept := range cache {
+		if unwanted(kept) {
+			_ = kept.stmt.Close()
+			delete(cache, key)
+		}
+	}
+}
 
 type statementKey struct{ partition, lastUse, text string }
 
@@ -89,12 +100,9 @@ func (c *conn) cached(ctx context.Context, key statementKey) (directStatement, c
 		return kept.stmt, reused, nil
 	}
 	full := len(cache) >= limit
-	for key, kept := range cache {
-		if isOutdated(kept) || full && now.Sub(kept.used) > keepPreparedFor {
-			_ = kept.stmt.Close()
-			delete(cache, key)
-		}
-	}
+	cache.closeIf(func(kept *preparedStatement) bool {
+		return isOutdated(kept) || full && now.Sub(kept.used) > keepPreparedFor
+	})
 	if len(cache) >= limit {
 		return nil, noRoom, nil
 	}
@@ -117,18 +125,8 @@ func (c *conn) blameCache(ctx context.Context, err error, statement backend.Stat
 	policy, now := &c.pool.cache, time.Now()
 	fault := statement.Reuse.Blame(err, wasReused)
 	switch fault {
-	case backend.ServerFull:
-		if policy.limit.Load() > 0 && policy.overflowed.CompareAndSwap(nil, &now) {
-			policy.limit.Store(0)
-			policy.outdated.Store(&now)
-			c.pool.CloseIdle(ctx)
-		}
-		if since := policy.overflowed.Load(); since == nil || now.Sub(*since) > drainTime {
-			return err // The statements are someone else's.
-		}
 	case backend.MixedUp:
-		policy.limit.Store(0)
-		policy.outdated.Store(&now)
+		policy.turnOff()
 	case backend.TypesChanged:
 		policy.outdated.Store(&now)
 	case backend.PerhapsTypes:
@@ -145,5 +143,20 @@ func (c *conn) suspect(key statementKey) {
 	}
 	if kept := c.link.Cache.(statementCache)[key]; kept != nil {
 		kept.suspect = true
+	}
+}
+
+// giveWay turns the cache off for a server that has too many statements.
+func (c *conn) giveWay(ctx context.Context) {
+	if c.pool.cache.turnOff() {
+		c.pool.CloseIdle(ctx)
+	}
+	c.direct.Lock()
+	defer c.direct.Unlock()
+	if !c.closing {
+		_ = c.pinned.Raw(func(any) error {
+			c.link.Cache.(statementCache).closeIf(func(*preparedStatement) bool { return true })
+			return nil
+		})
 	}
 }

@@ -17,8 +17,6 @@ type conn struct {
 	// driverConn is the driver's own side of pinned.
 	driverConn any
 	link       *backend.Link
-	// overflowed is what the pool's cachePolicy held when the connection was taken.
-	overflowed *time.Time
 	// suitsPooler is set if the link's Exchange has to be restored.
 	suitsPooler bool
 
@@ -46,8 +44,8 @@ func (c *conn) beginAsUsual(ctx context.Context, options sql.TxOptions) (backend
 }
 
 func (c *conn) Release() {
-	// Closing frees a connection's statements, and rolls back what a user's script has left open.
-	if c.overflowed != c.pool.cache.overflowed.Load() || c.Status() == backend.InTransaction {
+	// Closing rolls back what a user's script has left open.
+	if c.Status() == backend.InTransaction {
 		c.Discard()
 		return
 	}

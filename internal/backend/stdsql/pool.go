@@ -67,7 +67,7 @@ func (p *Pool) Pin(ctx context.Context) (backend.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{pinned: pinned, overflowed: p.cache.overflowed.Load()}
+	c := &conn{pinned: pinned}
 	c.sender = sender{pool: p, conn: c, on: pinned}
 	err = pinned.Raw(func(driverConn any) error {
 		c.driverConn = driverConn

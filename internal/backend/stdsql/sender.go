@@ -41,10 +41,19 @@ func (s *sender) Send(ctx context.Context, flight ...backend.Statement) ([]backe
 
 // send takes one of sqlock's own statements from a cache, if it may.
 func (s *sender) send(ctx context.Context, statement backend.Statement) (backend.Reply, error) {
-	reuse := statement.Reuse
-	if reuse == nil || s.conn == nil {
+	if statement.Reuse == nil || s.conn == nil {
 		return s.sendText(ctx, statement)
 	}
+	reply, err := s.sendOwn(ctx, statement)
+	if engine.Has(err, engine.TooManyPrepared) { // The statement has not run.
+		s.conn.giveWay(ctx)
+		return s.sendText(ctx, statement)
+	}
+	return reply, err
+}
+
+func (s *sender) sendOwn(ctx context.Context, statement backend.Statement) (backend.Reply, error) {
+	reuse := statement.Reuse
 	if s.conn.mayCache(statement) {
 		if answer := s.conn.sendCached(ctx, statement, s.confirmsOpen); answer.use != noRoom {
 			return answer.Reply, s.conn.blameCache(ctx, answer.err, statement, answer.use == reused)
