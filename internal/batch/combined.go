@@ -42,7 +42,7 @@ func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, o
 	if r.Queue == route.NoQueue {
 		return t.runner.Do(ctx, *options.Plain(), j.runSingly)
 	}
-	waiting, held := t.newWait(ctx, options), j.rows
+	waiting, held := newWait(ctx, t.runner.Pool().PartitionOf(ctx), options), j.rows
 	if r.Batch {
 		var err error
 		if held, err = j.share(waiting, t); err == nil {

@@ -60,8 +60,8 @@ type wait struct {
 	lockTimeout time.Duration
 }
 
-func (t *Table) newWait(ctx context.Context, options *method.Options) *wait {
-	w := &wait{ctx: ctx, hasKey: options.HasKey(), partition: t.runner.Pool().PartitionOf(ctx)}
+func newWait(ctx context.Context, partition string, options *method.Options) *wait {
+	w := &wait{ctx: ctx, hasKey: options.HasKey(), partition: partition}
 	if options != nil {
 		w.lockTimeout = options.LockTimeout
 	}

@@ -50,10 +50,17 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 	if err := options.Check(); err != nil || r.Queue == route.NoQueue {
 		return nil, err != nil, err
 	}
-	waiting, own := t.newWait(ctx, options), lane{kind: editLane, table: t, name: key.Identity()}
+	own := lane{kind: editLane, table: t, name: key.Identity()}
 	if r.Queue == route.Line {
 		own.kind = writeLane
 	}
+	partition := t.runner.Pool().PartitionOf(ctx)
+	if !r.Batch || !t.isCrowded() {
+		if turn := own.queues().EnterIdle(ctx, combine.Key{Partition: partition, Row: own.name}); turn != nil {
+			return turn, false, nil
+		}
+	}
+	waiting := newWait(ctx, partition, options)
 	if !r.Batch {
 		return waiting.in(own, nil, false)
 	}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
@@ -28,10 +29,11 @@ SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
 	COALESCE(bool_or(relkind IN ('r', 'p') AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgtype & 2 = 0))), false)
 FROM family JOIN pg_class ON oid = id`
 
-// PostgresNoTriggers goes around a table's quoted name, and has a statement test that the table has no trigger.
-var PostgresNoTriggers = engine.Around{
-	Before: "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = to_regclass(",
-	After:  "::text) AND NOT tgisinternal AND tgname <> 'sqlock_version')",
+// PostgresNoTriggers returns a test that the table with a quoted name has no trigger.
+// The name is a constant, which the server looks up once for each plan and not for each run.
+func PostgresNoTriggers(table string) string {
+	escaped := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(table)
+	return "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = E'" + escaped + "'::regclass AND NOT tgisinternal AND tgname <> 'sqlock_version')"
 }
 
 func (postgresReader) triggers(ctx context.Context, db engine.Querier, of Names) (t Triggers, _ error) {

@@ -50,6 +50,11 @@ type queue struct {
 	nextLook *time.Timer
 	// arrived wakes a batch's worker that is waiting for calls.
 	arrived chan struct{}
+	// room has the first turn, since most queues never have a second.
+	room struct {
+		turn  Turn
+		turns [1]*Turn
+	}
 }
 
 // A Turn is the right to go to the server.
@@ -83,6 +88,16 @@ func (qs *Queues) Enter(ctx context.Context, key Key, c *Call) (*Turn, error) {
 	c.join(ctx, q)
 	qs.mu.Unlock()
 	return c.wait()
+}
+
+// EnterIdle is Enter for a row that has no queue, where a call needs no Call. It returns nil for any other.
+func (qs *Queues) EnterIdle(ctx context.Context, key Key) *Turn {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if qs.rows[key] != nil {
+		return nil
+	}
+	return qs.open(key).begin(ctx)
 }
 
 // Traffic returns how many calls have joined a row's queue since it was last idle. busy is false if it is idle now.
@@ -129,7 +144,13 @@ func (q *queue) close() {
 }
 
 func (q *queue) begin(ctx context.Context) *Turn {
-	turn := &Turn{queue: q, ctx: ctx, began: time.Now()}
+	turn := &q.room.turn
+	if q.turns == nil {
+		q.turns = q.room.turns[:0]
+	} else {
+		turn = new(Turn)
+	}
+	*turn = Turn{queue: q, ctx: ctx, began: time.Now()}
 	q.turns = append(q.turns, turn)
 	return turn
 }

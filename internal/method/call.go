@@ -46,7 +46,7 @@ type Call struct {
 	// Work runs once in each attempt.
 	Work txn.Func
 	// Shortcut, if set, is tried before the first attempt.
-	Shortcut func(*txn.Autocommit) (rest txn.Func, err error)
+	Shortcut runner.Shortcut
 }
 
 // Run does the work in the caller's transaction, or else in one of its own.
@@ -75,13 +75,13 @@ func (c *Call) ownOptions() runner.Options {
 	}
 	options.Private = true
 	if c.Shortcut != nil {
-		options.Shortcut = c.runShortcut
+		options.Shortcut = c
 	}
 	return options
 }
 
-// runShortcut is a runner.Shortcut. The observer hears of the call once, from here or from the transaction.
-func (c *Call) runShortcut(ctx context.Context, on *txn.Autocommit) (txn.Func, error) {
+// RunAlone implements runner.Shortcut. The observer hears of the call once, from here or from the transaction.
+func (c *Call) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Func, error) {
 	clock := c.Runner.Pool().Observer().StartCall(ctx, c.Table, c.Operation)
 	var rest txn.Func
 	err := backend.ErrPanic
@@ -90,14 +90,18 @@ func (c *Call) runShortcut(ctx context.Context, on *txn.Autocommit) (txn.Func, e
 			clock.End(err)
 		}
 	}()
-	if rest, err = c.Shortcut(on); rest != nil {
-		return func(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, rest) }, nil
+	if rest, err = c.Shortcut.RunAlone(ctx, on); rest != nil {
+		return c.doing(rest), nil
 	}
 	err = c.namingTable(err)
 	return nil, err
 }
 
 func (c *Call) runIn(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, c.Whole) }
+
+func (c *Call) doing(work txn.Func) txn.Func {
+	return func(ctx context.Context, outer *txn.Scope) error { return c.doIn(ctx, outer, work) }
+}
 
 // Whole is Confirm and then Work.
 func (c *Call) Whole(ctx context.Context, scope *txn.Scope) error {

@@ -46,5 +46,5 @@ func (u *use) add(ctx context.Context, key table.Key, a table.Addition) error {
 		return err
 	}
 	defer turn.End()
-	return u.updateCall(ctx, r, "Add", store.Write{Write: table.Write{Key: key, Changes: w.Only[:]}}, a.Keep).Run(ctx)
+	return u.updateCall(r, "Add", store.Write{Write: table.Write{Key: key, Changes: w.Only[:]}}, a.Keep).Run(ctx)
 }

@@ -30,7 +30,7 @@ func (t Table) InsertMany(ctx context.Context, n int, fields func(i int) []any, 
 }
 
 func (u *use) insert(ctx context.Context, n int, fields func(i int) []any) (stored []any, err error) {
-	rows, err := u.newRows(n, fields)
+	rows, err := u.rows.NewRows(n, fields)
 	if err != nil || n == 0 {
 		return nil, err
 	}
@@ -47,14 +47,10 @@ func (u *use) insert(ctx context.Context, n int, fields func(i int) []any) (stor
 // Append adds n rows, all or none, and reads nothing back.
 func (t Table) Append(ctx context.Context, n int, fields func(i int) []any) error {
 	return t.do(ctx, func(u *use) error {
-		rows, err := u.newRows(n, fields)
+		rows, err := u.rows.NewRows(n, fields)
 		if err != nil || n == 0 {
 			return err
 		}
 		return u.call("Append", func(ctx context.Context, scope *txn.Scope) error { return u.rows.Append(ctx, scope, rows) }).Run(ctx)
 	})
-}
-
-func (u *use) newRows(n int, fields func(i int) []any) ([]table.NewRow, error) {
-	return u.rows.NewRows(n, fields)
 }

@@ -81,10 +81,12 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, models any
 		// Above this level InnoDB locks gaps, and workers wait for each other.
 		c.Own.Isolation = sql.LevelReadCommitted
 		r := u.route(ctx, route.Call{Operation: route.Claim, ChangesNothing: len(wanted.Spec.Set) == 0})
-		u.allow(ctx, r, c, func(on *txn.Autocommit, rows store.Shaped) (_ txn.Func, err error) {
-			claimed, err = rows.ClaimAlone(on, wanted)
-			return unless(len(claimed) > 0 || err != nil, c.Whole), err
-		})
+		if r.Way == route.Shortcut {
+			c.Shortcut = &shortcut{u.rows, c, func(on *txn.Autocommit, rows store.Shaped) (_ bool, err error) {
+				claimed, err = rows.ClaimAlone(on, wanted)
+				return len(claimed) > 0 || err != nil, err
+			}}
+		}
 		err := c.Run(ctx)
 		if err == nil && len(claimed) > 0 {
 			table.CopyAll(models, claimed)

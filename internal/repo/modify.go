@@ -36,7 +36,9 @@ func (t Table) Modify(ctx context.Context, pointer any, callback func(model any)
 		defer turn.End()
 		m.turn = turn
 		m.call = u.call("Modify", m.run)
-		u.allow(ctx, r, m.call, m.runAlone)
+		if r.Way == route.Shortcut {
+			m.call.Shortcut = m
+		}
 		return value.ResetOn(stored, m.call.Run(ctx))
 	})
 }
@@ -50,6 +52,9 @@ type modification struct {
 	turn *combine.Turn
 	// locks is set if the next run locks the row as it reads it.
 	locks bool
+	// shown is the row as it was last read with no lock, and sameVersion the test that it is still current.
+	shown       store.Shown
+	sameVersion [1]table.Condition
 }
 
 // run is one attempt.
@@ -89,24 +94,28 @@ func (m *modification) confirmRefusal(ctx context.Context, scope *txn.Scope, w s
 	return cmp.Or(err, refusal)
 }
 
-// runAlone is the shortcut that tries a Modify with no transaction. If its write changes
-// nothing, a transaction sends the same write again, without repeating the callback.
-func (m *modification) runAlone(on *txn.Autocommit, rows store.Shaped) (txn.Func, error) {
-	w := store.Write{Write: table.Write{Key: m.job.Key}, Shown: rows.ShowAlone(on, m.job.Key)}
-	if w.Shown == nil {
+// RunAlone implements runner.Shortcut. If its write changes nothing, a transaction
+// sends the same write again, without repeating the callback.
+func (m *modification) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Func, error) {
+	rows, ok := m.rows.ShapedAlone(ctx, on)
+	if !ok || !rows.ShowAlone(on, m.job.Key, &m.shown) {
 		return m.call.Whole, nil
 	}
-	row := w.Shown.Row
-	if err := on.CallBack(func() error { return m.edit(&w, row) }); err != nil {
+	w := store.Write{Write: table.Write{Key: m.job.Key}, Shown: &m.shown}
+	if err := on.CallBack(func() error { return m.edit(&w, m.shown.Row) }); err != nil {
 		return nil, err
 	}
 	if m.rows.Engine.Offers(m.rows).Foresight {
-		w.Foreseen = rows.Foresee(row, w.Write)
+		w.Foreseen = rows.Foresee(m.shown.Row, w.Write)
 	}
 	if done, err := rows.UpdateAlone(on, w, m.job.Keep); done {
 		return nil, err
 	}
-	return func(ctx context.Context, scope *txn.Scope) error { return m.rows.Update(ctx, scope, w, m.job.Keep) }, nil
+	return m.storing(w), nil
+}
+
+func (m *modification) storing(w store.Write) txn.Func {
+	return func(ctx context.Context, scope *txn.Scope) error { return m.rows.Update(ctx, scope, w, m.job.Keep) }
 }
 
 // edit runs the callback on a row. It gives w the changes, and the condition that the row is still the same.
@@ -114,11 +123,10 @@ func (m *modification) edit(w *store.Write, row record.Row) (err error) {
 	// If the call runs again it is alone in its transaction, and can lock where it reads.
 	m.locks = true
 	if c := m.rows.Version; c != nil {
-		version, err := m.rows.VersionIs(row.Cells[c.Index])
-		if err != nil {
+		if m.sameVersion[0], err = m.rows.VersionIs(row.Cells[c.Index]); err != nil {
 			return err
 		}
-		w.Conditions = []table.Condition{version}
+		w.Conditions = m.sameVersion[:]
 	}
 	m.turn.SetInCallback(true)
 	defer m.turn.SetInCallback(false)
@@ -139,9 +147,8 @@ func (m *modification) read(ctx context.Context, scope *txn.Scope) (w store.Writ
 		if err := scope.BeforeRead(ctx); err != nil {
 			return w, row, err
 		}
-		if w.Shown, err = m.rows.Show(ctx, scope, w.Key); err == nil {
-			row = w.Shown.Row
-		}
+		err = m.rows.Show(ctx, scope, w.Key, &m.shown)
+		w.Shown, row = &m.shown, m.shown.Row
 	}
 	return w, row, err
 }

@@ -36,27 +36,21 @@ func (u *use) facts() route.Facts {
 	return f
 }
 
-// A shortcut tries to do a call without a transaction. It returns the call's outcome, or else the work that still needs one.
-type shortcut func(on *txn.Autocommit, rows store.Shaped) (rest txn.Func, err error)
-
-// allow gives a call its shortcut, if its route has one.
-func (u *use) allow(ctx context.Context, r route.Route, c *method.Call, try shortcut) {
-	if r.Way != route.Shortcut {
-		return
-	}
-	c.Shortcut = func(on *txn.Autocommit) (txn.Func, error) {
-		if rows, ok := u.rows.ShapedAlone(ctx, on); ok {
-			return try(on, rows)
-		}
-		return c.Whole, nil
-	}
+// A shortcut tries to do a call in one statement, with no transaction. It reports false if the call still needs one.
+type shortcut struct {
+	rows *store.Table
+	call *method.Call
+	try  func(on *txn.Autocommit, rows store.Shaped) (done bool, _ error)
 }
 
-func unless(done bool, rest txn.Func) txn.Func {
-	if done {
-		return nil
+// RunAlone implements runner.Shortcut.
+func (s *shortcut) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Func, error) {
+	if rows, ok := s.rows.ShapedAlone(ctx, on); ok {
+		if done, err := s.try(on, rows); done {
+			return nil, err
+		}
 	}
-	return rest
+	return s.call.Whole, nil
 }
 
 // send runs a write of one row when its turn has come, unless a batch has served it. shared is needed only if the route allows that.
@@ -78,12 +72,11 @@ func (u *use) sendOther(ctx context.Context, operation string, key table.Key, wo
 }
 
 // updateCall returns a call that applies w, and gives keep the row as it then is.
-func (u *use) updateCall(ctx context.Context, r route.Route, operation string, w store.Write, keep func(record.Row) error) *method.Call {
+func (u *use) updateCall(r route.Route, operation string, w store.Write, keep func(record.Row) error) *method.Call {
 	c := u.call(operation, func(ctx context.Context, scope *txn.Scope) error { return u.rows.Update(ctx, scope, w, keep) })
 	c.Own.CallersVersion = true
-	u.allow(ctx, r, c, func(on *txn.Autocommit, rows store.Shaped) (txn.Func, error) {
-		done, err := rows.UpdateAlone(on, w, keep)
-		return unless(done, c.Whole), err
-	})
+	if r.Way == route.Shortcut {
+		c.Shortcut = &shortcut{u.rows, c, func(on *txn.Autocommit, rows store.Shaped) (bool, error) { return rows.UpdateAlone(on, w, keep) }}
+	}
 	return c
 }

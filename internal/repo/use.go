@@ -29,6 +29,8 @@ type use struct {
 	revision *catalog.Revision
 	// asked is set once the types are known to be the server's. running is set once the call's arguments have been converted.
 	asked, running bool
+	// own is the call that was made last.
+	own method.Call
 }
 
 // maxRevisions is how often one call begins again because a migration has changed its table.
@@ -149,7 +151,8 @@ func (u *use) confirmAlone(ctx context.Context) error {
 // call returns a call of one of the table's methods.
 func (u *use) call(operation string, work txn.Func) *method.Call {
 	u.running = true
-	return &method.Call{Binding: u.binding(), Table: u.rows.Name, Operation: operation, Options: u.options, Confirm: u, Work: work}
+	u.own = method.Call{Binding: u.binding(), Table: u.rows.Name, Operation: operation, Options: u.options, Confirm: u, Work: work}
+	return &u.own
 }
 
 // keyAt converts the key that pointer points to.

@@ -8,7 +8,9 @@ import (
 
 // A Shortcut tries to make a call's first attempt with no transaction. It returns
 // the call's outcome, or else the work that is left for a transaction.
-type Shortcut func(ctx context.Context, on *txn.Autocommit) (rest txn.Func, err error)
+type Shortcut interface {
+	RunAlone(ctx context.Context, on *txn.Autocommit) (rest txn.Func, err error)
+}
 
 // TakesShortcuts reports whether the runner itself has nothing that needs a transaction.
 func (r *Runner) TakesShortcuts() bool {
@@ -27,7 +29,7 @@ func (d *do) attempt(ctx context.Context, n int, fn txn.Func) (*txn.Attempt, err
 		return nil, err
 	}
 	defer on.Close()
-	rest, err := shortcut(ctx, on)
+	rest, err := shortcut.RunAlone(ctx, on)
 	if rest == nil {
 		return nil, err
 	}

@@ -15,10 +15,23 @@ type alarm struct {
 	mu     sync.Mutex
 	ended  bool
 	grace  time.Duration
-	action func()
+	action action
 	// timer is set once the action's grace has begun.
 	timer *time.Timer
 }
+
+// An action is what an alarm does. Unlike a method value, these need no allocation.
+type action interface{ act() }
+
+type (
+	cutting   Session
+	releasing Session
+	calling   func()
+)
+
+func (s *cutting) act()   { (*Session)(s).Cut() }
+func (s *releasing) act() { (*Session)(s).release() }
+func (f calling) act()    { f() }
 
 // watch makes the alarm follow ctx. The caller must call close afterwards.
 func (a *alarm) watch(ctx context.Context) {
@@ -35,7 +48,7 @@ func (a *alarm) watch(ctx context.Context) {
 
 // set arranges for action to be called, on another goroutine, once grace has passed
 // since the context ended. Any earlier action must have been cleared.
-func (a *alarm) set(grace time.Duration, action func()) {
+func (a *alarm) set(grace time.Duration, action action) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.grace, a.action = grace, action
@@ -44,7 +57,7 @@ func (a *alarm) set(grace time.Duration, action func()) {
 
 func (a *alarm) startGrace() {
 	if a.ended && a.action != nil {
-		a.timer = time.AfterFunc(a.grace, a.action)
+		a.timer = time.AfterFunc(a.grace, a.action.act)
 	}
 }
 

@@ -23,25 +23,25 @@ type Visit struct {
 	alarm alarm
 }
 
-// Visit takes a session whose first statement can be sent again if the connection is dead. The caller must call Forget.
-func (p *Pool) Visit(ctx context.Context) (*Visit, error) {
-	v := new(Visit)
+// Visit gives v a session whose first statement can be sent again if the connection is dead. The caller must call Forget.
+func (p *Pool) Visit(ctx context.Context, v *Visit) (err error) {
 	v.alarm.watch(ctx)
-	var err error
 	if v.Session, err = p.takeWith(ctx, &v.alarm, nil); err != nil {
 		v.Forget()
-		return nil, err
 	}
-	return v, nil
+	return err
 }
 
 // Forget lets go of the caller's context.
 func (v *Visit) Forget() { v.alarm.close() }
 
-// ForRead returns the context for a read. Unwatch must follow. The driver gets to cancel
-// the read before the connection is cut, since behind a pooler nothing else can stop it.
+// ForRead returns the context for a read. Unwatch must follow. Unless sqlock can end the session
+// itself, the driver gets to cancel the read before the connection is cut, since nothing else can stop it.
 func (v *Visit) ForRead() context.Context {
-	v.alarm.set(backend.CancelGrace, v.Cut)
+	if v.facts.Address.ID != 0 && v.link.Socket != nil {
+		return v.forQuickWork(&v.alarm)
+	}
+	v.alarm.set(backend.CancelGrace, (*cutting)(v.Session))
 	return v.ctx
 }
 
@@ -51,12 +51,12 @@ func (v *Visit) ForCommit() context.Context {
 	if v.ctx.Done() == nil {
 		return v.ctx
 	}
-	v.alarm.set(backend.ReplyGrace, v.Cut)
-	return context.WithoutCancel(v.ctx)
+	v.alarm.set(backend.ReplyGrace, (*cutting)(v.Session))
+	return v.withoutCancel()
 }
 
 // ReleaseIfCancelled gives up the session as soon as the caller's context ends. Unwatch must follow.
-func (v *Visit) ReleaseIfCancelled() { v.alarm.set(0, v.release) }
+func (v *Visit) ReleaseIfCancelled() { v.alarm.set(0, (*releasing)(v.Session)) }
 
 // Unwatch clears the alarm. It reports false if the alarm has already cut or given up the session.
 func (v *Visit) Unwatch() (inTime bool) { return v.alarm.clear() }

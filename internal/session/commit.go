@@ -45,8 +45,8 @@ func (t *Tx) Commit() (Outcome, error) {
 }
 
 func (t *Tx) sendCommit() commitResult {
-	t.alarm.set(backend.ReplyGrace, t.Cut)
-	err := t.tx.Commit(context.WithoutCancel(t.ctx))
+	t.alarm.set(backend.ReplyGrace, (*cutting)(t.Session))
+	err := t.tx.Commit(t.withoutCancel())
 	t.alarm.clear()
 	if err == nil {
 		t.release()

@@ -16,9 +16,11 @@ import (
 type Session struct {
 	pool *Pool
 	// ctx is the caller's, which the pool's hooks have seen.
-	ctx  context.Context
-	conn backend.Conn
-	link *backend.Link
+	ctx context.Context
+	// lasting is ctx without its end, once that is needed.
+	lasting context.Context
+	conn    backend.Conn
+	link    *backend.Link
 	// facts is a copy of the link's, which lasts after the connection is given up.
 	facts engine.Facts
 	// evictions is the pool's count when the connection was taken.
@@ -58,8 +60,15 @@ func (s *Session) forQuickWork(silence *alarm) context.Context {
 	if s.link.Socket == nil || s.ctx.Done() == nil {
 		return s.ctx
 	}
-	silence.set(backend.QuickGrace, s.Cut)
-	return context.WithoutCancel(s.ctx)
+	silence.set(backend.QuickGrace, (*cutting)(s))
+	return s.withoutCancel()
+}
+
+func (s *Session) withoutCancel() context.Context {
+	if s.lasting == nil {
+		s.lasting = context.WithoutCancel(s.ctx)
+	}
+	return s.lasting
 }
 
 // discardUnready closes a connection on which quick work has failed.

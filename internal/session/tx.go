@@ -91,7 +91,7 @@ func (t *Tx) forget() {
 }
 
 // Watch has action called as soon as the context that the transaction began with ends.
-func (t *Tx) Watch(action func()) { t.alarm.set(0, action) }
+func (t *Tx) Watch(action func()) { t.alarm.set(0, calling(action)) }
 
 // Unwatch cancels Watch, and must be called before Commit. It reports whether it was in
 // time to keep the action from being called.

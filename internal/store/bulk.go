@@ -83,10 +83,7 @@ func (t Shaped) readRows(ctx context.Context, scope *txn.Scope, keys [][]any, lo
 		} else {
 			n = t.Engine.MatchKeys(t, query, keys)
 		}
-		for _, condition := range s.Only {
-			query.Write(" AND ").Add(condition)
-		}
-		matches, err := s.findWith(ctx, scope, query.Write(lock), keys[:n])
+		matches, err := s.findWith(ctx, scope, query.And(s.Only...).Write(lock), keys[:n])
 		if err != nil {
 			return nil, err
 		}
@@ -162,7 +159,7 @@ func (u BulkUpdate) byCases() *Statement {
 	for _, c := range u.Columns {
 		stored := func(i int) Expr { return Param(t.SQL(c).Stored, u.Argument(u.Rows[i].New, c)) }
 		if len(keys) == 1 {
-			set = append(set, stored(0).Following(t.Q(c)+" = "))
+			set = append(set, stored(0).RightOf(t.Q(c), " = "))
 			continue
 		}
 		cases := Text(t.Q(c) + " = CASE")

@@ -76,10 +76,7 @@ func (c Claim) assignmentTo(column *table.Column) table.Fragment {
 
 // Pick completes a SELECT that locks the rows to claim. It passes over those that the claim would take out of their bounds.
 func (c Claim) Pick(query *Statement) *Statement {
-	query.Write(" FROM ", c.Through(c.Spec.Index), " WHERE (").Fragment(c.Spec.Where, c.Params).Write(")")
-	for _, condition := range slices.Concat(c.Alive, c.Guards) {
-		query.Write(" AND ").Add(condition)
-	}
+	query.Write(" FROM ", c.Through(c.Spec.Index), " WHERE (").Fragment(c.Spec.Where, c.Params).Write(")").And(c.Alive...).And(c.Guards...)
 	if len(c.only) > 0 {
 		query.Write(" AND ").KeyIn(c.Key, c.only)
 	}

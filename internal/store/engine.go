@@ -101,6 +101,8 @@ type Syntax struct {
 	KeepRange string
 	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
 	CheckNow string
+	// NoTriggers, if set, returns a test that the table with a quoted name has no trigger.
+	NoTriggers func(table string) string
 }
 
 // ColumnSQL has the SQL for reading, comparing and storing the values of one column.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
@@ -19,7 +20,7 @@ func (t *Table) selectRow(key table.Key, lock string) *Statement {
 
 // fromRow ends a query for one row.
 func (s *Statement) fromRow(key table.Key, lock string) *Statement {
-	return s.Write(" FROM ", s.table.Quoted, " WHERE ").Join(" AND ", s.table.KeyIs(key)).Write(lock)
+	return s.Write(" FROM ", s.table.Quoted).WhereKey(key).Write(lock)
 }
 
 // FetchToWrite reads a row by its own key, and locks it as an UPDATE would.
@@ -28,35 +29,46 @@ func (t *Table) FetchToWrite(ctx context.Context, scope *txn.Scope, key table.Ke
 }
 
 // Show reads a row by its own key, with no lock.
-func (t *Table) Show(ctx context.Context, scope *txn.Scope, key table.Key) (*Shown, error) {
+func (t *Table) Show(ctx context.Context, scope *txn.Scope, key table.Key, shown *Shown) error {
 	live := *t.Live(scope)
 	// The caller's own writes may share a stamp, and the table may be another tenant's.
 	live.Stamped = live.Stamped && scope.Attempt().Options().Private && scope.KnowsPartition()
-	query, shown := t.showing(key, &live)
-	all, found, err := query.Only(ctx, scope)
+	all, found, err := t.only(ctx, scope, t.showing(key, &live, shown))
 	if err != nil || !found {
-		return nil, cmp.Or(err, t.NotFound())
+		return cmp.Or(err, t.NotFound())
 	}
-	return shown, shown.fill(t, all)
+	return shown.fill(t, all)
 }
 
-// ShowAlone is Show for a call that tries to do without a transaction. It returns nil, and leaves any trouble to the plain path.
-func (t *Table) ShowAlone(on *txn.Autocommit, key table.Key) *Shown {
+// ShowAlone is Show for a call that tries to do without a transaction. It leaves any trouble to the plain path.
+func (t *Table) ShowAlone(on *txn.Autocommit, key table.Key, shown *Shown) (ok bool) {
 	partition, _ := on.Partition()
 	live, _ := t.Catalog.LastDefinition(partition)
-	query, shown := t.showing(key, live)
-	if rows, err := on.Query(query.ForRows(2)); err != nil || len(rows) != 1 || shown.fill(t, rows[0]) != nil {
-		return nil
-	}
-	return shown
+	rows, err := on.Query(t.showing(key, live, shown))
+	return err == nil && len(rows) == 1 && shown.fill(t, rows[0]) == nil
 }
 
-func (t *Table) showing(key table.Key, live *catalog.Definition) (*Statement, *Shown) {
-	query, shown := t.Statement("SELECT ", t.List), &Shown{StampSQL: t.Engine.Stamp(t, live)}
-	if shown.StampSQL != "" {
-		query.Write(", ", shown.StampSQL)
+// showing returns the query for Show. Its text is kept, since it is half of what most calls of Modify send.
+func (t *Table) showing(key table.Key, live *catalog.Definition, shown *Shown) backend.Statement {
+	*shown = Shown{StampSQL: t.Engine.Stamp(t, live)}
+	last := t.lastShow.Load()
+	if last == nil || last.stampSQL != shown.StampSQL {
+		query := t.Statement("SELECT ", t.List)
+		if shown.StampSQL != "" {
+			query.Write(", ", shown.StampSQL)
+		}
+		last = &showQuery{shown.StampSQL, query.fromRow(key, "").ForRows(2)}
+		last.Args = nil
+		t.lastShow.Store(last)
 	}
-	return query.fromRow(key, ""), shown
+	query := last.Statement
+	query.Args = key.Values
+	return query
+}
+
+type showQuery struct {
+	stampSQL string
+	backend.Statement
 }
 
 func (s *Shown) fill(t *Table, all record.Row) error {

@@ -151,10 +151,7 @@ func (s Search) selectColumns(keys [][]any) *Statement {
 }
 
 func (s Search) fromRows(query *Statement, keys [][]any) *Statement {
-	query.Write(" FROM ", s.from, " WHERE ").KeyIn(s.by, keys)
-	for _, condition := range s.Only {
-		query.Write(" AND ").Add(condition)
-	}
+	query.Write(" FROM ", s.from, " WHERE ").KeyIn(s.by, keys).And(s.Only...)
 	if len(keys) > 1 {
 		query.Write(" ORDER BY ").Join(", ", s.Names(s.by))
 	}

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 
+	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -44,11 +45,15 @@ func (s *Statement) First(ctx context.Context, scope *txn.Scope) (_ record.Row, 
 
 // Only is First for a statement that goes by one key.
 func (s *Statement) Only(ctx context.Context, scope *txn.Scope) (_ record.Row, found bool, _ error) {
-	reply, err := scope.Send(ctx, s.ForRows(2), nil)
+	return s.table.only(ctx, scope, s.ForRows(2))
+}
+
+func (t *Table) only(ctx context.Context, scope *txn.Scope, statement backend.Statement) (_ record.Row, found bool, _ error) {
+	reply, err := scope.Send(ctx, statement, nil)
 	if err != nil || len(reply.Rows) == 0 {
 		return record.Row{}, false, err
 	}
-	return reply.Rows[0], true, s.table.RefuseTwins(scope, int64(len(reply.Rows)), 1)
+	return reply.Rows[0], true, t.RefuseTwins(scope, int64(len(reply.Rows)), 1)
 }
 
 // Scan reads the first row of a query that is about the table, but has none of its columns.

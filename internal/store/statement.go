@@ -1,8 +1,8 @@
 package store
 
 import (
+	"bytes"
 	"strconv"
-	"strings"
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -11,6 +11,8 @@ import (
 
 // An Expr is SQL text with at most one value in it, and then perhaps further Exprs. Values are always bound.
 type Expr struct {
+	// lead has text that has been put in front, so that it need not be joined to the rest.
+	lead     [2]string
 	before   string
 	hasValue bool
 	value    any
@@ -27,8 +29,11 @@ func Param(sql engine.Around, given any) Expr {
 }
 
 // Following returns e with sql in front of it.
-func (e Expr) Following(sql string) Expr {
-	e.before = sql + e.before
+func (e Expr) Following(sql string) Expr { return e.RightOf(sql, "") }
+
+// RightOf returns e with a subject and an operator in front of it.
+func (e Expr) RightOf(subject, operator string) Expr {
+	e.lead, e.before = [2]string{subject, operator}, e.lead[0]+e.lead[1]+e.before
 	return e
 }
 
@@ -46,28 +51,33 @@ type Statement struct {
 	PastSnapshot bool
 
 	table *Table
-	sql   strings.Builder
+	sql   []byte
 	args  []any
+	// room spares most statements any further allocation until they are sent.
+	room struct {
+		sql  [480]byte
+		args [8]any
+	}
 }
 
 // Statement begins a statement.
 func (t *Table) Statement(start ...string) *Statement {
-	s := &Statement{table: t, args: make([]any, 0, 4)}
-	s.sql.Grow(256)
+	s := &Statement{table: t}
+	s.sql, s.args = s.room.sql[:0], s.room.args[:0]
 	return s.Write(start...)
 }
 
 // Write appends SQL.
 func (s *Statement) Write(sql ...string) *Statement {
 	for _, part := range sql {
-		s.sql.WriteString(part)
+		s.sql = append(s.sql, part...)
 	}
 	return s
 }
 
 // Add appends an Expr.
 func (s *Statement) Add(e Expr) *Statement {
-	s.Write(e.before)
+	s.Write(e.lead[0], e.lead[1], e.before)
 	if e.hasValue {
 		if s.args = append(s.args, e.value); s.table.Server.Syntax.NumberedParams {
 			s.Write("$", strconv.Itoa(len(s.args)))
@@ -112,17 +122,17 @@ func (s *Statement) WithSetting(setting string) *Statement {
 }
 
 func (s *Statement) replace(sql string) *Statement {
-	s.sql.Reset()
+	s.sql = s.sql[:0]
 	return s.Write(sql)
 }
 
-func (s *Statement) String() string { return s.sql.String() }
+func (s *Statement) String() string { return string(s.sql) }
 
 // ForRows returns the statement as a query for up to limit rows.
 func (s *Statement) ForRows(limit int) backend.Statement {
 	return backend.Statement{
-		Text: s.String() + s.table.suffix, Args: s.args, Author: backend.Repository, Limit: limit,
-		Table: s.table.Name, Changes: !strings.HasPrefix(s.String(), "SELECT "),
+		Text: string(s.sql) + s.table.suffix, Args: s.args, Author: backend.Repository, Limit: limit,
+		Table: s.table.Name, Changes: !bytes.HasPrefix(s.sql, []byte("SELECT ")),
 		Native: s.table.Native, Varies: s.Varies, PastSnapshot: s.PastSnapshot,
 	}
 }

@@ -6,7 +6,10 @@ package store
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -15,7 +18,7 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// A Table is a table on one server. It never changes.
+// A Table is a table on one server.
 type Table struct {
 	*table.Table
 	Server  *engine.Engine
@@ -26,8 +29,13 @@ type Table struct {
 	Quoted, List string
 	// Alive tests that a row has not been deleted. OnWrite is what every UPDATE assigns.
 	Alive, OnWrite []Expr
+	// NoTriggers tests that no trigger has been added since the catalog was asked. It is empty if there is no such test, or no need of one.
+	NoTriggers []Expr
 
 	columns []ColumnSQL
+	// fullVersion is the highest version.
+	fullVersion string
+	lastShow    atomic.Pointer[showQuery]
 	// revision has the column types that the table was built for, and suffix keeps its statements apart from another revision's.
 	revision *catalog.Revision
 	suffix   string
@@ -58,6 +66,12 @@ func newTable(server *engine.Engine, e Engine, d *table.Description, layout *tab
 		return habits
 	})
 	t.Quoted, t.List = server.Syntax.QuoteTable(layout.Schema, layout.Table), t.selectList(t.Columns)
+	if test := t.Syntax.NoTriggers; test != nil && !d.NoTriggers {
+		t.NoTriggers = []Expr{Text(test(t.Quoted))}
+	}
+	if t.Version != nil {
+		t.fullVersion = strconv.FormatUint(min(t.Version.Integers.Highest, math.MaxInt64), 10)
+	}
 	switch mark := t.SoftDelete; {
 	case mark == nil:
 	case mark.Type == value.Bool:

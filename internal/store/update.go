@@ -167,11 +167,11 @@ func (s *Statement) Set(changes []table.Change) *Statement {
 func (t *Table) newValue(ch *table.Change) Expr {
 	switch c := ch.Column; {
 	case c == t.Version:
-		return Text(t.orZero(c) + " + 1")
+		return Text("1").RightOf(t.orZero(c), " + ")
 	case ch.Kind == table.Add && ch.Delta.IsDecimal:
-		return t.exactly(ch.Delta.Number()).Following(t.orZero(c) + " + ")
+		return t.exactly(ch.Delta.Number()).RightOf(t.orZero(c), " + ")
 	case ch.Kind == table.Add:
-		return Param(t.Syntax.Delta, ch.Delta.Whole).Following(t.orZero(c) + " + ")
+		return Param(t.Syntax.Delta, ch.Delta.Whole).RightOf(t.orZero(c), " + ")
 	case ch.Kind == table.SetNow:
 		return Param(t.SQL(c).FromNow, ch.Value)
 	case ch.Kind == table.SetDefault:

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"math"
 	"math/big"
 	"strconv"
 
@@ -11,9 +10,22 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// KeyIs matches the row with this key, unless it is deleted.
-func (t *Table) KeyIs(key table.Key) []Expr {
-	return append(t.Have(t.ColumnsOf(key), key.Values), t.aliveBy(key.By)...)
+// WhereKey appends a WHERE for the row with this key, unless it is deleted.
+func (s *Statement) WhereKey(key table.Key) *Statement {
+	t, separator := s.table, " WHERE "
+	for i, c := range t.ColumnsOf(key) {
+		s.Write(separator).Add(t.has(c, key.Values[i]))
+		separator = " AND "
+	}
+	return s.And(t.aliveBy(key.By)...)
+}
+
+// And appends further tests to a WHERE.
+func (s *Statement) And(tests ...Expr) *Statement {
+	for _, test := range tests {
+		s.Write(" AND ").Add(test)
+	}
+	return s
 }
 
 // aliveBy is Alive in the form that a further key's index has.
@@ -28,9 +40,13 @@ func (t *Table) aliveBy(by *table.FurtherKey) []Expr {
 func (t *Table) Have(columns []*table.Column, values []any) []Expr {
 	tests := make([]Expr, len(columns))
 	for i, c := range columns {
-		tests[i] = Param(t.SQL(c).Same, values[i]).Following(t.SQL(c).Subject + " = ")
+		tests[i] = t.has(c, values[i])
 	}
 	return tests
+}
+
+func (t *Table) has(c *table.Column, given any) Expr {
+	return Param(t.SQL(c).Same, given).RightOf(t.SQL(c).Subject, " = ")
 }
 
 // KeyIn appends the condition that a row has one of the keys. It uses OR where IN will not do: PostgreSQL runs
@@ -65,14 +81,11 @@ func (t *Table) KeepRange(keys [][]any) string {
 
 // Where appends the WHERE of a write, with further tests.
 func (s *Statement) Where(w table.Write, guards ...Expr) *Statement {
-	s.Write(" WHERE ").Join(" AND ", s.table.KeyIs(w.Key))
+	s.WhereKey(w.Key)
 	for i := range w.Conditions {
-		s.Write(" AND ").Add(s.table.holds(&w.Conditions[i]))
+		s.And(s.table.holds(&w.Conditions[i]))
 	}
-	for _, guard := range guards {
-		s.Write(" AND ").Add(guard)
-	}
-	return s
+	return s.And(guards...)
 }
 
 var comparisons = map[clause.Operator]string{
@@ -86,13 +99,13 @@ func (t *Table) holds(condition *table.Condition) Expr {
 	case table.OnValue:
 		return t.Compares(c, condition.Operator, condition.Value)
 	case table.OnVersion:
-		return Param(t.SQL(c).Operand, condition.Value).Following(t.orZero(c) + comparisons[condition.Operator])
+		return Param(t.SQL(c).Operand, condition.Value).RightOf(t.orZero(c), comparisons[condition.Operator])
 	case table.VersionHasRoom:
-		return Text(t.orZero(c) + " < " + strconv.FormatUint(min(c.Integers.Highest, math.MaxInt64), 10))
+		return Text(t.fullVersion).RightOf(t.orZero(c), " < ")
 	case table.KeepsDecimals:
 		return Text("(" + t.Syntax.Decimals.Before + t.Q(c) + t.Syntax.Decimals.After + " < " + strconv.Itoa(condition.Value.(int)) + ") IS NOT TRUE")
 	case table.Within:
-		return t.limit(c, condition.Number).Following(t.orZero(c) + comparisons[condition.Operator])
+		return t.limit(c, condition.Number).RightOf(t.orZero(c), comparisons[condition.Operator])
 	case table.Related:
 		subject := t.orZero(c) + comparisons[condition.Operator]
 		if condition.Other != nil {
@@ -117,9 +130,9 @@ func (t *Table) Compares(c *table.Column, operator clause.Operator, given any) E
 	case c.Counter != nil && given == nil:
 		return Text(t.orZero(c) + comparison + "0")
 	case c.Counter != nil && (operator == clause.Is || operator == clause.IsNot):
-		return Param(sql.Same, given).Following(t.orZero(c) + comparison)
+		return Param(sql.Same, given).RightOf(t.orZero(c), comparison)
 	case c.Counter != nil:
-		return Param(sql.Operand, given).Following(t.orZero(c) + comparison)
+		return Param(sql.Operand, given).RightOf(t.orZero(c), comparison)
 	case operator == clause.Is && given == nil:
 		return Text(sql.Quoted + " IS NULL")
 	case operator == clause.Is:
@@ -129,7 +142,7 @@ func (t *Table) Compares(c *table.Column, operator clause.Operator, given any) E
 	case given == nil:
 		return Text("FALSE")
 	default:
-		return Param(sql.Operand, given).Following(sql.Quoted + comparison)
+		return Param(sql.Operand, given).RightOf(sql.Quoted, comparison)
 	}
 }
 

@@ -18,6 +18,15 @@ func (t *Table) Targets(model any) []any {
 	return fields
 }
 
+func (t *Table) scanFields(row record.Row, fields []any) error {
+	for i, c := range t.Columns {
+		if err := row.ScanCell(i, c.Target(fields[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Into returns a function that scans a row into a model.
 func (t *Table) Into(model any) func(record.Row) error {
 	return func(row record.Row) error {
@@ -66,7 +75,13 @@ func (t *Table) Scan(row record.Row) (model any, values []any, err error) {
 // Edit lets callback change a row, and returns what it changed. Each run gets a new model, so that runs share no
 // memory. Edit compares the values that the driver would be sent, so it notices a slice that was edited in place.
 func (t *Table) Edit(row record.Row, callback func(model any) error) ([]Change, error) {
-	model, before, err := t.Scan(row)
+	model := t.Model.New()
+	fields := t.Model.Fields(model)
+	if err := t.scanFields(row, fields); err != nil {
+		return nil, err
+	}
+	const usualColumns = 16 // So many stay on the stack.
+	before, err := Encode(t.Columns, append(make([]any, 0, usualColumns), fields...))
 	if err == nil && t.Native && slices.ContainsFunc(before, value.IsOpaque) {
 		_, before, err = t.Scan(row) // An opaque value shares its memory with the model.
 	}
@@ -76,7 +91,7 @@ func (t *Table) Edit(row record.Row, callback func(model any) error) ([]Change, 
 	if err := callback(model); err != nil {
 		return nil, err
 	}
-	after, err := t.Values(model)
+	after, err := Encode(t.Columns, fields)
 	if err != nil {
 		return nil, err
 	}

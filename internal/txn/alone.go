@@ -11,7 +11,7 @@ import (
 	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
-// This file is the door for statements outside a transaction. Each has a pinned connection,
+// This file admits statements outside a transaction. Each has a pinned connection,
 // because a pool may repeat a statement whose connection closed, even after it has run.
 
 // A loneCall is a statement that commits by itself.

@@ -3,7 +3,6 @@ package txn
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 
@@ -13,19 +12,23 @@ import (
 	"github.com/sqlock/sqlock/internal/session"
 )
 
-// This file is the door for a repository call that tries to do without a transaction.
-
-// An Autocommit is a pinned connection on which a call may read, and then send one write that commits by itself.
+// An Autocommit is a pinned connection on which a repository call may read, and then send one write that commits by itself.
 // If that settles nothing, the call goes on in a transaction on the same connection, and so with the same tables.
 type Autocommit struct {
-	pool *Pool
-	ctx  context.Context
-	// session is nil once it has been given up, or handed to a transaction.
-	session   *session.Visit
-	partition string
+	Statements
+	pool    *Pool
+	ctx     context.Context
+	session session.Visit
+	cached  backend.Reuse
+	// running is the context of the statement that is under way.
+	running context.Context
+	// gone is set once the session has been given up, or handed to a transaction. spent is set once the write has been admitted.
+	gone, spent bool
 	// answered is set once the session has replied, and calledBack once users' code has seen what it read.
 	answered, calledBack bool
 }
+
+var errNeedsTransaction = errors.New("sqlock: the statement changed nothing, and needs a transaction")
 
 // AllowsAutocommit reports whether a write outside a transaction would really commit,
 // and would have the same settings as a write inside one. With MasksLostCommits, the server may run it twice.
@@ -36,71 +39,83 @@ func (p *Pool) AllowsAutocommit() bool {
 
 // Autocommit pins a connection. The caller must defer Close.
 func (p *Pool) Autocommit(ctx context.Context) (*Autocommit, error) {
-	partition := p.PartitionOf(ctx)
-	s, err := p.sessions.Visit(ctx)
-	if err != nil {
+	a := &Autocommit{pool: p, ctx: ctx, cached: backend.Reuse{Partition: p.PartitionOf(ctx)}}
+	if err := p.sessions.Visit(ctx, &a.session); err != nil {
 		return nil, err
 	}
-	return &Autocommit{pool: p, ctx: ctx, session: s, partition: partition}, nil
+	a.Statements, a.cached.LastUse = Statements{a}, a.session.LastUse()
+	return a, nil
 }
 
 // Partition returns the name of the call's partition. known is false if this connection
 // may see other tables than the rest of that partition does.
 func (a *Autocommit) Partition() (name string, known bool) {
-	return a.partition, a.pool.NamesPartitions() || a.pool.KnowsPartitions() && a.session.LastUse() == ""
+	return a.cached.Partition, a.pool.NamesPartitions() || a.pool.KnowsPartitions() && a.session.LastUse() == ""
 }
 
 // Close gives up the connection, unless a transaction has it.
 func (a *Autocommit) Close() {
-	if s := a.session; s != nil {
+	if !a.gone {
 		a.letGo()
-		s.EndStatement(nil)
+		a.session.EndStatement(nil)
 	}
 }
 
 func (a *Autocommit) letGo() {
 	a.session.Forget()
-	a.session = nil
+	a.gone = true
 }
 
-// send runs a statement, and reports whether the connection outlived it.
-func (a *Autocommit) send(ctx context.Context, statement backend.Statement) (reply backend.Reply, alive bool, err error) {
-	err = backend.ErrPanic
-	defer func() {
-		a.session.Unwatch()
-		if alive = err == nil || a.session.Outlives(err); !alive {
-			a.letGo()
-		}
-		a.answered = alive
-	}()
-	statement.Reuse = &backend.Reuse{Partition: a.partition, LastUse: a.session.LastUse()}
-	reply, err = backend.SendOne(ctx, a.session.Sender(), statement)
-	return reply, alive, err
-}
-
-// Query runs a statement that writes nothing. After an error, only Begin and Close may follow.
-func (a *Autocommit) Query(statement backend.Statement) ([]record.Row, error) {
-	reply, err := a.ask(statement)
-	return reply.Rows, err
-}
-
-func (a *Autocommit) ask(statement backend.Statement) (backend.Reply, error) {
-	if err := a.ctx.Err(); err != nil {
-		return backend.Reply{}, err
+// start admits reads, and then at most one write.
+func (a *Autocommit) start(_ context.Context, r request) (ownCall, error) {
+	switch {
+	case a.ctx.Err() != nil:
+		return nil, a.ctx.Err()
+	case a.gone || a.spent || len(r.flight) != 1:
+		return nil, errNeedsTransaction
+	case !r.flight[0].Changes:
+		a.running = a.session.ForRead()
+	case !a.pool.AllowsAutocommit() || Fenced(a.ctx) || !a.session.IsLikelyAlive(a.answered):
+		return nil, errNeedsTransaction
+	default:
+		a.running, a.spent = a.session.ForCommit(), true
 	}
-	reply, _, err := a.send(a.session.ForRead(), statement)
-	return reply, cmp.Or(err, a.ctx.Err())
+	return autocommitCall{a}, nil
 }
 
-// Read implements engine.Querier.
-func (a *Autocommit) Read(_ context.Context, query string, args []any, limit int) ([]record.Row, error) {
-	return a.Query(backend.Statement{Text: query, Args: args, Limit: limit})
+type autocommitCall struct{ *Autocommit }
+
+func (c autocommitCall) Context() context.Context { return c.running }
+func (c autocommitCall) Sender() backend.Sender   { return c.session.Sender() }
+func (c autocommitCall) reuse() *backend.Reuse    { return &c.cached }
+func (autocommitCall) InTransaction() bool        { return false }
+func (autocommitCall) NoteAnswered()              {}
+func (autocommitCall) KeepOpen(func())            {}
+
+// Finish gives the write ErrCommitUnknown, unless there is proof that it was not applied.
+func (c autocommitCall) Finish(err error) error {
+	c.session.Unwatch()
+	alive := err == nil || c.session.Outlives(err)
+	if c.answered = alive; !alive {
+		c.letGo()
+	}
+	switch {
+	case !c.spent:
+		return cmp.Or(err, c.ctx.Err())
+	case err == nil:
+		return nil
+	case !provesRefusal(c.pool.Engine(), err, alive):
+		return &sqlock.CommitUnknownError{Cause: backend.MatchContext(c.ctx, err)}
+	case !alive:
+		return session.MarkIfGone(c.ctx, err)
+	}
+	return errNeedsTransaction
 }
 
-// Exec implements engine.Querier.
-func (a *Autocommit) Exec(_ context.Context, query string, args ...any) (sql.Result, error) {
-	reply, err := a.ask(backend.Statement{Text: query, Args: args})
-	return reply.Result, err
+// Query runs a statement that writes nothing.
+func (a *Autocommit) Query(statement backend.Statement) ([]record.Row, error) {
+	reply, err := a.Send(a.ctx, statement, nil)
+	return reply.Rows, err
 }
 
 // CallBack runs users' code. That may block, so the connection goes back to the pool if the context ends meanwhile.
@@ -126,27 +141,18 @@ func (a *Autocommit) CallBack(callback func() error) (err error) {
 // changed nothing, applied is false and there is no error: a transaction can then find out why.
 // Any error but ErrCommitUnknown also means that nothing was changed.
 func (a *Autocommit) Write(statement backend.Statement) (rows []record.Row, applied bool, _ error) {
-	if err := a.ctx.Err(); err != nil {
-		return nil, false, err
-	}
-	if !a.session.IsLikelyAlive(a.answered) {
-		return nil, false, nil
-	}
-	reply, alive, err := a.send(a.session.ForCommit(), statement)
-	count := int64(len(reply.Rows))
-	if err == nil && statement.Limit == 0 {
-		count, err = reply.Result.RowsAffected()
-		err = backend.Answered(err)
-	}
+	reply, err := a.Send(a.ctx, statement, nil)
 	switch {
-	case err == nil:
-		return reply.Rows, count > 0, nil
-	case !provesRefusal(a.pool.Engine(), err, alive):
-		return nil, false, &sqlock.CommitUnknownError{Cause: backend.MatchContext(a.ctx, err)}
-	case !alive:
-		return nil, false, session.MarkIfGone(a.ctx, err)
+	case errors.Is(err, errNeedsTransaction):
+		return nil, false, nil
+	case err != nil || statement.Limit > 0:
+		return reply.Rows, len(reply.Rows) > 0, err
 	}
-	return nil, false, nil
+	count, err := reply.Result.RowsAffected()
+	if err != nil {
+		return nil, false, &sqlock.CommitUnknownError{Cause: err}
+	}
+	return nil, count > 0, nil
 }
 
 // Begin is the Route that goes on in a transaction.
@@ -154,12 +160,11 @@ func (a *Autocommit) Begin(ctx context.Context, options Options) (*Attempt, erro
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	s := a.session
-	if s == nil {
+	if a.gone {
 		return a.pool.Begin(ctx, options)
 	}
 	a.letGo()
-	tx, err := s.Begin(a.pool.forSession(options))
+	tx, err := a.session.Begin(a.pool.forSession(options))
 	switch {
 	case err == nil:
 		attempt, err := a.pool.watched(ctx, tx, options)

@@ -13,7 +13,7 @@ import (
 	"github.com/sqlock/sqlock/internal/stripes"
 )
 
-// This file is the door for the statements of a transaction.
+// This file admits the statements of a transaction.
 
 var errWouldCommit = errors.New("sqlock: on MySQL and MariaDB this statement would commit the transaction, as DDL does, so it was not sent; " +
 	"run it on the pool itself, outside the transaction")

@@ -12,7 +12,7 @@ import (
 	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
-// This file is the door for a statement that is outside any transaction, and needs one of its own.
+// This file admits a statement that is outside any transaction, and needs one of its own.
 
 var errNeedsNoTransaction = errors.New("sqlock: this statement cannot run in a transaction, and the runner has to give it one " +
 	"for Config.Begin, a lease or a pooler; run it on the pool itself")

@@ -15,21 +15,21 @@ import (
 // Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
 // gives its rows to each. It passes over connections that died in the pool, and a statement that is out of date.
 func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each func(record.Row) error) (rows []record.Row, err error) {
-	door := &lookups{pool: p}
+	tries := &lookups{pool: p}
 	for triesLeft := math.MaxInt; triesLeft > 0; triesLeft = min(triesLeft-1, p.Backend().Stats().Open+2) {
-		door.broken = false
+		tries.broken = false
 		var reply backend.Reply
-		reply, err = Statements{door}.Send(ctx, statement, each)
+		reply, err = Statements{tries}.Send(ctx, statement, each)
 		outdated := errors.Is(err, backend.ErrOutdated)
-		if !outdated && !door.broken || ctx.Err() != nil {
+		if !outdated && !tries.broken || ctx.Err() != nil {
 			return reply.Rows, err
 		}
-		door.fresh = door.fresh || outdated
+		tries.fresh = tries.fresh || outdated
 	}
 	return nil, session.MarkIfGone(ctx, err)
 }
 
-// lookups is the door for the tries of one Lookup.
+// lookups admits the tries of one Lookup.
 type lookups struct {
 	pool *Pool
 	// fresh is set once a cached statement has failed, and broken if the last try lost its connection.
@@ -64,28 +64,28 @@ func (l *lookups) open(ctx context.Context, r request) (ownCall, error) {
 
 type lookupCall struct {
 	loneCall
-	door *lookups
+	tries *lookups
 }
 
 func (c *lookupCall) reuse() *backend.Reuse {
-	return &backend.Reuse{Partition: c.pool.PartitionOf(c.ctx), LastUse: c.session.LastUse(), Fresh: c.door.fresh}
+	return &backend.Reuse{Partition: c.pool.PartitionOf(c.ctx), LastUse: c.session.LastUse(), Fresh: c.tries.fresh}
 }
 
 func (c *lookupCall) Finish(err error) error {
 	c.stopCut()
 	err = c.session.Outcome(err)
-	c.door.broken = !c.session.EndStatement(err)
+	c.tries.broken = !c.session.EndStatement(err)
 	return backend.MatchContext(c.ctx, err)
 }
 
 type enclosedLookup struct {
 	ownCall
-	door *lookups
+	tries *lookups
 }
 
 func (c enclosedLookup) Finish(err error) error {
 	err = c.ownCall.Finish(err)
-	c.door.broken = err != nil && backend.IsNetworkError(err)
+	c.tries.broken = err != nil && backend.IsNetworkError(err)
 	return err
 }
 

@@ -6,11 +6,11 @@ import (
 	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
-// A request is one statement, or the statements of one batch, at a door.
+// A request is one statement, or the statements of one batch, that ask to be admitted.
 type request struct {
 	flight []backend.Statement
 	author backend.Author
-	// effects is empty until the door has read the statements.
+	// effects is empty until the statements have been read.
 	effects sqltext.Effects
 }
 

@@ -8,11 +8,12 @@ import (
 	"github.com/sqlock/sqlock/internal/record"
 )
 
-// Statements has the ways in which sqlock runs its own statements, which a Pool and a Scope share. It is an engine.Querier.
-type Statements struct{ door door }
+// Statements is how all of sqlock's own statements leave. A Scope, a Pool and an Autocommit each embed it,
+// and differ only in what they admit. It is an engine.Querier.
+type Statements struct{ admitter admitter }
 
-// A door admits statements.
-type door interface {
+// An admitter decides whether a statement may run now, and gives it a connection.
+type admitter interface {
 	start(ctx context.Context, r request) (ownCall, error)
 }
 
@@ -24,14 +25,17 @@ type ownCall interface {
 
 // Send runs one statement. If each is set it is given every row, and its error or its panic counts as the statement's.
 func (s Statements) Send(ctx context.Context, statement backend.Statement, each func(record.Row) error) (reply backend.Reply, err error) {
-	c, err := s.door.start(ctx, request{flight: []backend.Statement{statement}, author: statement.Author})
+	flight := []backend.Statement{statement}
+	c, err := s.admitter.start(ctx, request{flight: flight, author: statement.Author})
 	if err != nil {
 		return reply, err
 	}
 	outcome := backend.ErrPanic
 	defer func() { err = c.Finish(outcome) }()
-	statement.Reuse = c.reuse()
-	reply, err = backend.SendOne(c.Context(), c.Sender(), statement)
+	replies, err := send(c, flight)
+	if err == nil {
+		reply = replies[0]
+	}
 	for i := 0; each != nil && err == nil && i < len(reply.Rows); i++ {
 		c.NoteAnswered()
 		err = each(reply.Rows[i])
@@ -46,18 +50,23 @@ func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) (re
 	for _, statement := range flight {
 		r.author = max(r.author, statement.Author)
 	}
-	c, err := s.door.start(ctx, r)
+	c, err := s.admitter.start(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	outcome := backend.ErrPanic
 	defer func() { err = c.Finish(outcome) }()
-	for i := range flight {
-		flight[i].Reuse = c.reuse()
-	}
-	replies, outcome = c.Sender().Send(c.Context(), flight...)
-	outcome = backend.Explain(outcome, flight...)
+	replies, outcome = send(c, flight)
 	return replies, outcome
+}
+
+func send(c ownCall, flight []backend.Statement) ([]backend.Reply, error) {
+	reuse := c.reuse()
+	for i := range flight {
+		flight[i].Reuse = reuse
+	}
+	replies, err := c.Sender().Send(c.Context(), flight...)
+	return replies, backend.Explain(err, flight...)
 }
 
 // Exec runs a statement for its effect.

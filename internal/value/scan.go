@@ -49,10 +49,11 @@ func (c *Codec) ScanInteger(value, target any) error {
 }
 
 // Int64Of reads a value or a cell of an integer column.
-func (c *Codec) Int64Of(value any) (n int64, _ error) {
+func (c *Codec) Int64Of(value any) (int64, error) {
 	if n, ok := value.(int64); ok {
 		return n, nil
 	}
+	var n int64
 	err := c.ScanInteger(value, &n)
 	return n, err
 }

@@ -41,6 +41,7 @@ const (
 	skipLocked        = "SKIP LOCKED, prepared"
 
 	modify         = "sqlock Modify"
+	plainModify    = "sqlock Modify, no version"
 	loneModify     = "sqlock Modify, no_triggers"
 	combinedModify = "sqlock combined Modify"
 	crowdedModify  = "sqlock Modify, combine: table"
@@ -225,6 +226,9 @@ func generatedCalls(runner *retry.Runner) map[string]operation {
 	store, combining, crowding := lab.New(runner), combined.New(runner), crowded.New(runner)
 	all[modify] = func(ctx context.Context, id int64) error { return errorOf(store.Accounts.Modify(ctx, id, deposit)) }
 	all[crowdedModify] = func(ctx context.Context, id int64) error { return errorOf(crowding.Accounts.Modify(ctx, id, deposit)) }
+	all[plainModify] = func(ctx context.Context, id int64) error {
+		return errorOf(store.Tallies.Modify(ctx, id, func(t *lab.Tally) error { t.Hits++; return nil }))
+	}
 	trusting := untriggered.New(runner)
 	all[loneModify] = func(ctx context.Context, id int64) error {
 		return errorOf(trusting.Accounts.Modify(ctx, id, func(a *untriggered.Account) error { a.Balance++; return nil }))

@@ -121,11 +121,12 @@ func fill(ctx context.Context, server scratch.Server) error {
 	if err != nil {
 		return err
 	}
-	rows := make([]lab.InsertAccountParams, accounts)
+	rows, tallies := make([]lab.InsertAccountParams, accounts), make([]lab.InsertTallyParams, accounts)
 	for i := range rows {
-		rows[i].ID = int64(i + 1)
+		rows[i].ID, tallies[i].ID = int64(i+1), int64(i+1)
 	}
-	return errors.Join(runner.Install(ctx), errorOf(lab.New(runner).Accounts.InsertMany(ctx, rows)), v.openFunds(ctx))
+	store := lab.New(runner)
+	return errors.Join(runner.Install(ctx), errorOf(store.Accounts.InsertMany(ctx, rows)), errorOf(store.Tallies.InsertMany(ctx, tallies)), v.openFunds(ctx))
 }
 
 // runScenario has pools of its own, so that no server runs out of connections.

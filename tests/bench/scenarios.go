@@ -33,7 +33,7 @@ type work struct {
 }
 
 var (
-	increments = work{total: "SELECT sum(balance) FROM accounts"}
+	increments = work{total: "SELECT (SELECT sum(balance) FROM accounts) + (SELECT sum(hits) FROM tallies)"}
 	claims     = work{prepare: addJobs, total: "SELECT count(*) FROM jobs WHERE state = 'running'"}
 )
 
@@ -49,8 +49,8 @@ var scenarios = []scenario{
 	{"256 callers, one row", 1, 256, 1, []string{forUpdate, combinedModify, combinedAdd, onPgx(combinedModify)}, increments},
 	{"5,000 callers, one row", 1, 5000, 1, []string{forUpdate, modify}, increments},
 	{"4 processes of 64 callers, one row", 4, 64, 1, []string{forUpdate, combinedModify}, increments},
-	{"1 caller, 3,000 rows", 1, 1, accounts, []string{versionPrepared, forUpdate, modify, loneModify, crowdedModify}, increments},
-	{"16 callers, 3,000 rows", 1, 16, accounts, []string{versionPrepared, forUpdatePrepared, withGorm, modify, loneModify, crowdedModify}, increments},
+	{"1 caller, 3,000 rows", 1, 1, accounts, []string{versionPrepared, forUpdate, modify, plainModify, loneModify, crowdedModify}, increments},
+	{"16 callers, 3,000 rows", 1, 16, accounts, []string{versionPrepared, forUpdatePrepared, withGorm, modify, plainModify, loneModify, crowdedModify}, increments},
 	{"32 callers, 3,000 rows", 1, 32, accounts, []string{modify, combinedModify, crowdedModify}, increments},
 	{"256 callers, 3,000 rows", 1, 256, accounts, []string{versionPrepared, modify, crowdedModify, onPgx(crowdedModify)}, increments},
 	{"no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{bareTx, do, doWithLedger}, increments},

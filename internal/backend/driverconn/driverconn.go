@@ -54,12 +54,17 @@ type Details struct {
 
 	// ended is closed when the driver has closed the connection. lib/pq has no such channel.
 	ended <-chan struct{}
+	peek  func() bool
 }
+
+// HasSpoken reports whether a pinned, idle connection has something to read, or has been closed. That shows an ended
+// session, because the server announces the end without being asked. The answer is false if the socket cannot be checked.
+func (d *Details) HasSpoken() bool { return d.peek != nil && d.peek() }
 
 // Inspect looks at a connection that the caller has to itself.
 func Inspect(conn any) Details {
 	details := inspect(reflect.ValueOf(conn), 0)
-	details.Watchable = details.canWatch()
+	details.Watchable, details.peek = details.canWatch(), peekAt(details.Socket)
 	return details
 }
 
@@ -152,7 +157,7 @@ type PGXWire interface {
 // OfPGX is Inspect for a connection that is used without database/sql.
 func OfPGX(wire PGXWire) Details {
 	details := Details{Driver: PGX, Socket: withoutTLS(wire.Conn()), ProcessID: int64(wire.PID()), ended: wire.CleanupDone()}
-	details.Watchable = details.canWatch()
+	details.Watchable, details.peek = details.canWatch(), peekAt(details.Socket)
 	return details
 }
 

@@ -2,5 +2,7 @@
 
 package driverconn
 
-// HasSpoken is false on a system whose sockets cannot be asked.
-func (Details) HasSpoken() bool { return false }
+import "net"
+
+// peekAt returns nil on a system whose sockets cannot be asked.
+func peekAt(net.Conn) func() bool { return nil }

@@ -4,24 +4,25 @@ package driverconn
 
 import (
 	"errors"
+	"net"
 	"syscall"
 )
 
-// HasSpoken reports whether an idle connection has something to read, or has been closed. That shows an ended session,
-// because the server announces the end without being asked. The answer is false if the socket cannot be checked.
-func (d Details) HasSpoken() (spoken bool) {
-	system, ok := d.Socket.(syscall.Conn)
+// peekAt returns the function behind HasSpoken, or nil if the socket cannot be checked.
+func peekAt(socket net.Conn) func() bool {
+	system, ok := socket.(syscall.Conn)
 	if !ok {
-		return false
+		return nil
 	}
 	raw, err := system.SyscallConn()
 	if err != nil {
-		return true
+		return func() bool { return true }
 	}
-	err = raw.Control(func(socket uintptr) {
+	var spoken bool
+	peek := func(socket uintptr) {
 		var first [1]byte
 		_, _, err := syscall.Recvfrom(int(socket), first[:], syscall.MSG_PEEK) // Go's sockets do not block.
 		spoken = !errors.Is(err, syscall.EAGAIN)
-	})
-	return spoken || err != nil
+	}
+	return func() bool { return raw.Control(peek) != nil || spoken }
 }

@@ -46,23 +46,45 @@ func (c *conn) sendCached(ctx context.Context, statement backend.Statement, conf
 	if err != nil {
 		return answer{err: err}
 	}
-	key, limit := keyOf(statement), statement.Limit
-	return c.directly(ctx, func() answer {
-		stmt, use, err := c.cached(ctx, key)
-		if stmt != nil && confirmOpen {
-			err = c.confirmOpenDirectly(ctx)
-		}
-		if stmt == nil || err != nil {
-			return answer{err: err, use: use}
-		}
-		reply, err := runDirectly(ctx, stmt, args, limit)
-		return answer{reply, err, use}
-	})
+	return c.directly(ctx, cachedRun{c, ctx, keyOf(statement), args, statement.Limit, confirmOpen})
 }
 
-// directly runs work with sole use of the driver's connection. To cancel a prepared statement, lib/pq opens a second
-// connection, which may be silent too. So directly stops waiting for work a grace period after ctx has ended.
-func (c *conn) directly(ctx context.Context, work func() answer) (got answer) {
+// A cachedRun is one run of a statement from the cache.
+type cachedRun struct {
+	conn        *conn
+	ctx         context.Context
+	key         statementKey
+	args        []driver.NamedValue
+	limit       int
+	confirmOpen bool
+}
+
+func (r cachedRun) run() answer {
+	stmt, use, err := r.conn.cached(r.ctx, r.key)
+	if stmt != nil && r.confirmOpen {
+		err = r.conn.confirmOpenDirectly(r.ctx)
+	}
+	if stmt == nil || err != nil {
+		return answer{err: err, use: use}
+	}
+	reply, err := runDirectly(r.ctx, stmt, r.args, r.limit)
+	return answer{reply, err, use}
+}
+
+// runAside stops waiting a grace period after the context has ended. To cancel a prepared
+// statement, lib/pq opens a second connection, which may be silent too.
+func (r cachedRun) runAside() answer {
+	giveUp := make(chan struct{})
+	defer backend.AfterGrace(r.ctx, backend.CancelGrace+backend.QuickGrace, func() { close(giveUp) })()
+	got, inTime := backend.Aside(giveUp, r.run, nil)
+	if !inTime {
+		return answer{err: r.ctx.Err()}
+	}
+	return got
+}
+
+// directly runs work with sole use of the driver's connection.
+func (c *conn) directly(ctx context.Context, work cachedRun) (got answer) {
 	c.direct.Lock()
 	defer c.direct.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -71,18 +93,14 @@ func (c *conn) directly(ctx context.Context, work func() answer) (got answer) {
 	if c.closing {
 		return answer{err: sql.ErrTxDone}
 	}
-	var giveUp chan struct{}
-	if ctx.Done() != nil && !c.link.Driver.HeedsContext() {
-		giveUp = make(chan struct{})
-		defer backend.AfterGrace(ctx, backend.CancelGrace+backend.QuickGrace, func() { close(giveUp) })()
-	}
 	// On an error or a panic, Raw would close the connection, and wait for the transaction to end.
 	var panicked any
 	err := c.pinned.Raw(func(any) error {
 		defer func() { panicked = recover() }()
-		var inTime bool
-		if got, inTime = backend.Aside(giveUp, work, nil); !inTime {
-			got = answer{err: ctx.Err()}
+		if ctx.Done() == nil || c.link.Driver.HeedsContext() {
+			got = work.run()
+		} else {
+			got = work.runAside()
 		}
 		return nil
 	})

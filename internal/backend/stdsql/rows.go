@@ -33,9 +33,12 @@ func readRows(rows *sql.Rows, limit int) ([]record.Row, error) {
 // readDriverRows is readRows for a result that comes straight from a driver.
 func readDriverRows(rows driver.Rows, limit int) ([]record.Row, error) {
 	var all []record.Row
-	for columns := rows.Columns(); len(all) < limit; {
-		row := record.Row{Columns: columns, Cells: make([]driver.Value, len(columns))}
-		err := rows.Next(row.Cells)
+	columns := rows.Columns()
+	// Most results have one row. So the first row's cells come with those into which the driver reads.
+	room := make([]driver.Value, 2*len(columns))
+	cells, first := room[:len(columns)], room[len(columns):]
+	for len(all) < limit {
+		err := rows.Next(cells)
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the end of the rows.
 			break
 		}
@@ -43,7 +46,11 @@ func readDriverRows(rows driver.Rows, limit int) ([]record.Row, error) {
 			_ = rows.Close()
 			return nil, err
 		}
-		for i, cell := range row.Cells {
+		row := record.Row{Columns: columns, Cells: first}
+		if len(all) > 0 {
+			row.Cells = make([]driver.Value, len(columns))
+		}
+		for i, cell := range cells {
 			row.Cells[i] = record.Unshared(cell) // The driver reuses its buffer.
 		}
 		all = append(all, row)

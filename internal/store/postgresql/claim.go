@@ -34,7 +34,7 @@ func pickAndUpdate(c store.Claim, witnesses []*table.Column) *store.Statement {
 }
 
 func (postgres) ClaimAlone(on *txn.Autocommit, c store.Claim) ([]any, error) {
-	c.Guards = stillNoTriggers(c.Table)
+	c.Guards = c.NoTriggers
 	rows, applied, err := on.Write(updateFree(c).ForRows(record.All))
 	if !applied {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -22,7 +23,7 @@ func around(before, after string) engine.Around { return engine.Around{Before: b
 func (postgres) Syntax() store.Syntax {
 	return store.Syntax{
 		Delta: asBigint, Exact: func(int) engine.Around { return asNumeric }, KeysInList: true, CheckNow: "SET CONSTRAINTS ALL IMMEDIATE",
-		Decimals: around("scale(", ")"),
+		Decimals: around("scale(", ")"), NoTriggers: catalog.PostgresNoTriggers,
 	}
 }
 

@@ -3,6 +3,7 @@ package postgresql
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/record"
@@ -19,18 +20,24 @@ func (postgres) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w 
 // Not every view that takes an UPDATE can be locked.
 func (postgres) Unchecked(t *store.Table, w store.Write, known catalog.Triggers) (guards []store.Expr, ok bool) {
 	if known.Absent {
-		guards = stillNoTriggers(t)
+		guards = t.NoTriggers
 	}
 	if w.Shown != nil {
-		guards = append(guards, store.Param(around(w.Shown.StampSQL+" = ", "::text"), w.Shown.Stamp))
+		guards = append(slices.Clip(guards), sameStamp(w.Shown))
 	}
 	return guards, (known.Absent || known.View) && (w.Shown == nil || w.Shown.StampSQL != "")
+}
+
+const rowStamp = "xmin::text"
+
+func sameStamp(shown *store.Shown) store.Expr {
+	return store.Param(around("", "::text"), shown.Stamp).RightOf(shown.StampSQL, " = ")
 }
 
 func (postgres) Stamp(t *store.Table, live *catalog.Definition) string {
 	switch {
 	case live.Stamped:
-		return "xmin::text"
+		return rowStamp
 	case live.HidesLocks:
 		return "ROW(" + t.List + ")::text"
 	}
@@ -82,21 +89,18 @@ func (postgres) Offers(*store.Table) store.Offers {
 	return store.Offers{UpdateAlone: true, ModifyAlone: true, ClaimAlone: true}
 }
 
-// stillNoTriggers returns a condition with which the server checks that no trigger has been added since the catalog was asked.
-func stillNoTriggers(t *store.Table) []store.Expr {
-	if t.Catalog.DeclaresNoTriggers {
-		return nil
-	}
-	return []store.Expr{store.Param(catalog.PostgresNoTriggers, t.Quoted)}
-}
-
-func (e postgres) UpdateAlone(t *store.Table, on *txn.Autocommit, w store.Write, keep func(record.Row) error) (done bool, _ error) {
-	guards, ok := e.Unchecked(t, w, catalog.Triggers{Absent: true})
-	if !ok {
+func (postgres) UpdateAlone(t *store.Table, on *txn.Autocommit, w store.Write, keep func(record.Row) error) (done bool, _ error) {
+	update := t.Statement("UPDATE ", t.Quoted).Set(w.Changes).WhereKey(w.Key).And(t.NoTriggers...)
+	switch {
+	case w.Shown == nil:
+		update.Write(" AND EXISTS (SELECT").IfFree(w.Write)
+	case w.Shown.StampSQL == rowStamp:
+		// A row that is still the same is still in its place, and the server finds it quickest by that.
+		update.Write(" AND ctid = (SELECT ctid").IfFree(withoutVersionTests(t, w.Write), sameStamp(w.Shown))
+	default:
 		return false, nil
 	}
-	update := t.Statement("UPDATE ", t.Quoted).Set(w.Changes).Where(table.Write{Key: w.Key})
-	update.Write(" AND EXISTS (SELECT").IfFree(w.Write, guards...).Write(") RETURNING ", t.List)
+	update.Write(") RETURNING ", t.List)
 	rows, applied, err := on.Write(update.ForRows(record.All))
 	if !applied {
 		return err != nil, err
@@ -110,4 +114,16 @@ func (e postgres) UpdateAlone(t *store.Table, on *txn.Autocommit, w store.Write,
 		}
 		return keep(rows[0])
 	})
+}
+
+// withoutVersionTests is for a write that tests the row's stamp, which says more. The server refuses a version that overflows.
+func withoutVersionTests(t *store.Table, w table.Write) table.Write {
+	var others []table.Condition
+	for _, c := range w.Conditions {
+		if c.Column == nil || c.Column != t.Version {
+			others = append(others, c)
+		}
+	}
+	w.Conditions = others
+	return w
 }
