@@ -29,11 +29,12 @@ SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
 	COALESCE(bool_or(relkind IN ('r', 'p') AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgtype & 2 = 0))), false)
 FROM family JOIN pg_class ON oid = id`
 
-// PostgresNoTriggers returns a test that the table with a quoted name has no trigger.
-// The name is a constant, which the server looks up once for each plan and not for each run.
-func PostgresNoTriggers(table string) string {
+// PostgresTriggerTests returns two tests for a statement on the table with a quoted name: that it has no trigger,
+// and that it has none that runs after a write. The name is a constant, which the server looks up once for each plan.
+func PostgresTriggerTests(table string) (none, noneAfter string) {
 	escaped := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(table)
-	return "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = E'" + escaped + "'::regclass AND NOT tgisinternal AND tgname <> 'sqlock_version')"
+	absent := "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = E'" + escaped + "'::regclass AND NOT tgisinternal AND "
+	return absent + "tgname <> 'sqlock_version')", absent + "tgtype & 2 = 0)"
 }
 
 func (postgresReader) triggers(ctx context.Context, db engine.Querier, of Names) (t Triggers, _ error) {

@@ -85,9 +85,7 @@ func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (creat
 			}
 		}
 		err = u.sendOther(ctx, "GetOrInsert", row.Key, func(ctx context.Context, scope *txn.Scope) (err error) {
-			if created, err = u.getOrInsert(ctx, scope, row, stored); err == nil && !created {
-				err = u.rows.NoteRead(scope, stored)
-			}
+			created, err = u.getOrInsert(ctx, scope, row, stored)
 			return err
 		})
 		return value.ResetOn(stored, err)

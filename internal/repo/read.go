@@ -23,10 +23,7 @@ func (t Table) Get(ctx context.Context, pointer, model any) error {
 			if err := scope.BeforeRead(ctx); err != nil {
 				return err
 			}
-			if err := u.rows.Get(ctx, scope, key, model); err != nil {
-				return err
-			}
-			return u.rows.NoteRead(scope, model)
+			return u.rows.Get(ctx, scope, key, model)
 		})
 	})
 }

@@ -44,7 +44,7 @@ func (c Claim) Take(ctx context.Context, scope *txn.Scope) ([]any, error) {
 	} else if known.MayUndo {
 		witnesses = c.Columns
 	}
-	claimed, err := c.Engine.Claim(ctx, scope, c, witnesses)
+	claimed, err := c.Engine.Claim(ctx, scope, c, &known, witnesses)
 	if err == nil && c.MayRepeatKeys(scope) {
 		err = c.refuseRepeats(scope, claimed)
 	}

@@ -19,7 +19,8 @@ type Engine interface {
 	Column(spec table.ColumnSpec, quoted string) (ColumnSQL, value.Habits)
 
 	// Update sends the UPDATE of one row, with more tests in its WHERE. It returns the row if the UPDATE has counted it.
-	Update(ctx context.Context, t *Table, scope *txn.Scope, w Write, guards []Expr) (_ record.Row, counted bool, _ error)
+	// It corrects known if the statement shows a newer trigger.
+	Update(ctx context.Context, t *Table, scope *txn.Scope, w Write, known *catalog.Triggers, guards []Expr) (_ record.Row, counted bool, _ error)
 	// Unchecked reports whether Update may be tried before the row is locked and checked. The guards then test
 	// what that check would: that the row is still the one that was Shown, and that no trigger has been added.
 	Unchecked(t *Table, w Write, known catalog.Triggers) (guards []Expr, ok bool)
@@ -29,8 +30,8 @@ type Engine interface {
 	AfterUpdate(ctx context.Context, t *Table, scope *txn.Scope, changes []table.Change, keys [][]any) error
 	// Stamp returns SQL for a text that changes with a row, or "". live is the table's definition.
 	Stamp(t *Table, live *catalog.Definition) string
-	// Wrote reports whether the transaction may itself have written a row that it has locked, which is now at this version.
-	Wrote(ctx context.Context, t *Table, scope *txn.Scope, key table.Key, version int64) (bool, error)
+	// LastWriter says who wrote a row that the transaction has locked, which is now at this version.
+	LastWriter(ctx context.Context, t *Table, scope *txn.Scope, key table.Key, version int64) (Writer, error)
 	// Reappeared follows a lock that has found no row. It runs look, if the lock could have missed a row that replaced the one it waited for.
 	Reappeared(look func() (bool, error)) (bool, error)
 	// TryDelete sends a DELETE, which leaves no trace unless it deletes a row.
@@ -51,11 +52,21 @@ type Engine interface {
 	// an earlier answer proved wrong. current is false if a row that it has missed may be there all the same.
 	Resolve(ctx context.Context, scope *txn.Scope, s Search, by *table.FurtherKey, keys [][]any, lock engine.Lock, again bool) (_ []*Match, current bool, _ error)
 	// Claim takes rows for a claim that sets columns. Unless one of the witnesses changes, a trigger has undone that.
-	Claim(ctx context.Context, scope *txn.Scope, c Claim, witnesses []*table.Column) ([]any, error)
+	Claim(ctx context.Context, scope *txn.Scope, c Claim, known *catalog.Triggers, witnesses []*table.Column) ([]any, error)
 
 	Shortcuts
 	Bulk
 }
+
+// A Writer is who wrote a row, as a transaction sees it.
+type Writer int
+
+// The writers.
+const (
+	Unknown Writer = iota
+	Self
+	Another
+)
 
 // Shortcuts are the writes that an engine can make with no transaction. Each skips a row that someone holds. If one changes
 // nothing it returns false, and the call goes on in a transaction, which also finds the right error.
@@ -101,8 +112,8 @@ type Syntax struct {
 	KeepRange string
 	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
 	CheckNow string
-	// NoTriggers, if set, returns a test that the table with a quoted name has no trigger.
-	NoTriggers func(table string) string
+	// TriggerTests, if set, returns the SQL for a Table's NoTriggers and NoRewrites.
+	TriggerTests func(quoted string) (none, noneAfter string)
 }
 
 // ColumnSQL has the SQL for reading, comparing and storing the values of one column.

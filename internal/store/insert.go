@@ -121,11 +121,11 @@ func (t *Table) InsertStatement(rows []table.NewRow) *Statement {
 
 // InsertReturning runs an INSERT of n rows, on a server that can return them.
 func (t *Table) InsertReturning(ctx context.Context, scope *txn.Scope, insert *Statement, n int) ([]any, error) {
-	stored, err := insert.Returning(ctx, scope)
+	stored, err := insert.Write(" RETURNING ", t.List).Models(ctx, scope, nil)
 	if err == nil && len(stored) != n {
 		return nil, t.Skipped(scope)
 	}
-	return stored, err
+	return stored, FailIfApplied(scope, err)
 }
 
 // InsertOne is Insert for a row whose key the caller relies on.

@@ -42,7 +42,7 @@ func (t *Table) Lock(ctx context.Context, scope *txn.Scope, key table.Key, lock 
 
 func (t *Table) lockInto(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock, model any) (outcome error) {
 	err := t.lookAgain(scope, func() (bool, error) {
-		outcome = t.readInto(ctx, scope, key, t.LockClause(lock), model)
+		_, outcome = t.readInto(ctx, scope, key, t.LockClause(lock), model)
 		return lock.SkipLocked || scope.Failed() || !errors.Is(outcome, sqlock.ErrNotFound), nil
 	}, func() (bool, error) { return t.HasRow(ctx, scope, key) })
 	return cmp.Or(err, outcome)

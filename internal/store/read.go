@@ -80,12 +80,20 @@ func (s *Shown) fill(t *Table, all record.Row) error {
 
 // Get reads a row into a model, with no lock.
 func (t *Table) Get(ctx context.Context, scope *txn.Scope, key table.Key, model any) error {
-	return t.readInto(ctx, scope, key, "", model)
+	return t.get(ctx, scope, key, "", model)
 }
 
 // GetTaken is Get for the row whose key an insert has found taken.
 func (t *Table) GetTaken(ctx context.Context, scope *txn.Scope, key table.Key, model any) error {
-	return t.readInto(ctx, scope, key, t.Engine.PastInsert(t), model)
+	return t.get(ctx, scope, key, t.Engine.PastInsert(t), model)
+}
+
+func (t *Table) get(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) error {
+	row, err := t.readInto(ctx, scope, key, lock, model)
+	if err != nil {
+		return err
+	}
+	return t.noteRead(scope, model, row)
 }
 
 // Lookup is Get with no transaction.
@@ -97,15 +105,17 @@ func (t *Table) Lookup(ctx context.Context, pool *txn.Pool, key table.Key, model
 	return err
 }
 
-func (t *Table) readInto(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) error {
-	reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(1), t.Into(model))
-	switch {
-	case err == nil && len(reply.Rows) == 0:
-		return t.NotFound()
-	case key.By != nil:
-		return err
+func (t *Table) readInto(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) (row record.Row, _ error) {
+	switch reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(1), t.Into(model)); {
+	case err != nil && key.By != nil:
+		return row, err
+	case err != nil:
+		return row, t.NoteIfOutdated(scope, key.Values, err)
+	case len(reply.Rows) == 0:
+		return row, t.NotFound()
+	default:
+		return reply.Rows[0], nil
 	}
-	return t.NoteIfOutdated(scope, key.Values, err)
 }
 
 // HasRow looks for a row without locking it.

@@ -94,7 +94,7 @@ func (s Search) read(ctx context.Context, scope *txn.Scope, query *Statement, ke
 // in Go, as when the letter case differs. Each query finds one more spelling of every row.
 func (s Search) findOtherSpellings(ctx context.Context, scope *txn.Scope, keys [][]any, byKey map[string]*Match) error {
 	for {
-		missing := slices.DeleteFunc(slices.Clone(keys), func(key []any) bool { return byKey[value.Identity(key)] != nil || s.hasOneSpelling(key) })
+		missing := slices.DeleteFunc(slices.Clone(keys), func(key []any) bool { return byKey[value.Identity(key)] != nil || hasOneSpelling(s.by, key) })
 		if len(missing) == 0 {
 			return nil
 		}
@@ -122,8 +122,8 @@ func (s Search) findOtherSpellings(ctx context.Context, scope *txn.Scope, keys [
 	}
 }
 
-func (s Search) hasOneSpelling(key []any) bool {
-	for i, c := range s.by {
+func hasOneSpelling(by []*table.Column, key []any) bool {
+	for i, c := range by {
 		if _, isNumber := key[i].(int64); !isNumber || !c.IsInteger() {
 			return false
 		}
@@ -159,7 +159,6 @@ func (s Search) fromRows(query *Statement, keys [][]any) *Statement {
 }
 
 // ModelsOf returns the model of each match. A missing row gives ErrNotFound, unless skipMissing is set.
-// models returns the rows that a search found.
 func (t *Table) ModelsOf(matches []*Match, skipMissing bool) ([]any, error) {
 	rows := make([]any, 0, len(matches))
 	for _, m := range matches {

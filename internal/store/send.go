@@ -81,12 +81,6 @@ func (s *Statement) Models(ctx context.Context, scope *txn.Scope, each func(), e
 	return all, nil
 }
 
-// Returning runs a write, and returns a model for each row that it has written.
-func (s *Statement) Returning(ctx context.Context, scope *txn.Scope) ([]any, error) {
-	models, err := s.Write(" RETURNING ", s.table.List).Models(ctx, scope, nil)
-	return models, FailIfApplied(scope, err)
-}
-
 // FailIfApplied fails the scope if a write that returns rows has an error that is not
 // the server's. Such an error came from reading the rows, after the write was made.
 func FailIfApplied(scope *txn.Scope, err error) error {

@@ -42,7 +42,11 @@ func (t *Table) TableName() string { return t.Name }
 // LockKeys implements txn.Locker. Locking only some of very many rows is safe: the versions still protect the rest.
 func (t *Table) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) error {
 	keys = slices.CompactFunc(keys, func(a, b []any) bool { return slices.EqualFunc(a, b, value.Same) })
-	query := t.searchByKey(t.WriteLock()).selectRows(keys[:min(len(keys), MaxKeys(t.Key))])
+	keys = keys[:min(len(keys), MaxKeys(t.Key))]
+	for _, key := range keys {
+		scope.Remember(t.readOf(key), lockedFirst{})
+	}
+	query := t.searchByKey(t.WriteLock()).selectRows(keys)
 	query.PastSnapshot = true // The callback has read nothing yet.
 	_, _, err := query.First(ctx, scope)
 	return err

@@ -29,8 +29,9 @@ type Table struct {
 	Quoted, List string
 	// Alive tests that a row has not been deleted. OnWrite is what every UPDATE assigns.
 	Alive, OnWrite []Expr
-	// NoTriggers tests that no trigger has been added since the catalog was asked. It is empty if there is no such test, or no need of one.
-	NoTriggers []Expr
+	// NoTriggers tests that no trigger has been added since the catalog was asked, and NoRewrites that none
+	// has been which may change a written row. They are empty if there is no such test, or no need of one.
+	NoTriggers, NoRewrites []Expr
 
 	columns []ColumnSQL
 	// fullVersion is the highest version.
@@ -66,8 +67,9 @@ func newTable(server *engine.Engine, e Engine, d *table.Description, layout *tab
 		return habits
 	})
 	t.Quoted, t.List = server.Syntax.QuoteTable(layout.Schema, layout.Table), t.selectList(t.Columns)
-	if test := t.Syntax.NoTriggers; test != nil && !d.NoTriggers {
-		t.NoTriggers = []Expr{Text(test(t.Quoted))}
+	if tests := t.Syntax.TriggerTests; tests != nil && !d.NoTriggers {
+		none, noneAfter := tests(t.Quoted)
+		t.NoTriggers, t.NoRewrites = []Expr{Text(none)}, []Expr{Text(noneAfter)}
 	}
 	if t.Version != nil {
 		t.fullVersion = strconv.FormatUint(min(t.Version.Integers.Highest, math.MaxInt64), 10)

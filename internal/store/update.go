@@ -55,7 +55,10 @@ func (t *Table) Update(ctx context.Context, scope *txn.Scope, w Write, keep func
 
 // Store applies w, and returns the row as it then is.
 func (t *Table) Store(ctx context.Context, scope *txn.Scope, w Write) (row record.Row, err error) {
-	if w, err = t.prepare(ctx, scope, w); err != nil {
+	if w, err = t.prepare(ctx, scope, w); err == nil {
+		w, err = t.respelled(ctx, scope, w)
+	}
+	if err != nil {
 		return row, err
 	}
 	if read := t.lastRead(scope, w.Key.Values); read != nil {
@@ -108,7 +111,7 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 		return row, err
 	}
 	if guards, ok := t.Engine.Unchecked(t, w, known); ok && !t.checksFirst(scope, w) {
-		row, counted, err := t.Engine.Update(ctx, t, scope, w, guards)
+		row, counted, err := t.Engine.Update(ctx, t, scope, w, &known, guards)
 		if counted && err == nil && (w.KeptVersion(row) || w.Shown != nil && !t.tookEffect(w.Write, known, w.Shown.Row, row, true)) {
 			err = t.Skipped(scope)
 		}
@@ -124,7 +127,7 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 		return row, err
 	}
 	w.Write = w.AfterCheck()
-	row, counted, err := t.Engine.Update(ctx, t, scope, w, nil)
+	row, counted, err := t.Engine.Update(ctx, t, scope, w, &known, nil)
 	if err == nil && !counted {
 		// A trigger that skipped the UPDATE may have changed the row in some other way.
 		row, err = t.ReadBack(ctx, scope, w.Key)

@@ -21,8 +21,8 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 	}
 	reads := map[int]lastRead{}
 	for i, key := range wanted {
-		if read := t.lastRead(scope, key.Values); read != nil {
-			w.Key = key
+		if read := t.lastRead(scope, before[i].Key); read != nil {
+			w.Key = table.Key{Pointer: key.Pointer, Values: before[i].Key}
 			if reads[i], err = t.checkRead(ctx, scope, w, *read, before[i].Row); err != nil {
 				return nil, err
 			}
@@ -33,9 +33,7 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 		return nil, err
 	}
 	for i, read := range reads {
-		if err := t.noteOwnWrite(scope, keys[i], read, after[i].Row); err != nil {
-			return nil, err
-		}
+		t.noteOwnWrite(scope, before[i].Key, read, after[i].Row)
 	}
 	return t.ModelsOf(after, false)
 }

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -97,16 +98,29 @@ func TestAValueStoredAfterAGetIsCheckedAgainstThatRead(t *testing.T) {
 				}
 				return patch(ctx, to)
 			},
+			"after its own SQL": func(ctx context.Context, to int64) error {
+				return errors.Join(statement("UPDATE accounts SET owner = 'own', version = version + 1")(ctx, e), patch(ctx, to))
+			},
+			"after its own SQL that leaves the version": func(ctx context.Context, to int64) error {
+				return errors.Join(statement("UPDATE accounts SET owner = CONCAT(owner, 'x')")(ctx, e), patch(ctx, to))
+			},
 			"after another write": func(ctx context.Context, to int64) error { return errors.Join(openTicket(ctx, e), patch(ctx, to)) },
 		} {
-			e.Exec(e.Other, "UPDATE accounts SET balance = 100")
-			deposit := sync.OnceFunc(func() { e.Exec(e.Other, "UPDATE accounts SET balance = balance + 50, version = version + 1") })
-			e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
-				account := must(tx.Accounts.Get(ctx, 1))(e)
-				deposit()
-				return write(ctx, account.Balance-10)
-			}))
-			require.EqualValues(e, 140, e.Int("SELECT balance FROM accounts"), name)
+			for _, level := range []sql.IsolationLevel{sql.LevelDefault, sql.LevelReadCommitted} {
+				for _, rival := range []string{"version + 1", "version"} {
+					if rival == "version" && (name == "after an Add" || name == "after a Modify") {
+						continue // These go by the version alone.
+					}
+					e.Exec(e.Other, "UPDATE accounts SET balance = 100")
+					deposit := sync.OnceFunc(func() { e.Exec(e.Other, "UPDATE accounts SET balance = balance + 50, version = "+rival) })
+					e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+						account := must(tx.Accounts.Get(ctx, 1))(e)
+						deposit()
+						return write(ctx, account.Balance-10)
+					}, retry.Isolation(level)))
+					require.EqualValues(e, 140, e.Int("SELECT balance FROM accounts"), "%s, %v, %s", name, level, rival)
+				}
+			}
 		}
 	})
 }
@@ -127,6 +141,7 @@ func TestATransactionsOwnChangesDoNotMakeItsReadStale(t *testing.T) {
 		}
 		for name, own := range map[string]bookingStep{"Patch": patch, "SQL": raise, "inner SQL": inner(raise, nil), "undone": inner(patch, errOwn)} {
 			require.NoError(e, errorOf(runSteps(e, inOrder(get, own, patch), retry.MaxAttempts(1))), name)
+			require.NoError(e, errorOf(runSteps(e, inOrder(get, own, patch), retry.MaxAttempts(2))), name)
 		}
 	})
 }
@@ -199,5 +214,19 @@ func TestCallersWhoVerifyEachOthersRowsAllCommit(t *testing.T) {
 		})...))
 		require.EqualValues(e, callers, e.Int("SELECT sum(balance) FROM accounts"))
 		require.LessOrEqual(e, runs.Load(), int32(4*callers))
+	})
+}
+
+func TestAGetIsCheckedWhateverTheLetterCaseOfItsKey(t *testing.T) {
+	harness.On(t, innoDBTargets, func(e *env) {
+		must(e.Lab.OrderLines.Insert(e.Ctx, lab.InsertOrderLineParams{Key: "abc"}))(e)
+		rival := sync.OnceFunc(func() { e.Exec(e.Other, "UPDATE `Order Lines` SET `select` = 'rival', Rev = Rev + 1") })
+		e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+			line := must(tx.OrderLines.Get(ctx, "ABC"))(e)
+			rival()
+			appended := sql.NullString{String: line.Select.String + "+own", Valid: true}
+			return errorOf(tx.OrderLines.Patch(ctx, "ABC", lab.OrderLineColumns.Select.To(appended)))
+		}))
+		require.Equal(e, "rival+own", must(e.Lab.OrderLines.Get(e.Ctx, "abc"))(e).Select.String)
 	})
 }

@@ -55,8 +55,7 @@ func TestPutKeepsAComputedDefaultAndResetsAConstantOne(t *testing.T) {
 func TestEveryWriteReturnsWhatItsAfterTriggerHasStored(t *testing.T) {
 	onLiveTables(t, harness.Only(harness.All, sqlock.PostgreSQL), func(e *env, s *live.Store) {
 		e.Alter(`CREATE FUNCTION restamp() RETURNS trigger LANGUAGE plpgsql AS
-				'BEGIN UPDATE marks SET held_until = clock_timestamp() WHERE id = NEW.id; RETURN NULL; END';
-			CREATE TRIGGER restamp AFTER INSERT OR UPDATE OF hits ON marks FOR EACH ROW EXECUTE FUNCTION restamp()`)
+			'BEGIN UPDATE marks SET held_until = clock_timestamp() WHERE id = NEW.id; RETURN NULL; END'`)
 		check := func(got live.Mark, err error) {
 			e.Helper()
 			e.Must(err)
@@ -64,15 +63,34 @@ func TestEveryWriteReturnsWhatItsAfterTriggerHasStored(t *testing.T) {
 		}
 		first := func(rows []live.Mark, err error) (live.Mark, error) { return must(rows, err)(e)[0], nil }
 		hit := live.MarkColumns.Hits.Add(1)
-		check(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 2, Token: "b"}))
-		check(first(s.Marks.InsertMany(e.Ctx, []live.InsertMarkParams{{ID: 3, Token: "c"}})))
-		check(s.Marks.Put(e.Ctx, live.InsertMarkParams{ID: 4, Token: "d"}))
-		made, _, err := s.Marks.GetOrInsert(e.Ctx, live.InsertMarkParams{ID: 5, Token: "e"})
-		check(made, err)
-		check(s.Marks.Patch(e.Ctx, 1, hit))
-		check(first(s.Marks.PatchMany(e.Ctx, []int64{1}, hit)))
-		check(s.Marks.Modify(e.Ctx, 1, func(m *live.Mark) error { m.Hits++; return nil }))
-		check(first(s.Marks.ClaimUnseen(e.Ctx, 1)))
+		id := int64(1)
+		another := func() live.InsertMarkParams { id++; return live.InsertMarkParams{ID: id, Token: fmt.Sprint(id)} }
+		writes := []func(){
+			func() { check(s.Marks.Insert(e.Ctx, another())) },
+			func() { check(first(s.Marks.InsertMany(e.Ctx, []live.InsertMarkParams{another()}))) },
+			func() { check(s.Marks.Put(e.Ctx, another())) },
+			func() { made, _, err := s.Marks.GetOrInsert(e.Ctx, another()); check(made, err) },
+			func() { check(s.Marks.Patch(e.Ctx, 1, hit)) },
+			func() { check(first(s.Marks.PatchMany(e.Ctx, []int64{1}, hit))) },
+			func() { check(s.Marks.Modify(e.Ctx, 1, func(m *live.Mark) error { m.Hits++; return nil })) },
+			func() { check(first(s.Marks.ClaimUnseen(e.Ctx, 1))) },
+		}
+		for _, before := range []string{"", "CREATE TRIGGER older BEFORE UPDATE ON marks FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();"} {
+			for _, write := range writes {
+				// The trigger is newer than what the runner knows.
+				e.Alter("DROP TRIGGER IF EXISTS restamp ON marks; DROP TRIGGER IF EXISTS older ON marks;" + before)
+				e.Use(retry.Config{})
+				s = live.New(e.Runner)
+				must(s.Marks.Patch(e.Ctx, 1, hit))(e)
+				e.Alter("CREATE TRIGGER restamp AFTER INSERT OR UPDATE OF hits ON marks FOR EACH ROW EXECUTE FUNCTION restamp()")
+				write()
+			}
+		}
+		for _, write := range writes {
+			e.Use(retry.Config{})
+			s = live.New(e.Runner)
+			write()
+		}
 	})
 }
 

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, witnesses []*table.Column) ([]any, error) {
+func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *catalog.Triggers, witnesses []*table.Column) ([]any, error) {
 	picked, err := c.LockFree(ctx, scope)
 	if err != nil || len(picked) == 0 {
 		return nil, err

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/catalog"
@@ -13,7 +14,7 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-func (e innoDB) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write, guards []store.Expr) (row record.Row, counted bool, err error) {
+func (e innoDB) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write, _ *catalog.Triggers, guards []store.Expr) (row record.Row, counted bool, err error) {
 	if counted, err = t.UpdateStatement(w.Write, guards...).Affects(ctx, scope); err == nil && counted {
 		err = e.AfterUpdate(ctx, t, scope, w.Changes, [][]any{w.Key.Values})
 	}
@@ -68,8 +69,18 @@ const maxCompared = 4096
 func (innoDB) Stamp(*store.Table, *catalog.Definition) string { return "" }
 
 // A plain read shows the transaction's own writes, and otherwise the snapshot. Below REPEATABLE READ that cannot tell them from others'.
-func (innoDB) Wrote(ctx context.Context, t *store.Table, scope *txn.Scope, key table.Key, version int64) (bool, error) {
-	return t.Statement("SELECT 1 FROM ", t.Quoted).Where(table.Write{Key: key}, t.Compares(t.Version, clause.Is, version)).Scan(ctx, scope, new(int))
+func (innoDB) LastWriter(ctx context.Context, t *store.Table, scope *txn.Scope, key table.Key, version int64) (store.Writer, error) {
+	query := t.Statement("SELECT 1 FROM ", t.Quoted).WhereKey(key).And(t.Compares(t.Version, clause.Is, version))
+	switch seen, err := query.Scan(ctx, scope, new(int)); {
+	case !seen || err != nil:
+		return store.Another, err
+	case !scope.Attempt().CanRestart(): // The level of a transaction given to Join cannot be asked for.
+		return store.Unknown, nil
+	}
+	if options, err := scope.Characteristics(ctx); err != nil || options.Isolation < sql.LevelRepeatableRead {
+		return store.Unknown, err
+	}
+	return store.Self, nil
 }
 
 // A locking read goes on to the new row.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -15,9 +16,18 @@ func (postgres) Insert(ctx context.Context, t *store.Table, scope *txn.Scope, ro
 	if err != nil {
 		return nil, err
 	}
-	stored, err := t.InsertReturning(ctx, scope, t.InsertStatement(rows), len(rows))
+	stored, err := returning(ctx, t, scope, known, t.InsertStatement(rows))
+	if err == nil && len(stored) != len(rows) {
+		return nil, t.Skipped(scope)
+	}
+	return stored, err
+}
+
+// returning runs an INSERT, and returns its rows as they are once its triggers have run, also those that are newer than known.
+func returning(ctx context.Context, t *store.Table, scope *txn.Scope, known catalog.Triggers, insert *store.Statement) ([]any, error) {
+	stored, err := mayRewrite(t, insert.Write(" RETURNING ", t.List), known, false).Models(ctx, scope, nil, &known.MayRewrite)
 	if err != nil {
-		return nil, err
+		return nil, store.FailIfApplied(scope, err)
 	}
 	return t.Settled(ctx, scope, known, stored)
 }
@@ -46,10 +56,7 @@ func (postgres) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *tx
 	}
 	// Unlike a plain INSERT, this gives a conflict if the row is newer than the snapshot.
 	insert := func(ctx context.Context, scope *txn.Scope) error {
-		rows, err := t.InsertStatement([]table.NewRow{row}).Write(" ON CONFLICT ", arbiter(t, index), "DO NOTHING").Returning(ctx, scope)
-		if err == nil {
-			rows, err = t.Settled(ctx, scope, known, rows)
-		}
+		rows, err := returning(ctx, t, scope, known, t.InsertStatement([]table.NewRow{row}).Write(" ON CONFLICT ", arbiter(t, index), "DO NOTHING"))
 		if len(rows) > 0 {
 			stored = rows[0]
 		}

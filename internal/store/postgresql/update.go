@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/record"
@@ -12,9 +13,22 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-func (postgres) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write, guards []store.Expr) (record.Row, bool, error) {
-	row, counted, err := t.UpdateStatement(w.Write, guards...).Write(" RETURNING ", t.List).Only(ctx, scope)
+func (postgres) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write, known *catalog.Triggers, guards []store.Expr) (record.Row, bool, error) {
+	update := t.UpdateStatement(w.Write, guards...).Write(" RETURNING ", t.List)
+	row, counted, err := mayRewrite(t, update, *known, len(guards) > 0).Only(ctx, scope)
+	if counted && err == nil {
+		err = row.ScanCell(len(t.Columns), &known.MayRewrite)
+		row = row.First(len(t.Columns))
+	}
 	return row, counted, store.FailIfApplied(scope, t.NoteIfOutdated(scope, w.Key.Values, err))
+}
+
+// mayRewrite appends a column with the newest answer to known.MayRewrite. guarded is set if the WHERE has made sure of the old one.
+func mayRewrite(t *store.Table, write *store.Statement, known catalog.Triggers, guarded bool) *store.Statement {
+	if known.MayRewrite || known.View || guarded || len(t.NoRewrites) == 0 {
+		return write.Write(", ", strconv.FormatBool(known.MayRewrite))
+	}
+	return write.Write(", NOT ").Join("", t.NoRewrites)
 }
 
 // Not every view that takes an UPDATE can be locked.
@@ -46,14 +60,17 @@ func (postgres) Stamp(t *store.Table, live *catalog.Definition) string {
 
 // The id of a subtransaction is in progress as long as its transaction is, and no other such row can be seen.
 // xmin has only the low half of an id, so the rest is taken from the nearest one: the transaction's own.
-func (postgres) Wrote(ctx context.Context, t *store.Table, scope *txn.Scope, key table.Key, _ int64) (own bool, _ error) {
+func (postgres) LastWriter(ctx context.Context, t *store.Table, scope *txn.Scope, key table.Key, _ int64) (store.Writer, error) {
 	if !t.Live(scope).Stamped {
-		return true, nil
+		return store.Unknown, nil
 	}
 	const isOwn = "SELECT pg_xact_status((pg_current_xact_id()::text::bigint + mod(xmin::text::bigint - pg_current_xact_id()::xid::text::bigint" +
 		" + 6442450944, 4294967296) - 2147483648)::text::xid8) IS NOT DISTINCT FROM 'in progress' FROM "
-	_, err := t.Statement(isOwn, t.Quoted).Where(table.Write{Key: key}).Scan(ctx, scope, &own)
-	return own, err
+	var own bool
+	if _, err := t.Statement(isOwn, t.Quoted).WhereKey(key).Scan(ctx, scope, &own); !own || err != nil {
+		return store.Another, err
+	}
+	return store.Self, nil
 }
 
 func (postgres) Reappeared(look func() (bool, error)) (bool, error) { return look() }
