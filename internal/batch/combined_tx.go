@@ -185,24 +185,24 @@ func (t CombinedTable) Modify(key any, callback func(row any) error, stored any)
 
 // Add adds to an integer counter.
 func (t CombinedTable) Add(key any, counter string, delta int64, result any) error {
-	place, k, err := t.find(key)
-	if err != nil {
-		return err
-	}
-	return value.ResetOn(result, t.tx.way.write(place, Adding(k, t.table.IntegerAddition(counter, delta, result))))
+	return t.add(key, table.Sum{Counter: counter, Whole: delta, Result: result})
 }
 
 // AddDecimal adds to a decimal counter.
 func (t CombinedTable) AddDecimal(key any, counter string, delta, result any) error {
+	return t.add(key, table.Sum{Counter: counter, Decimal: delta, Result: result})
+}
+
+func (t CombinedTable) add(key any, sum table.Sum) error {
 	place, k, err := t.find(key)
 	if err != nil {
 		return err
 	}
-	a, err := t.table.DecimalAddition(counter, delta, result)
+	a, err := t.table.AdditionFor(sum)
 	if err != nil {
 		return err
 	}
-	return value.ResetOn(result, t.tx.way.write(place, Adding(k, a)))
+	return value.ResetOn(sum.Result, t.tx.way.write(place, Adding(k, a)))
 }
 
 // Insert adds a row. If next is set, it is given a pointer to the stored row once the callback has returned.

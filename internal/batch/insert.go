@@ -167,7 +167,7 @@ func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
 		return err
 	}
 	return b.promptly(func() error {
-		stored, err := w.table.Engine.InsertManyReturning(ctx, w.table.shaped, b.scope, rows)
+		stored, err := w.table.shaped.InsertManyReturning(ctx, b.scope, rows)
 		for i, row := range stored {
 			if waiting[i] != nil {
 				waiting[i].stored = row

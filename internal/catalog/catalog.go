@@ -21,10 +21,9 @@ type reader interface {
 	// shapes returns an item for each of the Columns.
 	shapes(ctx context.Context, db engine.Querier, of Names) ([]table.Shape, error)
 	definition(ctx context.Context, db engine.Querier, of Names) (Definition, error)
-	// formOf, withCast and isMoment read a type as the server prints it.
+	// formOf and withCast read a type as the server prints it.
 	formOf(printed printedType) (_ value.Form, known bool)
 	withCast(spec table.ColumnSpec, sqlType string) table.ColumnSpec
-	isMoment(sqlType string) bool
 	// unknown is the answer if the catalog may not be asked.
 	unknown() Triggers
 }

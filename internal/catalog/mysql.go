@@ -11,7 +11,6 @@ import (
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/sqltext"
 	"github.com/sqlock/sqlock/internal/table"
-	"github.com/sqlock/sqlock/internal/value"
 )
 
 type mysqlReader struct{ server *engine.Engine }
@@ -133,7 +132,8 @@ func mysqlColumnShape(lines []string, name, quoted string) (c table.Shape) {
 	for _, line := range lines[min(1, len(lines)):] {
 		line = strings.TrimSpace(line)
 		if rest, defines := strings.CutPrefix(line, quoted+" "); defines {
-			c.Storage = value.StorageOf(mysqlType.FindString(rest))
+			printed, _ := readType(mysqlType.FindString(rest))
+			c.Form, _ = mysqlReader{}.formOf(printed)
 			c.Nullable = !strings.Contains(rest, "not null")
 			line = rest
 		}

@@ -85,10 +85,14 @@ func unquoted(name string) string {
 	return strings.ReplaceAll(name[1:len(name)-1], name[:1]+name[:1], name[:1])
 }
 
+var mysqlIntegers = map[string]value.Type{"tinyint": value.Int8, "smallint": value.Int16, "mediumint": value.Int24, "int": value.Int32, "bigint": value.Int64}
+
 func (mysqlReader) formOf(printed printedType) (form value.Form, known bool) {
 	switch name, unsigned := strings.CutSuffix(printed.name, " unsigned"); name {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
-		form.Type = value.StorageOf(printed.name).Kind
+		if form.Type = mysqlIntegers[name]; unsigned {
+			form.Type = "u" + form.Type
+		}
 	case "decimal":
 		form = value.Form{Type: value.Decimal, Precision: printed.size, Scale: printed.scale, Unsigned: unsigned}
 	case "float":
@@ -104,7 +108,7 @@ func (mysqlReader) formOf(printed printedType) (form value.Form, known bool) {
 	case "binary":
 		form = value.Form{Type: value.Bytes, Size: max(printed.size, 1)}
 	case "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		form.Type = value.Bytes
+		form = value.Form{Type: value.Bytes, Room: printed.size}
 	case "date":
 		form.Type = value.Date
 	case "datetime", "timestamp":
@@ -121,5 +125,3 @@ func (mysqlReader) withCast(spec table.ColumnSpec, sqlType string) table.ColumnS
 	}
 	return spec
 }
-
-func (mysqlReader) isMoment(sqlType string) bool { return strings.HasPrefix(sqlType, "timestamp") }

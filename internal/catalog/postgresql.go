@@ -2,20 +2,16 @@ package catalog
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
-	"github.com/sqlock/sqlock/internal/value"
 )
 
 type postgresReader struct{}
 
 func (postgresReader) unknown() Triggers { return Triggers{MayRewrite: true, canDefer: true} }
-
-var typeModifier = regexp.MustCompile(`\([-\d,]+\)`)
 
 // postgresFamily selects a table, its partitions and the tables that inherit from it. A
 // write to the table meets the triggers and keys of them all.
@@ -98,7 +94,9 @@ func (postgresReader) shapes(ctx context.Context, db engine.Querier, of Names) (
 		if err := row.Scan(&name, &sqlType, &c.Nullable, &c.Checked, &c.Keyed, &checks, &c.Deferred, &c.SeesLaterRows, &c.DefaultMayWrite); err != nil {
 			return nil, err
 		}
-		c.Storage, c.BaseType = value.StorageOf(sqlType), typeModifier.ReplaceAllString(sqlType, "")
+		printed, _ := readType(sqlType)
+		c.Form, _ = postgresReader{}.formOf(printed)
+		c.BaseType = printed.name
 		if checks != "" && !c.AddBounds(checks, name) {
 			c.Checked = true
 		}

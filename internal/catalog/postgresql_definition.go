@@ -54,7 +54,7 @@ func (postgresReader) definition(ctx context.Context, db engine.Querier, of Name
 var postgresTypes = map[string]value.Type{
 	"smallint": value.Int16, "integer": value.Int32, "bigint": value.Int64, "numeric": value.Decimal,
 	"real": value.Float32, "double precision": value.Unspecified, "text": value.Text, "character varying": value.Text, "character": value.Char,
-	"date": value.Date, "timestamp with time zone": value.Time, "timestamp without time zone": value.LocalTime,
+	"boolean": value.Bool, "bytea": value.Bytes, "date": value.Date, "timestamp with time zone": value.Time, "timestamp without time zone": value.LocalTime,
 }
 
 func (postgresReader) formOf(printed printedType) (form value.Form, known bool) {
@@ -81,5 +81,3 @@ func (postgresReader) withCast(spec table.ColumnSpec, sqlType string) table.Colu
 	}
 	return spec
 }
-
-func (postgresReader) isMoment(string) bool { return false }

@@ -83,16 +83,14 @@ func (t *Table) adapted(c *table.Column, live Column) table.ColumnSpec {
 	spec := c.ColumnSpec
 	isSum := c == t.table.Version || c.Counter != nil || c.Related
 	spec.Nullable = spec.Nullable || isSum && live.Nullable
-	parts := typeParts.FindStringSubmatch(live.SQLType)
-	if parts == nil || spec.Cast != "" || spec.Type == value.TimeOfDay || spec.Type == value.Interval {
+	printed, isPlain := readType(live.SQLType)
+	if !isPlain || spec.Cast != "" || spec.Type == value.TimeOfDay || spec.Type == value.Interval {
 		return t.reader.withCast(spec, live.SQLType)
 	}
-	first, _ := strconv.Atoi(parts[2])
-	second, _ := strconv.Atoi(parts[3])
-	form, known := t.reader.formOf(printedType{name: parts[1] + parts[4], hasSize: parts[2] != "", size: first, scale: second})
+	form, known := t.reader.formOf(printed)
 	if known && family(form.Type) == family(spec.Type) && (c != t.table.Version || form.Type.IsInteger()) {
 		spec.Type, spec.Precision, spec.Scale, spec.Size, spec.Unsigned = form.Type, form.Precision, form.Scale, form.Size, form.Unsigned
-		spec.Moment = t.reader.isMoment(live.SQLType)
+		spec.Moment = printed.name == "timestamp" // PostgreSQL prints more words.
 	}
 	return spec
 }
@@ -102,6 +100,17 @@ type printedType struct {
 	name        string
 	hasSize     bool
 	size, scale int
+}
+
+// readType reports false for anything but a name with at most two numbers.
+func readType(sqlType string) (_ printedType, isPlain bool) {
+	parts := typeParts.FindStringSubmatch(sqlType)
+	if parts == nil {
+		return printedType{}, false
+	}
+	size, _ := strconv.Atoi(parts[2])
+	scale, _ := strconv.Atoi(parts[3])
+	return printedType{name: parts[1] + parts[4], hasSize: parts[2] != "", size: size, scale: scale}, true
 }
 
 // family returns one type for all those that the same Go types serve. A double is Unspecified.

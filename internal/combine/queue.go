@@ -75,12 +75,11 @@ type Turn struct {
 func (qs *Queues) Enter(ctx context.Context, key Key, c *Call) (*Turn, error) {
 	qs.mu.Lock()
 	q := qs.rows[key]
-	if q == nil && !c.TakesNoTurn {
-		defer qs.mu.Unlock()
-		return qs.open(key).begin(ctx), nil
-	}
 	if q == nil {
-		q = qs.open(key)
+		if q = qs.open(key); !c.TakesNoTurn {
+			defer qs.mu.Unlock()
+			return q.begin(ctx), nil
+		}
 	}
 	if q.limits.Width == 0 {
 		q.limits = qs.Limits()

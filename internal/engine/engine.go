@@ -71,7 +71,7 @@ type Abilities struct {
 	// Certifies is set if other nodes may take writes too. Locks are then local, and a conflict shows when two commits change one row.
 	Certifies bool
 
-	// InsertReturns is set for a server of MySQL's family whose INSERT takes RETURNING.
+	// InsertReturns is set if an INSERT takes RETURNING.
 	InsertReturns bool
 	// RefusesZeroDates is set if the sql_mode does not allow 0000-00-00.
 	RefusesZeroDates bool

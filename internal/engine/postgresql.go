@@ -20,7 +20,7 @@ func PostgreSQL() *Engine {
 		Abilities: Abilities{
 			ErrorAborts: true, TransactionalDDL: true, LocalSettings: true, TellsIsolation: true, CancelRequests: true,
 			PreparesInReadOnly: true, MaxPrepared: math.MaxInt,
-			AdvisoryLocks: true,
+			AdvisoryLocks: true, InsertReturns: true,
 		},
 		Syntax:     Syntax{NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", quoteMark: `"`, shareLock: " FOR SHARE"},
 		Sessions:   postgresSessions,

@@ -10,29 +10,18 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// Add adds delta to an integer counter, and stores its new value in the integer that result points to.
-func (t Table) Add(ctx context.Context, pointer any, counter string, delta int64, result any) error {
+// Add adds to a counter.
+func (t Table) Add(ctx context.Context, pointer any, sum table.Sum) error {
 	return t.do(ctx, func(u *use) error {
 		key, err := u.keyAt(pointer)
 		if err != nil {
 			return err
 		}
-		return value.ResetOn(result, u.add(ctx, key, u.rows.IntegerAddition(counter, delta, result)))
-	})
-}
-
-// AddDecimal is Add for a decimal counter. delta and result point to values of its field's type.
-func (t Table) AddDecimal(ctx context.Context, pointer any, counter string, delta, result any) error {
-	return t.do(ctx, func(u *use) error {
-		key, err := u.keyAt(pointer)
+		a, err := u.rows.AdditionFor(sum)
 		if err != nil {
 			return err
 		}
-		a, err := u.rows.DecimalAddition(counter, delta, result)
-		if err != nil {
-			return err
-		}
-		return value.ResetOn(result, u.add(ctx, key, a))
+		return value.ResetOn(sum.Result, u.add(ctx, key, a))
 	})
 }
 

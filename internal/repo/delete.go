@@ -3,12 +3,13 @@ package repo
 import (
 	"context"
 
-	"github.com/sqlock/sqlock/internal/clause"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
 // Delete removes a row if its version holds.
+//
+//go:noinline
 func (t Table) Delete(ctx context.Context, model any) error {
 	return t.do(ctx, func(u *use) error {
 		w, _, err := u.versionedWrite(model)
@@ -20,7 +21,9 @@ func (t Table) Delete(ctx context.Context, model any) error {
 }
 
 // DeleteByKey removes a row if conditions hold.
-func (t Table) DeleteByKey(ctx context.Context, pointer any, conditions []*clause.Clause) error {
+//
+//go:noinline
+func (t Table) DeleteByKey(ctx context.Context, pointer, conditions any) error {
 	return t.do(ctx, func(u *use) error {
 		w, err := u.writeAt(pointer, conditions)
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 )
 
 // Insert adds a row. Fields point to its values in the order of the columns, and are nil for those left to the server.
+//
+//go:noinline
 func (t Table) Insert(ctx context.Context, fields []any, model any) error {
 	return t.do(ctx, func(u *use) error {
 		stored, err := u.insert(ctx, 1, func(int) []any { return fields })
@@ -19,6 +21,8 @@ func (t Table) Insert(ctx context.Context, fields []any, model any) error {
 }
 
 // InsertMany adds n rows, all or none.
+//
+//go:noinline
 func (t Table) InsertMany(ctx context.Context, n int, fields func(i int) []any, models any) error {
 	return t.do(ctx, func(u *use) error {
 		stored, err := u.insert(ctx, n, fields)
@@ -45,6 +49,8 @@ func (u *use) insert(ctx context.Context, n int, fields func(i int) []any) (stor
 }
 
 // Append adds n rows, all or none, and reads nothing back.
+//
+//go:noinline
 func (t Table) Append(ctx context.Context, n int, fields func(i int) []any) error {
 	return t.do(ctx, func(u *use) error {
 		rows, err := u.rows.NewRows(n, fields)

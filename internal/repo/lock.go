@@ -46,6 +46,8 @@ func (t Table) LockMany(ctx context.Context, slice any, lock engine.Lock, models
 }
 
 // Verify takes a shared lock on a row, and fails if the row has changed since it was read.
+//
+//go:noinline
 func (t Table) Verify(ctx context.Context, model any) error {
 	return t.do(ctx, func(u *use) error {
 		key, expected, err := u.keyAndValues(model)
@@ -64,6 +66,8 @@ func (t Table) Verify(ctx context.Context, model any) error {
 }
 
 // Claim takes up to limit rows that nobody holds, by the layout's nth claim.
+//
+//go:noinline
 func (t Table) Claim(ctx context.Context, n, limit int, params []any, models any) error {
 	return t.do(ctx, func(u *use) error {
 		if limit == 0 {

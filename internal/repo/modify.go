@@ -137,12 +137,9 @@ func (m *modification) edit(w *store.Write, row record.Row) (err error) {
 // read returns the row, and a write of it that has no changes yet.
 func (m *modification) read(ctx context.Context, scope *txn.Scope) (w store.Write, row record.Row, err error) {
 	switch w.Key = m.job.Key; {
-	case w.Key.By != nil:
+	case w.Key.By != nil || m.locks:
 		w.Held = &row
 		w.Key, row, err = m.rows.Locate(ctx, scope, w.Key, engine.Lock{NoKey: true})
-	case m.locks:
-		w.Held = &row
-		row, err = m.rows.FetchToWrite(ctx, scope, w.Key)
 	default:
 		if err := scope.BeforeRead(ctx); err != nil {
 			return w, row, err

@@ -25,13 +25,15 @@ const (
 // Put inserts a row or, if its key is taken, patches it.
 //
 // It is not the servers' upsert, because MySQL's changes whichever row has any of the new row's unique keys.
-func (t Table) Put(ctx context.Context, fields []any, clauses []*clause.Clause, stored any) error {
+//
+//go:noinline
+func (t Table) Put(ctx context.Context, fields []any, clauses, stored any) error {
 	return t.do(ctx, func(u *use) error {
 		row, err := u.keyedRow("Put", fields)
 		if err != nil {
 			return err
 		}
-		w, err := u.rows.WriteFor(row.Key, clauses)
+		w, err := u.rows.WriteFor(row.Key, clause.List(clauses))
 		if err != nil {
 			return err
 		}
@@ -69,6 +71,8 @@ func (u *use) put(ctx context.Context, scope *txn.Scope, row table.NewRow, patch
 }
 
 // GetOrInsert reads the row that has a new row's key, or else inserts that. It never changes a row.
+//
+//go:noinline
 func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (created bool, err error) {
 	err = t.do(ctx, func(u *use) error {
 		row, err := u.keyedRow("GetOrInsert", fields)

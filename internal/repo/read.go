@@ -10,6 +10,8 @@ import (
 )
 
 // Get reads a row.
+//
+//go:noinline
 func (t Table) Get(ctx context.Context, pointer, model any) error {
 	return t.do(ctx, func(u *use) error {
 		key, err := u.keyAt(pointer)

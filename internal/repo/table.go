@@ -2,6 +2,7 @@
 //
 // It is not generic, so that it is compiled once and not for each table. Rows and keys
 // come as pointers in an any, and a call stores its result through such a pointer.
+// Clauses come as a slice of optlock's. Methods that generated code calls are never inlined, or each table would get a copy.
 package repo
 
 import (

@@ -14,6 +14,8 @@ import (
 )
 
 // Update stores a whole row if its version holds.
+//
+//go:noinline
 func (t Table) Update(ctx context.Context, model, stored any) error {
 	return t.do(ctx, func(u *use) error {
 		w, given, err := u.versionedWrite(model)
@@ -30,7 +32,9 @@ func (t Table) Update(ctx context.Context, model, stored any) error {
 }
 
 // Patch makes changes to a row if conditions hold.
-func (t Table) Patch(ctx context.Context, pointer any, clauses []*clause.Clause, stored any) error {
+//
+//go:noinline
+func (t Table) Patch(ctx context.Context, pointer, clauses, stored any) error {
 	return t.do(ctx, func(u *use) error {
 		w, err := u.writeAt(pointer, clauses)
 		if err != nil {
@@ -46,13 +50,15 @@ func (u *use) update(ctx context.Context, operation string, w store.Write, store
 }
 
 // PatchMany takes a slice of keys, and patches all of their rows or none.
-func (t Table) PatchMany(ctx context.Context, slice any, clauses []*clause.Clause, models any) error {
+//
+//go:noinline
+func (t Table) PatchMany(ctx context.Context, slice, clauses, models any) error {
 	return t.do(ctx, func(u *use) error {
 		keys, err := u.keysAt("PatchMany", slice)
 		if err != nil {
 			return err
 		}
-		w, err := u.rows.WriteFor(table.Key{}, clauses)
+		w, err := u.rows.WriteFor(table.Key{}, clause.List(clauses))
 		if err != nil || len(keys) == 0 {
 			return err
 		}
@@ -67,6 +73,8 @@ func (t Table) PatchMany(ctx context.Context, slice any, clauses []*clause.Claus
 }
 
 // CompareAndSwap stores the columns in which changed differs from old, if the row still equals old.
+//
+//go:noinline
 func (t Table) CompareAndSwap(ctx context.Context, old, changed, stored any) error {
 	return t.do(ctx, func(u *use) error {
 		key, expected, err := u.keyAndValues(old)
@@ -100,10 +108,10 @@ func (u *use) versionedWrite(model any) (w table.Write, given []any, err error) 
 	return w, given, err
 }
 
-func (u *use) writeAt(pointer any, clauses []*clause.Clause) (table.Write, error) {
+func (u *use) writeAt(pointer, clauses any) (table.Write, error) {
 	key, err := u.keyAt(pointer)
 	if err != nil {
 		return table.Write{}, err
 	}
-	return u.rows.WriteFor(key, clauses)
+	return u.rows.WriteFor(key, clause.List(clauses))
 }

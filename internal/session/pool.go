@@ -76,9 +76,6 @@ func (p *Pool) Engine() *engine.Engine { return p.engine }
 // Backend returns the pool that p takes its connections from.
 func (p *Pool) Backend() backend.Pool { return p.backend }
 
-// TakeForRead returns a session for a statement that can be sent again if the connection is dead.
-func (p *Pool) TakeForRead(ctx context.Context) (*Session, error) { return p.take(ctx, nil) }
-
 // TakeForStatement returns a session for a statement that can be sent only once. It
 // therefore checks the connection first, if that may have died.
 func (p *Pool) TakeForStatement(ctx context.Context) (*Session, error) {

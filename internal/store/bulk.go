@@ -141,7 +141,7 @@ func (u BulkUpdate) Keys() [][]any {
 
 // Argument returns what to send for a column of one of the rows.
 func (u BulkUpdate) Argument(row record.Row, c *table.Column) any {
-	return value.Argument(u.Table.Shapes[c.Index].Storage, row.Cells[c.Index])
+	return value.Argument(u.Table.Shapes[c.Index].Form, row.Cells[c.Index])
 }
 
 // Untested returns the statements that store the rows on any engine.
@@ -174,15 +174,12 @@ func (u BulkUpdate) byCases() *Statement {
 	return t.Statement("UPDATE ", t.KeepRange(keys), t.ByKeyIndex(), " SET ").Join(", ", set).Write(" WHERE ").keyAmong(keys)
 }
 
-// InsertEachReturning is Bulk.InsertManyReturning on a server whose INSERT can return its rows.
-func (t Shaped) InsertEachReturning(ctx context.Context, scope *txn.Scope, rows []table.NewRow) (stored []any, _ error) {
-	err := t.inParts(scope, rows, func(some []table.NewRow) error {
-		returned, err := t.InsertReturning(ctx, scope, t.Engine.InsertMany(t, some), len(some))
-		stored = append(stored, returned...)
-		return err
-	})
-	if err != nil {
-		return nil, err
+// InsertManyReturning is Insert for a batch, whose statements should not depend on the number of rows.
+func (t Shaped) InsertManyReturning(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
+	if !t.Server.InsertReturns {
+		return t.Insert(ctx, scope, rows)
 	}
-	return stored, nil
+	return t.insertAll(scope, rows, func(some []table.NewRow) ([]any, error) {
+		return t.InsertReturning(ctx, scope, t.Engine.InsertMany(t, some), len(some))
+	})
 }

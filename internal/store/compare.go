@@ -47,6 +47,5 @@ func (t *Table) areRespelled(ctx context.Context, scope *txn.Scope, key table.Ke
 		}
 		query.Write(" AND ").Add(Param(respells, given))
 	}
-	_, same, err := query.Write(lock).First(ctx, scope)
-	return same, err
+	return query.Write(lock).Scan(ctx, scope, new(int))
 }

@@ -63,7 +63,7 @@ func (t *Table) markDeleted(ctx context.Context, scope *txn.Scope, w Write) erro
 		return err
 	}
 	// A trigger may have taken the mark off again.
-	if _, alive, err := t.selectRow(w.Key, t.WriteLock()).First(ctx, scope); !alive {
+	if _, alive, err := t.selectRow(w.Key, t.WriteLock()).Only(ctx, scope); !alive {
 		return err
 	}
 	return t.Skipped(scope)

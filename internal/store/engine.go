@@ -32,8 +32,6 @@ type Engine interface {
 	Stamp(t *Table, live *catalog.Definition) string
 	// LastWriter says who wrote a row that the transaction has locked, which is now at this version.
 	LastWriter(ctx context.Context, t *Table, scope *txn.Scope, key table.Key, version int64) (Writer, error)
-	// Reappeared follows a lock that has found no row. It runs look, if the lock could have missed a row that replaced the one it waited for.
-	Reappeared(look func() (bool, error)) (bool, error)
 	// TryDelete sends a DELETE, which leaves no trace unless it deletes a row.
 	TryDelete(ctx context.Context, t *Table, scope *txn.Scope, statement *Statement) (deleted bool, _ error)
 
@@ -45,9 +43,6 @@ type Engine interface {
 	InsertUnlessTaken(ctx context.Context, t *Table, scope *txn.Scope, row table.NewRow) (stored any, _ error)
 	// Probe comes before a Put, and reports whether an UPDATE should be tried first. It may find out by inserting the row.
 	Probe(ctx context.Context, t *Table, scope *txn.Scope, row table.NewRow) (mayExist bool, inserted any, _ error)
-	// PastInsert returns the locking clause with which a read sees the row that an insert has just met.
-	PastInsert(t *Table) string
-
 	// Resolve runs a search by a further key, for a caller that will lock the rows by their own keys. again is set if
 	// an earlier answer proved wrong. current is false if a row that it has missed may be there all the same.
 	Resolve(ctx context.Context, scope *txn.Scope, s Search, by *table.FurtherKey, keys [][]any, lock engine.Lock, again bool) (_ []*Match, current bool, _ error)
@@ -94,8 +89,6 @@ type Bulk interface {
 	TestedUpdate(u BulkUpdate) *Statement
 	// InsertMany returns the INSERT for rows that fit in one.
 	InsertMany(t Shaped, rows []table.NewRow) *Statement
-	// InsertManyReturning inserts any number of rows, and returns them as they were stored.
-	InsertManyReturning(ctx context.Context, t Shaped, scope *txn.Scope, rows []table.NewRow) ([]any, error)
 }
 
 // Syntax has the pieces in which the shared statements differ.
@@ -110,6 +103,8 @@ type Syntax struct {
 	KeysInList bool
 	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
 	KeepRange string
+	// PastInsert is the lock, if any, with which a read sees the row that an insert has just met, although that is newer than the snapshot.
+	PastInsert string
 	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
 	CheckNow string
 	// TriggerTests, if set, returns the SQL for a Table's NoTriggers and NoRewrites.

@@ -12,9 +12,13 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// Locate locks the row that has a further key, and returns it with the table's own key.
+// Locate locks a row, and returns it with the table's own key.
 // Errors still show the key that the caller gave.
 func (t *Table) Locate(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock) (table.Key, record.Row, error) {
+	if key.By == nil {
+		row, err := t.locked(ctx, scope, key, t.selectRow(key, t.LockClause(lock)))
+		return key, row, err
+	}
 	matches, err := t.lockRows(ctx, scope, key.By, [][]any{key.Values}, lock)
 	if err != nil {
 		return key, record.Row{}, err

@@ -22,43 +22,39 @@ const (
 
 // Insert adds rows, all or none, and returns them as they were stored.
 func (t *Table) Insert(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
-	stored := make([]any, 0, len(rows))
-	err := t.inParts(scope, rows, func(some []table.NewRow) error {
-		inserted, err := t.Engine.Insert(ctx, t, scope, some)
-		stored = append(stored, inserted...)
-		return err
-	})
-	if err != nil {
-		return nil, err
+	stored, err := t.insertAll(scope, rows, func(some []table.NewRow) ([]any, error) { return t.Engine.Insert(ctx, t, scope, some) })
+	if err == nil {
+		t.noteNewRows(scope, rows, stored)
 	}
-	t.noteNewRows(scope, rows, stored)
-	return stored, nil
+	return stored, err
 }
 
 // Append adds rows, all or none. It reads nothing back, so the account needs only the right to insert.
 func (t *Table) Append(ctx context.Context, scope *txn.Scope, rows []table.NewRow) error {
-	return t.inParts(scope, rows, func(some []table.NewRow) error {
+	_, err := t.insertAll(scope, rows, func(some []table.NewRow) ([]any, error) {
 		inserted, err := t.InsertStatement(some).Count(ctx, scope)
 		if err == nil && inserted != int64(len(some)) {
-			return t.Skipped(scope)
+			err = t.Skipped(scope)
 		}
-		return err
+		return nil, err
 	})
+	return err
 }
 
-// inParts calls insert for each statement's share of the rows. If a later one fails, the earlier ones must not commit.
-func (t *Table) inParts(scope *txn.Scope, rows []table.NewRow, insert func([]table.NewRow) error) error {
+// insertAll calls insert for each statement's share of the rows. If a later one fails, the earlier ones must not commit.
+func (t *Table) insertAll(scope *txn.Scope, rows []table.NewRow, insert func([]table.NewRow) ([]any, error)) (stored []any, _ error) {
 	for rest := rows; len(rest) > 0; {
 		some := t.NextInsert(rest)
-		if err := insert(some); err != nil {
+		inserted, err := insert(some)
+		if err != nil {
 			if len(rest) < len(rows) {
 				scope.Fail(err)
 			}
-			return err
+			return nil, err
 		}
-		rest = rest[len(some):]
+		stored, rest = append(stored, inserted...), rest[len(some):]
 	}
-	return nil
+	return stored, nil
 }
 
 // NextInsert returns as many rows as one INSERT can take.
@@ -149,5 +145,5 @@ func (t *Table) KeepsKeyTaken(ctx context.Context, scope *txn.Scope, key table.K
 		return false, nil
 	}
 	query := t.Statement("SELECT 1 FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.ColumnsOf(key), key.Values))
-	return query.Write(" AND NOT (").Join("", t.Alive).Write(")", t.Engine.PastInsert(t)).Scan(ctx, scope, new(int))
+	return query.Write(" AND NOT (").Join("", t.Alive).Write(")", t.Syntax.PastInsert).Scan(ctx, scope, new(int))
 }

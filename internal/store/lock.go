@@ -1,12 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/snapshot"
 	"github.com/sqlock/sqlock/internal/table"
@@ -28,9 +25,6 @@ func (t *Table) LockClause(lock engine.Lock) string {
 // Lock reads a row into a model, and locks it.
 func (t *Table) Lock(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock, model any) error {
 	_, err := t.lockFor(ctx, scope, key.By, [][]any{key.Values}, lock, func() ([]any, error) {
-		if key.By == nil {
-			return []any{model}, t.lockInto(ctx, scope, key, lock, model)
-		}
 		_, row, err := t.Locate(ctx, scope, key, lock)
 		if err != nil {
 			return nil, err
@@ -38,14 +32,6 @@ func (t *Table) Lock(ctx context.Context, scope *txn.Scope, key table.Key, lock 
 		return []any{model}, t.Into(model)(row)
 	})
 	return err
-}
-
-func (t *Table) lockInto(ctx context.Context, scope *txn.Scope, key table.Key, lock engine.Lock, model any) (outcome error) {
-	err := t.lookAgain(scope, func() (bool, error) {
-		_, outcome = t.readInto(ctx, scope, key, t.LockClause(lock), model)
-		return lock.SkipLocked || scope.Failed() || !errors.Is(outcome, sqlock.ErrNotFound), nil
-	}, func() (bool, error) { return t.HasRow(ctx, scope, key) })
-	return cmp.Or(err, outcome)
 }
 
 // LockMany locks rows in the order of the table's own key, and returns them in the caller's. by is nil for the table's own key.

@@ -85,15 +85,20 @@ func (t *Table) Get(ctx context.Context, scope *txn.Scope, key table.Key, model 
 
 // GetTaken is Get for the row whose key an insert has found taken.
 func (t *Table) GetTaken(ctx context.Context, scope *txn.Scope, key table.Key, model any) error {
-	return t.get(ctx, scope, key, t.Engine.PastInsert(t), model)
+	return t.get(ctx, scope, key, t.Syntax.PastInsert, model)
 }
 
 func (t *Table) get(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) error {
-	row, err := t.readInto(ctx, scope, key, lock, model)
-	if err != nil {
+	switch reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(1), t.Into(model)); {
+	case err != nil && key.By != nil:
 		return err
+	case err != nil:
+		return t.NoteIfOutdated(scope, key.Values, err)
+	case len(reply.Rows) == 0:
+		return t.NotFound()
+	default:
+		return t.noteRead(scope, model, reply.Rows[0])
 	}
-	return t.noteRead(scope, model, row)
 }
 
 // Lookup is Get with no transaction.
@@ -103,19 +108,6 @@ func (t *Table) Lookup(ctx context.Context, pool *txn.Pool, key table.Key, model
 		return t.NotFound()
 	}
 	return err
-}
-
-func (t *Table) readInto(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) (row record.Row, _ error) {
-	switch reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(1), t.Into(model)); {
-	case err != nil && key.By != nil:
-		return row, err
-	case err != nil:
-		return row, t.NoteIfOutdated(scope, key.Values, err)
-	case len(reply.Rows) == 0:
-		return row, t.NotFound()
-	default:
-		return reply.Rows[0], nil
-	}
 }
 
 // HasRow looks for a row without locking it.

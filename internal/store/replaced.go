@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -21,10 +22,10 @@ const maxLooks = 4
 // lookAgain runs lock until that has all its rows, or look finds none of the missing ones either.
 func (t *Table) lookAgain(scope *txn.Scope, lock func() (complete bool, _ error), look func() (bool, error)) error {
 	for range maxLooks {
-		if complete, err := lock(); complete || err != nil {
+		if complete, err := lock(); complete || err != nil || t.Server.LocksSeePastSnapshot { // Such a lock goes on to the new row.
 			return err
 		}
-		if again, err := t.Engine.Reappeared(look); !again || err != nil {
+		if again, err := look(); !again || err != nil {
 			return err
 		}
 	}
@@ -39,7 +40,7 @@ func (t *Table) locked(ctx context.Context, scope *txn.Scope, key table.Key, que
 	var found bool
 	err := t.lookAgain(scope, func() (_ bool, err error) {
 		row, found, err = query.Only(ctx, scope)
-		return found, err
+		return found || bytes.HasSuffix(query.sql, []byte(" SKIP LOCKED")), err
 	}, func() (bool, error) { return t.HasRow(ctx, scope, key) })
 	if err == nil && !found {
 		return row, t.NotFound()

@@ -34,16 +34,7 @@ func (s *Statement) Affects(ctx context.Context, scope *txn.Scope) (bool, error)
 	return rows > 0, cmp.Or(err, s.table.RefuseTwins(scope, rows, 1))
 }
 
-// First returns the statement's first row, and whether there was one.
-func (s *Statement) First(ctx context.Context, scope *txn.Scope) (_ record.Row, found bool, _ error) {
-	reply, err := scope.Send(ctx, s.ForRows(1), nil)
-	if err != nil || len(reply.Rows) == 0 {
-		return record.Row{}, false, err
-	}
-	return reply.Rows[0], true, nil
-}
-
-// Only is First for a statement that goes by one key.
+// Only returns the row of a statement that goes by one key, and whether there was one.
 func (s *Statement) Only(ctx context.Context, scope *txn.Scope) (_ record.Row, found bool, _ error) {
 	return s.table.only(ctx, scope, s.ForRows(2))
 }
@@ -67,7 +58,11 @@ func (s *Statement) Scan(ctx context.Context, scope *txn.Scope, targets ...any) 
 func (s *Statement) Models(ctx context.Context, scope *txn.Scope, each func(), extra ...any) (all []any, _ error) {
 	_, err := scope.Send(ctx, s.ForRows(record.All), func(row record.Row) error {
 		model := s.table.Model.New()
-		if err := row.Scan(append(s.table.Targets(model), extra...)...); err != nil {
+		err := s.table.Into(model)(row)
+		for i := 0; err == nil && i < len(extra); i++ {
+			err = row.ScanCell(len(s.table.Columns)+i, extra[i])
+		}
+		if err != nil {
 			return err
 		}
 		if all = append(all, model); each != nil {

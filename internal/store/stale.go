@@ -48,6 +48,6 @@ func (t *Table) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) er
 	}
 	query := t.searchByKey(t.WriteLock()).selectRows(keys)
 	query.PastSnapshot = true // The callback has read nothing yet.
-	_, _, err := query.First(ctx, scope)
+	_, err := scope.Send(ctx, query.ForRows(1), nil)
 	return err
 }

@@ -22,7 +22,7 @@ func wallets() (*Table, []Shape) {
 	var shapes []Shape
 	for _, name := range []string{"id", "balance", "held", "version"} {
 		layout.Columns = append(layout.Columns, ColumnSpec{Name: name, Type: value.Int16})
-		shapes = append(shapes, Shape{Storage: value.Storage{Kind: value.Int16}})
+		shapes = append(shapes, Shape{Form: value.Form{Type: value.Int16}})
 	}
 	d := &Description{Name: "wallets", Key: []string{"id"}, Version: "version", PostgreSQL: layout,
 		Counters: []Counter{{Column: "balance", HasMin: true}, {Column: "held", MaxColumn: "balance"}}}

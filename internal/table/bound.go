@@ -32,7 +32,7 @@ var (
 // AddBounds adds the bounds in a CHECK's expression, as a server prints it. The expression may only compare a
 // numeric column with numbers, joined by AND. For any other expression, AddBounds reports false and adds nothing.
 func (s *Shape) AddBounds(expression, column string) bool {
-	if !s.Storage.Kind.IsInteger() && s.Storage.Kind != value.Decimal || strings.Contains(expression, "#") {
+	if !s.Form.Type.IsInteger() && s.Form.Type != value.Decimal || strings.Contains(expression, "#") {
 		return false
 	}
 	// With no operator but AND, the brackets make no difference.
@@ -54,7 +54,7 @@ func (s *Shape) AddBounds(expression, column string) bool {
 	}
 	s.Bounds, s.AllowedUnits = append(s.Bounds, bounds...), value.AllUnits
 	for _, b := range s.Bounds {
-		s.AllowedUnits = s.AllowedUnits.Within(b.operator, b.number, s.Storage.Scale)
+		s.AllowedUnits = s.AllowedUnits.Within(b.operator, b.number, s.Form.Scale)
 	}
 	return true
 }

@@ -29,7 +29,7 @@ func TestOnlyPlainComparisonsAreTakenForBounds(t *testing.T) {
 		"(`n` >= 0)) /*!80016 not enforced */":              "",
 		"(n >= 0) AND ((n % (2)::numeric) = (0)::numeric))": "",
 	} {
-		c, got := Shape{Storage: value.Storage{Kind: value.Decimal, Size: 30, Scale: 1}}, ""
+		c, got := Shape{Form: value.Form{Type: value.Decimal, Precision: 30, Scale: 1}}, ""
 		if c.AddBounds(expression, "n") {
 			var allowed []int64
 			for tenths := int64(-10); tenths <= 10; tenths++ {

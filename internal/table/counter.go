@@ -13,18 +13,25 @@ type Addition struct {
 	Keep   func(record.Row) error
 }
 
-// IntegerAddition returns an addition that stores the counter's new value in the integer that result points to.
-func (t *Table) IntegerAddition(counter string, delta int64, result any) Addition {
-	c := t.Column(counter)
-	// Only the counter is read, since sqlc's field for it may be narrower than the column.
-	keep := func(row record.Row) error { return c.ScanInteger(row.Cells[c.Index], result) }
-	return Addition{Change{Column: c, Kind: Add, Delta: value.Amount{Whole: delta}}, keep}
+// A Sum is a caller's request to add to a counter.
+type Sum struct {
+	Counter string
+	// Whole is the delta of an integer counter. For a decimal one, Decimal points to a value of the type of the counter's field.
+	Whole   int64
+	Decimal any
+	// Result points to where the counter's new value goes.
+	Result any
 }
 
-// DecimalAddition returns an addition to a decimal counter. delta and result point to values of the type of the counter's field.
-func (t *Table) DecimalAddition(counter string, delta, result any) (Addition, error) {
-	c := t.Column(counter)
-	exact, err := t.decimalAmount(c, delta)
+// AdditionFor converts a Sum.
+func (t *Table) AdditionFor(sum Sum) (Addition, error) {
+	c, result := t.Column(sum.Counter), sum.Result
+	if sum.Decimal == nil {
+		// Only the counter is read, since sqlc's field for it may be narrower than the column.
+		keep := func(row record.Row) error { return c.ScanInteger(row.Cells[c.Index], result) }
+		return Addition{Change{Column: c, Kind: Add, Delta: value.Amount{Whole: sum.Whole}}, keep}, nil
+	}
+	exact, err := t.decimalAmount(c, sum.Decimal)
 	keep := func(row record.Row) error {
 		value.Reset(result)
 		return row.ScanCell(c.Index, result)

@@ -65,21 +65,13 @@ func appendRoom(conditions []Condition, c *Column, delta value.Amount) []Conditi
 	return conditions
 }
 
-// plainlyAllows reports whether n is within c's limits. It is a fast path that spares most values the use of big.Rat.
-func (c *Column) plainlyAllows(n int64) bool {
-	b := c.Counter
-	return c.Integers.Has(n) && (b == nil || (!b.HasMin || n >= b.Min) && (!b.HasMax || n <= b.Max))
-}
-
 // checkValue tests a value that is about to be stored against c's limits.
 func (t *Table) checkValue(c *Column, given any, key Key) error {
 	if c.Counter == nil && (given == nil || !c.IsInteger() && !c.Related) {
 		return nil
 	}
-	if small, ok := given.(int64); ok && c.IsInteger() && c.plainlyAllows(small) {
-		return nil
-	}
-	if units, ok := c.CountUnits(given); ok && c.allowedUnits.Has(units) {
+	// This spares most values the use of big.Rat.
+	if units, ok := value.UnitsOf(given, c.Scale); ok && c.allowedUnits.Has(units) {
 		return nil
 	}
 	n, isNumber := value.NumberOf(given)

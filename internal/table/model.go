@@ -9,15 +9,6 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// Targets returns what to scan a row into, for a model.
-func (t *Table) Targets(model any) []any {
-	fields := t.Model.Fields(model)
-	for i, c := range t.Columns {
-		fields[i] = c.Target(fields[i])
-	}
-	return fields
-}
-
 func (t *Table) scanFields(row record.Row, fields []any) error {
 	for i, c := range t.Columns {
 		if err := row.ScanCell(i, c.Target(fields[i])); err != nil {
@@ -31,7 +22,7 @@ func (t *Table) scanFields(row record.Row, fields []any) error {
 func (t *Table) Into(model any) func(record.Row) error {
 	return func(row record.Row) error {
 		value.Reset(model) // A Scanner may reuse memory that an earlier result shares.
-		return row.Scan(t.Targets(model)...)
+		return t.scanFields(row, t.Model.Fields(model))
 	}
 }
 
@@ -65,7 +56,7 @@ func Pick(all []any, columns []*Column) []any {
 // Scan returns a row as a new model, with that model's values.
 func (t *Table) Scan(row record.Row) (model any, values []any, err error) {
 	model = t.Model.New()
-	if err := row.Scan(t.Targets(model)...); err != nil {
+	if err := t.scanFields(row, t.Model.Fields(model)); err != nil {
 		return nil, nil, err
 	}
 	values, err = t.Values(model)

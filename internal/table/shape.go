@@ -8,7 +8,7 @@ import (
 
 // A Shape is what the catalog says of a column. The zero value says that only the server can tell what it would store.
 type Shape struct {
-	Storage  value.Storage
+	Form     value.Form
 	Nullable bool
 	// BaseType is the name of a type that is built into PostgreSQL, with no length or scale.
 	BaseType string
@@ -31,18 +31,18 @@ type Shape struct {
 // stores returns the cell that the column will have for a value, if that is certain. now is the cell that it has.
 func (s Shape) stores(given, now driver.Value) (_ driver.Value, certain bool) {
 	switch {
-	case s.Checked || s.Keyed || s.Storage.Kind == "":
+	case s.Checked || s.Keyed || s.Form.Type == "":
 		return nil, false
 	case given == nil:
 		return nil, s.Nullable
 	case s.Bounds != nil && !s.admits(given):
 		return nil, false // The error has to be the server's.
 	}
-	return value.Stores(s.Storage, given, now)
+	return value.Stores(s.Form, given, now)
 }
 
 func (s Shape) admits(given driver.Value) bool {
-	if units, ok := value.UnitsOf(given, s.Storage.Scale); ok {
+	if units, ok := value.UnitsOf(given, s.Form.Scale); ok {
 		return s.AllowedUnits.Has(units)
 	}
 	n, isNumber := value.NumberOf(given)

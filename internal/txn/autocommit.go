@@ -95,6 +95,9 @@ func (autocommitCall) KeepOpen(func())            {}
 // Finish gives the write ErrCommitUnknown, unless there is proof that it was not applied.
 func (c autocommitCall) Finish(err error) error {
 	c.session.Unwatch()
+	if !c.spent {
+		err = c.session.Outcome(err)
+	}
 	alive := err == nil || c.session.Outlives(err)
 	if c.answered = alive; !alive {
 		c.letGo()

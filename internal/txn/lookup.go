@@ -15,78 +15,48 @@ import (
 // Lookup runs a statement of sqlock's own that writes nothing, outside any transaction, and
 // gives its rows to each. It passes over connections that died in the pool, and a statement that is out of date.
 func (p *Pool) Lookup(ctx context.Context, statement backend.Statement, each func(record.Row) error) (rows []record.Row, err error) {
-	tries := &lookups{pool: p}
+	fresh := false
 	for triesLeft := math.MaxInt; triesLeft > 0; triesLeft = min(triesLeft-1, p.Backend().Stats().Open+2) {
-		tries.broken = false
 		var reply backend.Reply
-		reply, err = Statements{tries}.Send(ctx, statement, each)
+		var broken bool
+		reply, broken, err = p.lookOnce(ctx, statement, each, fresh)
 		outdated := errors.Is(err, backend.ErrOutdated)
-		if !outdated && !tries.broken || ctx.Err() != nil {
+		if !outdated && !broken || ctx.Err() != nil {
 			return reply.Rows, err
 		}
-		tries.fresh = tries.fresh || outdated
+		fresh = fresh || outdated
 	}
 	return nil, session.MarkIfGone(ctx, err)
 }
 
-// lookups admits the tries of one Lookup.
-type lookups struct {
-	pool *Pool
-	// fresh is set once a cached statement has failed, and broken if the last try lost its connection.
-	fresh, broken bool
-}
-
-func (l *lookups) start(ctx context.Context, r request) (ownCall, error) {
-	c, err := l.open(ctx, r)
+// lookOnce reports whether it has lost its connection. fresh keeps a cached statement from being used.
+func (p *Pool) lookOnce(ctx context.Context, statement backend.Statement, each func(record.Row) error, fresh bool) (reply backend.Reply, broken bool, err error) {
+	if p.splits(statement) {
+		reply, err = Statements{enclosing{p}}.Send(ctx, statement, each)
+		return reply, wasCut(err), err
+	}
+	on, err := p.Autocommit(ctx)
 	if err != nil {
-		// A connection that was cut as it opened is passed over too. A server that cannot be reached is reported at once.
-		var network *net.OpError
-		unreached := errors.As(err, &network) && (network.Op == "dial" || network.Timeout())
-		l.broken = backend.IsNetworkError(err) && !unreached
+		return reply, wasCut(err), err
 	}
-	return c, err
+	defer on.Close()
+	on.cached.Fresh = fresh
+	reply, err = on.Send(ctx, statement, each)
+	return reply, on.gone, backend.MatchContext(ctx, err)
 }
 
-func (l *lookups) open(ctx context.Context, r request) (ownCall, error) {
-	if l.pool.splits(r.flight...) {
-		c, err := l.pool.startEnclosed(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		return enclosedLookup{c, l}, nil
-	}
-	s, err := l.pool.sessions.TakeForRead(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &lookupCall{loneCall{pool: l.pool, session: s, ctx: ctx, stopCut: s.CutAfter(ctx)}, l}, nil
+// enclosing gives each statement a transaction of its own.
+type enclosing struct{ pool *Pool }
+
+func (e enclosing) start(ctx context.Context, r request) (ownCall, error) {
+	return e.pool.startEnclosed(ctx, r)
 }
 
-type lookupCall struct {
-	loneCall
-	tries *lookups
-}
-
-func (c *lookupCall) reuse() *backend.Reuse {
-	return &backend.Reuse{Partition: c.pool.PartitionOf(c.ctx), LastUse: c.session.LastUse(), Fresh: c.tries.fresh}
-}
-
-func (c *lookupCall) Finish(err error) error {
-	c.stopCut()
-	err = c.session.Outcome(err)
-	c.tries.broken = !c.session.EndStatement(err)
-	return backend.MatchContext(c.ctx, err)
-}
-
-type enclosedLookup struct {
-	ownCall
-	tries *lookups
-}
-
-func (c enclosedLookup) Finish(err error) error {
-	err = c.ownCall.Finish(err)
-	c.tries.broken = err != nil && backend.IsNetworkError(err)
-	return err
+// wasCut is true for a connection that broke, even as it opened, but not for a server that cannot be reached.
+func wasCut(err error) bool {
+	var network *net.OpError
+	unreached := errors.As(err, &network) && (network.Op == "dial" || network.Timeout())
+	return err != nil && backend.IsNetworkError(err) && !unreached
 }
 
 // Lookups lets an engine ask its questions with Lookup.

@@ -18,13 +18,9 @@ func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *cat
 	if err != nil || len(picked) == 0 {
 		return nil, err
 	}
-	keys := make([][]any, len(picked))
-	for i := range picked {
-		key, err := c.KeyOf(picked[i])
-		if err != nil {
-			return nil, err
-		}
-		keys[i] = key.Values
+	keys, err := c.KeysOf(picked)
+	if err != nil {
+		return nil, err
 	}
 	written, err := updateKeys(c, keys).Count(ctx, scope)
 	if err = cmp.Or(err, c.RefuseTwins(scope, written, int64(len(keys)))); err != nil {

@@ -55,9 +55,6 @@ func (innoDB) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *txn.
 	return nil, err
 }
 
-// The row may be newer than the snapshot.
-func (innoDB) PastInsert(t *store.Table) string { return t.LockClause(engine.Lock{Shared: true}) }
-
 // An UPDATE of a missing row would lock the gap, and two callers who then insert into it would deadlock.
 func (innoDB) Probe(ctx context.Context, t *store.Table, scope *txn.Scope, row table.NewRow) (exists bool, inserted any, _ error) {
 	look := func() (err error) {

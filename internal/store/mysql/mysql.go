@@ -2,13 +2,11 @@
 package mysql
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
-	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
@@ -19,9 +17,11 @@ func New(server *engine.Engine) store.Engine { return innoDB{server} }
 
 func around(before, after string) engine.Around { return engine.Around{Before: before, After: after} }
 
-func (innoDB) Syntax() store.Syntax {
+func (e innoDB) Syntax() store.Syntax {
+	shared, _ := e.server.Syntax.LockClause(engine.Lock{Shared: true})
 	return store.Syntax{
-		Delta: around("CAST(", " AS SIGNED)"), Exact: asDecimal, Decimals: around("GREATEST(LOCATE('.', REVERSE(", ")) - 1, 0)"),
+		PastInsert: shared,
+		Delta:      around("CAST(", " AS SIGNED)"), Exact: asDecimal, Decimals: around("GREATEST(LOCATE('.', REVERSE(", ")) - 1, 0)"),
 		// Past its memory limit, the planner would scan the whole index and lock it.
 		KeepRange: "/*+ SET_VAR(range_optimizer_max_mem_size = 0) */ ",
 	}
@@ -66,11 +66,4 @@ func (innoDB) MatchKeys(_ store.Shaped, query *store.Statement, keys [][]any) in
 func (innoDB) TestedUpdate(store.BulkUpdate) *store.Statement { return nil }
 func (innoDB) InsertMany(t store.Shaped, rows []table.NewRow) *store.Statement {
 	return t.ListRows(rows)
-}
-
-func (e innoDB) InsertManyReturning(ctx context.Context, t store.Shaped, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
-	if e.server.InsertReturns {
-		return t.InsertEachReturning(ctx, scope, rows)
-	}
-	return t.Insert(ctx, scope, rows)
 }

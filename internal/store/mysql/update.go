@@ -83,9 +83,6 @@ func (innoDB) LastWriter(ctx context.Context, t *store.Table, scope *txn.Scope, 
 	return store.Self, nil
 }
 
-// A locking read goes on to the new row.
-func (innoDB) Reappeared(func() (bool, error)) (bool, error) { return false, nil }
-
 // The count says nothing: with clientFoundRows, it also has a row that was not written.
 func (innoDB) Evidence(t *store.Table, known catalog.Triggers, before, after record.Row, _ bool) table.Evidence {
 	return table.Evidence{

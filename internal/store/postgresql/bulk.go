@@ -1,14 +1,12 @@
 package postgresql
 
 import (
-	"context"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
-	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
@@ -100,8 +98,4 @@ func (postgres) InsertMany(t store.Shaped, rows []table.NewRow) *store.Statement
 		query.Write(", (", c.OnWrite, ")")
 	}
 	return query.Write(" FROM unnest(").Join(", ", columns).Write(")")
-}
-
-func (postgres) InsertManyReturning(ctx context.Context, t store.Shaped, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
-	return t.InsertEachReturning(ctx, scope, rows)
 }

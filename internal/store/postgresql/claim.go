@@ -45,7 +45,7 @@ func (postgres) ClaimAlone(on *txn.Autocommit, c store.Claim) ([]any, error) {
 	return claimed, txn.Deliver(func() error {
 		for i, row := range rows {
 			claimed[i] = c.Model.New()
-			if err := row.First(len(c.Columns)).Scan(c.Targets(claimed[i])...); err != nil {
+			if err := c.Into(claimed[i])(row); err != nil {
 				return err
 			}
 		}

@@ -39,9 +39,6 @@ func (postgres) Probe(context.Context, *store.Table, *txn.Scope, table.NewRow) (
 	return true, nil, nil
 }
 
-// An insert that meets a row which is newer than the snapshot has given a conflict.
-func (postgres) PastInsert(*store.Table) string { return "" }
-
 func (postgres) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *txn.Scope, row table.NewRow) (stored any, _ error) {
 	index := table.KeyIndex{Arbiter: t.Layout.Arbiter, NoArbiter: t.Layout.NoArbiter}
 	if row.Key.By != nil {

@@ -73,8 +73,6 @@ func (postgres) LastWriter(ctx context.Context, t *store.Table, scope *txn.Scope
 	return store.Self, nil
 }
 
-func (postgres) Reappeared(look func() (bool, error)) (bool, error) { return look() }
-
 func (postgres) AfterUpdate(context.Context, *store.Table, *txn.Scope, []table.Change, [][]any) error {
 	return nil
 }

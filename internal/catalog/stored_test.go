@@ -1,7 +1,9 @@
-package value
+package catalog
 
 import (
 	"testing"
+
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 func TestOnlyValuesThatNeedNoRoundingOrCuttingAreForeseen(t *testing.T) {
@@ -32,7 +34,12 @@ func TestOnlyValuesThatNeedNoRoundingOrCuttingAreForeseen(t *testing.T) {
 		{"integer[]", int64(1), unforeseen},
 		{"text", int64(1), unforeseen},
 	} {
-		got, certain := Stores(StorageOf(c.sqlType), c.value, "")
+		printed, _ := readType(c.sqlType)
+		form, known := postgresReader{}.formOf(printed)
+		if !known {
+			form, _ = mysqlReader{}.formOf(printed)
+		}
+		got, certain := value.Stores(form, c.value, "")
 		if !certain {
 			got = unforeseen
 		}
