@@ -49,9 +49,7 @@ type contender struct {
 // never change, because two releases that run side by side have to exclude each other.
 func newContender(core *runner.Runner, name string, term time.Duration) *contender {
 	id, holder := sha256.Sum256([]byte(name)), make([]byte, 16)
-	if _, err := rand.Read(holder); err != nil {
-		panic(err)
-	}
+	_, _ = rand.Read(holder) // It never returns an error.
 	pool := core.Pool()
 	if pool.IsConfined() {
 		term = maxTerm // A test's runner has one connection, which a renewal could not get during a transaction.

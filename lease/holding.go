@@ -51,16 +51,8 @@ func (c *contender) beginHolding(ctx context.Context) (context.Context, *holding
 	h := &holding{contender: c, renewed: c.sent}
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	ctx, h.cancelWork = context.WithCancelCause(ctx)
-	h.inBackground(h.keepRenewing)
+	h.background.Go(h.keepRenewing)
 	return txn.WithLease(ctx, h), h
-}
-
-func (h *holding) inBackground(work func()) {
-	h.background.Add(1)
-	go func() {
-		defer h.background.Done()
-		work()
-	}()
 }
 
 func (h *holding) end() {
@@ -113,7 +105,7 @@ func (h *holding) keepRenewing() {
 		if untilDue <= 0 {
 			if tried = time.Now(); h.renewing.Load() < maxRenewing {
 				h.renewing.Add(1)
-				h.inBackground(h.renew)
+				h.background.Go(h.renew)
 			}
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/handle"
@@ -49,10 +50,8 @@ func nameKey(name string) int64 {
 }
 
 func lock(ctx context.Context, scope *txn.Scope, key int64, opts []Option) error {
-	for _, option := range opts {
-		if option != NoWait {
-			return errors.New("sqlock: the only option for a named lock is NoWait")
-		}
+	if slices.ContainsFunc(opts, func(option Option) bool { return option != NoWait }) {
+		return errors.New("sqlock: the only option for a named lock is NoWait")
 	}
 	if scope.Attempt().Options().ReadOnly {
 		return errors.New("sqlock: a named lock needs a transaction that can write, not one from retry.ReadOnly or replica.Set.Read")

@@ -37,12 +37,10 @@ func AfterGrace(ctx context.Context, grace time.Duration, then func()) (stop fun
 
 // WaitFor reports whether done was closed within the limit.
 func WaitFor(done <-chan struct{}, limit time.Duration) bool {
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
 	select {
 	case <-done:
 		return true
-	case <-timer.C:
+	case <-time.After(limit):
 		return false
 	}
 }

@@ -37,9 +37,7 @@ type Token struct {
 // The way that a key becomes an id must never change.
 func NewToken(ctx context.Context, pool *txn.Pool, key string, request []byte) *Token {
 	t := &Token{key: key, nonce: make([]byte, 16)}
-	if _, err := rand.Read(t.nonce); err != nil {
-		panic(err)
-	}
+	_, _ = rand.Read(t.nonce) // It never returns an error.
 	if key != "" {
 		sum := sha256.Sum256([]byte(key))
 		t.id, t.marks = sum[:], marksOf(ctx, pool, request)

@@ -135,12 +135,10 @@ func (c *Call) namingTable(err error) error {
 		return nil
 	}
 	err = sqlock.Classify(err)
-	var exists *sqlock.ExistsError
-	if errors.As(err, &exists) && exists.Table == "" {
+	if exists, ok := errors.AsType[*sqlock.ExistsError](err); ok && exists.Table == "" {
 		exists.Table = c.Table
 	}
-	var check *sqlock.CheckError
-	if errors.As(err, &check) && check.Table == "" {
+	if check, ok := errors.AsType[*sqlock.CheckError](err); ok && check.Table == "" {
 		check.Table = c.Table
 	}
 	return err

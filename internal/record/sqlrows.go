@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -81,8 +82,5 @@ func (inert) Close() error                               { return nil }
 // CloseRows closes rows and returns the error that ended them, if any.
 func CloseRows(rows *sql.Rows) error {
 	closeErr := rows.Close()
-	if err := rows.Err(); err != nil {
-		return err
-	}
-	return closeErr
+	return cmp.Or(rows.Err(), closeErr)
 }

@@ -35,11 +35,9 @@ func (r *Runner) Persist(ctx context.Context, try func(context.Context) error) e
 
 // Sleep waits for d. It fails only if ctx ends.
 func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
-	case <-timer.C:
+	case <-time.After(d):
 	}
 	return ctx.Err()
 }

@@ -99,13 +99,11 @@ func (p *pool) Pin(ctx context.Context) (backend.Conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	limit := time.NewTimer(maxWait)
-	defer limit.Stop()
 	select {
 	case p.turn <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-limit.C:
+	case <-time.After(maxWait):
 		return nil, errWaited
 	}
 	// With no socket and no address, nothing will try to end the real session.

@@ -134,11 +134,9 @@ func (s *lineSet) giveWay(from backend.Pool, came time.Time) (w *waiter) {
 
 // await returns when it is the waiter's turn to ask the pool, and passes the turn on.
 func (s *lineSet) await(ctx context.Context, pool any, w *waiter) {
-	limit := time.NewTimer(giveWayFor)
-	defer limit.Stop()
 	select {
 	case <-w.turn:
-	case <-limit.C:
+	case <-time.After(giveWayFor):
 	case <-ctx.Done():
 	}
 	s.change(pool, func(l *line) { l.waiters = without(l.waiters, w) })

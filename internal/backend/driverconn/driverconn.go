@@ -101,8 +101,7 @@ func inspectWrapped(wrapper reflect.Value, depth int) (found Details) {
 		copied.Set(wrapper)
 		wrapper = copied
 	}
-	for i := range wrapper.NumField() {
-		field := wrapper.Field(i)
+	for _, field := range wrapper.Fields() {
 		if !field.Type().Implements(reflect.TypeFor[driver.Conn]()) {
 			continue
 		}

@@ -2,6 +2,7 @@ package pgxnative
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql/driver"
 	"fmt"
 	"slices"
@@ -110,9 +111,7 @@ func (s *sender) readRows(raw pgx.Rows, statement backend.Statement) (reply back
 		reply.Rows = append(reply.Rows, row)
 	}
 	raw.Close()
-	if raw.Err() != nil {
-		err = raw.Err()
-	}
+	err = cmp.Or(raw.Err(), err)
 	if statement.Limit == 0 {
 		reply.Result = result{raw.CommandTag()}
 	}

@@ -1,6 +1,7 @@
 package pgxnative
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -171,10 +172,7 @@ func (s *sender) sendPipeline(ctx context.Context, flight []backend.Statement, r
 			replies[i], err = s.readRows(rows, flight[i])
 		}
 	}
-	if closeErr := results.Close(); err == nil {
-		return closeErr
-	}
-	return err
+	return cmp.Or(err, results.Close())
 }
 
 // arguments appends a statement's arguments to list, in the form that pgx takes.

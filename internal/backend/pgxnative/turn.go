@@ -31,12 +31,10 @@ func (t turn) await() bool {
 	if t.take() {
 		return true
 	}
-	limit := time.NewTimer(backend.CancelGrace)
-	defer limit.Stop()
 	select {
 	case t <- struct{}{}:
 		return true
-	case <-limit.C:
+	case <-time.After(backend.CancelGrace):
 		return false
 	}
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -110,9 +111,7 @@ func (c *cursor) close(err, end error) error {
 	if c.unwatch != nil {
 		c.unwatch()
 	}
-	if closeErr := record.CloseRows(c.rows); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, record.CloseRows(c.rows))
 	c.another, c.end = false, end
 	if err = c.finish(err); err != nil {
 		c.end = err
