@@ -97,11 +97,8 @@ func mysqlJoinTokens(rows []LedgerRow) string {
 }
 
 func mysqlLedgerRows(rows []LedgerRow) string {
-	return "sqlock_ledger (token, nonce, receipt, created_at) VALUES " + listOf("(?, ?, ?, UTC_TIMESTAMP(6))", rows)
-}
-
-func listOf(item string, rows []LedgerRow) string {
-	return item + strings.Repeat(", "+item, len(rows)-1)
+	const one = "(?, ?, ?, UTC_TIMESTAMP(6))"
+	return "sqlock_ledger (token, nonce, receipt, created_at) VALUES " + one + strings.Repeat(", "+one, len(rows)-1)
 }
 
 func valuesOf(rows []LedgerRow, columns ...func(LedgerRow) any) []any {

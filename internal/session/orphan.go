@@ -84,7 +84,10 @@ func (p *Pool) endSessionLater(caller context.Context, target engine.Address, de
 
 // readyAndRelease describes a session and ends the orphans on its server, and does no other work.
 func (s *Session) readyAndRelease() {
-	if s.readyAlone() == nil {
+	silence := new(alarm)
+	silence.watch(s.ctx)
+	defer silence.close()
+	if s.ready(false, silence, nil) == nil {
 		s.release()
 	} else {
 		s.conn.Discard()

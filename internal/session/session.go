@@ -110,14 +110,6 @@ func (s *Session) ready(needsPrimary bool, silence *alarm, open opening) error {
 	return open(ctx, s)
 }
 
-// readyAlone calls ready for a session that needs no primary and has no alarm yet.
-func (s *Session) readyAlone() error {
-	silence := new(alarm)
-	silence.watch(s.ctx)
-	defer silence.close()
-	return s.ready(false, silence, nil)
-}
-
 // describe asks the server about the session, unless the answer is remembered.
 func (s *Session) describe(ctx context.Context) error {
 	if s.link.Described || s.pool.engine == nil {

@@ -30,11 +30,7 @@ func (p *Pool) Start(ctx context.Context, flight ...backend.Statement) (backend.
 	if scope := p.ScopeIn(ctx); scope != nil {
 		return scope.Start(ctx, flight...)
 	}
-	c, err := p.start(ctx, request{flight: flight, author: backend.User})
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return p.start(ctx, request{flight: flight, author: backend.User})
 }
 
 func (p *Pool) start(ctx context.Context, r request) (ownCall, error) {

@@ -33,11 +33,7 @@ type call struct {
 // Start implements backend.Guard.
 func (s *Scope) Start(ctx context.Context, flight ...backend.Statement) (backend.Call, error) {
 	s.attempt.notes.ranOthers.Store(true)
-	c, err := s.start(ctx, request{flight: flight, author: backend.User})
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return s.start(ctx, request{flight: flight, author: backend.User})
 }
 
 func (s *Scope) start(ctx context.Context, r request) (ownCall, error) {

@@ -47,7 +47,10 @@ func (p *Pool) startEnclosed(ctx context.Context, r request) (ownCall, error) {
 	if r.effects.Any(sqltext.Ends) {
 		return nil, errNeedsNoTransaction
 	}
-	a, err := p.beginEnclosing(ctx, r)
+	if r.author != backend.User || !r.mayWrite() {
+		ctx = Unfenced(ctx) // Leases fence only a user's write.
+	}
+	a, err := p.Begin(ctx, Options{OneStatement: true})
 	if err != nil {
 		return nil, BlameLease(ctx, err)
 	}
@@ -68,14 +71,6 @@ func (p *Pool) startEnclosed(ctx context.Context, r request) (ownCall, error) {
 		return nil, a.Finish(err)
 	}
 	return enclosedCall{statement, a, r.mayWrite()}, nil
-}
-
-// beginEnclosing begins the statement's transaction. Leases fence only a user's write.
-func (p *Pool) beginEnclosing(ctx context.Context, r request) (*Attempt, error) {
-	if r.author != backend.User || !r.mayWrite() {
-		ctx = Unfenced(ctx)
-	}
-	return p.Begin(ctx, Options{OneStatement: true})
 }
 
 // An enclosedCall commits when it is finished, as its statement would have by itself.

@@ -41,14 +41,6 @@ type answer struct {
 	use cacheUse
 }
 
-func (c *conn) sendCached(ctx context.Context, statement backend.Statement, confirmOpen bool) answer {
-	args, err := directArguments(c.driverConn, statement.Args)
-	if err != nil {
-		return answer{err: err}
-	}
-	return c.directly(ctx, cachedRun{c, ctx, keyOf(statement), args, statement.Limit, confirmOpen})
-}
-
 // A cachedRun is one run of a statement from the cache.
 type cachedRun struct {
 	conn        *conn
@@ -83,8 +75,14 @@ func (r cachedRun) runAside() answer {
 	return got
 }
 
-// directly runs work with sole use of the driver's connection.
-func (c *conn) directly(ctx context.Context, work cachedRun) (got answer) {
+// sendCached runs a statement from the cache, with sole use of the driver's connection.
+func (c *conn) sendCached(ctx context.Context, statement backend.Statement, confirmOpen bool) (got answer) {
+	args, err := directArguments(c.driverConn, statement.Args)
+	if err != nil {
+		return answer{err: err}
+	}
+	work := cachedRun{c, ctx, keyOf(statement), args, statement.Limit, confirmOpen}
+
 	c.direct.Lock()
 	defer c.direct.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -95,7 +93,7 @@ func (c *conn) directly(ctx context.Context, work cachedRun) (got answer) {
 	}
 	// On an error or a panic, Raw would close the connection, and wait for the transaction to end.
 	var panicked any
-	err := c.pinned.Raw(func(any) error {
+	err = c.pinned.Raw(func(any) error {
 		defer func() { panicked = recover() }()
 		if ctx.Done() == nil || c.link.Driver.HeedsContext() {
 			got = work.run()
