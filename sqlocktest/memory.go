@@ -3,7 +3,6 @@ package sqlocktest
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,12 +10,14 @@ import (
 	"sync"
 
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
 )
 
 var postgres = engine.PostgreSQL()
 
 // memory answers the runner's own statements as PostgreSQL would, and no others.
 type memory struct {
+	record.Inert
 	mu        sync.Mutex
 	committed map[string]row
 }
@@ -25,8 +26,6 @@ type memory struct {
 type row struct{ nonce, receipt []byte }
 
 func (m *memory) Connect(context.Context) (driver.Conn, error) { return &session{memory: m}, nil }
-func (m *memory) Driver() driver.Driver                        { return m }
-func (m *memory) Open(string) (driver.Conn, error)             { return nil, errors.ErrUnsupported }
 
 type session struct {
 	*memory
@@ -39,8 +38,6 @@ func noServer(query string) error {
 }
 
 func (s *session) Prepare(query string) (driver.Stmt, error) { return nil, noServer(query) }
-func (s *session) Begin() (driver.Tx, error)                 { return nil, errors.ErrUnsupported }
-func (s *session) Close() error                              { return nil }
 func (s *session) Rollback() error                           { return nil }
 
 func (s *session) BeginTx(context.Context, driver.TxOptions) (driver.Tx, error) {

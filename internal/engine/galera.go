@@ -31,16 +31,17 @@ func AskLatestMembership(ctx context.Context, db Querier) (membership string, er
 		return "", err
 	}
 	// With that setting, BEGIN waits for the cluster. It also keeps a proxy from passing the question to another node.
-	if err := execAll(ctx, db, "ROLLBACK", "SET SESSION wsrep_sync_wait = 1", "BEGIN"); err != nil {
+	if err := ExecAll(ctx, db, "ROLLBACK", "SET SESSION wsrep_sync_wait = 1", "BEGIN"); err != nil {
 		return "", err
 	}
 	if membership, err = AskMembership(ctx, db); err != nil {
 		return "", err
 	}
-	return membership, execAll(ctx, db, "ROLLBACK", fmt.Sprint("SET SESSION wsrep_sync_wait = ", own))
+	return membership, ExecAll(ctx, db, "ROLLBACK", fmt.Sprint("SET SESSION wsrep_sync_wait = ", own))
 }
 
-func execAll(ctx context.Context, db Querier, statements ...string) error {
+// ExecAll runs statements in order until one fails.
+func ExecAll(ctx context.Context, db Querier, statements ...string) error {
 	for _, statement := range statements {
 		if _, err := db.Exec(ctx, statement); err != nil {
 			return err

@@ -31,16 +31,14 @@ func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 	if slices.ContainsFunc(strangers, func(name string) bool { return strings.Contains(strings.ToLower(version), name) }) {
 		e.distrust(version)
 	}
-	if err := e.readDialect(ctx, db, version); err != nil {
+	err := e.readDialect(ctx, db, version)
+	if err == nil && e.Name != postgresName {
+		err = e.readInnoDBSettings(ctx, db)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
 	}
-	if e.Name == postgresName {
-		return e, nil
-	}
-	if err := e.readInnoDBSettings(ctx, db); err != nil {
-		return nil, fmt.Errorf("server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
-	}
-	if e.Unrecognized() {
+	if e.Name == postgresName || e.Unrecognized() {
 		return e, nil
 	}
 	if err := e.readVariables(ctx, db, version); err != nil {

@@ -56,10 +56,7 @@ func read(err error) (Error, bool) {
 	if postgres, ok := err.(interface{ SQLState() string }); ok {
 		return Error{Code: postgres.SQLState(), fields: fields}, true
 	}
-	if fields.Kind() != reflect.Struct {
-		return Error{}, false
-	}
-	if fields.Type().Name() == "MySQLError" {
+	if fields.Kind() == reflect.Struct && fields.Type().Name() == "MySQLError" {
 		if number := fields.FieldByName("Number"); number.CanUint() {
 			return Error{Code: strconv.FormatUint(number.Uint(), 10), MySQL: true, fields: fields}, true
 		}

@@ -21,12 +21,7 @@ func placeWitness(ctx context.Context, root *Scope) error {
 	if !root.attempt.needsWitness() {
 		return nil
 	}
-	for _, statement := range engine.PlaceWitnessSQL {
-		if _, err := root.Exec(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
+	return engine.ExecAll(ctx, root, engine.PlaceWitnessSQL...)
 }
 
 // askWitness fails if the cluster has aborted the transaction. It runs just before

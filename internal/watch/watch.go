@@ -93,10 +93,7 @@ func (c *Clock) EndIn(reported *Contention, err error) {
 	if event.Outcome != observe.Stale && event.Outcome != observe.Conflict && event.Outcome != observe.Locked {
 		return
 	}
-	repeated := false
-	if reported != nil {
-		repeated = reported.last.Swap(event.Outcome) == event.Outcome
-	}
+	repeated := reported != nil && reported.last.Swap(event.Outcome) == event.Outcome
 	if repeated && event.Kind == observe.Attempt {
 		return
 	}
