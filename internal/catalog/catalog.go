@@ -50,6 +50,8 @@ type Triggers struct {
 	MayRewrite bool
 	// canDefer is set on an engine whose triggers can wait until COMMIT.
 	canDefer bool
+	// inParts is set if the table's partitions or heirs may get triggers of their own.
+	inParts bool
 }
 
 // Doubted returns what is left of an answer that may be about another table, or out of date.
@@ -74,6 +76,7 @@ type Table struct {
 	latest      atomic.Pointer[Revision]
 	definitions answers[*Definition]
 	differed    atomic.Pointer[time.Time]
+	inParts     atomic.Bool
 	triggers    answers[Triggers]
 	shapes      answers[[]table.Shape]
 }
@@ -163,6 +166,9 @@ func (t *Table) LastTriggers(partition string) (_ Triggers, fresh bool) {
 	return t.triggers.last(partition)
 }
 
+// InParts reports whether the table has been seen to have partitions or heirs.
+func (t *Table) InParts() bool { return t.inParts.Load() }
+
 // An Asker runs a question where a refusal by the server does no harm. It reports false, and no error, for such a refusal.
 type Asker func(question func(context.Context, engine.Querier) error) (answered bool, _ error)
 
@@ -175,6 +181,9 @@ func (t *Table) Triggers(partition string, ask Asker) (Triggers, error) {
 		})
 		if !answered {
 			known = t.reader.unknown()
+		}
+		if known.inParts {
+			t.inParts.Store(true)
 		}
 		return known, err
 	})

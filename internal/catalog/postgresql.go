@@ -22,15 +22,20 @@ const postgresFamily = `WITH RECURSIVE family (id) AS (
 const postgresTriggers = postgresFamily + `
 SELECT COALESCE(bool_or(relkind NOT IN ('r', 'p')), false),
 	COALESCE(bool_or(relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgname <> 'sqlock_version')), false),
-	COALESCE(bool_or(relkind IN ('r', 'p') AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgtype & 2 = 0))), false)
+	COALESCE(bool_or(relkind IN ('r', 'p') AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal AND tgtype & 2 = 0))), false),
+	count(*) > 1, COALESCE(has_table_privilege(to_regclass($1::text), 'SELECT'), false)
 FROM family JOIN pg_class ON oid = id`
 
-// PostgresTriggerTests returns two tests for a statement on the table with a quoted name: that it has no trigger,
-// and that it has none that runs after a write. The name is a constant, which the server looks up once for each plan.
-func PostgresTriggerTests(table string) (none, noneAfter string) {
-	escaped := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(table)
-	absent := "NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = E'" + escaped + "'::regclass AND NOT tgisinternal AND "
-	return absent + "tgname <> 'sqlock_version')", absent + "tgtype & 2 = 0)"
+// PostgresTriggerTests returns two tests for a statement on the table with a quoted name: that it has no trigger, and that it has none
+// that runs after a write. The name is a constant, which the server looks up once for each plan. inParts tests each row's partition too.
+func PostgresTriggerTests(table string, inParts bool) (none, noneAfter string) {
+	owners := "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(table) + "'::regclass"
+	if inParts {
+		owners += ", " + table + ".tableoid"
+	}
+	// IS FALSE keeps the planner from making a join of it.
+	some := "(EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid IN (" + owners + ") AND NOT tgisinternal AND "
+	return some + "tgname <> 'sqlock_version') IS FALSE)", some + "tgtype & 2 = 0) IS FALSE)"
 }
 
 func (postgresReader) triggers(ctx context.Context, db engine.Querier, of Names) (t Triggers, _ error) {
@@ -39,9 +44,13 @@ func (postgresReader) triggers(ctx context.Context, db engine.Querier, of Names)
 		return t, err
 	}
 	t.canDefer = true
-	err = rows[0].Scan(&t.View, &t.Present, &t.MayRewrite)
+	var hasParts, seesParts bool
+	err = rows[0].Scan(&t.View, &t.Present, &t.MayRewrite, &hasParts, &seesParts)
 	t.Present = t.Present || t.View
-	t.Absent, t.MayUndo = !t.Present, t.Present
+	t.Absent, t.MayUndo, t.inParts = !t.Present, t.Present, hasParts && seesParts
+	if hasParts && !seesParts { // No statement could test the answer.
+		t = t.Doubted()
+	}
 	return t, err
 }
 

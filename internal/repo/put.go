@@ -62,7 +62,9 @@ func (u *use) put(ctx context.Context, scope *txn.Scope, row table.NewRow, patch
 				return err
 			}
 		}
-		inserted, err = u.tryInsert(ctx, scope, row, round)
+		if err = u.rows.CheckGone(scope, w.Write); err == nil {
+			inserted, err = u.tryInsert(ctx, scope, row, round)
+		}
 	}
 	if err != nil {
 		return err

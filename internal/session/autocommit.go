@@ -35,10 +35,11 @@ func (p *Pool) Visit(ctx context.Context, v *Visit) (err error) {
 // Forget lets go of the caller's context.
 func (v *Visit) Forget() { v.alarm.close() }
 
-// ForRead returns the context for a read. Unwatch must follow. Unless sqlock can end the session
-// itself, the driver gets to cancel the read before the connection is cut, since nothing else can stop it.
-func (v *Visit) ForRead() context.Context {
-	if v.facts.Address.ID != 0 && v.link.Socket != nil {
+// ForRead returns the context for a read. Unwatch must follow. Watching one costs lib/pq two goroutines, so there a quick read is left
+// to finish, as BEGIN is, if sqlock can end the session itself. Otherwise the driver gets to cancel the
+// read before the connection is cut, since behind a pooler nothing else can stop it.
+func (v *Visit) ForRead(quick bool) context.Context {
+	if quick && !v.link.Driver.HeedsContext() && v.facts.Address.ID != 0 && v.link.Socket != nil {
 		return v.forQuickWork(&v.alarm)
 	}
 	v.alarm.set(backend.CancelGrace, (*cutting)(v.Session))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sqlock/sqlock"
@@ -30,6 +31,9 @@ type lastRead struct {
 	changes int32
 	// overtaken is set if somebody else's change has come between the read and one of the attempt's writes.
 	overtaken bool
+	// unexplained has the columns that have changed since the read, perhaps by the attempt's own SQL or a trigger. A server shows at most
+	// who wrote a row last, so that may hide another's change. The version is among them if it has risen by more than the attempt can account for.
+	unexplained []*table.Column
 }
 
 // lockedFirst stands in for the lastRead of a row that the attempt has held from its start, so that nobody else can change it.
@@ -47,8 +51,9 @@ func (t *Table) noteRead(scope *txn.Scope, model any, row record.Row) error {
 		return err
 	}
 	if _, held := scope.Memory().Recall(t.readOf(key)).(lockedFirst); !held {
-		scope.Remember(t.readOf(key), lastRead{row: row, changes: scope.Changes()})
-		scope.Remember(t.readOf(nil), true) // Some row of the table has been read.
+		root := scope.Attempt().Root() // The caller keeps what it has read, even if a savepoint rolls back.
+		root.Remember(t.readOf(key), lastRead{row: row, changes: scope.Changes()})
+		root.Remember(t.readOf(nil), true) // Some row of the table has been read.
 	}
 	return nil
 }
@@ -60,9 +65,13 @@ func (t *Table) forgetReads(scope *txn.Scope, models []any) {
 	}
 	keys, _ := t.KeysOf(models)
 	for _, key := range keys {
-		if t.lastRead(scope, key) != nil {
-			scope.Remember(t.readOf(key), nil)
-		}
+		t.forgetRead(scope, key)
+	}
+}
+
+func (t *Table) forgetRead(scope *txn.Scope, key []any) {
+	if t.lastRead(scope, key) != nil {
+		scope.Remember(t.readOf(key), nil)
 	}
 }
 
@@ -78,7 +87,8 @@ func (t *Table) lastRead(scope *txn.Scope, key []any) *lastRead {
 
 // respelled returns w with its key as the server has it, if the row may have been read under another spelling, as in another letter case.
 func (t *Table) respelled(ctx context.Context, scope *txn.Scope, w Write) (_ Write, err error) {
-	if scope.Memory().IsEmpty() || !w.Overwrites() || hasOneSpelling(t.Key, w.Key.Values) || scope.Memory().Recall(t.readOf(nil)) == nil {
+	if scope.Memory().IsEmpty() || !w.Overwrites() || hasOneSpelling(t.Key, w.Key.Values) ||
+		scope.Memory().Recall(t.readOf(nil)) == nil || t.mayRefuseLocks(scope) {
 		return w, nil
 	}
 	locked, err := t.LockAndCheck(ctx, scope, Write{Write: table.Write{Key: w.Key}, Held: w.Held})
@@ -92,74 +102,115 @@ func (t *Table) respelled(ctx context.Context, scope *txn.Scope, w Write) (_ Wri
 	return w, err
 }
 
+// mayRefuseLocks reports whether the table may be a view that takes an UPDATE, but cannot be locked.
+func (t *Table) mayRefuseLocks(scope *txn.Scope) bool {
+	live := t.Live(scope)
+	return live.HidesLocks && !live.Stamped
+}
+
 // storeAfterRead is store for a row that the attempt has read.
 func (t *Table) storeAfterRead(ctx context.Context, scope *txn.Scope, w Write, read lastRead) (row record.Row, err error) {
-	if !read.overtaken && !w.Overwrites() {
+	if w.ChecksVersion() || !read.overtaken && (!w.Overwrites() || t.mayRefuseLocks(scope)) {
 		// Most often the row is still as it was read, which the write can test by itself.
-		unchanged, _ := t.VersionIs(read.row.Cells[t.Version.Index])
 		hopeful, changes := w, scope.Changes()
-		hopeful.Conditions = append([]table.Condition{unchanged}, w.Conditions...)
-		if row, err = t.store(ctx, scope, hopeful); err == nil {
-			t.noteOwnWrite(scope, w.Key.Values, read, row)
+		if !w.ChecksVersion() {
+			unchanged, _ := t.VersionIs(read.row.Cells[t.Version.Index])
+			hopeful.Conditions = append([]table.Condition{unchanged}, w.Conditions...)
 		}
-		if !errors.Is(err, sqlock.ErrStale) || scope.Failed() {
+		if row, err = t.store(ctx, scope, hopeful); err == nil {
+			t.noteOwnWrite(scope, w.Write, read, row)
+		}
+		if w.ChecksVersion() || !errors.Is(err, sqlock.ErrStale) || scope.Failed() {
 			return row, err
 		}
 		read.changes += scope.Changes() - changes // That write has changed nothing.
 	}
 	locked, err := t.LockAndCheck(ctx, scope, Write{Write: table.Write{Key: w.Key}, Held: w.Held})
-	if err != nil {
-		return row, err
+	if err == nil {
+		err = t.checkRead(ctx, scope, w.Write, &read, locked)
 	}
-	if read, err = t.checkRead(ctx, scope, w.Write, read, locked); err != nil {
+	if err != nil {
 		return row, err
 	}
 	w.Held = &locked
 	if row, err = t.store(ctx, scope, w); err == nil {
-		t.noteOwnWrite(scope, w.Key.Values, read, row)
+		t.noteOwnWrite(scope, w.Write, read, row)
 	}
 	return row, err
 }
 
-// checkRead finds out whether a locked row has been overtaken since it was read, and refuses a write that would then overwrite it.
-func (t *Table) checkRead(ctx context.Context, scope *txn.Scope, w table.Write, read lastRead, locked record.Row) (_ lastRead, err error) {
+// checkRead brings a read up to date with its locked row, and refuses a write that would overwrite another's change.
+func (t *Table) checkRead(ctx context.Context, scope *txn.Scope, w table.Write, read *lastRead, locked record.Row) error {
 	if !read.overtaken {
-		read.overtaken, err = t.isOvertaken(ctx, scope, w, read, locked)
+		if err := t.explain(ctx, scope, w, read, locked); err != nil {
+			return err
+		}
 	}
-	if err == nil && read.overtaken && w.Overwrites() {
-		err = stale(t, scope, w.Key, read.row.Cells, locked.Cells)
+	switch {
+	case !w.Overwrites():
+	case read.overtaken:
+		return stale(t, scope, w.Key, read.row.Cells, locked.Cells)
+	case slices.Contains(read.unexplained, t.Version) || slices.ContainsFunc(read.unexplained, w.Replaces):
+		t.doubt(scope, w.Key)
 	}
-	return read, err
+	return nil
 }
 
-// isOvertaken reports whether somebody else may have changed a locked row since it was read. A server shows at most who wrote a row
-// last, so the attempt's own write can hide another's. If that could matter, the next attempt settles it by locking the row first.
-func (t *Table) isOvertaken(ctx context.Context, scope *txn.Scope, w table.Write, read lastRead, locked record.Row) (bool, error) {
+// explain finds out, as far as the server shows it, who has changed a locked row since it was read.
+func (t *Table) explain(ctx context.Context, scope *txn.Scope, w table.Write, read *lastRead, locked record.Row) error {
 	before, beforeErr := t.Version.Int64Of(read.row.Cells[t.Version.Index])
 	now, nowErr := t.Version.Int64Of(locked.Cells[t.Version.Index])
-	replacesUnread := slices.ContainsFunc(w.Changes, func(ch table.Change) bool {
-		return ch.Kind == table.Set && !value.SameCell(read.row.Cells[ch.Column.Index], locked.Cells[ch.Column.Index])
-	})
-	ownWrites := int64(scope.Changes() - read.changes)
-	switch err := cmp.Or(beforeErr, nowErr); {
-	case err != nil || now == before && !replacesUnread:
-		return false, err
-	case ownWrites == 0:
-		return true, nil
+	changed, ownWrites, writer := t.changedColumns(read.row, locked), int64(scope.Changes()-read.changes), Another
+	matters := now != before || slices.ContainsFunc(changed, w.Replaces)
+	err := cmp.Or(beforeErr, nowErr)
+	if err == nil && matters && ownWrites > 0 {
+		writer, err = t.Engine.LastWriter(ctx, t, scope, w.Key, now)
 	}
-	writer, err := t.Engine.LastWriter(ctx, t, scope, w.Key, now)
-	switch {
-	case writer == Another && now >= before: // A version goes back if the caller rolls back to a savepoint of its own.
-		return true, err
-	case writer == Self && now-before <= ownWrites && !replacesUnread:
-		return false, err
+	// A version also goes back if the caller rolls back to a savepoint.
+	if read.overtaken = matters && writer == Another && (now >= before || scope.Changes() == 0); read.overtaken {
+		return err
 	}
-	return scope.Attempt().CanRestart(), err
+	if now != before && (writer != Self || now-before > ownWrites) {
+		changed = append(changed, t.Version)
+	}
+	read.row, read.unexplained = locked, slices.Concat(read.unexplained, changed)
+	return err
 }
 
-func (t *Table) noteOwnWrite(scope *txn.Scope, key []any, read lastRead, written record.Row) {
-	if !read.overtaken {
-		read.row, read.changes = written, scope.Changes()
+// changedColumns leaves out the version.
+func (t *Table) changedColumns(before, after record.Row) []*table.Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c *table.Column) bool {
+		return c == t.Version || value.SameCell(before.Cells[c.Index], after.Cells[c.Index])
+	})
+}
+
+// doubt has the attempt fail just before COMMIT, so that the next one can lock all the rows in doubt before it reads them.
+// A transaction that has only one attempt takes the changes for its own.
+func (t *Table) doubt(scope *txn.Scope, key table.Key) {
+	if a := scope.Attempt(); a.CanRestart() || a.Options().Earlier != nil {
+		t.noteStale(scope, key.Values)
+		a.RunLast(t.readOf(nil), func(context.Context, *txn.Scope) error {
+			return fmt.Errorf("%w: %s: a row has changed between Get and To, perhaps not only by this transaction; read it with Lock", sqlock.ErrStale, t.Name)
+		})
 	}
-	scope.Remember(t.readOf(key), read)
+}
+
+// CheckGone comes before a Put inserts a row, which the attempt may have read before it was deleted.
+func (t *Table) CheckGone(scope *txn.Scope, w table.Write) error {
+	switch read := t.lastRead(scope, w.Key.Values); {
+	case read == nil || w.Key.By != nil || !w.Overwrites():
+	case read.changes == scope.Changes():
+		return fmt.Errorf("%w: %s: the row has been deleted since it was read", sqlock.ErrStale, t.Name)
+	default:
+		t.doubt(scope, w.Key)
+	}
+	return nil
+}
+
+func (t *Table) noteOwnWrite(scope *txn.Scope, w table.Write, read lastRead, written record.Row) {
+	if !read.overtaken {
+		unasked := slices.DeleteFunc(t.changedColumns(read.row, written), func(c *table.Column) bool { return w.Explains(c, read.row, written) })
+		read.row, read.changes, read.unexplained = written, scope.Changes(), slices.Concat(read.unexplained, unasked)
+	}
+	scope.Remember(t.readOf(w.Key.Values), read)
 }

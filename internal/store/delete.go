@@ -22,6 +22,7 @@ func (t *Table) Delete(ctx context.Context, scope *txn.Scope, plain table.Write)
 	}
 	if err == nil {
 		t.keepLockOrder(scope, w.Key.Values)
+		t.forgetRead(scope, w.Key.Values)
 	}
 	return err
 }

@@ -108,7 +108,7 @@ type Syntax struct {
 	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
 	CheckNow string
 	// TriggerTests, if set, returns the SQL for a Table's NoTriggers and NoRewrites.
-	TriggerTests func(quoted string) (none, noneAfter string)
+	TriggerTests func(quoted string, inParts bool) (none, noneAfter string)
 }
 
 // ColumnSQL has the SQL for reading, comparing and storing the values of one column.

@@ -43,11 +43,11 @@ func (t *Table) TableName() string { return t.Name }
 func (t *Table) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) error {
 	keys = slices.CompactFunc(keys, func(a, b []any) bool { return slices.EqualFunc(a, b, value.Same) })
 	keys = keys[:min(len(keys), MaxKeys(t.Key))]
-	for _, key := range keys {
-		scope.Remember(t.readOf(key), lockedFirst{})
-	}
-	query := t.searchByKey(t.WriteLock()).selectRows(keys)
+	search := t.searchForBatch(t.WriteLock())
+	query := search.selectRows(keys)
 	query.PastSnapshot = true // The callback has read nothing yet.
-	_, err := scope.Send(ctx, query.ForRows(1), nil)
-	return err
+	return search.read(ctx, scope, query, func(m *Match, _ string) error {
+		scope.Remember(t.readOf(m.Key), lockedFirst{})
+		return nil
+	})
 }

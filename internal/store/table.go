@@ -29,11 +29,10 @@ type Table struct {
 	Quoted, List string
 	// Alive tests that a row has not been deleted. OnWrite is what every UPDATE assigns.
 	Alive, OnWrite []Expr
-	// NoTriggers tests that no trigger has been added since the catalog was asked, and NoRewrites that none
-	// has been which may change a written row. They are empty if there is no such test, or no need of one.
-	NoTriggers, NoRewrites []Expr
 
 	columns []ColumnSQL
+	// whole and inParts are empty if there are no such tests, or no need of them.
+	whole, inParts triggerTests
 	// fullVersion is the highest version.
 	fullVersion string
 	lastShow    atomic.Pointer[showQuery]
@@ -68,8 +67,7 @@ func newTable(server *engine.Engine, e Engine, d *table.Description, layout *tab
 	})
 	t.Quoted, t.List = server.Syntax.QuoteTable(layout.Schema, layout.Table), t.selectList(t.Columns)
 	if tests := t.Syntax.TriggerTests; tests != nil && !d.NoTriggers {
-		none, noneAfter := tests(t.Quoted)
-		t.NoTriggers, t.NoRewrites = []Expr{Text(none)}, []Expr{Text(noneAfter)}
+		t.whole, t.inParts = newTriggerTests(tests(t.Quoted, false)), newTriggerTests(tests(t.Quoted, true))
 	}
 	if t.Version != nil {
 		t.fullVersion = strconv.FormatUint(min(t.Version.Integers.Highest, math.MaxInt64), 10)

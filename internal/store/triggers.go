@@ -9,6 +9,25 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
+type triggerTests struct{ none, noneAfter []Expr }
+
+func newTriggerTests(none, noneAfter string) triggerTests {
+	return triggerTests{[]Expr{Text(none)}, []Expr{Text(noneAfter)}}
+}
+
+func (t *Table) triggerTests() triggerTests {
+	if t.Catalog.InParts() {
+		return t.inParts
+	}
+	return t.whole
+}
+
+// NoTriggers tests, in a statement on the table, that no trigger has been added since the catalog was asked. It may be empty.
+func (t *Table) NoTriggers() []Expr { return t.triggerTests().none }
+
+// NoRewrites is NoTriggers for the triggers that may change a row after it has been written.
+func (t *Table) NoRewrites() []Expr { return t.triggerTests().noneAfter }
+
 // Triggers returns what the catalog says, if it can be asked now, and otherwise what it last said.
 func (t *Table) Triggers(ctx context.Context, scope *txn.Scope) (known catalog.Triggers, err error) {
 	known, fresh := t.Catalog.LastTriggers(scope.Partition())

@@ -19,11 +19,12 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 	if t.keepLockOrder(scope, keys...); t.OnlyChecks(w) {
 		return t.ModelsOf(before, false)
 	}
-	reads := map[int]lastRead{}
+	reads := map[int]*lastRead{}
 	for i, key := range wanted {
 		if read := t.lastRead(scope, before[i].Key); read != nil {
+			reads[i] = read
 			w.Key = table.Key{Pointer: key.Pointer, Values: before[i].Key}
-			if reads[i], err = t.checkRead(ctx, scope, w, *read, before[i].Row); err != nil {
+			if err := t.checkRead(ctx, scope, w, read, before[i].Row); err != nil {
 				return nil, err
 			}
 		}
@@ -33,7 +34,8 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 		return nil, err
 	}
 	for i, read := range reads {
-		t.noteOwnWrite(scope, before[i].Key, read, after[i].Row)
+		w.Key.Values = before[i].Key
+		t.noteOwnWrite(scope, w, *read, after[i].Row)
 	}
 	return t.ModelsOf(after, false)
 }

@@ -45,6 +45,23 @@ func (w Write) Sets(c *Column) bool {
 	return slices.ContainsFunc(w.Changes, func(ch Change) bool { return ch.Column == c })
 }
 
+// Replaces reports whether the write stores a caller's value in a column.
+func (w Write) Replaces(c *Column) bool {
+	return slices.ContainsFunc(w.Changes, func(ch Change) bool { return ch.Column == c && ch.Kind == Set })
+}
+
+// Explains reports whether the write alone accounts for a column's change between two rows.
+func (w Write) Explains(c *Column, before, after record.Row) bool {
+	return c.SetByServer() || slices.ContainsFunc(w.Changes, func(ch Change) bool {
+		if ch.Column != c || ch.Kind != Add {
+			return ch.Column == c
+		}
+		sum, known := c.Add(before.Cells[c.Index], ch.Delta)
+		same, _ := c.Holds(sum, after.Cells[c.Index])
+		return same && known
+	})
+}
+
 // Overwrites reports whether the write stores a value that its caller may have worked out from the row, and has no test of the version.
 func (w Write) Overwrites() bool {
 	return slices.ContainsFunc(w.Changes, func(ch Change) bool { return ch.Kind == Set }) && !w.ChecksVersion()

@@ -20,6 +20,8 @@ type Autocommit struct {
 	ctx     context.Context
 	session session.Visit
 	cached  backend.Reuse
+	// onlyReads is set for a Lookup.
+	onlyReads bool
 	// running is the context of the statement that is under way.
 	running context.Context
 	// gone is set once the session has been given up, or handed to a transaction. spent is set once the write has been admitted.
@@ -74,8 +76,8 @@ func (a *Autocommit) start(_ context.Context, r request) (ownCall, error) {
 	case a.gone || a.spent || len(r.flight) != 1:
 		return nil, errNeedsTransaction
 	case !r.flight[0].Changes:
-		a.running = a.session.ForRead()
-	case !a.pool.AllowsAutocommit() || Fenced(a.ctx) || !a.session.IsLikelyAlive(a.answered):
+		a.running = a.session.ForRead(!a.onlyReads)
+	case a.onlyReads || !a.pool.AllowsAutocommit() || Fenced(a.ctx) || !a.session.IsLikelyAlive(a.answered):
 		return nil, errNeedsTransaction
 	default:
 		a.running, a.spent = a.session.ForCommit(), true

@@ -40,7 +40,7 @@ func (p *Pool) lookOnce(ctx context.Context, statement backend.Statement, each f
 		return reply, wasCut(err), err
 	}
 	defer on.Close()
-	on.cached.Fresh = fresh
+	on.onlyReads, on.cached.Fresh = true, fresh
 	reply, err = on.Send(ctx, statement, each)
 	return reply, on.gone, backend.MatchContext(ctx, err)
 }

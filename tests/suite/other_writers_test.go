@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -104,13 +105,17 @@ func TestAValueStoredAfterAGetIsCheckedAgainstThatRead(t *testing.T) {
 			"after its own SQL that leaves the version": func(ctx context.Context, to int64) error {
 				return errors.Join(statement("UPDATE accounts SET owner = CONCAT(owner, 'x')")(ctx, e), patch(ctx, to))
 			},
+			"after SQL and an Add": func(ctx context.Context, to int64) error {
+				own := inOrder(openTicket, statement("UPDATE accounts SET version = version + 1"))(ctx, e)
+				return errors.Join(own, errorOf(e.Lab.Accounts.AddBalance(ctx, 1, 0)), patch(ctx, to))
+			},
+			"after a Patch": func(ctx context.Context, to int64) error {
+				return errors.Join(errorOf(e.Lab.Accounts.Patch(ctx, 1, lab.AccountColumns.Owner.To("own"))), patch(ctx, to))
+			},
 			"after another write": func(ctx context.Context, to int64) error { return errors.Join(openTicket(ctx, e), patch(ctx, to)) },
 		} {
 			for _, level := range []sql.IsolationLevel{sql.LevelDefault, sql.LevelReadCommitted} {
 				for _, rival := range []string{"version + 1", "version"} {
-					if rival == "version" && (name == "after an Add" || name == "after a Modify") {
-						continue // These go by the version alone.
-					}
 					e.Exec(e.Other, "UPDATE accounts SET balance = 100")
 					deposit := sync.OnceFunc(func() { e.Exec(e.Other, "UPDATE accounts SET balance = balance + 50, version = "+rival) })
 					e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
@@ -228,5 +233,62 @@ func TestAGetIsCheckedWhateverTheLetterCaseOfItsKey(t *testing.T) {
 			return errorOf(tx.OrderLines.Patch(ctx, "ABC", lab.OrderLineColumns.Select.To(appended)))
 		}))
 		require.Equal(e, "rival+own", must(e.Lab.OrderLines.Get(e.Ctx, "abc"))(e).Select.String)
+	})
+}
+
+func TestOneMoreAttemptSettlesEveryRowThatOwnSQLHasLeftInDoubt(t *testing.T) {
+	harness.Each(t, func(e *env) {
+		const rows = 30
+		e.Accounts(rows)
+		n, err := attempts(e, func(ctx context.Context, tx *retry.Tx, attempt int) error {
+			for id := range int64(rows) {
+				account := must(e.Lab.Accounts.Get(ctx, id+1))(e)
+				if account.ID == rows && attempt == 1 {
+					e.Exec(e.Other, fmt.Sprint("UPDATE accounts SET balance = 50, version = version + 1 WHERE id = ", rows))
+				}
+				must(tx.ExecContext(ctx, fmt.Sprint("UPDATE accounts SET owner = 'own', version = version + 1 WHERE id = ", account.ID)))(e)
+				must(e.Lab.Accounts.Patch(ctx, account.ID, lab.AccountColumns.Balance.To(account.Balance+1), lab.AccountColumns.Owner.To("done")))(e)
+			}
+			return nil
+		})
+		e.Must(err)
+		require.Equal(e, 2, n)
+		require.EqualValues(e, rows+50, e.Int("SELECT sum(balance) FROM accounts"))
+	})
+}
+
+func TestAGetInAnInnerDoThatFailsIsStillChecked(t *testing.T) {
+	harness.Each(t, func(e *env) {
+		e.Accounts(1)
+		deposit := sync.OnceFunc(func() { must(e.Lab.Accounts.AddBalance(e.Ctx, 1, 50))(e) })
+		e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+			var read lab.Account
+			require.ErrorIs(e, e.Lab.Tx(ctx, func(ctx context.Context, tx *lab.Tx) error {
+				read = must(tx.Accounts.Get(ctx, 1))(e)
+				return errOwn
+			}), errOwn)
+			deposit()
+			return errorOf(tx.Accounts.Patch(ctx, 1, lab.AccountColumns.Balance.To(read.Balance+1)))
+		}))
+		require.EqualValues(e, 51, account(e, 1).Balance)
+	})
+}
+
+func TestAPutDoesNotBringBackARowThatWasDeletedAfterItsGet(t *testing.T) {
+	harness.Each(t, func(e *env) {
+		e.Accounts(2)
+		readAndPut := func(id int64, remove func(ctx context.Context)) error {
+			return e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
+				read, err := tx.Accounts.Get(ctx, id)
+				if err != nil {
+					return err
+				}
+				remove(ctx)
+				return errorOf(tx.Accounts.Put(ctx, lab.InsertAccountParams{ID: id, Balance: new(read.Balance + 1)}))
+			})
+		}
+		require.ErrorIs(e, readAndPut(1, func(context.Context) { e.Must(e.Lab.Accounts.DeleteByKey(e.Ctx, 1)) }), sqlock.ErrNotFound)
+		e.Must(readAndPut(2, func(ctx context.Context) { e.Must(e.Lab.Accounts.DeleteByKey(ctx, 2)) }))
+		require.EqualValues(e, 2, e.Int("SELECT sum(id) FROM accounts"))
 	})
 }

@@ -168,3 +168,20 @@ func TestATriggerThatAWiderGrantWouldShowStillFiresForEachCall(t *testing.T) {
 		require.EqualValues(e, 40, e.Int("SELECT count(*) FROM tickets"))
 	})
 }
+
+func TestATriggerThatIsNewOnOnePartitionCountsAtOnce(t *testing.T) {
+	harness.On(t, postgresTargets, func(e *env) {
+		e.Alter(`DROP TABLE accounts CASCADE;
+			CREATE TABLE accounts (id bigint PRIMARY KEY, owner text NOT NULL DEFAULT '', balance bigint NOT NULL DEFAULT 0, version bigint NOT NULL DEFAULT 1)
+				PARTITION BY RANGE (id);
+			CREATE TABLE all_accounts PARTITION OF accounts DEFAULT;
+			CREATE FUNCTION divert() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audits VALUES (random(), 1); RETURN NULL; END'`)
+		e.Accounts(1)
+		for range 2 {
+			must(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1)))(e)
+		}
+		e.Alter("CREATE TRIGGER divert BEFORE UPDATE ON all_accounts FOR EACH ROW EXECUTE FUNCTION divert()")
+		require.ErrorContains(e, errorOf(e.Lab.Accounts.Modify(e.Ctx, 1, deposit(1))), "a trigger")
+		require.Zero(e, e.Int("SELECT count(*) FROM audits"))
+	})
+}

@@ -54,7 +54,7 @@ func (postgres) TestedUpdate(u store.BulkUpdate) *store.Statement {
 	if keys == nil || len(news) != len(u.Columns) || len(olds) != len(u.Columns) {
 		return nil
 	}
-	set, matches, stored := slices.Clone(t.OnWrite), slices.Clone(t.NoTriggers), []string{"TRUE"}
+	set, matches, stored := slices.Clone(t.OnWrite), slices.Clone(t.NoTriggers()), []string{"TRUE"}
 	var aliases []string
 	nextArray := func() string {
 		aliases = append(aliases, "sqlock_"+strconv.Itoa(len(aliases)))

@@ -30,13 +30,13 @@ func pickAndUpdate(c store.Claim, known catalog.Triggers, witnesses []*table.Col
 	on := query.AliasKey()
 	c.Set(c.Pick(query).Write("), sqlock_claimed AS (UPDATE ", c.Quoted), c.Assignments())
 	query.Write(" FROM (SELECT *, row_number() OVER () AS sqlock_place FROM sqlock_picked) AS sqlock_places WHERE ").Join(" AND ", on)
-	query.Write(" RETURNING ", c.List, ", sqlock_place, (", state, " = sqlock_before) IS TRUE AS sqlock_undone)")
-	query.Write(" SELECT ", c.List, ", sqlock_undone")
-	return mayRewrite(c.Table, query, known, len(c.Guards) > 0).Write(" FROM sqlock_claimed ORDER BY sqlock_place")
+	query.Write(" RETURNING ", c.List, ", sqlock_place, (", state, " = sqlock_before) IS TRUE AS sqlock_undone")
+	mayRewrite(c.Table, query, known, len(c.Guards) > 0).Write(" AS sqlock_rewrites)")
+	return query.Write(" SELECT ", c.List, ", sqlock_undone, sqlock_rewrites FROM sqlock_claimed ORDER BY sqlock_place")
 }
 
 func (postgres) ClaimAlone(on *txn.Autocommit, c store.Claim) ([]any, error) {
-	c.Guards = c.NoTriggers
+	c.Guards = c.NoTriggers()
 	rows, applied, err := on.Write(updateFree(c).ForRows(record.All))
 	if !applied {
 		return nil, err

@@ -25,16 +25,16 @@ func (postgres) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w 
 
 // mayRewrite appends a column with the newest answer to known.MayRewrite. guarded is set if the WHERE has made sure of the old one.
 func mayRewrite(t *store.Table, write *store.Statement, known catalog.Triggers, guarded bool) *store.Statement {
-	if known.MayRewrite || known.View || guarded || len(t.NoRewrites) == 0 {
+	if known.MayRewrite || known.View || guarded || len(t.NoRewrites()) == 0 {
 		return write.Write(", ", strconv.FormatBool(known.MayRewrite))
 	}
-	return write.Write(", NOT ").Join("", t.NoRewrites)
+	return write.Write(", NOT ").Join("", t.NoRewrites())
 }
 
 // Not every view that takes an UPDATE can be locked.
 func (postgres) Unchecked(t *store.Table, w store.Write, known catalog.Triggers) (guards []store.Expr, ok bool) {
 	if known.Absent {
-		guards = t.NoTriggers
+		guards = t.NoTriggers()
 	}
 	if w.Shown != nil {
 		guards = append(slices.Clip(guards), sameStamp(w.Shown))
@@ -105,7 +105,7 @@ func (postgres) Offers(*store.Table) store.Offers {
 }
 
 func (postgres) UpdateAlone(t *store.Table, on *txn.Autocommit, w store.Write, keep func(record.Row) error) (done bool, _ error) {
-	update := t.Statement("UPDATE ", t.Quoted).Set(w.Changes).WhereKey(w.Key).And(t.NoTriggers...)
+	update := t.Statement("UPDATE ", t.Quoted).Set(w.Changes).WhereKey(w.Key).And(t.NoTriggers()...)
 	switch {
 	case w.Shown == nil:
 		update.Write(" AND EXISTS (SELECT").IfFree(w.Write)
