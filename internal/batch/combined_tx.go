@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
@@ -62,13 +63,7 @@ func (tx *CombinedTx) call(as phase, code func() error) error {
 	tx.phase = as
 	defer func() { tx.phase = outside }()
 	err := code()
-	switch {
-	case tx.failure == nil || errors.Is(err, tx.failure):
-		return err
-	case err == nil:
-		return tx.failure
-	}
-	return fmt.Errorf("%w (the transaction had failed: %w)", err, tx.failure)
+	return txn.Outcome(err, tx.failure)
 }
 
 // callThens runs the functions whose rows are stored, in order.
@@ -198,11 +193,11 @@ func (t CombinedTable) add(key any, sum table.Sum) error {
 	if err != nil {
 		return err
 	}
-	a, err := t.table.AdditionFor(sum)
+	w, err := t.table.Adding(k, sum)
 	if err != nil {
 		return err
 	}
-	return value.ResetOn(sum.Result, t.tx.way.write(place, Adding(k, a)))
+	return value.ResetOn(sum.Result, t.tx.way.write(place, w))
 }
 
 // Insert adds a row. If next is set, it is given a pointer to the stored row once the callback has returned.

@@ -35,8 +35,9 @@ type OneWrite struct {
 }
 
 // Adding returns the OneWrite for an addition.
-func Adding(key table.Key, a table.Addition) *OneWrite {
-	return &OneWrite{Key: key, Only: [1]table.Change{a.Change}, Keep: a.Keep}
+func (t *Table) Adding(key table.Key, sum table.Sum) (*OneWrite, error) {
+	change, keep, err := t.ChangeFor(sum)
+	return &OneWrite{Key: key, Only: [1]table.Change{change}, Keep: keep}, err
 }
 
 func (w *OneWrite) changesTo(row record.Row) ([]table.Change, error) {

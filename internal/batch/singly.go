@@ -73,21 +73,17 @@ func (s *singly) lock(rows []namedRow) error {
 	})
 }
 
-// fetch reads the row again, since a trigger may have changed it.
-func (s *singly) fetch(ctx context.Context, scope *txn.Scope, place int) (record.Row, error) {
+// get reads the row again, since a trigger may have changed it.
+func (s *singly) get(place int) (cells record.Row, _ error) {
 	row := s.rows[place]
 	if s.missing[place] && !s.inserted[row.table] { // To lock it now would be out of order.
-		return record.Row{}, row.table.NotFound()
+		return cells, row.table.NotFound()
 	}
-	return row.table.FetchToWrite(ctx, scope, row.key)
-}
-
-func (s *singly) get(place int) (row record.Row, _ error) {
-	err := s.run(s.rows[place].table, "Get", func(ctx context.Context, scope *txn.Scope) (err error) {
-		row, err = s.fetch(ctx, scope, place)
+	err := s.run(row.table, "Get", func(ctx context.Context, scope *txn.Scope) (err error) {
+		cells, err = row.table.FetchToWrite(ctx, scope, row.key)
 		return err
 	})
-	return row, err
+	return cells, err
 }
 
 func (s *singly) write(place int, w *OneWrite) error {

@@ -71,7 +71,7 @@ func (b *batch) confirm(ctx context.Context, updates []update, members []*member
 		}
 		var matches []*store.Match
 		err := b.promptly(func() (err error) {
-			matches, err = u.Table.ReadHeld(ctx, b.scope, u.Keys())
+			matches, err = u.Table.LockFree(ctx, b.scope, u.Keys())
 			return err
 		})
 		if err != nil {

@@ -118,15 +118,20 @@ func (t *Table) Definition(partition string, ask Asker) (*Definition, error) {
 }
 
 func (t *Table) read(ask Asker) (*Definition, error) {
-	var now Definition
+	now, err := answerOf(ask, t.Names, t.reader.definition, Definition{})
+	return &now, err
+}
+
+// answerOf asks one of a reader's questions. It returns unknown if the server refuses that.
+func answerOf[T any](ask Asker, of Names, question func(context.Context, engine.Querier, Names) (T, error), unknown T) (answer T, _ error) {
 	answered, err := ask(func(ctx context.Context, db engine.Querier) (err error) {
-		now, err = t.reader.definition(ctx, db, t.Names)
+		answer, err = question(ctx, db, of)
 		return err
 	})
 	if !answered {
-		now = Definition{}
+		return unknown, err
 	}
-	return &now, err
+	return answer, err
 }
 
 // differFor is how long calls ask for themselves, once tenants that cannot be told apart may have different tables.
@@ -174,14 +179,8 @@ type Asker func(question func(context.Context, engine.Querier) error) (answered 
 
 // Triggers asks for the table's triggers, unless the last answer is recent enough.
 func (t *Table) Triggers(partition string, ask Asker) (Triggers, error) {
-	return t.triggers.get(partition, func() (known Triggers, _ error) {
-		answered, err := ask(func(ctx context.Context, db engine.Querier) (err error) {
-			known, err = t.reader.triggers(ctx, db, t.Names)
-			return err
-		})
-		if !answered {
-			known = t.reader.unknown()
-		}
+	return t.triggers.get(partition, func() (Triggers, error) {
+		known, err := answerOf(ask, t.Names, t.reader.triggers, t.reader.unknown())
 		if known.inParts {
 			t.inParts.Store(true)
 		}

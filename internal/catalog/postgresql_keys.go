@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -18,38 +20,32 @@ type UniqueKeys struct {
 }
 
 const postgresUniqueKeys = postgresFamily + `
-SELECT relname, COALESCE(attname, ''), COALESCE(connamespace::regnamespace::text || '.' || quote_ident(conname), '')
+SELECT relname, (SELECT json_agg(COALESCE(attname, '')) FROM generate_series(0, indnkeyatts - 1) AS place
+		LEFT JOIN pg_attribute ON attrelid = id AND attnum = indkey[place])::text,
+	COALESCE(connamespace::regnamespace::text || '.' || quote_ident(conname), '')
 FROM family JOIN pg_index ON indrelid = id JOIN pg_class ON pg_class.oid = indexrelid
-CROSS JOIN generate_series(0, indnkeyatts - 1) AS place
-LEFT JOIN pg_attribute ON attrelid = id AND attnum = indkey[place]
 LEFT JOIN pg_constraint ON conrelid = id AND conindid = indexrelid AND contype IN ('p', 'u') AND condeferrable
 WHERE indisunique ORDER BY indexrelid`
 
 // UniqueKeysWithin returns the unique indexes that have no columns but those of Key.
 func UniqueKeysWithin(ctx context.Context, db engine.Querier, of Names) (UniqueKeys, error) {
 	rows, err := db.Read(ctx, postgresUniqueKeys, []any{of.Quoted}, record.All)
-	if err != nil {
-		return UniqueKeys{}, err
-	}
-	keys, deferrable := UniqueKeys{Columns: map[string][]string{}}, map[string]string{}
+	keys := UniqueKeys{Columns: map[string][]string{}}
+	var deferrable []string
 	for _, row := range rows {
-		var index, column, constraint string
-		if err := row.Scan(&index, &column, &constraint); err != nil {
-			return UniqueKeys{}, err
+		var index, list, constraint string
+		var columns []string
+		err := row.Scan(&index, &list, &constraint)
+		if err = cmp.Or(err, json.Unmarshal([]byte(list), &columns)); err != nil {
+			return keys, err
 		}
-		keys.Columns[index], deferrable[index] = append(keys.Columns[index], column), constraint
-	}
-	var names []string
-	for index, columns := range keys.Columns {
 		if slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(of.Key, name) }) {
-			delete(keys.Columns, index)
-		} else if deferrable[index] != "" {
-			names = append(names, deferrable[index])
+			continue
+		}
+		if keys.Columns[index] = columns; constraint != "" {
+			deferrable = append(deferrable, constraint)
+			keys.Check = "SET CONSTRAINTS " + strings.Join(deferrable, ", ") + " IMMEDIATE"
 		}
 	}
-	if len(names) > 0 {
-		slices.Sort(names)
-		keys.Check = "SET CONSTRAINTS " + strings.Join(names, ", ") + " IMMEDIATE"
-	}
-	return keys, nil
+	return keys, err
 }

@@ -21,18 +21,16 @@ type Revision struct {
 	Layout *table.Layout
 	// types has each column's type as the server prints it, and is empty for Number 0.
 	types string
-	built struct {
-		once  sync.Once
-		value any
-	}
+	built sync.Once
+	kept  any
 }
 
 var revisions atomic.Int64
 
 // Built returns what is kept with the revision, which build makes on first use.
 func Built[T any](r *Revision, build func() T) T {
-	r.built.once.Do(func() { r.built.value = build() })
-	return r.built.value.(T)
+	r.built.Do(func() { r.kept = build() })
+	return r.kept.(T)
 }
 
 // revise returns the revision for a partition's new definition. before is that partition's last one, or nil.

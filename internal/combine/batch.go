@@ -86,11 +86,9 @@ func (t *Turn) awaitCall() {
 	if !empty {
 		return
 	}
-	pause := time.NewTimer(linger)
-	defer pause.Stop()
 	select {
 	case <-arrived:
-	case <-pause.C:
+	case <-time.After(linger):
 	}
 }
 
@@ -120,7 +118,7 @@ func (t *Turn) beginBatch() (*Batch, *Call) {
 		return nil, nil
 	}
 	q.limits = q.queues.Limits()
-	b := &Batch{queue: q, limits: q.limits, horizon: q.arrivals, most: maxBatch, worked: make(chan bool, 1)}
+	b := &Batch{queue: q, limits: q.limits, horizon: q.arrivals, most: maxBatch, worked: make(chan bool, 1), workLimit: time.NewTimer(0)}
 	b.ctx, b.abandon = context.WithCancel(context.WithoutCancel(first.ctx))
 	b.expiry = time.AfterFunc(b.limits.life(), b.abandon)
 	t.batch, t.began = b, time.Now()
@@ -246,13 +244,13 @@ func (b *Batch) Run(c *Call, work func()) bool {
 		return false
 	}
 
-	limit := b.startWorkLimit()
-	defer b.stopWorkLimit()
+	b.workLimit.Reset(b.limits.callback())
+	defer b.workLimit.Stop()
 	select {
 	case returned := <-b.worked:
 		return returned
 	case <-cancelled:
-	case <-limit:
+	case <-b.workLimit.C:
 	}
 	mu.Lock()
 	defer mu.Unlock()
@@ -261,21 +259,6 @@ func (b *Batch) Run(c *Call, work func()) bool {
 		c.dropFromBatch()
 	}
 	return false
-}
-
-func (b *Batch) startWorkLimit() <-chan time.Time {
-	if b.workLimit == nil {
-		b.workLimit = time.NewTimer(b.limits.callback())
-	} else {
-		b.workLimit.Reset(b.limits.callback())
-	}
-	return b.workLimit.C
-}
-
-func (b *Batch) stopWorkLimit() {
-	if !b.workLimit.Stop() {
-		b.workLimit = nil // It has gone off, and its channel may still say so.
-	}
 }
 
 // AbandonIfSlow abandons the batch unless stop is called in time. It keeps one call's

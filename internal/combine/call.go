@@ -157,9 +157,7 @@ func (c *Call) wait() (*Turn, error) {
 			if c.withdraw(queued, taken, dropped) {
 				return nil, c.ctx.Err()
 			}
-			grace := time.NewTimer(c.Grace)
-			defer grace.Stop()
-			cancelled, graceOver = nil, grace.C
+			cancelled, graceOver = nil, time.After(c.Grace)
 		case <-graceOver:
 			c.giveUp()
 		}

@@ -17,16 +17,16 @@ func (t Table) Add(ctx context.Context, pointer any, sum table.Sum) error {
 		if err != nil {
 			return err
 		}
-		a, err := u.rows.AdditionFor(sum)
+		w, err := u.queues.Adding(key, sum)
 		if err != nil {
 			return err
 		}
-		return value.ResetOn(sum.Result, u.add(ctx, key, a))
+		return value.ResetOn(sum.Result, u.add(ctx, w))
 	})
 }
 
-func (u *use) add(ctx context.Context, key table.Key, a table.Addition) error {
-	r, w := u.route(ctx, route.Call{Operation: route.Add}), batch.Adding(key, a)
+func (u *use) add(ctx context.Context, w *batch.OneWrite) error {
+	r, key := u.route(ctx, route.Call{Operation: route.Add}), w.Key
 	if r.Queue == route.Turns {
 		defer u.queues.LeaveCrowd(u.queues.JoinCrowd())
 	}
@@ -35,5 +35,5 @@ func (u *use) add(ctx context.Context, key table.Key, a table.Addition) error {
 		return err
 	}
 	defer turn.End()
-	return u.updateCall(r, "Add", store.Write{Write: table.Write{Key: key, Changes: w.Only[:]}}, a.Keep).Run(ctx)
+	return u.updateCall(r, "Add", store.Write{Write: table.Write{Key: key, Changes: w.Only[:]}}, w.Keep).Run(ctx)
 }

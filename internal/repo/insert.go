@@ -11,41 +11,32 @@ import (
 //
 //go:noinline
 func (t Table) Insert(ctx context.Context, fields []any, model any) error {
-	return t.do(ctx, func(u *use) error {
-		stored, err := u.insert(ctx, 1, func(int) []any { return fields })
-		if err == nil {
-			table.Copy(model, stored[0])
-		}
-		return err
-	})
+	return t.insert(ctx, 1, func(int) []any { return fields }, func(stored []any) { table.Copy(model, stored[0]) })
 }
 
 // InsertMany adds n rows, all or none.
 //
 //go:noinline
 func (t Table) InsertMany(ctx context.Context, n int, fields func(i int) []any, models any) error {
+	return t.insert(ctx, n, fields, func(stored []any) { table.CopyAll(models, stored) })
+}
+
+func (t Table) insert(ctx context.Context, n int, fields func(i int) []any, deliver func(stored []any)) error {
 	return t.do(ctx, func(u *use) error {
-		stored, err := u.insert(ctx, n, fields)
-		if len(stored) > 0 {
-			table.CopyAll(models, stored)
+		rows, err := u.rows.NewRows(n, fields)
+		if err != nil || n == 0 {
+			return err
+		}
+		var stored []any
+		err = u.call("Insert", func(ctx context.Context, scope *txn.Scope) (err error) {
+			stored, err = u.rows.Insert(ctx, scope, rows)
+			return err
+		}).Run(ctx)
+		if err == nil {
+			deliver(stored)
 		}
 		return err
 	})
-}
-
-func (u *use) insert(ctx context.Context, n int, fields func(i int) []any) (stored []any, err error) {
-	rows, err := u.rows.NewRows(n, fields)
-	if err != nil || n == 0 {
-		return nil, err
-	}
-	c := u.call("Insert", func(ctx context.Context, scope *txn.Scope) (err error) {
-		stored, err = u.rows.Insert(ctx, scope, rows)
-		return err
-	})
-	if err := c.Run(ctx); err != nil {
-		return nil, err
-	}
-	return stored, nil
 }
 
 // Append adds n rows, all or none, and reads nothing back.

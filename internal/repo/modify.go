@@ -98,7 +98,7 @@ func (m *modification) confirmRefusal(ctx context.Context, scope *txn.Scope, w s
 // sends the same write again, without repeating the callback.
 func (m *modification) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Func, error) {
 	rows, ok := m.rows.ShapedAlone(ctx, on)
-	if !ok || !rows.ShowAlone(on, m.job.Key, &m.shown) {
+	if !ok || !rows.ShowAlone(ctx, on, m.job.Key, &m.shown) {
 		return m.call.Whole, nil
 	}
 	w := store.Write{Write: table.Write{Key: m.job.Key}, Shown: &m.shown}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/route"
@@ -53,9 +52,9 @@ func (s *shortcut) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Func, 
 	return s.call.Whole, nil
 }
 
-// send runs a write of one row when its turn has come, unless a batch has served it. shared is needed only if the route allows that.
-func (u *use) send(ctx context.Context, r route.Route, key table.Key, c *method.Call, shared *batch.OneWrite) error {
-	turn, served, err := u.queues.Await(ctx, r, key, u.options, shared)
+// send runs a write of one row when its turn has come.
+func (u *use) send(ctx context.Context, r route.Route, key table.Key, c *method.Call) error {
+	turn, served, err := u.queues.Await(ctx, r, key, u.options, nil)
 	if served {
 		return err
 	}
@@ -68,7 +67,7 @@ func (u *use) send(ctx context.Context, r route.Route, key table.Key, c *method.
 func (u *use) sendOther(ctx context.Context, operation string, key table.Key, work txn.Func) error {
 	c := u.call(operation, work)
 	c.Own.CallersVersion = true
-	return u.send(ctx, u.route(ctx, route.Call{NewKey: !key.IsComplete()}), key, c, nil)
+	return u.send(ctx, u.route(ctx, route.Call{NewKey: !key.IsComplete()}), key, c)
 }
 
 // updateCall returns a call that applies w, and gives keep the row as it then is.

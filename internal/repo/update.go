@@ -46,7 +46,7 @@ func (t Table) Patch(ctx context.Context, pointer, clauses, stored any) error {
 
 func (u *use) update(ctx context.Context, operation string, w store.Write, stored any) error {
 	r := u.route(ctx, route.Call{Operation: route.Update, ChangesNothing: len(w.Changes) == 0, ReadsFirst: w.Whole && slices.ContainsFunc(w.Changes, table.Change.MayLose)})
-	return value.ResetOn(stored, u.send(ctx, r, w.Key, u.updateCall(r, operation, w, u.rows.Into(stored)), nil))
+	return value.ResetOn(stored, u.send(ctx, r, w.Key, u.updateCall(r, operation, w, u.rows.Into(stored))))
 }
 
 // PatchMany takes a slice of keys, and patches all of their rows or none.

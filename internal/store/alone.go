@@ -19,8 +19,7 @@ func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, 
 	if !known || t.ConfirmAlone(ctx, on, partition, true, Need{}) != nil {
 		return Shaped{}, false
 	}
-	live, _ := t.Catalog.LastDefinition(partition)
-	if t.mayRepeatKeys(live) {
+	if live, _ := t.Catalog.LastDefinition(partition); t.mayRepeatKeys(live) {
 		return Shaped{}, false
 	}
 	shapes, err := t.Catalog.Shapes(ctx, on, partition)

@@ -65,16 +65,8 @@ func (t *Table) LockInOrder(ctx context.Context, scope *txn.Scope, keys [][]any)
 }
 
 // LockFree is like LockInOrder, but passes over the rows that others hold, and so needs no order.
-func (t Shaped) LockFree(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Match, error) {
-	return t.readRows(ctx, scope, keys, t.WriteLock()+" SKIP LOCKED")
-}
-
-// ReadHeld reads rows that the transaction has locked.
-func (t Shaped) ReadHeld(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Match, error) {
-	return t.readRows(ctx, scope, keys, t.WriteLock())
-}
-
-func (t Shaped) readRows(ctx context.Context, scope *txn.Scope, keys [][]any, lock string) (all []*Match, _ error) {
+func (t Shaped) LockFree(ctx context.Context, scope *txn.Scope, keys [][]any) (all []*Match, _ error) {
+	lock := t.WriteLock() + " SKIP LOCKED"
 	s := t.searchForBatch(lock)
 	for len(keys) > 0 {
 		query, n := s.selectColumns(keys).Write(" FROM ", s.from, " WHERE "), 1
@@ -179,7 +171,7 @@ func (t Shaped) InsertManyReturning(ctx context.Context, scope *txn.Scope, rows 
 	if !t.Server.InsertReturns {
 		return t.Insert(ctx, scope, rows)
 	}
-	return t.insertAll(scope, rows, func(some []table.NewRow) ([]any, error) {
+	return InParts(scope, rows, t.NextInsert, func(some []table.NewRow) ([]any, error) {
 		return t.InsertReturning(ctx, scope, t.Engine.InsertMany(t, some), len(some))
 	})
 }

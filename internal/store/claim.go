@@ -46,22 +46,14 @@ func (c Claim) Take(ctx context.Context, scope *txn.Scope) ([]any, error) {
 	}
 	claimed, err := c.Engine.Claim(ctx, scope, c, &known, witnesses)
 	if err == nil && c.MayRepeatKeys(scope) {
-		err = c.refuseRepeats(scope, claimed)
+		keys, keysErr := c.KeysOf(claimed)
+		err = FailIfApplied(scope, cmp.Or(keysErr, c.RefuseTwins(scope, int64(len(keys)), countDistinct(keys))))
 	}
 	if err != nil {
 		return nil, err
 	}
 	c.forgetReads(scope, claimed)
 	return c.Settled(ctx, scope, known, claimed)
-}
-
-func (c Claim) refuseRepeats(scope *txn.Scope, claimed []any) error {
-	keys, err := c.KeysOf(claimed)
-	distinct := map[string]bool{}
-	for _, key := range keys {
-		distinct[value.Identity(key)] = true
-	}
-	return FailIfApplied(scope, cmp.Or(err, c.RefuseTwins(scope, int64(len(keys)), int64(len(distinct)))))
 }
 
 // Sets reports whether the claim assigns a column.

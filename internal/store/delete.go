@@ -30,15 +30,12 @@ func (t *Table) Delete(ctx context.Context, scope *txn.Scope, plain table.Write)
 // remove sends the DELETE before any lock, since locking a row needs the right to update it. If the DELETE finds no row,
 // remove locks the row to find out why. If the row has changed again and now passes, it is deleted under that lock.
 func (t *Table) remove(ctx context.Context, scope *txn.Scope, w Write) error {
-	deleted, err := t.Engine.TryDelete(ctx, t, scope, t.deleteStatement(w.Write))
+	statement := func(w table.Write) *Statement { return t.Statement("DELETE FROM ", t.Quoted).Where(w) }
+	deleted, err := t.Engine.TryDelete(ctx, t, scope, statement(w.Write))
 	if deleted || err != nil {
 		return t.NoteIfOutdated(scope, w.Key.Values, err)
 	}
-	return t.lockAndSend(ctx, scope, w, t.deleteStatement)
-}
-
-func (t *Table) deleteStatement(w table.Write) *Statement {
-	return t.Statement("DELETE FROM ", t.Quoted).Where(w)
+	return t.lockAndSend(ctx, scope, w, statement)
 }
 
 func (t *Table) lockAndSend(ctx context.Context, scope *txn.Scope, w Write, statementFor func(table.Write) *Statement) error {

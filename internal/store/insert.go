@@ -22,7 +22,7 @@ const (
 
 // Insert adds rows, all or none, and returns them as they were stored.
 func (t *Table) Insert(ctx context.Context, scope *txn.Scope, rows []table.NewRow) ([]any, error) {
-	stored, err := t.insertAll(scope, rows, func(some []table.NewRow) ([]any, error) { return t.Engine.Insert(ctx, t, scope, some) })
+	stored, err := InParts(scope, rows, t.NextInsert, func(some []table.NewRow) ([]any, error) { return t.Engine.Insert(ctx, t, scope, some) })
 	if err == nil {
 		t.noteNewRows(scope, rows, stored)
 	}
@@ -31,7 +31,7 @@ func (t *Table) Insert(ctx context.Context, scope *txn.Scope, rows []table.NewRo
 
 // Append adds rows, all or none. It reads nothing back, so the account needs only the right to insert.
 func (t *Table) Append(ctx context.Context, scope *txn.Scope, rows []table.NewRow) error {
-	_, err := t.insertAll(scope, rows, func(some []table.NewRow) ([]any, error) {
+	_, err := InParts(scope, rows, t.NextInsert, func(some []table.NewRow) ([]any, error) {
 		inserted, err := t.InsertStatement(some).Count(ctx, scope)
 		if err == nil && inserted != int64(len(some)) {
 			err = t.Skipped(scope)
@@ -41,10 +41,10 @@ func (t *Table) Append(ctx context.Context, scope *txn.Scope, rows []table.NewRo
 	return err
 }
 
-// insertAll calls insert for each statement's share of the rows. If a later one fails, the earlier ones must not commit.
-func (t *Table) insertAll(scope *txn.Scope, rows []table.NewRow, insert func([]table.NewRow) ([]any, error)) (stored []any, _ error) {
+// InParts calls insert for each share of the rows that next picks. If a later one fails, the earlier ones must not commit.
+func InParts(scope *txn.Scope, rows []table.NewRow, next func([]table.NewRow) []table.NewRow, insert func([]table.NewRow) ([]any, error)) (stored []any, _ error) {
 	for rest := rows; len(rest) > 0; {
-		some := t.NextInsert(rest)
+		some := next(rest)
 		inserted, err := insert(some)
 		if err != nil {
 			if len(rest) < len(rows) {

@@ -41,10 +41,10 @@ func (t *Table) LockMany(ctx context.Context, scope *txn.Scope, by *table.Furthe
 
 func (t *Table) lockModels(ctx context.Context, scope *txn.Scope, by *table.FurtherKey, keys [][]any, lock engine.Lock, skipMissing bool) ([]any, error) {
 	matches, err := t.lockRows(ctx, scope, by, keys, lock)
-	if err != nil {
-		return nil, err
+	if !skipMissing && slices.Contains(matches, nil) {
+		return nil, t.NotFound()
 	}
-	return t.ModelsOf(matches, skipMissing)
+	return Matches(matches).Models(), err
 }
 
 // A taking locks rows, and returns their models.

@@ -41,11 +41,11 @@ func (t *Table) Show(ctx context.Context, scope *txn.Scope, key table.Key, shown
 }
 
 // ShowAlone is Show for a call that tries to do without a transaction. It leaves any trouble to the plain path.
-func (t *Table) ShowAlone(on *txn.Autocommit, key table.Key, shown *Shown) (ok bool) {
+func (t *Table) ShowAlone(ctx context.Context, on *txn.Autocommit, key table.Key, shown *Shown) (ok bool) {
 	partition, _ := on.Partition()
 	live, _ := t.Catalog.LastDefinition(partition)
-	rows, err := on.Query(t.showing(key, live, shown))
-	return err == nil && len(rows) == 1 && shown.fill(t, rows[0]) == nil
+	reply, err := on.Send(ctx, t.showing(key, live, shown), nil)
+	return err == nil && len(reply.Rows) == 1 && shown.fill(t, reply.Rows[0]) == nil
 }
 
 // showing returns the query for Show. Its text is kept, since it is half of what most calls of Modify send.
@@ -128,16 +128,8 @@ func (t *Table) ReadBack(ctx context.Context, scope *txn.Scope, key table.Key) (
 	return row, err
 }
 
-// ReadBackMany is ReadBack for several rows, and returns models.
-func (t *Table) ReadBackMany(ctx context.Context, scope *txn.Scope, keys [][]any) ([]any, error) {
-	matches, err := t.readBackMatches(ctx, scope, keys)
-	if err != nil {
-		return nil, err
-	}
-	return t.ModelsOf(matches, false)
-}
-
-func (t *Table) readBackMatches(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Match, error) {
+// ReadBackMany is ReadBack for several rows.
+func (t *Table) ReadBackMany(ctx context.Context, scope *txn.Scope, keys [][]any) (Matches, error) {
 	matches, err := t.searchByKey(t.WriteLock()).Find(ctx, scope, keys)
 	if err == nil && slices.Contains(matches, nil) {
 		err = t.Moved()

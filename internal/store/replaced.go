@@ -60,8 +60,7 @@ func (s Search) lock(ctx context.Context, scope *txn.Scope, keys [][]any) (match
 				missing = append(missing, keys[i])
 			}
 		}
-		plain := s.searchByKey("")
-		return plain.fromRows(s.Statement("SELECT 1"), missing).Scan(ctx, scope, new(int))
+		return s.searchByKey("").fromRows(s.Statement("SELECT 1"), missing).Scan(ctx, scope, new(int))
 	})
 	if err != nil {
 		return nil, err

@@ -143,11 +143,7 @@ func (s Search) selectMatches(keys [][]any) *Statement {
 }
 
 func (s Search) selectColumns(keys [][]any) *Statement {
-	query := s.Statement("SELECT ", s.KeepRange(keys), s.selectList(s.wanted))
-	for _, e := range s.extra {
-		query.Write(", ").Add(e)
-	}
-	return query
+	return s.Statement("SELECT ", s.KeepRange(keys)).Join(", ", append([]Expr{Text(s.selectList(s.wanted))}, s.extra...))
 }
 
 func (s Search) fromRows(query *Statement, keys [][]any) *Statement {
@@ -158,15 +154,15 @@ func (s Search) fromRows(query *Statement, keys [][]any) *Statement {
 	return query.Write(s.Lock)
 }
 
-// ModelsOf returns the model of each match. A missing row gives ErrNotFound, unless skipMissing is set.
-func (t *Table) ModelsOf(matches []*Match, skipMissing bool) ([]any, error) {
-	rows := make([]any, 0, len(matches))
-	for _, m := range matches {
+// Matches has an item for each key of a search, which is nil if that has no row.
+type Matches []*Match
+
+// Models returns the model of each row that was found.
+func (all Matches) Models() (models []any) {
+	for _, m := range all {
 		if m != nil {
-			rows = append(rows, m.model)
-		} else if !skipMissing {
-			return nil, t.NotFound()
+			models = append(models, m.model)
 		}
 	}
-	return rows, nil
+	return models
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // UpdateMany makes one write to each of these rows, and returns them. It locks and checks
@@ -17,7 +18,7 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 		return nil, err
 	}
 	if t.keepLockOrder(scope, keys...); t.OnlyChecks(w) {
-		return t.ModelsOf(before, false)
+		return before.Models(), nil
 	}
 	reads := map[int]*lastRead{}
 	for i, key := range wanted {
@@ -37,27 +38,28 @@ func (t *Table) UpdateMany(ctx context.Context, scope *txn.Scope, w table.Write,
 		w.Key.Values = before[i].Key
 		t.noteOwnWrite(scope, w, *read, after[i].Row)
 	}
-	return t.ModelsOf(after, false)
+	return after.Models(), nil
 }
 
-func (t *Table) updateLocked(ctx context.Context, scope *txn.Scope, w table.Write, keys [][]any, before []*Match) ([]*Match, error) {
+func (t *Table) updateLocked(ctx context.Context, scope *txn.Scope, w table.Write, keys [][]any, before Matches) (Matches, error) {
 	known, err := t.Triggers(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
 	update := t.Statement("UPDATE ", t.KeepRange(keys), t.ByKeyIndex()).Set(w.Changes).Write(" WHERE ").KeyIn(t.Key, keys)
 	written, err := update.Count(ctx, scope)
-	if err = cmp.Or(err, t.RefuseTwins(scope, written, countDistinct(before))); err == nil {
+	stored, _ := t.KeysOf(before.Models()) // The search has converted them once already.
+	if err = cmp.Or(err, t.RefuseTwins(scope, written, countDistinct(stored))); err == nil {
 		err = t.Engine.AfterUpdate(ctx, t, scope, w.Changes, keys)
 	}
 	if err != nil {
 		return nil, err
 	}
-	after, err := t.readBackMatches(ctx, scope, keys)
+	after, err := t.ReadBackMany(ctx, scope, keys)
 	if err != nil {
 		return nil, err
 	}
-	allCounted := written == countDistinct(before)
+	allCounted := written == countDistinct(stored)
 	for i := range after {
 		old, now := before[i].Row.First(len(t.Columns)), after[i].Row.First(len(t.Columns))
 		if !t.tookEffect(w, known, old, now, allCounted) {
@@ -68,7 +70,7 @@ func (t *Table) updateLocked(ctx context.Context, scope *txn.Scope, w table.Writ
 }
 
 // lockAndCheckAll returns, for the first key that fails, the error that a write of that row alone would.
-func (t *Table) lockAndCheckAll(ctx context.Context, scope *txn.Scope, w table.Write, wanted []table.Key) ([]*Match, error) {
+func (t *Table) lockAndCheckAll(ctx context.Context, scope *txn.Scope, w table.Write, wanted []table.Key) (Matches, error) {
 	s := t.searchByKey(t.WriteLock())
 	for i := range w.Conditions {
 		s.extra = append(s.extra, t.holds(&w.Conditions[i]))
@@ -89,10 +91,10 @@ func (t *Table) lockAndCheckAll(ctx context.Context, scope *txn.Scope, w table.W
 	return matches, nil
 }
 
-func countDistinct(matches []*Match) int64 {
-	seen := make(map[*Match]bool, len(matches))
-	for _, m := range matches {
-		seen[m] = true
+func countDistinct(keys [][]any) int64 {
+	seen := make(map[string]bool, len(keys))
+	for _, key := range keys {
+		seen[value.Identity(key)] = true
 	}
 	return int64(len(seen))
 }

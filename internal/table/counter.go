@@ -7,12 +7,6 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// An Addition is a change to a counter, with the function that gives the caller its new value.
-type Addition struct {
-	Change Change
-	Keep   func(record.Row) error
-}
-
 // A Sum is a caller's request to add to a counter.
 type Sum struct {
 	Counter string
@@ -23,20 +17,20 @@ type Sum struct {
 	Result any
 }
 
-// AdditionFor converts a Sum.
-func (t *Table) AdditionFor(sum Sum) (Addition, error) {
+// ChangeFor converts a Sum. keep gives its caller the counter's new value.
+func (t *Table) ChangeFor(sum Sum) (_ Change, keep func(record.Row) error, _ error) {
 	c, result := t.Column(sum.Counter), sum.Result
 	if sum.Decimal == nil {
 		// Only the counter is read, since sqlc's field for it may be narrower than the column.
-		keep := func(row record.Row) error { return c.ScanInteger(row.Cells[c.Index], result) }
-		return Addition{Change{Column: c, Kind: Add, Delta: value.Amount{Whole: sum.Whole}}, keep}, nil
+		keep = func(row record.Row) error { return c.ScanInteger(row.Cells[c.Index], result) }
+		return Change{Column: c, Kind: Add, Delta: value.Amount{Whole: sum.Whole}}, keep, nil
 	}
 	exact, err := t.decimalAmount(c, sum.Decimal)
-	keep := func(row record.Row) error {
+	keep = func(row record.Row) error {
 		value.Reset(result)
 		return row.ScanCell(c.Index, result)
 	}
-	return Addition{Change{Column: c, Kind: Add, Delta: exact}, keep}, err
+	return Change{Column: c, Kind: Add, Delta: exact}, keep, err
 }
 
 // decimalAmount refuses a delta that the server would round, since money would appear or vanish.

@@ -161,7 +161,7 @@ func (a *Attempt) finish(err error) error {
 		err = a.runLast()
 	}
 	err = a.root.end(err)
-	err = outcome(err, sqlock.Classify(a.checkLastWrites()))
+	err = Outcome(err, sqlock.Classify(a.checkLastWrites()))
 	if err == nil {
 		err = a.Fence(a.ctx)
 	}

@@ -117,12 +117,6 @@ func (c autocommitCall) Finish(err error) error {
 	return errNeedsTransaction
 }
 
-// Query runs a statement that writes nothing.
-func (a *Autocommit) Query(statement backend.Statement) ([]record.Row, error) {
-	reply, err := a.Send(a.ctx, statement, nil)
-	return reply.Rows, err
-}
-
 // CallBack runs users' code. That may block, so the connection goes back to the pool if the context ends meanwhile.
 func (a *Autocommit) CallBack(callback func() error) (err error) {
 	a.calledBack = true

@@ -153,7 +153,7 @@ func (c *call) Finish(err error) error {
 		err = &sqlock.CommitUnknownError{Cause: err}
 		a.Lose(err)
 	case c.watched && !a.losesTransaction(err) && c.committedUnasked():
-		err = outcome(err, &sqlock.CommitUnknownError{Cause: backend.ErrEnded})
+		err = Outcome(err, &sqlock.CommitUnknownError{Cause: backend.ErrEnded})
 		a.Lose(err)
 	case engine.FromServer(err) && a.losesTransaction(err) && a.warnsOfLastingWrites(a.ctx):
 		err = lasted(err)

@@ -189,11 +189,11 @@ func (s *Scope) end(returned error) error {
 	g.requireQuiet(s)
 	s.attachments.End()
 	s.restoreSettings()
-	return sqlock.Classify(outcome(returned, g.failure(s)))
+	return sqlock.Classify(Outcome(returned, g.failure(s)))
 }
 
-// outcome keeps both what the function returned and the failure that came first.
-func outcome(returned, cause error) error {
+// Outcome keeps both what the function returned and the failure that came first.
+func Outcome(returned, cause error) error {
 	switch {
 	case cause == nil || errors.Is(returned, cause):
 		return returned
@@ -206,7 +206,7 @@ func outcome(returned, cause error) error {
 func (s *Scope) closeSavepoint(err error) error {
 	a := s.attempt
 	if cause := a.guard.glance().cause; cause != nil {
-		return sqlock.Classify(outcome(err, cause))
+		return sqlock.Classify(Outcome(err, cause))
 	}
 	cause := a.guard.failure(s)
 	flight := []backend.Statement{{Text: "ROLLBACK TO SAVEPOINT " + s.name()}, {Text: "RELEASE SAVEPOINT " + s.name()}}
@@ -231,5 +231,5 @@ func (s *Scope) closeSavepoint(err error) error {
 		cause = fmt.Errorf("sqlock: the transaction ended inside an inner Do: %w", closeErr)
 	}
 	a.Lose(cause)
-	return outcome(err, cause)
+	return Outcome(err, cause)
 }

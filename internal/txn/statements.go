@@ -24,28 +24,21 @@ type ownCall interface {
 }
 
 // Send runs one statement. If each is set it is given every row, and its error or its panic counts as the statement's.
-func (s Statements) Send(ctx context.Context, statement backend.Statement, each func(record.Row) error) (reply backend.Reply, err error) {
-	flight := []backend.Statement{statement}
-	c, err := s.admitter.start(ctx, request{flight: flight, author: statement.Author})
-	if err != nil {
-		return reply, err
-	}
-	outcome := backend.ErrPanic
-	defer func() { err = c.Finish(outcome) }()
-	replies, err := send(c, flight)
-	if err == nil {
+func (s Statements) Send(ctx context.Context, statement backend.Statement, each func(record.Row) error) (reply backend.Reply, _ error) {
+	replies, err := s.send(ctx, []backend.Statement{statement}, each)
+	if len(replies) > 0 {
 		reply = replies[0]
 	}
-	for i := 0; each != nil && err == nil && i < len(reply.Rows); i++ {
-		c.NoteAnswered()
-		err = each(reply.Rows[i])
-	}
-	outcome = err
 	return reply, err
 }
 
 // SendAll runs statements in order until one fails, in one round trip if the driver can.
-func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) (replies []backend.Reply, err error) {
+func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) ([]backend.Reply, error) {
+	return s.send(ctx, flight, nil)
+}
+
+// send gives each the rows of the first statement.
+func (s Statements) send(ctx context.Context, flight []backend.Statement, each func(record.Row) error) (replies []backend.Reply, err error) {
 	r := request{flight: flight}
 	for _, statement := range flight {
 		r.author = max(r.author, statement.Author)
@@ -56,17 +49,18 @@ func (s Statements) SendAll(ctx context.Context, flight []backend.Statement) (re
 	}
 	outcome := backend.ErrPanic
 	defer func() { err = c.Finish(outcome) }()
-	replies, outcome = send(c, flight)
-	return replies, outcome
-}
-
-func send(c ownCall, flight []backend.Statement) ([]backend.Reply, error) {
 	reuse := c.reuse()
 	for i := range flight {
 		flight[i].Reuse = reuse
 	}
-	replies, err := c.Sender().Send(c.Context(), flight...)
-	return replies, backend.Explain(err, flight...)
+	replies, err = c.Sender().Send(c.Context(), flight...)
+	err = backend.Explain(err, flight...)
+	for i := 0; each != nil && err == nil && i < len(replies[0].Rows); i++ {
+		c.NoteAnswered()
+		err = each(replies[0].Rows[i])
+	}
+	outcome = err
+	return replies, err
 }
 
 // Exec runs a statement for its effect.

@@ -71,7 +71,7 @@ func (c *call) keepViewAfter(failure error) error {
 	if !a.view.Kept() || failure != nil && (!engine.FromServer(failure) || a.losesTransaction(failure)) {
 		return failure
 	}
-	if failure = outcome(failure, a.view.After(c.ctx, c.querier(), r, failure != nil)); failure == nil && r.LocksForUser() {
+	if failure = Outcome(failure, a.view.After(c.ctx, c.querier(), r, failure != nil)); failure == nil && r.LocksForUser() {
 		a.view.NoteLock(c.scope, a.view.LockOf(r, a.pool.resendLock))
 	}
 	return failure

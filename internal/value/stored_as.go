@@ -2,10 +2,8 @@ package value
 
 import (
 	"database/sql/driver"
-	"encoding/json"
 	"math"
 	"math/big"
-	"reflect"
 	"strings"
 	"time"
 )
@@ -40,8 +38,7 @@ func (c *Codec) IsStoredAs(value, cell driver.Value) (same, judged bool) {
 	case c.Type == Bytes:
 		return strings.TrimRight(asked, "\x00") == strings.TrimRight(stored, "\x00"), true
 	case c.Type == JSON:
-		var a, b any
-		return json.Unmarshal([]byte(asked), &a) == nil && json.Unmarshal([]byte(stored), &b) == nil && reflect.DeepEqual(a, b), false
+		return sameJSON(asked, stored), false
 	}
 	return asked == stored, false
 }

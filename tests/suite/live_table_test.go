@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/books"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
 	"github.com/sqlock/sqlock/tests/lab/gen/live"
 )
@@ -70,6 +71,22 @@ func TestACounterTakesJustTheDecimalsThatTheServerKeeps(t *testing.T) {
 		e.Alter(retype(e, "meters", "amount", "decimal(16, 6)"))
 		e.Use(retry.Config{})
 		require.Equal(e, "9.999996", must(live.New(e.Runner).Meters.AddAmount(e.Ctx, 1, "-0.000004"))(e))
+	})
+}
+
+func TestAppendStoresWholeValuesOnceAColumnIsWider(t *testing.T) {
+	harness.On(t, postgresTargets, func(e *env) {
+		e.Alter("ALTER TABLE postings ALTER amount TYPE real")
+		e.LimitPool(1)
+		postings := books.New(e.Runner).Postings
+		isStoredWhole := func() bool {
+			e.Exec(e.Other, "DELETE FROM postings")
+			e.Must(postings.Append(e.Ctx, books.InsertPostingParams{Amount: "1234567.89", Balance: "0"}))
+			return e.Int("SELECT count(*) FROM postings WHERE amount::text = '1234567.89'") == 1
+		}
+		require.False(e, isStoredWhole())
+		e.Alter("ALTER TABLE postings ALTER amount TYPE numeric(12, 2)")
+		e.Await("the runner has seen the migration", isStoredWhole)
 	})
 }
 

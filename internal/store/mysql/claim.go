@@ -26,7 +26,8 @@ func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *cat
 	if err = cmp.Or(err, c.RefuseTwins(scope, written, int64(len(keys)))); err != nil {
 		return nil, err
 	}
-	claimed, err := c.ReadBackMany(ctx, scope, keys)
+	matches, err := c.ReadBackMany(ctx, scope, keys)
+	claimed := matches.Models()
 	for i := 0; err == nil && c.Server.Certifies && i < len(claimed); i++ {
 		if reflect.DeepEqual(picked[i], claimed[i]) { // No write of this row will reach the other nodes.
 			err = c.HoldAcrossNodes(ctx, scope, claimed[i:i+1])

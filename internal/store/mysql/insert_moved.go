@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 )
@@ -18,27 +19,13 @@ func (t inserter) insertUnderOwnKeys(ctx context.Context, scope *txn.Scope, rows
 	case err != nil:
 		return nil, err
 	case known.MayMoveKey:
-		return t.insertOneByOne(ctx, scope, rows)
+		// Each row has its own statement, so that a trigger cannot give one new row the key of another unnoticed.
+		first := func(rest []table.NewRow) []table.NewRow { return rest[:1] }
+		return store.InParts(scope, rows, first, func(one []table.NewRow) ([]any, error) { return t.insertIfKeysAreFree(ctx, scope, one) })
 	case known.Absent:
 		return t.insertWithKeys(ctx, scope, rows)
 	}
 	return t.insertIfKeysAreFree(ctx, scope, rows)
-}
-
-// insertOneByOne inserts each row with its own statement, so that a trigger cannot give
-// one new row the key of another unnoticed.
-func (t inserter) insertOneByOne(ctx context.Context, scope *txn.Scope, rows []table.NewRow) (stored []any, _ error) {
-	for i := range rows {
-		inserted, err := t.insertIfKeysAreFree(ctx, scope, rows[i:i+1])
-		if err != nil {
-			if i > 0 {
-				scope.Fail(err)
-			}
-			return nil, err
-		}
-		stored = append(stored, inserted...)
-	}
-	return stored, nil
 }
 
 // insertIfKeysAreFree checks whether the keys are taken, and then inserts the rows. If a

@@ -36,7 +36,8 @@ func (t inserter) insertWithKeys(ctx context.Context, scope *txn.Scope, rows []t
 		scope.Fail(err)
 		return nil, err
 	}
-	return t.ReadBackMany(ctx, scope, keys)
+	matches, err := t.ReadBackMany(ctx, scope, keys)
+	return matches.Models(), err
 }
 
 // chooseKeys evaluates a key column's default for the rows that leave it out.
