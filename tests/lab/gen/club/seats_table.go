@@ -6,13 +6,12 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/sqlc-dev/pqtype"
-
 	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/pessimistic"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/support"
 	"github.com/sqlock/sqlock/tests/lab/gen/clubpg"
+	"github.com/sqlc-dev/pqtype"
 )
 
 var _ support.RunSqlockGenerateToMatchVersion3
