@@ -92,10 +92,18 @@ func OccupyWith(e *Env, call func(hold func() error) error) (release func()) {
 
 func occupy(e *Env, call func(hold func() error) error) (release func()) {
 	g := NewGate()
-	wait := Go(func() error { return call(func() error { g.Pass(); return errOccupied }) })
-	<-g.Reached
+	ended := make(chan error, 1)
+	go func() {
+		defer close(ended) // The call may exit its goroutine.
+		ended <- call(func() error { g.Pass(); return errOccupied })
+	}()
+	select {
+	case <-g.Reached:
+	case err := <-ended:
+		require.FailNow(e, "the call that was to take the turn ended before its callback", "%v", err)
+	}
 	return func() {
 		g.Open()
-		require.ErrorIs(e, wait(), errOccupied)
+		require.ErrorIs(e, <-ended, errOccupied)
 	}
 }

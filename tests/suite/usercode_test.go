@@ -121,7 +121,8 @@ func TestAScannerThatDoesNotReturnFailsOnlyItsOwnCall(t *testing.T) {
 		purses := hostileStore(e).Purses
 		for _, cents := range []int64{666, 667} {
 			spoil := func(p *hostile.Purse) error { p.Balance = money.Cents(cents); return nil }
-			require.False(e, survive(func() { _, _ = purses.Modify(e.Ctx, 1, spoil) }))
+			keepsTransaction := retry.MaxAttempts(2) // A write that commits by itself is scanned afterwards.
+			require.False(e, survive(func() { _, _ = purses.Modify(e.Ctx, 1, spoil, keepsTransaction) }))
 			require.False(e, survive(func() { _, _ = purses.Insert(e.Ctx, hostile.InsertPurseParams{ID: 2, Balance: money.Cents(cents)}) }))
 			require.False(e, e.IsLocked("SELECT * FROM purses"))
 
