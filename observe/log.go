@@ -26,6 +26,7 @@ func (l log) Observe(ctx context.Context, e Event) {
 	attrs := []slog.Attr{
 		slog.String("outcome", string(e.Outcome)), slog.String("table", e.Table), slog.String("operation", e.Operation),
 		slog.String("code", e.Code), slog.Int("attempts", e.Attempts), slog.Int("calls", e.Calls), slog.Duration("duration", e.Duration),
+		slog.String("way", string(e.Way)), slog.String("reason", e.Reason),
 	}
 	unset := []slog.Value{slog.StringValue(""), slog.IntValue(0), slog.DurationValue(0)}
 	attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return slices.ContainsFunc(unset, a.Value.Equal) })

@@ -36,9 +36,25 @@ type Event struct {
 	Duration time.Duration
 	// Attempts counts the transaction's attempts so far.
 	Attempts int
-	// Calls is how many calls a Batch had.
+	// Calls is how many calls a Batch served or, if it failed, had taken.
 	Calls int
+	// Way is how a Batch stored its calls. On a Queue event it is how the call went, if its table has combine set.
+	Way Way
+	// Reason says why the way was not [Merged]. It names the trigger, the constraint or the option.
+	Reason string
 }
+
+// A Way is how a combined call is stored.
+type Way string
+
+const (
+	// Merged calls share a transaction, and a few statements store them all.
+	Merged Way = "merged"
+	// InTurn calls share a transaction, in which each has its own statements.
+	InTurn Way = "in_turn"
+	// Singly means that a call has a transaction of its own.
+	Singly Way = "singly"
+)
 
 // A Kind says what an event is about. Later releases may add some.
 type Kind string

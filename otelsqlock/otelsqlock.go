@@ -52,7 +52,10 @@ func (o *observer) Observe(ctx context.Context, e observe.Event) {
 func (o *observer) attributes(e observe.Event) []attribute.KeyValue {
 	// Each dialect is spelled as the conventions spell it.
 	all := append([]attribute.KeyValue{semconv.DBSystemNameKey.String(string(e.Dialect))}, o.common...)
-	for _, a := range []attribute.KeyValue{semconv.DBCollectionName(e.Table), semconv.DBOperationName(e.Operation), semconv.DBResponseStatusCode(e.Code)} {
+	for _, a := range []attribute.KeyValue{
+		semconv.DBCollectionName(e.Table), semconv.DBOperationName(e.Operation), semconv.DBResponseStatusCode(e.Code),
+		attribute.String("sqlock.way", string(e.Way)), attribute.String("sqlock.reason", e.Reason),
+	} {
 		if a.Value.AsString() != "" {
 			all = append(all, a)
 		}

@@ -91,7 +91,7 @@ func TestMetricsSayWhichTableIsContendedAndHowBadly(t *testing.T) {
 		{Kind: observe.Contention, Outcome: observe.Stale},
 		{Kind: observe.Contention, Outcome: observe.Stale},
 		{Kind: observe.Queue, Outcome: observe.OK, Duration: time.Second / 2},
-		{Kind: observe.Batch, Outcome: observe.OK, Calls: 40},
+		{Kind: observe.Batch, Outcome: observe.OK, Calls: 40, Way: observe.InTurn, Reason: "audit"},
 	} {
 		e.Dialect, e.Table = sqlock.MariaDB, "stocks"
 		observer.Observe(t.Context(), e)
@@ -116,7 +116,7 @@ func TestMetricsSayWhichTableIsContendedAndHowBadly(t *testing.T) {
 		"db.client.operation.duration": "2" + table + "db.operation.name=Lock,db.response.status_code=1213," + system + ",error.type=conflict\n",
 		"sqlock.contention":            "2" + table + system + ",error.type=stale\n",
 		"sqlock.queue.duration":        "0.5" + table + system + "\n",
-		"sqlock.batch.size":            "40" + table + system + "\n",
+		"sqlock.batch.size":            "40" + table + system + ",sqlock.reason=audit,sqlock.way=in_turn\n",
 	}; !maps.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

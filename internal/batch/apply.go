@@ -1,105 +1,110 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/ledger"
+	"github.com/sqlock/sqlock/observe"
 )
 
 // errShowAgain means that a call has left the batch after later calls saw its changes.
 // Nothing that these calls did has been stored, so they have to be shown their rows again.
 var errShowAgain = errors.New("sqlock: the calls have to be shown their rows again")
 
+// A run is calls that have been shown their rows in memory, one after another, and are yet to be stored.
+type run struct {
+	shown []*member
+	// inTurn is why the server has to see each of its writes, if it has to. hasThens is set if a call waits for a row that it inserts.
+	inTurn   string
+	hasThens bool
+	// stepwise is the call that has ended the run, because it cannot be foreseen.
+	stepwise *member
+}
+
 // apply runs the calls in order, each on the rows as the calls before it have left them, and stores the result.
-//
-// Any number of calls whose results can be foreseen take only a few statements. If the result
-// of a Modify or an Add cannot be foreseen, the call gets an UPDATE of its own, in its place
-// in the order. The server then refuses and rounds just as it would for that call alone.
 func (b *batch) apply(ctx context.Context) error {
-	waiting := slices.DeleteFunc(slices.Clone(b.members), func(m *member) bool { return !m.isToBeShown() })
+	left := slices.DeleteFunc(slices.Clone(b.members), func(m *member) bool { return !m.isToBeShown() })
 	// bindAtOnce is set once calls have had to be shown again, so that no withdrawal can cause that another time.
 	bindAtOnce := false
 	for {
-		var shown []*member
+		var r run
 		var err error
-		if shown, waiting, err = b.showSome(ctx, waiting, bindAtOnce); err != nil {
+		if left, err = b.showSome(ctx, &r, left, bindAtOnce); err != nil {
 			return err
 		}
-		var own *member
-		if last := len(shown) - 1; last >= 0 && shown[last].needsOwnWrite() {
-			own = shown[last]
-		}
-		switch err := b.store(ctx, shown, own == nil); {
+		switch err := b.store(ctx, &r); {
 		case errors.Is(err, errShowAgain):
-			waiting, bindAtOnce = append(b.undo(shown), waiting...), true
-		case err != nil || own == nil:
+			left, bindAtOnce = append(b.undo(&r), left...), true
+		case err != nil || r.stepwise == nil:
 			return err
 		default:
-			if err := b.writeOwn(ctx, own); err != nil {
+			if err := b.runStepwise(ctx, r.stepwise); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (m *member) needsOwnWrite() bool {
-	return m.fate == pending && m.draft != nil && m.draft.own != nil
-}
-
-// showSome shows calls their rows until none is left, or one needs an UPDATE of its own. After the waiting
-// calls, it takes calls from the queue that have no idempotency key and name only rows that the batch holds.
-func (b *batch) showSome(ctx context.Context, waiting []*member, bindAtOnce bool) (shown, rest []*member, _ error) {
+// showSome adds calls to a run until none is left, or one has to run stepwise. After the calls that the batch has
+// taken, it takes those from the queue that have no idempotency key and name only rows that the batch has.
+func (b *batch) showSome(ctx context.Context, r *run, left []*member, bindAtOnce bool) ([]*member, error) {
 	needsNothing := func(j *job) bool { return !j.options.HasKey() && b.hasRowsOf(j) }
-	for {
+	for r.stepwise == nil {
 		var m *member
 		switch {
-		case len(shown) > 0 && b.queue.IsOverdue():
+		case len(r.shown)+b.turns > 0 && (b.queue.IsOverdue() || b.bytes > maxBatchBytes || b.savepoints == maxSavepoints):
 			b.closed = true
-			return shown, nil, nil
-		case len(waiting) > 0:
-			m, waiting = waiting[0], waiting[1:]
+		case len(left) > 0:
+			m, left = left[0], left[1:]
 		case !b.closed:
 			m = b.take(needsNothing)
 		}
 		if m == nil {
-			return shown, nil, nil
+			return nil, nil
 		}
-		if err := b.show(ctx, m, bindAtOnce); err != nil {
-			return nil, nil, err
-		}
-		if shown = append(shown, m); m.needsOwnWrite() {
-			return shown, waiting, nil
+		if err := b.show(ctx, r, m, bindAtOnce); err != nil {
+			return nil, err
 		}
 	}
+	return left, nil
 }
 
 // show runs one call in memory. If it is accepted, later calls see what it did.
-func (b *batch) show(ctx context.Context, m *member, bindAtOnce bool) error {
-	d := b.draftFor(m)
-	m.fate, m.draft = alone, nil
-	hasTriggers := slices.ContainsFunc(d.rows, func(row draftRow) bool { return row.table.hasTriggers })
-	if hasTriggers || !b.queue.Run(m.call, d.run) {
-		return nil
+func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) error {
+	d, err := b.draftFor(ctx, m)
+	if err == nil && d.singly == "" && d.unknown == "" {
+		if !b.queue.Run(m.call, 0, d.run) {
+			m.sendAway("its callback was slow")
+			return nil
+		}
+		err = b.judgeInserts(ctx, d)
 	}
-	m.draft = d
-	switch {
-	case d.alone:
-		b.closed = b.closed || m.job.write != nil // Those behind it on its row wait, to keep their order.
-		return nil
-	case d.refusal != nil:
-		m.fate, m.err = refused, sqlock.Classify(d.refusal)
-		return nil
-	case d.own != nil:
-		m.fate = pending
-		return nil
-	}
-	if allowed, err := b.allowsInserts(ctx, d); !allowed || bindAtOnce && !b.queue.Bind(m.call) {
+	if err != nil {
 		return err
 	}
-	m.fate = accepted
+	hasThens := d.tx != nil && len(d.tx.thens) > 0
+	inTurn := cmp.Or(d.checked, r.inTurn)
+	switch m.draft = d; {
+	case d.singly != "":
+		m.sendAway(d.singly)
+		b.closed = b.closed || m.job.write != nil // Those behind it on its row wait, to keep their order.
+		return nil
+	case d.unknown != "", inTurn != "" && (hasThens || r.hasThens):
+		r.stepwise, m.account = m, account{observe.InTurn, cmp.Or(d.unknown, inTurn)}
+		return nil
+	case d.refusal == nil && bindAtOnce && !b.queue.Bind(m.call):
+		m.sendAway("")
+		return nil
+	}
+	r.shown, r.inTurn, r.hasThens = append(r.shown, m), cmp.Or(r.inTurn, d.checked), r.hasThens || hasThens
+	if m.fate, m.err = served, sqlock.Classify(d.refusal); m.err != nil {
+		return nil
+	}
+	b.bytes += d.bytes
 	for i, row := range d.rows {
 		if locked := m.rows[i]; row.written {
 			if !locked.isChanged {
@@ -111,67 +116,106 @@ func (b *batch) show(ctx context.Context, m *member, bindAtOnce bool) error {
 	return nil
 }
 
-func (b *batch) draftFor(m *member) *draft {
+// draftFor returns a draft that is yet to run, unless it already says why it cannot.
+func (b *batch) draftFor(ctx context.Context, m *member) (*draft, error) {
 	d := &draft{job: m.job, rows: make([]draftRow, len(m.job.rows))}
 	m.rows = make([]*lockedRow, 0, len(d.rows))
-	for i, named := range m.job.rows {
+	for _, named := range m.job.rows {
 		row := b.rows[rowID{named.table, named.id}]
-		m.rows = append(m.rows, row)
-		d.rows[i] = draftRow{table: row.table, same: slices.Index(m.rows, row), cells: row.latest}
+		m.rows, d.singly, d.unknown = append(m.rows, row), cmp.Or(d.singly, row.table.singly), cmp.Or(d.unknown, row.table.whyStepwise())
 	}
-	return d
+	for i, row := range m.rows {
+		if d.singly != "" || d.unknown != "" {
+			break
+		}
+		if err := b.refresh(ctx, row); err != nil {
+			return nil, err
+		}
+		if d.rows[i] = (draftRow{table: row.table, same: slices.Index(m.rows, row), cells: row.latest}); row.missing {
+			d.unknown = "a missing row of " + row.table.Name
+		}
+	}
+	return d, nil
+}
+
+// refresh reads a row again if a trigger, or a call that ran stepwise, may have changed it.
+func (b *batch) refresh(ctx context.Context, row *lockedRow) error {
+	if row.turns == b.turns || row.missing {
+		return nil
+	}
+	return b.promptly(0, func() error {
+		reply, err := b.scope.Send(ctx, row.table.SelectHeld(row.key), nil)
+		if row.missing = len(reply.Rows) == 0; !row.missing {
+			row.stored, row.latest, row.turns = reply.Rows[0], reply.Rows[0], b.turns
+		}
+		return err
+	})
+}
+
+// judgeInserts completes a draft with what the catalog says of the tables that it inserts into.
+func (b *batch) judgeInserts(ctx context.Context, d *draft) error {
+	for _, insert := range d.inserts {
+		table, err := b.table(ctx, insert.table)
+		if err != nil {
+			return err
+		}
+		d.singly, d.unknown = cmp.Or(d.singly, table.singly), cmp.Or(d.unknown, table.whyStepwise())
+		d.checked = cmp.Or(d.checked, table.whyNotMerged(insert.row))
+	}
+	if d.bytes > maxBatchBytes {
+		d.singly = "its size"
+	}
+	return nil
 }
 
 // undo forgets what has not been stored, and returns the calls that are to be shown their rows again.
-func (b *batch) undo(shown []*member) (again []*member) {
+func (b *batch) undo(r *run) (again []*member) {
 	for _, row := range b.changed {
 		row.latest, row.isChanged = row.stored, false
 	}
 	b.changed = nil
-	for _, m := range shown {
-		if m.fate != alone {
-			m.fate, m.err, m.draft = pending, nil, nil
+	for _, m := range r.shown {
+		if m.fate != sentAway {
+			b.bytes -= m.draft.bytes
+			m.fate, m.err, m.draft = waiting, nil, nil
 			again = append(again, m)
 		}
+	}
+	if r.stepwise != nil {
+		again = append(again, r.stepwise)
 	}
 	return again
 }
 
-// store gives the server what the accepted calls have done. last is set if no call comes after them.
-func (b *batch) store(ctx context.Context, shown []*member, last bool) error {
-	members := slices.DeleteFunc(slices.Clone(shown), func(m *member) bool { return m.fate != accepted })
-	if !b.bind(members) {
+// store gives the server what a run's calls have done. After the last run, it also completes the transaction.
+func (b *batch) store(ctx context.Context, r *run) error {
+	accepted := slices.DeleteFunc(slices.Clone(r.shown), func(m *member) bool { return !m.isAccepted() })
+	if !b.bind(accepted) {
 		return errShowAgain
 	}
-	if last && !slices.ContainsFunc(b.members, func(m *member) bool { return m.fate == accepted || m.fate == refused }) {
+	isLast := r.stepwise == nil
+	if isLast && !slices.ContainsFunc(b.members, func(m *member) bool { return m.fate == served }) {
 		return errRegroup // There is nothing to commit.
 	}
-	// An INSERT may change a row after all, by a trigger that is newer than the catalog's answer. An UPDATE
-	// must not hide that, so it either tests the row's old values, or goes first and is read back.
-	f, updates := &flight{batch: b}, groupByChange(b.changed)
-	for i := range updates {
-		if updates[i].tested = updates[i].Table.Engine.TestedUpdate(updates[i].BulkUpdate); updates[i].tested != nil {
-			continue
-		}
-		for _, statement := range updates[i].Untested() {
-			f.add(statement, nil)
-		}
+	f, send := &flight{batch: b}, b.merge
+	if r.inTurn != "" {
+		send = b.sendAhead
 	}
-	if err := b.insert(ctx, f, members); err != nil {
+	readBack, err := send(ctx, f, r, accepted)
+	if err != nil {
 		return err
 	}
-	for _, u := range updates {
-		if u.tested != nil {
-			f.add(u.tested.ForRows(1), u.checkCount)
-		}
+	for _, m := range accepted {
+		m.receipt = m.draft.receipt
 	}
-	if last {
+	if isLast {
 		b.closeKeys(f)
+		b.confirmRules(f)
 	}
 	if err := f.send(ctx); err != nil {
 		return err
 	}
-	return b.confirm(ctx, updates, members)
+	return b.confirm(ctx, r, readBack, accepted)
 }
 
 // bind keeps the members from withdrawing. It reports false if any of them had withdrawn already.
@@ -179,7 +223,8 @@ func (b *batch) bind(members []*member) bool {
 	all := true
 	for _, m := range members {
 		if !b.queue.Bind(m.call) {
-			m.fate, all = alone, false
+			m.sendAway("")
+			all = false
 		}
 	}
 	return all
@@ -187,45 +232,11 @@ func (b *batch) bind(members []*member) bool {
 
 func (b *batch) closeKeys(f *flight) {
 	for _, m := range b.members {
-		if m.share != nil && m.fate == accepted {
-			m.share.Commits, m.share.Receipt = true, m.draft.receipt
+		if m.share != nil && m.isAccepted() {
+			m.share.Commits, m.share.Receipt = true, m.receipt
 		}
 	}
 	for _, statement := range ledger.Closing(b.lane.table.Server, b.shares) {
 		f.add(statement, nil)
 	}
-}
-
-// writeOwn sends the UPDATE that a call would send alone.
-func (b *batch) writeOwn(ctx context.Context, m *member) error {
-	m.fate = alone
-	if !b.queue.Bind(m.call) {
-		return nil
-	}
-	row, w := m.rows[0], *m.draft.own
-	w.Held = &row.stored
-	stop := b.queue.AbandonIfSlow()
-	stored, err := row.table.Store(ctx, b.scope, w)
-	stop()
-	switch {
-	case err != nil && b.scope.Failed():
-		return errors.Join(errRegroup, err)
-	case err != nil:
-		m.fate, m.err = refused, err
-		return nil
-	}
-	m.fate, row.stored, row.latest = accepted, stored, stored
-	m.draft.rows[0].cells = stored
-	return b.deliver(m)
-}
-
-// deliver gives a OneWrite its resulting row once more, before COMMIT. If the call
-// cannot take the row, its write must not commit.
-func (b *batch) deliver(m *member) error {
-	var err error
-	if cells := m.draft.rows[0].cells; !b.queue.Run(m.call, func() { err = m.job.write.Keep(cells) }) || err != nil {
-		m.fate = alone
-		return errRegroup
-	}
-	return nil
 }

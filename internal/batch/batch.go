@@ -2,20 +2,27 @@ package batch
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/watch"
 	"github.com/sqlock/sqlock/observe"
 )
 
-// A batch is one transaction that several calls share. It takes their keys and rows (gather.go), runs
-// each call in memory (apply.go), and stores what they did (insert.go, update.go).
+// A batch is one transaction that several calls share. It takes their keys and rows (gather.go), and goes through the calls in order (apply.go).
+//
+// It first runs a call in memory, on what it foresees (draft.go). A run of such calls is merged into a few statements (insert.go,
+// update.go) or, if the server has to see each write, sent in turn and confirmed (ahead.go). A call whose results
+// cannot be foreseen runs in turn too, under a savepoint, with each of its methods waiting for the server (stepwise.go).
 type batch struct {
 	lane  lane
 	queue *combine.Batch
@@ -23,17 +30,24 @@ type batch struct {
 
 	members []*member
 	shares  []*ledger.Share
-	// named counts the keys that the members have named.
-	named  int
-	tables map[*Table]*lockedTable
-	// rows has each locked row under every spelling of its key. changed has the rows whose
+	// named counts the keys that the members have named, and bytes what they have read and written.
+	named, bytes int
+	tables       map[*Table]*lockedTable
+	// rows has each named row under every spelling of its key. changed has the rows whose
 	// changes have not yet been sent to the server.
 	rows    map[rowID]*lockedRow
 	changed []*lockedRow
-	// inserted has the tables that rows were added to.
-	inserted []*Table
+	// waves has the inserts that were merged.
+	waves []wave
+	// turns counts how often the server has run what may have changed any row, and savepoints the calls that ran stepwise.
+	turns, savepoints int
+	// pace is the longest that one of the batch's steps has taken.
+	pace time.Duration
+
 	// closed is set once no more calls are to be taken.
 	closed bool
+	// stoppedClock and checksAtOnce are set while the server has that setting.
+	stoppedClock, checksAtOnce bool
 	// mayCommit is set once COMMIT may have been sent.
 	mayCommit bool
 }
@@ -43,26 +57,25 @@ type rowID struct {
 	id    string
 }
 
-// A lockedTable is a table as the catalog has it. It never changes.
+// A lockedTable is a table as the catalog has it.
 type lockedTable struct {
 	*Table
 	shaped store.Shaped
-	// hasTriggers keeps all calls that use the table out of the batch.
-	hasTriggers bool
-	// mayInsert is false if an INSERT may change other rows, say by a trigger that the account cannot see.
-	mayInsert bool
-	// refersToItself makes the batch insert each row with a statement of its own, so that no row can refer to a later one.
-	refersToItself bool
-	// mayMerge is false if an UPDATE may do what cannot be foreseen.
-	mayMerge bool
+	rules  *table.Rules
+	// now has the time for each column that an UPDATE sets to the clock. It is nil if there are none.
+	now []driver.Value
+	// singly is why no call that uses the table can share a transaction.
+	singly string
 }
 
 type lockedRow struct {
 	table *lockedTable
-	// key is as the server spells it.
-	key []any
-	// stored is the row as the server has it, and latest as the calls have left it.
+	// key is as the server spells it, unless the row is missing.
+	key     []any
+	missing bool
+	// stored is the row as the server had it after so many turns, and latest as the calls have left it.
 	stored, latest record.Row
+	turns          int
 	isChanged      bool
 }
 
@@ -70,34 +83,55 @@ type lockedRow struct {
 type member struct {
 	call *combine.Call
 	job  *job
+	// number is its place in the batch.
+	number int
 	// share is nil unless the call has an idempotency key.
-	share *ledger.Share
-	rows  []*lockedRow
-	draft *draft
-	fate  fate
-	// err is the outcome of a call that is refused or moved.
+	share   *ledger.Share
+	rows    []*lockedRow
+	draft   *draft
+	receipt []byte
+
+	fate fate
+	// err is the refusal of a call that is served, or the lane for one that is sent away.
 	err error
+	account
 }
 
 type fate int
 
 const (
-	// pending calls have not been shown their rows. A call that is still pending at the end waits for the next batch.
-	pending fate = iota
-	accepted
-	refused
-	// moved calls name a row that the batch could not lock.
-	moved
-	// alone calls have to run singly, or have left.
-	alone
+	// A call that is still waiting at the end goes into the next batch.
+	waiting fate = iota
+	// A served call has its result or its refusal, which it gets once the batch has committed.
+	served
+	// A call that is sent away goes to the lane of a held row, or else runs singly. Or it has withdrawn.
+	sentAway
 )
 
-var (
-	// errApart rolls a batch back. Its calls then run singly.
-	errApart = errors.New("sqlock: the calls cannot share a transaction")
-	// errRegroup rolls a batch back, and has the calls that are not to blame share another.
-	errRegroup = errors.New("sqlock: the calls go on in other transactions")
-)
+// An account says how a call went, and why not in a faster way.
+type account struct {
+	way    observe.Way
+	reason string
+}
+
+func (m *member) isAccepted() bool { return m.fate == served && m.err == nil }
+
+func (m *member) sendAway(reason string) {
+	m.fate, m.err, m.account = sentAway, nil, account{observe.Singly, reason}
+}
+
+// errRegroup rolls a batch back. The calls that it has not sent away share another.
+var errRegroup = errors.New("sqlock: the calls go on in other transactions")
+
+// disband sends all calls away, when none of them is to blame.
+func (b *batch) disband(reason string, cause error) error {
+	for _, m := range b.members {
+		if m.fate != sentAway {
+			m.sendAway(reason)
+		}
+	}
+	return errors.Join(errRegroup, cause)
+}
 
 // serve runs a batch in one transaction, and tells each call its outcome.
 func (l lane) serve(ctx context.Context, queue *combine.Batch) {
@@ -107,7 +141,7 @@ func (l lane) serve(ctx context.Context, queue *combine.Batch) {
 	finish := func(err error) {
 		if !finished {
 			finished = true
-			clock.Count(0, queue.Len())
+			b.describe(clock, err)
 			clock.End(err)
 			b.finish(err)
 		}
@@ -116,8 +150,9 @@ func (l lane) serve(ctx context.Context, queue *combine.Batch) {
 	err := error(&sqlock.CommitUnknownError{Cause: errors.New("the shared transaction was interrupted")})
 	defer func() { finish(err) }()
 
+	began := time.Now()
 	c := l.table.call(nil, "Combine", func(ctx context.Context, scope *txn.Scope) error {
-		b.scope = scope
+		b.scope, b.pace = scope, time.Since(began)
 		scope.Attempt().BeforeHooks(func(context.Context) { finish(nil) })
 		return b.run(ctx)
 	})
@@ -128,11 +163,14 @@ func (l lane) serve(ctx context.Context, queue *combine.Batch) {
 // run returns nil if the transaction may commit.
 func (b *batch) run(ctx context.Context) error {
 	b.scope.Attempt().NoteCallback() // Another attempt would find the calls gone from the queue.
-	if err := b.gather(ctx); err != nil {
-		return err
+	err := b.gather(ctx)
+	if err == nil {
+		b.queue.BeginServing()
+		err = b.apply(ctx)
 	}
-	b.queue.BeginServing()
-	if err := b.apply(ctx); err != nil {
+	if errors.Is(err, errRevised) {
+		return b.disband("a table is not as it was described", err)
+	} else if err != nil {
 		return err
 	}
 	if err := b.holdAcrossNodes(ctx); err != nil {
@@ -161,44 +199,77 @@ func (b *batch) settled(ctx context.Context, err error) error {
 	return err
 }
 
+// describe completes the batch's event. Its way is the slowest of the calls that it has served or, if there are none, singly.
+func (b *batch) describe(clock *watch.Clock, err error) {
+	name, calls, slowest := b.lane.table.Name, 0, account{way: observe.Singly}
+	for _, m := range slices.Backward(b.members) {
+		name = m.job.tableIn(b.lane)
+		switch {
+		case m.fate == served:
+			if calls++; calls == 1 || m.way == observe.InTurn {
+				slowest = m.account
+			}
+		case calls == 0 && m.reason != "":
+			slowest.reason = m.reason
+		}
+	}
+	if err != nil && calls > 0 {
+		calls = b.queue.Len()
+	}
+	clock.Count(0, calls)
+	clock.Explain(name, slowest.way, slowest.reason)
+}
+
 // finish takes the outcome of the transaction.
 func (b *batch) finish(err error) {
 	byCall := make(map[*combine.Call]*member, len(b.members))
 	for _, m := range b.members {
 		byCall[m.call] = m
 	}
-	b.queue.Finish(func(call *combine.Call) (combine.Verdict, error) { return b.verdict(byCall[call], err) })
+	b.queue.Finish(func(call *combine.Call) (combine.Verdict, error) {
+		m := byCall[call]
+		verdict, outcome := b.verdict(m, err)
+		if verdict == combine.Done || m.fate == sentAway {
+			m.job.account = m.account
+		}
+		return verdict, outcome
+	})
 }
 
 func (b *batch) verdict(m *member, err error) (combine.Verdict, error) {
 	switch {
-	case m.fate == moved:
+	case m.fate == sentAway && m.err != nil:
 		return combine.Done, m.err
-	case m.fate == alone:
+	case m.fate == sentAway:
 		return combine.Alone, nil
-	case err == nil && m.fate == pending:
+	case err == nil && m.fate == waiting:
 		return combine.Again, nil
-	case err == nil && m.fate == refused && m.job.options.Plain().Retries(m.err):
+	case err == nil && m.err != nil && m.job.options.Plain().Retries(m.err):
 		return combine.Alone, nil
 	case err == nil:
 		return combine.Done, m.err
+
 	// The cases below are for a transaction that is not known to have committed. Even a
 	// refusal is then not final, because it may rest on changes that were never stored.
-	case b.mayCommit && m.fate == accepted && errors.Is(err, sqlock.ErrCommitUnknown):
+	case b.mayCommit && m.isAccepted() && errors.Is(err, sqlock.ErrCommitUnknown):
 		return combine.Done, err
 	case errors.Is(err, errRegroup):
 		return combine.Again, nil
-	case errors.Is(err, errApart), errors.Is(err, sqlock.ErrLocked): // For a lock, each half would wait as long again.
+	case errors.Is(err, sqlock.ErrLocked): // Each half would wait as long again.
 		return combine.Alone, nil
 	}
 	return combine.Split, nil
 }
 
-// promptly runs statements that serve several calls, and abandons the batch if they are
-// stuck. They may be waiting for one call's key.
-func (b *batch) promptly(send func() error) error {
-	defer b.queue.AbandonIfStuck()()
-	return send()
+// promptly runs statements that serve several calls, and abandons the batch if they are stuck. They may be waiting for
+// one call's key or table. work is how long they may take beyond a few of the batch's other steps.
+func (b *batch) promptly(work time.Duration, send func() error) error {
+	const steps = 4
+	defer b.queue.AbandonIfStuck(steps*b.pace + work)()
+	began := time.Now()
+	err := send()
+	b.pace = max(b.pace, time.Since(began))
+	return err
 }
 
 // holdAcrossNodes is for the rows of each call that names a row and leaves it as it is. The others' writes reach the cluster anyway.
@@ -208,7 +279,7 @@ func (b *batch) holdAcrossNodes(ctx context.Context) error {
 	}
 	var names []string
 	for _, m := range b.members {
-		if m.fate == accepted && m.job.write == nil && slices.ContainsFunc(m.draft.rows, func(row draftRow) bool { return !row.written }) {
+		if m.isAccepted() && m.job.write == nil && (m.draft == nil || slices.ContainsFunc(m.draft.rows, func(row draftRow) bool { return !row.written })) {
 			for _, row := range m.rows {
 				names = append(names, row.table.NameInCluster(row.key))
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
+	"github.com/sqlock/sqlock/observe"
 )
 
 // maxMoves is how often a call goes on to the lane of a held row. After that it runs singly, where it cannot starve.
@@ -42,7 +43,7 @@ func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, o
 	if r.Queue == route.NoQueue {
 		return t.runner.Do(ctx, *options.Plain(), j.runSingly)
 	}
-	waiting, held := newWait(ctx, t.runner.Pool().PartitionOf(ctx), options), j.rows
+	waiting, held := newWait(ctx, t.runner.Pool().PartitionOf(ctx), r, options), j.rows
 	if r.Batch {
 		var err error
 		if held, err = j.share(waiting, t); err == nil {
@@ -51,6 +52,10 @@ func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, o
 		if !goesOn(err) {
 			return err
 		}
+	} else {
+		clock := t.runner.Pool().Observer().Start(ctx, observe.Event{Kind: observe.Queue})
+		clock.Explain(j.tableIn(lane{table: t}), observe.Singly, r.Reason)
+		clock.End(nil)
 	}
 	if len(held) == 0 {
 		return t.runner.Do(ctx, *options.Plain(), j.runSingly)

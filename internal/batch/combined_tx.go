@@ -24,10 +24,11 @@ type CombinedTx struct {
 	hooks []func(context.Context)
 }
 
-// A way carries out a CombinedTx's methods: in memory for a batch, or as statements
-// when the call runs singly. A row is given by its position in the job's rows.
+// A way carries out a CombinedTx's methods: in memory for a draft, or else
+// as statements. A row is given by its position in the job's rows.
 type way interface {
 	get(place int) (record.Row, error)
+	getOrInsert(place int, row table.NewRow) (_ record.Row, created bool, _ error)
 	write(place int, w *OneWrite) error
 	// insert sees to it that next, if it is set, gets the stored row.
 	insert(table *Table, row table.NewRow, next *then) error
@@ -50,6 +51,8 @@ type then struct {
 	run func(stored any) error
 	// stored points to the row, once it has been inserted.
 	stored any
+	// key is set with it, if a batch has merged the insert.
+	key []any
 }
 
 var (
@@ -162,6 +165,32 @@ func (t CombinedTable) Get(key, row any) error {
 		return err
 	}
 	return value.ResetOn(row, t.table.Into(row)(cells))
+}
+
+// GetOrInsert reads the named row that has a new row's key, or else inserts that.
+func (t CombinedTable) GetOrInsert(fields []any, stored any) (created bool, _ error) {
+	if t.unusable != nil {
+		return false, t.unusable
+	}
+	row, err := t.table.NewRow(fields)
+	if err != nil {
+		return false, err
+	}
+	if !row.Key.IsComplete() {
+		return false, fmt.Errorf("sqlock: %s: GetOrInsert needs a whole key, but a part of it is nil; use Insert for a key that the server chooses", t.table.Name)
+	}
+	place, _, err := t.find(row.Key.Pointer)
+	if err != nil {
+		return false, err
+	}
+	cells, created, err := t.tx.way.getOrInsert(place, row)
+	if err != nil {
+		return false, err
+	}
+	if err = value.ResetOn(stored, t.table.Into(stored)(cells)); err != nil && created {
+		return false, t.tx.fail(err)
+	}
+	return created, err
 }
 
 // Modify lets callback edit a row.

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
 )
@@ -26,7 +27,7 @@ func (f *flight) send(ctx context.Context) error {
 	}
 	f.statements, f.checks = nil, nil
 	var replies []backend.Reply
-	err := f.batch.promptly(func() (err error) {
+	err := f.batch.promptly(f.work(len(statements)), func() (err error) {
 		replies, err = f.batch.scope.SendAll(ctx, statements)
 		return err
 	})
@@ -45,15 +46,20 @@ func (f *flight) send(ctx context.Context) error {
 	return nil
 }
 
-// counts returns a check that a write has stored n rows. Any other count means that a
-// trigger was added after the catalog was asked.
-func counts(n int) func(backend.Reply) error {
+// work returns how long so many statements may take, with all that the batch has to store.
+func (f *flight) work(statements int) time.Duration {
+	const perStatement, perByte = time.Millisecond, 50 * time.Nanosecond
+	return time.Duration(statements)*perStatement + time.Duration(f.batch.bytes)*perByte
+}
+
+// counts returns a check that a write has stored n rows.
+func counts(n int, otherwise func() error) func(backend.Reply) error {
 	return func(reply backend.Reply) error {
 		if reply.Result == nil {
-			return errApart
+			return otherwise()
 		}
 		if written, err := reply.Result.RowsAffected(); err != nil || written != int64(n) {
-			return errApart
+			return otherwise()
 		}
 		return nil
 	}

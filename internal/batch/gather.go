@@ -2,17 +2,20 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/store"
-	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
+	"github.com/sqlock/sqlock/observe"
 )
 
-// maxBatchKeys bounds how many keys the calls of one batch may name.
-const maxBatchKeys = 4096
+const (
+	// maxBatchKeys bounds how many keys the calls of one batch may name.
+	maxBatchKeys = 4096
+	// maxBatchBytes is the size, of the rows that it has read and written, at which a batch takes no more calls.
+	maxBatchBytes = 4 << 20
+)
 
 // gather takes calls from the queue, and then their idempotency keys and their rows.
 //
@@ -38,10 +41,12 @@ func (b *batch) gather(ctx context.Context) error {
 		return err
 	}
 	b.placeMembers()
-	return nil
+	return b.readClocks(ctx)
 }
 
-func (b *batch) hasRoomFor(j *job) bool { return b.named+len(j.rows) <= maxBatchKeys }
+func (b *batch) hasRoomFor(j *job) bool {
+	return b.named+len(j.rows) <= maxBatchKeys && b.bytes < maxBatchBytes/2
+}
 
 func (b *batch) hasRowsOf(j *job) bool {
 	return !slices.ContainsFunc(j.rows, func(row namedRow) bool { return b.rows[rowID{row.table, row.id}] == nil })
@@ -53,7 +58,12 @@ func (b *batch) take(admit func(*job) bool) *member {
 	if call == nil {
 		return nil
 	}
-	m := &member{call: call, job: call.Job.(*job)}
+	m := &member{call: call, job: call.Job.(*job), number: len(b.members), account: account{way: observe.Merged}}
+	for _, row := range m.job.rows {
+		if b.rows[rowID{row.table, row.id}] == nil {
+			b.bytes += int(row.table.rowSize.Load())
+		}
+	}
 	b.members, b.named = append(b.members, m), b.named+len(m.job.rows)
 	return m
 }
@@ -74,12 +84,12 @@ func (b *batch) takeKeys(ctx context.Context) error {
 	if len(b.shares) == 0 {
 		return nil
 	}
-	if err := b.promptly(func() error { return ledger.WriteAll(ctx, b.scope, b.shares) }); err != nil {
+	if err := b.promptly(0, func() error { return ledger.WriteAll(ctx, b.scope, b.shares) }); err != nil {
 		return err
 	}
 	for _, m := range b.members {
 		if m.share != nil && m.share.Refusal != nil {
-			m.fate, m.err = refused, m.share.Refusal
+			m.fate, m.err = served, m.share.Refusal
 		}
 	}
 	return nil
@@ -87,7 +97,7 @@ func (b *batch) takeKeys(ctx context.Context) error {
 
 // isToBeShown reports whether the call still has to be shown its rows. It is false once
 // the call's fate is decided, or if an earlier call of the batch holds its key.
-func (m *member) isToBeShown() bool { return m.fate == pending && (m.share == nil || m.share.Holds) }
+func (m *member) isToBeShown() bool { return m.fate == waiting && (m.share == nil || m.share.Holds) }
 
 // lockOwnRow waits for the row of the batch's lane.
 func (b *batch) lockOwnRow(ctx context.Context) error {
@@ -102,20 +112,13 @@ func (b *batch) lockOwnRow(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
-		return errors.Join(errApart, err) // No call is to blame, so halving the batch would not help.
-	}
-	if matches[0] == nil {
-		return errApart // Nothing keeps it missing for the calls that come later.
+		return b.disband("its row could not be locked", err)
 	}
 	table, err := b.table(ctx, row.table)
-	if err != nil {
-		return err
+	if err == nil {
+		b.keep(table, row, matches[0])
 	}
-	if table.hasTriggers {
-		return errApart
-	}
-	b.keep(table, row.id, matches[0])
-	return nil
+	return err
 }
 
 // lockFreeRows locks the rest of the members' rows, as far as nobody holds them.
@@ -130,40 +133,67 @@ func (b *batch) lockFreeRows(ctx context.Context) error {
 	}
 	slices.SortStableFunc(wanted, compareTables)
 	for _, rows := range byTable(wanted) {
-		p := rows[0].table
-		table, err := b.table(ctx, p)
-		if err != nil {
+		if err := b.lockFree(ctx, rows); err != nil {
 			return err
-		}
-		var matches []*store.Match
-		err = b.promptly(func() (err error) {
-			matches, err = table.shaped.LockFree(ctx, b.scope, keysOf(rows))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for i, m := range matches {
-			if m != nil {
-				b.keep(table, rows[i].id, m)
-			}
 		}
 	}
 	return nil
 }
 
-// keep adds a row that has been locked under one spelling of its key.
-func (b *batch) keep(table *lockedTable, spelling string, m *store.Match) {
+// lockFree takes rows of one table. A lock passes over a held row as it does a missing one, so it then looks for those that it lacks.
+func (b *batch) lockFree(ctx context.Context, rows []namedRow) error {
+	table, err := b.table(ctx, rows[0].table)
+	if err != nil {
+		return err
+	}
+	return b.promptly(0, func() error {
+		locked, err := table.shaped.LockFree(ctx, b.scope, keysOf(rows))
+		var lacked []namedRow
+		for i, m := range locked {
+			if m != nil {
+				b.keep(table, rows[i], m)
+			} else {
+				lacked = append(lacked, rows[i])
+			}
+		}
+		if len(lacked) == 0 {
+			return err
+		}
+		held, err := table.FindAll(ctx, b.scope, keysOf(lacked))
+		for i, m := range held {
+			if m == nil {
+				b.keep(table, lacked[i], nil)
+			}
+		}
+		return err
+	})
+}
+
+// keep adds a row under one spelling of its key. m is nil if the row is missing.
+func (b *batch) keep(table *lockedTable, named namedRow, m *store.Match) {
+	spelling := rowID{table.Table, named.id}
+	if m == nil {
+		b.rows[spelling] = &lockedRow{table: table, key: named.key.Values, missing: true}
+		return
+	}
 	own := rowID{table.Table, m.ID}
 	if b.rows[own] == nil {
 		cells := m.Row.First(len(table.Columns))
 		b.rows[own] = &lockedRow{table: table, key: m.Key, stored: cells, latest: cells}
+		table.rowSize.Store((table.rowSize.Load()*7 + int64(sizeOf(cells.Cells))) / 8)
 	}
-	b.rows[rowID{table.Table, spelling}] = b.rows[own]
+	b.rows[spelling] = b.rows[own]
+}
+
+func sizeOf[T any](values []T) (size int) {
+	for _, one := range values {
+		size += value.SizeOf(one)
+	}
+	return size
 }
 
 // placeMembers moves each call that names a row which the batch could not lock to that row's lane. If a call lacks several
-// rows, it goes to the row that the most calls lack. Only a row's own lane can tell a held row from a missing one.
+// rows, it goes to the row that the most calls lack.
 func (b *batch) placeMembers() {
 	lacked := map[rowID]int{}
 	for _, m := range b.members {
@@ -183,56 +213,8 @@ func (b *batch) placeMembers() {
 		most := 0
 		for i, row := range m.job.rows {
 			if calls := lacked[rowID{row.table, row.id}]; calls > most {
-				most, m.fate, m.err = calls, moved, rowIsHeld{&m.job.rows[i]}
+				most, m.fate, m.err, m.account = calls, sentAway, rowIsHeld{&m.job.rows[i]}, account{}
 			}
 		}
 	}
-}
-
-// table returns p with what the catalog says about it. It asks the catalog unless the last answer is recent enough.
-func (b *batch) table(ctx context.Context, p *Table) (*lockedTable, error) {
-	if known := b.tables[p]; known != nil {
-		return known, nil
-	}
-	t, lacksTriggers := &lockedTable{Table: p}, false
-	err := b.promptly(func() error {
-		if err := b.confirmTable(ctx, p); err != nil {
-			return err
-		}
-		triggers, err := p.Triggers(ctx, b.scope)
-		if err != nil {
-			return err
-		}
-		t.hasTriggers, lacksTriggers = triggers.RuleOutSharing() || p.MayRepeatKeys(b.scope), triggers.Absent
-		t.shaped, err = p.Shaped(ctx, b.scope)
-		return err
-	})
-	if err != nil {
-		return nil, sqlock.Classify(err)
-	}
-	t.mayInsert = lacksTriggers && !t.hasColumn(func(c table.Shape) bool { return c.DefaultMayWrite })
-	t.refersToItself = t.hasColumn(func(c table.Shape) bool { return c.SeesLaterRows })
-	t.mayMerge = lacksTriggers && !slices.ContainsFunc(p.Columns, func(c *table.Column) bool {
-		shape := t.shaped.Shapes[c.Index]
-		return c.SetByServer() && (shape.Keyed || shape.Checked || shape.Bounds != nil)
-	})
-	b.tables[p] = t
-	return t, nil
-}
-
-// confirmTable leaves a table that has been revised, or is refused, to each call's own transaction.
-func (b *batch) confirmTable(ctx context.Context, p *Table) error {
-	for other := range b.tables {
-		if other.Catalog == p.Catalog { // The batch would take one row for two.
-			return errApart
-		}
-	}
-	if err := p.Confirm(ctx, b.scope, store.Need{}); err != nil {
-		return errors.Join(errApart, err)
-	}
-	return nil
-}
-
-func (t *lockedTable) hasColumn(test func(table.Shape) bool) bool {
-	return slices.ContainsFunc(t.shaped.Shapes, test)
 }

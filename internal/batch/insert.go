@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,17 +26,6 @@ type wave struct {
 type wavePart struct {
 	member  *member
 	inserts []draftInsert
-}
-
-// allowsInserts reports whether a call inserts only where no trigger could change a row that later calls are shown.
-func (b *batch) allowsInserts(ctx context.Context, d *draft) (bool, error) {
-	for _, insert := range d.inserts {
-		table, err := b.table(ctx, insert.table)
-		if err != nil || !table.mayInsert {
-			return false, err
-		}
-	}
-	return true, nil
 }
 
 // insert stores the members' new rows, or appends their statements to the flight. It runs the functions of InsertThen too.
@@ -67,8 +57,8 @@ func (m *member) insertsSuspect() bool {
 
 func (b *batch) suspectInserts() {
 	now := time.Now()
-	for _, p := range b.inserted {
-		p.insertFailed.Store(&now)
+	for _, w := range b.waves {
+		w.table.insertFailed.Store(&now)
 	}
 }
 
@@ -89,9 +79,10 @@ func (b *batch) insertWaves(ctx context.Context, f *flight, members []*member, f
 		if w.table == nil {
 			return nil
 		}
-		if !slices.Contains(b.inserted, w.table.Table) {
-			b.inserted = append(b.inserted, w.table.Table)
+		if err := b.checkParents(ctx, f, w); err != nil {
+			return err
 		}
+		b.waves = append(b.waves, w)
 		var err error
 		if findsBlame {
 			err = b.tryWave(ctx, w, false)
@@ -124,14 +115,14 @@ func (b *batch) nextWave(members []*member) (w wave) {
 		if n < 0 {
 			n = len(left)
 		}
-		if w.table.refersToItself {
-			n = 1
+		if w.table.refersToItself() { // So that no row can refer to a later one.
+			n = min(n, 1)
 		}
 		if n > 0 {
 			w.parts, m.draft.inserts = append(w.parts, wavePart{m, left[:n]}), left[n:]
 		}
 		hasMore := slices.ContainsFunc(left[n:], func(insert draftInsert) bool { return !elsewhere(insert) })
-		if hasMore || w.table.refersToItself {
+		if hasMore || w.table.refersToItself() {
 			break
 		}
 	}
@@ -140,25 +131,21 @@ func (b *batch) nextWave(members []*member) (w wave) {
 
 // sendWave adds the wave's statements to the flight. If a call waits for one of the stored rows, it sends them at once.
 func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
-	// Deferred constraints are checked now. At COMMIT, a wait for one call's key could not
-	// be cut short, and one call's rows could satisfy a constraint for another call.
-	if w.table.hasColumn(func(c table.Shape) bool { return c.Deferred }) {
-		f.add(w.table.CheckNow(), nil)
-	}
+	b.checkNow(f, w.table)
 	n := 0
 	for _, part := range w.parts {
 		n += len(part.inserts)
 	}
-	rows, waiting := make([]table.NewRow, 0, n), make([]*then, 0, n)
+	rows, thens := make([]table.NewRow, 0, n), make([]*then, 0, n)
 	for _, part := range w.parts {
 		for _, insert := range part.inserts {
-			rows, waiting = append(rows, insert.row), append(waiting, insert.next)
+			rows, thens = append(rows, insert.row), append(thens, insert.next)
 		}
 	}
-	if !slices.ContainsFunc(waiting, func(next *then) bool { return next != nil }) {
+	if !slices.ContainsFunc(thens, func(next *then) bool { return next != nil }) {
 		for len(rows) > 0 {
 			some := w.table.NextInsert(rows)
-			f.add(w.table.Engine.InsertMany(w.table.shaped, some).ForRows(0), counts(len(some)))
+			f.add(w.table.Engine.InsertMany(w.table.shaped, some).ForRows(0), counts(len(some), b.outdated))
 			rows = rows[len(some):]
 		}
 		return nil
@@ -166,11 +153,12 @@ func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
 	if err := f.send(ctx); err != nil {
 		return err
 	}
-	return b.promptly(func() error {
+	return b.promptly(f.work(len(rows)/16), func() error {
 		stored, err := w.table.shaped.InsertManyReturning(ctx, b.scope, rows)
 		for i, row := range stored {
-			if waiting[i] != nil {
-				waiting[i].stored = row
+			if thens[i] != nil {
+				thens[i].key, _ = w.table.ValuesIn(row, w.table.Key)
+				thens[i].stored = row
 			}
 		}
 		return err
@@ -193,7 +181,7 @@ func (b *batch) tryWave(ctx context.Context, w wave, isRefused bool) error {
 		}
 	}
 	if len(w.parts) == 1 {
-		w.parts[0].member.fate = alone
+		w.parts[0].member.sendAway("the server refused one of its inserts")
 		return errShowAgain
 	}
 	half := len(w.parts) / 2
@@ -215,15 +203,23 @@ func (b *batch) runThens(ctx context.Context, w wave) (outcome error) {
 		if !slices.ContainsFunc(part.inserts, func(insert draftInsert) bool { return insert.next != nil }) {
 			continue
 		}
-		allowed := b.queue.Run(m.call, d.runThens) && !d.alone && d.refusal == nil
-		if allowed {
-			var err error
-			if allowed, err = b.allowsInserts(ctx, d); err != nil {
-				return err
-			}
+		before := d.bytes
+		if !b.queue.Run(m.call, 0, d.runThens) || d.refusal != nil {
+			m.sendAway("a function given to InsertThen failed or was slow")
+			outcome = errShowAgain
+			continue
 		}
-		if !allowed {
-			m.fate, outcome = alone, errShowAgain
+		if err := b.judgeInserts(ctx, d); err != nil {
+			return err
+		}
+		b.bytes += d.bytes - before
+		switch reason := cmp.Or(d.singly, d.unknown); {
+		case reason != "":
+			m.sendAway(reason)
+			outcome = errShowAgain
+		case d.checked != "": // Such calls have to run stepwise, which shows only now.
+			w.table.surprise.Store(&surprise{time.Now(), d.checked})
+			outcome = errShowAgain
 		}
 	}
 	return outcome

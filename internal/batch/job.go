@@ -22,6 +22,16 @@ type job struct {
 	callback func(*CombinedTx) error
 	// hooks are what the latest run of the callback has registered.
 	hooks []func(context.Context)
+	// account is set by the batch that answers the call or sends it away, before the call hears of that.
+	account account
+}
+
+// tableIn returns the name of the table that the job waits for in a lane. j may be nil.
+func (j *job) tableIn(l lane) string {
+	if l.row == nil && j != nil && len(j.rows) > 0 {
+		return j.rows[0].table.Name
+	}
+	return l.table.Name
 }
 
 // A OneWrite is a Modify or an Add.

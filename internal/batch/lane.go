@@ -9,6 +9,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/method"
+	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/observe"
 )
@@ -58,10 +59,15 @@ type wait struct {
 	// lockTimeout is the call's LockTimeout, until that starts to count down in a row's
 	// lane. In other lanes the call waits for no lock of its own.
 	lockTimeout time.Duration
+	// singly is why no batch may serve a call of a kind that batches serve.
+	singly string
 }
 
-func newWait(ctx context.Context, partition string, options *method.Options) *wait {
+func newWait(ctx context.Context, partition string, r route.Route, options *method.Options) *wait {
 	w := &wait{ctx: ctx, hasKey: options.HasKey(), partition: partition}
+	if r.Combines {
+		w.singly = r.Reason
+	}
 	if options != nil {
 		w.lockTimeout = options.LockTimeout
 	}
@@ -92,8 +98,12 @@ func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served boo
 	if j != nil {
 		queued.Serve = l.serve
 	}
-	clock := on.Pool().Observer().Start(w.ctx, observe.Event{Kind: observe.Queue, Table: l.table.Name})
+	clock := on.Pool().Observer().Start(w.ctx, observe.Event{Kind: observe.Queue})
 	turn, err := l.queues().Enter(w.ctx, w.keyOf(l), queued)
+	if clock != nil {
+		went := w.accountOf(j, turn != nil || errors.Is(err, combine.ErrAlone))
+		clock.Explain(j.tableIn(l), went.way, went.reason)
+	}
 	switch {
 	case turn != nil:
 		if queued.Queued() && l.kind == editLane {
@@ -109,6 +119,19 @@ func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served boo
 	err = txn.BlameLease(w.ctx, err)
 	clock.EndIn(nil, err)
 	return nil, true, err
+}
+
+// accountOf follows a wait. goesAlone is set if the call now has to go to the server by itself.
+func (w *wait) accountOf(j *job, goesAlone bool) account {
+	switch {
+	case j == nil && w.singly == "":
+		return account{}
+	case j == nil:
+		return account{observe.Singly, w.singly}
+	case goesAlone && j.account.way != observe.Singly:
+		return account{observe.Singly, "its batch stalled or failed"}
+	}
+	return j.account
 }
 
 // goesOn reports whether a wait's error sends the call to another lane or to run alone, and so is not the call's outcome.

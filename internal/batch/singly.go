@@ -2,7 +2,10 @@ package batch
 
 import (
 	"context"
+	"errors"
 
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
@@ -22,21 +25,35 @@ type singly struct {
 	// locked has a name for each row that was there, in a cluster. written has the places of the rows that the call has changed.
 	locked  []string
 	written map[int]bool
+	// neverWaits is set in a batch, where an earlier call may have added a missing row, and no call may wait for one.
+	neverWaits bool
+}
+
+func newSingly(rows []namedRow) *singly {
+	return &singly{rows: rows, inserted: map[*Table]bool{}, written: map[int]bool{}}
+}
+
+// runIn runs the callback of a CombinedTx, and then the functions of InsertThen. It returns the hooks that they have added.
+func (j *job) runIn(w way) (hooks []func(context.Context), _ error) {
+	tx := &CombinedTx{job: j, way: w}
+	if err := tx.call(inCallback, func() error { return j.callback(tx) }); err != nil {
+		return nil, err
+	}
+	err := tx.callThens()
+	return tx.hooks, err
 }
 
 // runSingly is one attempt.
 func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
-	s := &singly{ctx: ctx, scope: scope, rows: j.rows, inserted: map[*Table]bool{}, written: map[int]bool{}}
+	s := newSingly(j.rows)
+	s.ctx, s.scope = ctx, scope
 	for _, rows := range byTable(j.rows) {
 		if err := s.lock(rows); err != nil {
 			return err
 		}
 	}
-	tx := &CombinedTx{job: j, way: s}
-	if err := tx.call(inCallback, func() error { return j.callback(tx) }); err != nil {
-		return err
-	}
-	if err := tx.callThens(); err != nil {
+	hooks, err := j.runIn(s)
+	if err != nil {
 		return err
 	}
 	if len(s.written) < len(s.locked) { // Only a write reaches the other nodes of a cluster.
@@ -44,13 +61,13 @@ func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
 			return err
 		}
 	}
-	for _, hook := range tx.hooks {
+	for _, hook := range hooks {
 		scope.AfterCommit(hook)
 	}
 	return nil
 }
 
-func (s *singly) run(p *Table, operation string, work txn.Func) error {
+func (s *singly) call(p *Table, operation string, work txn.Func) error {
 	return p.call(s.scope, operation, func(ctx context.Context, scope *txn.Scope) error {
 		if err := p.Confirm(ctx, scope, store.Need{}); err != nil {
 			return err
@@ -61,7 +78,7 @@ func (s *singly) run(p *Table, operation string, work txn.Func) error {
 
 func (s *singly) lock(rows []namedRow) error {
 	p := rows[0].table
-	return s.run(p, "LockMany", func(ctx context.Context, scope *txn.Scope) error {
+	return s.call(p, "LockMany", func(ctx context.Context, scope *txn.Scope) error {
 		matches, err := p.LockInOrder(ctx, scope, keysOf(rows))
 		for _, m := range matches {
 			s.missing = append(s.missing, m == nil)
@@ -76,14 +93,48 @@ func (s *singly) lock(rows []namedRow) error {
 // get reads the row again, since a trigger may have changed it.
 func (s *singly) get(place int) (cells record.Row, _ error) {
 	row := s.rows[place]
-	if s.missing[place] && !s.inserted[row.table] { // To lock it now would be out of order.
+	if s.missing[place] && !s.inserted[row.table] && !s.neverWaits { // To lock it now would be out of order.
 		return cells, row.table.NotFound()
 	}
-	err := s.run(row.table, "Get", func(ctx context.Context, scope *txn.Scope) (err error) {
-		cells, err = row.table.FetchToWrite(ctx, scope, row.key)
+	err := s.call(row.table, "Get", func(ctx context.Context, scope *txn.Scope) (err error) {
+		_, cells, err = row.table.Locate(ctx, scope, row.key, engine.Lock{NoKey: true, NoWait: s.missing[place] && s.neverWaits})
 		return err
 	})
 	return cells, err
+}
+
+func (s *singly) getOrInsert(place int, row table.NewRow) (_ record.Row, created bool, _ error) {
+	if cells, err := s.get(place); !errors.Is(err, sqlock.ErrNotFound) {
+		return cells, false, err
+	}
+	return s.insertUnlessTaken(place, row)
+}
+
+// insertUnlessTaken returns the new row, or that of a racer. If another row is in the way, a plain insert gives its error.
+func (s *singly) insertUnlessTaken(place int, row table.NewRow) (cells record.Row, created bool, _ error) {
+	p := s.rows[place].table
+	if err := p.CheckNewRow(row); err != nil {
+		return cells, false, err
+	}
+	s.inserted[p] = true
+	err := s.call(p, "GetOrInsert", func(ctx context.Context, scope *txn.Scope) error {
+		stored, err := p.Engine.InsertUnlessTaken(ctx, p.Table, scope, row)
+		created = stored != nil
+		return err
+	})
+	if err == nil {
+		cells, err = s.get(place)
+	}
+	if errors.Is(err, sqlock.ErrNotFound) && !created {
+		if created, err = true, s.insert(p, row, nil); err == nil {
+			cells, err = s.get(place)
+		}
+	}
+	if errors.Is(err, sqlock.ErrNotFound) {
+		err = p.Moved()
+		s.scope.Fail(err)
+	}
+	return cells, created && err == nil, err
 }
 
 func (s *singly) write(place int, w *OneWrite) error {
@@ -99,14 +150,14 @@ func (s *singly) write(place int, w *OneWrite) error {
 		s.written[place] = true
 	}
 	p := s.rows[place].table
-	return s.run(p, "Modify", func(ctx context.Context, scope *txn.Scope) error {
+	return s.call(p, "Modify", func(ctx context.Context, scope *txn.Scope) error {
 		return p.Update(ctx, scope, store.Write{Write: table.Write{Key: w.Key, Changes: changes}, Held: &row}, w.Keep)
 	})
 }
 
 func (s *singly) insert(p *Table, row table.NewRow, next *then) error {
 	s.inserted[p] = true
-	return s.run(p, "Insert", func(ctx context.Context, scope *txn.Scope) error {
+	return s.call(p, "Insert", func(ctx context.Context, scope *txn.Scope) error {
 		if next == nil {
 			return p.Append(ctx, scope, []table.NewRow{row})
 		}

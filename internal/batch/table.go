@@ -28,6 +28,10 @@ type Table struct {
 	queues     *queues
 	// insertFailed is when a batch last failed to insert into the table.
 	insertFailed atomic.Pointer[time.Time]
+	// surprise is when, and over what, a batch last foresaw wrongly what the server would do to the table.
+	surprise atomic.Pointer[surprise]
+	// rowSize is about how many bytes the rows had that a batch last read.
+	rowSize atomic.Int64
 }
 
 // NewTable gives a table its queues.
@@ -60,7 +64,7 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 			return turn, false, nil
 		}
 	}
-	waiting := newWait(ctx, partition, options)
+	waiting := newWait(ctx, partition, r, options)
 	if !r.Batch {
 		return waiting.in(own, nil, false)
 	}

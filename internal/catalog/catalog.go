@@ -7,9 +7,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
@@ -18,12 +20,21 @@ import (
 // A reader asks one engine's catalog.
 type reader interface {
 	triggers(ctx context.Context, db engine.Querier, of Names) (Triggers, error)
-	// shapes returns an item for each of the Columns.
-	shapes(ctx context.Context, db engine.Querier, of Names) ([]table.Shape, error)
+	// facts leaves out the triggers if the table is declared to have none.
+	facts(ctx context.Context, db engine.Querier, of Names, noTriggers bool) (facts, error)
+	// followCode completes the rules of a table whose writes run code that is not known to be harmless.
+	followCode(ctx context.Context, db engine.Querier, of Names, rules *table.Rules) error
+	// signature returns a subquery for Rules.Signature.
+	signature(of Names) (sql string, args []any)
 	definition(ctx context.Context, db engine.Querier, of Names) (Definition, error)
 	// formOf and withCast read a type as the server prints it.
 	formOf(printed printedType) (_ value.Form, known bool)
 	withCast(spec table.ColumnSpec, sqlType string) table.ColumnSpec
+	storageOf(printed printedType, c columnFacts) value.Storage
+	// asTime returns SQL for a time, as a column of this form would store it.
+	asTime(sql string, form value.Form) string
+	// fold returns a column's name in the form in which it is compared.
+	fold(name string) string
 	// unknown is the answer if the catalog may not be asked.
 	unknown() Triggers
 }
@@ -60,9 +71,6 @@ func (t Triggers) Doubted() Triggers {
 	return t
 }
 
-// RuleOutSharing reports whether calls cannot share a transaction. What a trigger does may be checked, or announced, only once at COMMIT.
-func (t Triggers) RuleOutSharing() bool { return t.Present || t.canDefer && !t.Absent }
-
 // A Table keeps the catalog's answers about one table, for each partition.
 type Table struct {
 	Names Names
@@ -78,7 +86,7 @@ type Table struct {
 	differed    atomic.Pointer[time.Time]
 	inParts     atomic.Bool
 	triggers    answers[Triggers]
-	shapes      answers[[]table.Shape]
+	rules       answers[*table.Rules]
 }
 
 // Of returns a Table that has no answers yet.
@@ -111,7 +119,7 @@ func (t *Table) Definition(partition string, ask Asker) (*Definition, error) {
 		}
 		before, _ := t.definitions.last(partition)
 		if now.Revision = t.revise(before, now); before != nil && before.Revision != now.Revision {
-			t.shapes.expire(partition)
+			t.rules.expire(partition)
 		}
 		return now, nil
 	})
@@ -188,7 +196,49 @@ func (t *Table) Triggers(partition string, ask Asker) (Triggers, error) {
 	})
 }
 
-// Shapes asks for the shape of each column, unless the last answer is recent enough.
-func (t *Table) Shapes(ctx context.Context, db engine.Querier, partition string) ([]table.Shape, error) {
-	return t.shapes.get(partition, func() ([]table.Shape, error) { return t.reader.shapes(ctx, db, t.Names) })
+// Rules asks for the table's rules, unless the last answer is recent enough.
+func (t *Table) Rules(ctx context.Context, db engine.Querier, partition string) (*table.Rules, error) {
+	return t.rules.get(partition, func() (*table.Rules, error) {
+		// This comes first, so that a trigger which is added meanwhile makes the answer look old, and not new.
+		query := Signatures(t)
+		signatures, err := db.Read(ctx, query.Text, query.Args, 1)
+		if err != nil {
+			return nil, err
+		}
+		found, err := t.reader.facts(ctx, db, t.Names, t.DeclaresNoTriggers)
+		if err != nil {
+			return nil, err
+		}
+		rules := rulesOf(t.table, t.reader, found)
+		return rules, cmp.Or(signatures[0].Scan(&rules.Signature), t.reader.followCode(ctx, db, t.Names, rules))
+	})
+}
+
+// Singly returns the last answer's Rules.Singly, if that is recent.
+func (t *Table) Singly(partition string) (reason string) {
+	if rules, fresh := t.rules.last(partition); fresh {
+		return rules.Singly
+	}
+	return ""
+}
+
+// DoubtRules has the next call ask for the table's rules and triggers, however recent the last answers are.
+func (t *Table) DoubtRules(partition string) {
+	t.rules.expire(partition)
+	t.triggers.expire(partition)
+}
+
+// Signatures returns a query whose one row has each table's Rules.Signature as it is now.
+func Signatures(tables ...*Table) backend.Statement {
+	query := backend.Statement{Limit: 1}
+	parts := make([]string, len(tables))
+	for i, t := range tables {
+		if parts[i] = "''"; !t.DeclaresNoTriggers {
+			var args []any
+			parts[i], args = t.reader.signature(t.Names)
+			query.Args = append(query.Args, args...)
+		}
+	}
+	query.Text = "SELECT " + strings.Join(parts, ", ")
+	return query
 }

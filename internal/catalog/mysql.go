@@ -10,7 +10,6 @@ import (
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/sqltext"
-	"github.com/sqlock/sqlock/internal/table"
 )
 
 type mysqlReader struct{ server *engine.Engine }
@@ -19,10 +18,12 @@ func (mysqlReader) unknown() Triggers { return Triggers{} }
 
 // There is a row for each trigger, one for a view, and one for each right of the account's own. Rights that come from a role are not found.
 // The trigger of `sqlock schema --version-triggers` does nothing to a write that raises the version.
-const mysqlTriggers = `SELECT CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION), ACTION_STATEMENT FROM information_schema.TRIGGERS
-	WHERE EVENT_OBJECT_SCHEMA = :schema AND EVENT_OBJECT_TABLE = :table AND LEFT(TRIGGER_NAME, 15) <> 'sqlock_version_'
+const mysqlTriggers = `SELECT CONCAT(ACTION_TIMING, ' ', EVENT_MANIPULATION, ':', TRIGGER_NAME), ACTION_STATEMENT` + mysqlOwnTriggers + `
 UNION ALL SELECT 'VIEW', '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table AND TABLE_TYPE = 'VIEW'
 UNION ALL ` + mysqlRights
+
+const mysqlOwnTriggers = ` FROM information_schema.TRIGGERS
+	WHERE EVENT_OBJECT_SCHEMA = :schema AND EVENT_OBJECT_TABLE = :table AND LEFT(TRIGGER_NAME, 15) <> 'sqlock_version_'`
 
 // mysqlRights has a RIGHT for each of the account's rights that is sure to apply to the schema. Of the grants whose pattern
 // matches, the server applies only one, so they all must have the right.
@@ -53,33 +54,39 @@ func bindNames(query string, of Names) (_ string, args []any) {
 }
 
 func (c mysqlReader) triggers(ctx context.Context, db engine.Querier, of Names) (t Triggers, _ error) {
+	found, visible, err := c.listTriggers(ctx, db, of)
+	t.View, t.MayUndo = found.IsView, found.IsView
+	for _, trigger := range found.Triggers {
+		t.MayUndo = t.MayUndo || trigger.IsPlain && trigger.OnUpdate
+		t.MayMoveKey = t.MayMoveKey || trigger.IsPlain && trigger.OnInsert && assignsAny(trigger.Body, of.Key)
+	}
+	t.Present = t.View || len(found.Triggers) > 0
+	t.Absent = visible && !t.Present && err == nil
+	return t, err
+}
+
+// listTriggers also reports whether the account would see every trigger.
+func (c mysqlReader) listTriggers(ctx context.Context, db engine.Querier, of Names) (f facts, visible bool, _ error) {
 	query, args := bindNames(mysqlTriggers, of)
 	rows, err := db.Read(ctx, query, args, record.All)
-	if err != nil {
-		return t, err
-	}
-	visible := false
 	for _, row := range rows {
 		var kind, detail sql.NullString
 		if err := row.Scan(&kind, &detail); err != nil {
-			return t, err
+			return f, false, err
 		}
-		if kind.String == "RIGHT" {
+		switch events, name, _ := strings.Cut(kind.String, ":"); events {
+		case "RIGHT":
 			visible = visible || c.showsTriggers(detail.String)
-			continue
+		case "VIEW":
+			f.IsView = true
+		default: // MariaDB 12 allows several events.
+			f.Triggers = append(f.Triggers, triggerFacts{
+				Name: name, Body: detail.String, IsPlain: strings.HasPrefix(events, "BEFORE "),
+				OnUpdate: strings.Contains(events, "UPDATE"), OnInsert: strings.Contains(events, "INSERT"),
+			})
 		}
-		t.Present = true
-		t.View = t.View || kind.String == "VIEW"
-		t.MayUndo = t.MayUndo || t.View || firesBefore(kind.String, "UPDATE")
-		t.MayMoveKey = t.MayMoveKey || firesBefore(kind.String, "INSERT") && assignsAny(detail.String, of.Key)
 	}
-	t.Absent = visible && !t.Present
-	return t, nil
-}
-
-// firesBefore takes a trigger's timing and its events, of which MariaDB 12 allows several.
-func firesBefore(kind, event string) bool {
-	return strings.HasPrefix(kind, "BEFORE ") && strings.Contains(kind, event)
+	return f, visible, err
 }
 
 // showsTriggers reports whether the account sees all triggers, given one of its mysqlRights.
@@ -103,47 +110,4 @@ func assignsAny(body string, columns []string) bool {
 		name := "new." + squeeze(column)
 		return strings.Contains(body, name+"=") || strings.Contains(body, name+":=") || strings.Contains(body, "call") && strings.Contains(body, name)
 	})
-}
-
-// shapes reads the table's definition, since information_schema hides constraints from some accounts.
-func (c mysqlReader) shapes(ctx context.Context, db engine.Querier, of Names) ([]table.Shape, error) {
-	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+of.Quoted, nil, 1)
-	var definition string
-	if err == nil && len(rows) == 1 {
-		err = rows[0].ScanCell(1, &definition)
-	}
-	definition = strings.ToLower(definition)
-	columns := make([]table.Shape, len(of.Columns))
-	if strings.Contains(definition, "partition by") || strings.Contains(definition, "system versioning") {
-		return columns, err
-	}
-	lines := strings.Split(definition, "\n")
-	for i, name := range of.Columns {
-		columns[i] = mysqlColumnShape(lines, strings.ToLower(name), strings.ToLower(c.server.Syntax.Quote(name)))
-	}
-	return columns, err
-}
-
-var mysqlType = regexp.MustCompile(`^\w+(\([\d,]+\))?( unsigned)?( zerofill)?`)
-
-// mysqlColumnShape reads a column's shape from the lines of SHOW CREATE TABLE. Any
-// mention of the column, other than its own definition and its bounds, makes it Checked.
-func mysqlColumnShape(lines []string, name, quoted string) (c table.Shape) {
-	for _, line := range lines[min(1, len(lines)):] {
-		line = strings.TrimSpace(line)
-		if rest, defines := strings.CutPrefix(line, quoted+" "); defines {
-			printed, _ := readType(mysqlType.FindString(rest))
-			c.Form, _ = mysqlReader{}.formOf(printed)
-			c.Nullable = !strings.Contains(rest, "not null")
-			line = rest
-		}
-		if rest, check, found := strings.Cut(strings.TrimSuffix(line, ","), " check ("); found && c.AddBounds(check, name) {
-			line = rest
-		}
-		if strings.Contains(line, quoted) {
-			c.Checked = true
-			c.Keyed = c.Keyed || strings.HasPrefix(line, "unique ") || strings.HasPrefix(line, "primary ") || strings.Contains(line, " foreign key ")
-		}
-	}
-	return c
 }

@@ -108,7 +108,7 @@ func (mysqlReader) formOf(printed printedType) (form value.Form, known bool) {
 	case "binary":
 		form = value.Form{Type: value.Bytes, Size: max(printed.size, 1)}
 	case "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		form = value.Form{Type: value.Bytes, Room: printed.size}
+		form.Type = value.Bytes
 	case "date":
 		form.Type = value.Date
 	case "datetime", "timestamp":

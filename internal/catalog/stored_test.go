@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"testing"
-
-	"github.com/sqlock/sqlock/internal/value"
 )
 
 func TestOnlyValuesThatNeedNoRoundingOrCuttingAreForeseen(t *testing.T) {
@@ -33,13 +31,19 @@ func TestOnlyValuesThatNeedNoRoundingOrCuttingAreForeseen(t *testing.T) {
 		{"tinyint unsigned", int64(-1), unforeseen},
 		{"integer[]", int64(1), unforeseen},
 		{"text", int64(1), unforeseen},
+		{"uuid", "0190a5c8-7b7e-7000-8000-00000000000a", "0190a5c8-7b7e-7000-8000-00000000000a"},
+		{"uuid", "0190A5C8-7B7E-7000-8000-00000000000A", unforeseen},
+		{"jsonb", `{"bb":[1,2.5,null],"c":"\"","a":true}`, `{"a": true, "c": "\"", "bb": [1, 2.5, null]}`},
+		{"jsonb", `{"a":1e2}`, unforeseen},
+		{"json", `{"a": 1 }`, `{"a": 1 }`},
+		{"json", `{"a": 1 }}`, unforeseen},
 	} {
 		printed, _ := readType(c.sqlType)
-		form, known := postgresReader{}.formOf(printed)
-		if !known {
-			form, _ = mysqlReader{}.formOf(printed)
+		storage := postgresReader{}.storageOf(printed, columnFacts{})
+		if !storage.IsKnown() {
+			storage = mysqlReader{}.storageOf(printed, columnFacts{})
 		}
-		got, certain := value.Stores(form, c.value, "")
+		got, certain := storage.Stores(c.value, "")
 		if !certain {
 			got = unforeseen
 		}

@@ -13,11 +13,14 @@ const (
 
 // A batch's limits follow from the time that a turn has, which is 2 s unless a test changes it.
 
-// callback is how long a batch waits for one call's own code, or its own statement.
+// callback is how long a batch waits for one call's own code.
 func (l Limits) callback() time.Duration { return l.Turn / 8 }
 
-// statement is how long a batch waits for a statement that serves several calls, and that one of them may hold up.
+// statement is the longest that a batch waits for statements that one of its calls may hold up.
+// stall is how much longer than they should take it waits for them, with perCall for each of its calls.
 func (l Limits) statement() time.Duration { return l.Turn / 2 }
+func (l Limits) stall() time.Duration     { return l.Turn / 16 }
+func (l Limits) perCall() time.Duration   { return l.Turn / 2000 }
 
 // aftermath is the length of the turn given to a call that may have held up a batch. The
 // batch's wait for its statement and this turn together take less than a usual turn.
@@ -228,7 +231,8 @@ func (b *Batch) Len() int {
 
 // Run has a call's own goroutine do work, and reports whether work returned. If it did not, the
 // call is out of the batch and work may still be running, so nothing that work writes may be read.
-func (b *Batch) Run(c *Call, work func()) bool {
+// expected is how long the statements that work sends may take.
+func (b *Batch) Run(c *Call, expected time.Duration, work func()) bool {
 	mu := &b.queue.queues.mu
 	mu.Lock()
 	present, cancelled := b.has(c) && (c.state == bound || c.ctx.Err() == nil), c.ctx.Done()
@@ -244,7 +248,7 @@ func (b *Batch) Run(c *Call, work func()) bool {
 		return false
 	}
 
-	b.workLimit.Reset(b.limits.callback())
+	b.workLimit.Reset(min(b.limits.callback()+expected, b.limits.statement()))
 	defer b.workLimit.Stop()
 	select {
 	case returned := <-b.worked:
@@ -261,19 +265,15 @@ func (b *Batch) Run(c *Call, work func()) bool {
 	return false
 }
 
-// AbandonIfSlow abandons the batch unless stop is called in time. It keeps one call's
-// own statement from holding up the calls before it.
-func (b *Batch) AbandonIfSlow() (stop func() bool) {
-	if b.Len() == 1 {
-		return func() bool { return true }
-	}
-	return time.AfterFunc(b.limits.callback(), b.abandon).Stop
+// AbandonIfStuck abandons the batch unless stop is called in time. It goes around statements that are expected to take
+// so long, and may be waiting for one call's key or table.
+func (b *Batch) AbandonIfStuck(expected time.Duration) (stop func() bool) {
+	limit := b.limits.stall() + time.Duration(b.Len())*b.limits.perCall() + expected
+	return time.AfterFunc(min(limit, b.limits.statement()), b.abandon).Stop
 }
 
-// AbandonIfStuck is like AbandonIfSlow, for a statement that serves several calls and may be waiting for one call's key.
-func (b *Batch) AbandonIfStuck() (stop func() bool) {
-	return time.AfterFunc(b.limits.statement(), b.abandon).Stop
-}
+// Abandon rolls the batch back, and has its calls run alone.
+func (b *Batch) Abandon() { b.abandon() }
 
 // Bind makes a call part of the write, so that it can no longer withdraw. It reports false if the call has withdrawn already.
 func (b *Batch) Bind(c *Call) bool {

@@ -161,7 +161,7 @@ func TestACallThatWasLeftBehindComesBackWhileItsBatchGoesOn(t *testing.T) {
 	serve := func(_ context.Context, batch *Batch) {
 		slow := batch.Next(anyJob)
 		batch.BeginServing()
-		expect(t, batch.Run(slow, func() { <-leftBehind }), "false")
+		expect(t, batch.Run(slow, 0, func() { <-leftBehind }), "false")
 		close(leftBehind)
 		batch.IsOverdue()
 		for back := false; !back; runtime.Gosched() {

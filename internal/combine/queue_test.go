@@ -49,7 +49,7 @@ func TestACallThatItsBatchLeftBehindGetsATurnInANewQueue(t *testing.T) {
 	}
 	stalled, turns := make(chan struct{}), make(chan *Turn)
 	slow := &Call{Patience: 10 * time.Second, Serve: func(_ context.Context, batch *Batch) {
-		batch.Run(batch.Next(anyJob), func() { <-stalled })
+		batch.Run(batch.Next(anyJob), 0, func() { <-stalled })
 		batch.Finish(nil) // It has no call left to judge.
 	}}
 	first, _ := queues.Enter(ctx, key, new(Call))

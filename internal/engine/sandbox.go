@@ -1,6 +1,9 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // A Sandbox has the statements that make a savepoint behave as a transaction of its own would.
 type Sandbox struct {
@@ -20,18 +23,18 @@ func (e *Engine) SandboxIn(ctx context.Context, db Querier) (Sandbox, error) {
 		return Sandbox{}, err
 	}
 	// RESET ALL undoes every SET LOCAL, but also what the pool's hooks have set, and leaves the role alone.
-	commit := "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL ROLE NONE; RESET ALL; " + postgresDeferAgain + "; " + settings + role
+	commit := "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL ROLE NONE; RESET ALL; " + strings.Join(DeferAgainSQL, "; ") + "; " + settings + role
 	return Sandbox{ReadOnly: "SET LOCAL transaction_read_only = on", Commit: commit}, nil
 }
 
-// postgresDeferAgain gives each constraint the mode that it has at the start of a transaction. Constraints
+// DeferAgainSQL gives each PostgreSQL constraint the mode that it has at the start of a transaction. Constraints
 // are set by name, so an immediate constraint that shares its name with a deferred one stays deferred.
-const postgresDeferAgain = `SET CONSTRAINTS ALL DEFERRED; DO $$ DECLARE names text; BEGIN
+var DeferAgainSQL = []string{"SET CONSTRAINTS ALL DEFERRED", `DO $$ DECLARE names text; BEGIN
 	SELECT string_agg(DISTINCT format('%s.%I', connamespace::regnamespace, conname), ', ') INTO names FROM pg_constraint
 	WHERE condeferrable AND (connamespace, conname) NOT IN (SELECT connamespace, conname FROM pg_constraint WHERE condeferred)
 		AND has_schema_privilege(connamespace, 'USAGE') AND NOT pg_is_other_temp_schema(connamespace);
 	IF names IS NOT NULL THEN EXECUTE 'SET CONSTRAINTS ' || names || ' IMMEDIATE'; END IF;
-END $$`
+END $$`}
 
 // postgresSessionSettings returns the statements that bring back the session's role and its settings. The
 // server cannot list a program's own settings, such as app.tenant, so it looks for those that the schema reads.

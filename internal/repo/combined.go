@@ -29,7 +29,7 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 		u.running = true // Each table converts its own keys.
 		var rows []batch.Named
 		facts := u.facts()
-		facts.Triggers.Present = false
+		facts.Singly = ""
 		for _, n := range named {
 			if reflect.ValueOf(n.Keys).Len() == 0 {
 				continue
@@ -40,9 +40,7 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 					return err
 				}
 				rows = append(rows, batch.Named{Table: other.queues, Keys: keys})
-				if known, _ := other.rows.Catalog.LastTriggers(other.partition); known.Present {
-					facts.Triggers = known
-				}
+				facts.Singly = cmp.Or(facts.Singly, other.rows.Catalog.Singly(other.partition))
 				return nil
 			})
 			if err != nil {

@@ -32,6 +32,9 @@ func (u *use) facts() route.Facts {
 		SharesTransactions: pool.KnowsPartitions() && !pool.Engine().Unrecognized(), InTest: u.runner.ForcesFaults() || pool.IsConfined(),
 	}
 	f.Triggers, f.Fresh = u.rows.Catalog.LastTriggers(u.partition)
+	if u.combine {
+		f.Singly = u.rows.Catalog.Singly(u.partition)
+	}
 	return f
 }
 

@@ -47,7 +47,9 @@ type Facts struct {
 	// Triggers is the catalog's last answer, and Fresh is set if that is recent.
 	Triggers catalog.Triggers
 	Fresh    bool
-	Offers   store.Offers
+	// Singly is why the catalog has lately ruled out sharing a transaction on one of the call's tables.
+	Singly string
+	Offers store.Offers
 	// SharesTransactions is set if the partition and the server are known.
 	SharesTransactions bool
 	// TakesShortcuts is set if the runner has nothing that needs a transaction, such as a ledger.
@@ -59,9 +61,9 @@ type Facts struct {
 // A Route is how a write goes. It waits in its Queue, where a batch may serve it. If none does, it goes its Way.
 type Route struct {
 	Queue Queue
-	// Batch is set if a batch may serve the call.
-	Batch bool
-	Way   Way
+	// Combines is set if the call is of a kind that batches serve, and Batch if one may serve it.
+	Combines, Batch bool
+	Way             Way
 	// Reason says why the call cannot have the next faster route that its operation has. It is empty for the fastest.
 	Reason string
 }
@@ -105,7 +107,7 @@ func Choose(c Call, f Facts) Route {
 	}
 	if combines {
 		r.Reason = cmp.Or(whyNotShared(c, f), whyNoBatch(c, f))
-		r.Batch = r.Reason == ""
+		r.Combines, r.Batch = true, r.Reason == ""
 	}
 	if reason := whyNoShortcut(c, f); reason == "" {
 		r.Way = Shortcut
@@ -132,8 +134,8 @@ func whyNoBatch(c Call, f Facts) string {
 	switch {
 	case c.ByFurtherKey:
 		return "it goes by a further key"
-	case f.Triggers.Present: // Even an old answer will do, since a batch would find any triggers too.
-		return "the table has triggers"
+	case f.Singly != "":
+		return f.Singly
 	case c.Unwieldy:
 		return "its keys are too many, or only the driver can encode them"
 	case c.Operation == CombinedTx && f.InTest:

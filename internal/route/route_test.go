@@ -19,7 +19,9 @@ func TestEachCallGetsTheFastestRouteThatKeepsItsMeaning(t *testing.T) {
 		return f
 	}
 	combining := with(func(f *Facts) { f.Combine = true })
-	triggered := with(func(f *Facts) { f.Combine, f.Triggers = true, catalog.Triggers{Present: true} })
+	triggered := with(func(f *Facts) {
+		f.Combine, f.Triggers, f.Singly = true, catalog.Triggers{Present: true}, "a trigger uses NOTIFY"
+	})
 	for _, c := range []struct {
 		call  Call
 		facts Facts
@@ -42,11 +44,12 @@ func TestEachCallGetsTheFastestRouteThatKeepsItsMeaning(t *testing.T) {
 		{Call{Operation: Add, Fenced: true}, combining, Route{Queue: Line, Reason: "lease"}},
 		{Call{Operation: Add, HasOptions: true, HasIsolation: true}, combining, Route{Queue: Line, Reason: "Isolation"}},
 		{Call{Operation: Modify, ByFurtherKey: true}, combining, Route{Queue: Turns, Reason: "further key"}},
-		{Call{Operation: Add}, triggered, Route{Queue: Turns, Reason: "has triggers"}},
+		{Call{Operation: Add}, triggered, Route{Queue: Turns, Reason: "NOTIFY"}},
 		{Call{Operation: CombinedTx, Unwieldy: true}, usual, Route{Queue: Turns, Reason: "too many"}},
 		{Call{Operation: CombinedTx}, with(func(f *Facts) { f.SharesTransactions = false }), Route{Queue: Line, Reason: "partition"}},
 	} {
 		got := Choose(c.call, c.facts)
+		c.want.Combines = !c.call.Joined && (c.facts.Combine || c.call.Operation == CombinedTx)
 		if c.want.Reason != "" && strings.Contains(got.Reason, c.want.Reason) {
 			got.Reason = c.want.Reason
 		}

@@ -13,7 +13,7 @@ import (
 // This file has what the engines' Shortcuts share.
 
 // ShapedAlone confirms the table for a call that tries to do without a transaction, and returns
-// it with its shapes. Any trouble is left to the plain path, and so is a table that may repeat a key.
+// it with its rules. Any trouble is left to the plain path, and so is a table that may repeat a key.
 func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, ok bool) {
 	partition, known := on.Partition()
 	if !known || t.ConfirmAlone(ctx, on, partition, true, Need{}) != nil {
@@ -22,8 +22,8 @@ func (t *Table) ShapedAlone(ctx context.Context, on *txn.Autocommit) (_ Shaped, 
 	if live, _ := t.Catalog.LastDefinition(partition); t.mayRepeatKeys(live) {
 		return Shaped{}, false
 	}
-	shapes, err := t.Catalog.Shapes(ctx, on, partition)
-	return Shaped{t, shapes}, err == nil
+	rules, err := t.Catalog.Rules(ctx, on, partition)
+	return Shaped{t, rules}, err == nil
 }
 
 func (t *Table) mayRepeatKeys(live *catalog.Definition) bool {
@@ -36,7 +36,7 @@ func (t *Table) MayRepeatKeys(scope *txn.Scope) bool { return t.mayRepeatKeys(t.
 // mayWait reports whether an UPDATE that sets these columns may wait for a unique or foreign key.
 func (t Shaped) mayWait(sets func(*table.Column) bool) bool {
 	return slices.ContainsFunc(t.Columns, func(c *table.Column) bool {
-		return t.Shapes[c.Index].Keyed && (sets(c) || c == t.Version || c.OnWrite != "" || c.OnUpdate)
+		return t.Shape(c).Keyed && (sets(c) || c == t.Version || c.OnWrite != "" || c.OnUpdate)
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
-	"github.com/sqlock/sqlock/internal/value"
 )
 
 // This file has the statements with which a batch reads and writes many rows, in the form that any engine takes.
@@ -31,25 +30,28 @@ func padded[T any](items []T) []T {
 	return items
 }
 
-// Shaped is a table with what the catalog says of each column.
+// Shaped is a table with what the catalog says of all that looks at its rows.
 type Shaped struct {
 	*Table
-	Shapes []table.Shape
+	Rules *table.Rules
 }
 
 // Shaped asks the catalog, unless its last answer is recent enough.
 func (t *Table) Shaped(ctx context.Context, scope *txn.Scope) (Shaped, error) {
-	shapes, err := t.Catalog.Shapes(ctx, scope, scope.Partition())
-	return Shaped{t, shapes}, err
+	rules, err := t.Catalog.Rules(ctx, scope, scope.Partition())
+	return Shaped{t, rules}, err
 }
 
-// Foresee returns the row that a write will leave, or nil unless the server is certain to accept the write's changes as they are.
+// Shape returns what the catalog says of a column.
+func (t Shaped) Shape(c *table.Column) *table.Shape { return &t.Rules.Shapes[c.Index] }
+
+// Foresee returns the row that a write will leave if the server takes it, or nil if that is not certain.
 func (t Shaped) Foresee(row record.Row, w table.Write) *record.Row {
-	next, certain, refusal := t.Apply(t.Shapes, row, table.Write{Key: w.Key, Changes: w.Changes})
-	if !certain || refusal != nil {
+	f := t.Apply(t.Rules, nil, row, table.Write{Key: w.Key, Changes: w.Changes})
+	if f.Unknown != "" || f.Refusal != nil || t.Rules.HasClock() {
 		return nil
 	}
-	return &next
+	return &f.Row
 }
 
 // searchForBatch runs users' Scanners only on the key.
@@ -84,6 +86,11 @@ func (t Shaped) LockFree(ctx context.Context, scope *txn.Scope, keys [][]any) (a
 	return all, nil
 }
 
+// FindAll reads rows with no lock. It returns an item for each key, which is nil if it has no row.
+func (t *Table) FindAll(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Match, error) {
+	return t.searchForBatch("").Find(ctx, scope, keys)
+}
+
 // ListKeys is Bulk.MatchKeys with a parameter for each value.
 func (s *Statement) ListKeys(keys [][]any) (n int) {
 	keys = keys[:min(len(keys), maxListedKeys)]
@@ -106,10 +113,7 @@ func (t *Table) ListRows(rows []table.NewRow) *Statement {
 	return query
 }
 
-// CheckNow returns the statement after which no constraint waits for COMMIT.
-func (t *Table) CheckNow() backend.Statement { return backend.Statement{Text: t.Syntax.CheckNow} }
-
-// A BulkUpdate stores new values in the same columns of several locked rows.
+// A BulkUpdate stores new values in the same columns of several locked rows. Those of on_write are among them.
 type BulkUpdate struct {
 	Table   Shaped
 	Columns []*table.Column
@@ -133,7 +137,7 @@ func (u BulkUpdate) Keys() [][]any {
 
 // Argument returns what to send for a column of one of the rows.
 func (u BulkUpdate) Argument(row record.Row, c *table.Column) any {
-	return value.Argument(u.Table.Shapes[c.Index].Form, row.Cells[c.Index])
+	return u.Table.Shape(c).Argument(row.Cells[c.Index])
 }
 
 // Untested returns the statements that store the rows on any engine.
@@ -147,7 +151,7 @@ func (u BulkUpdate) Untested() (statements []backend.Statement) {
 
 func (u BulkUpdate) byCases() *Statement {
 	t, keys := u.Table, u.Keys()
-	set := slices.Clone(t.OnWrite)
+	var set []Expr
 	for _, c := range u.Columns {
 		stored := func(i int) Expr { return Param(t.SQL(c).Stored, u.Argument(u.Rows[i].New, c)) }
 		if len(keys) == 1 {

@@ -105,8 +105,11 @@ type Syntax struct {
 	KeepRange string
 	// PastInsert is the lock, if any, with which a read sees the row that an insert has just met, although that is newer than the snapshot.
 	PastInsert string
-	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any.
-	CheckNow string
+	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any. DeferAgain undoes it.
+	CheckNow   string
+	DeferAgain []string
+	// StopClock has the rest of a session's statements share one time, if a transaction's do not anyway. StartClock undoes it.
+	StopClock, StartClock string
 	// TriggerTests, if set, returns the SQL for a Table's NoTriggers and NoRewrites.
 	TriggerTests func(quoted string, inParts bool) (none, noneAfter string)
 }

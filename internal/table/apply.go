@@ -1,52 +1,87 @@
 package table
 
 import (
+	"cmp"
+	"database/sql/driver"
+	"slices"
+
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
-// Apply returns the row that a write would leave, or the write's refusal. That is certain only if the
-// server would store each value as it is, and check nothing. shapes has an item for each column.
-func (t *Table) Apply(shapes []Shape, row record.Row, w Write) (next record.Row, certain bool, refusal error) {
+// A Forecast is what a write would do to a row. At most one of Refusal and Unknown is set.
+type Forecast struct {
+	Row     record.Row
+	Refusal error
+	// Unknown is why only the server can tell the result.
+	Unknown string
+	// Checked is why the server has to see this very write, although its row can be foreseen.
+	Checked string
+}
+
+// Apply foresees a write. now has a cell for each column, with the time for those that have a Clock.
+func (t *Table) Apply(rules *Rules, now []driver.Value, row record.Row, w Write) Forecast {
+	f := Forecast{Row: row.Clone(), Checked: rules.Update}
 	if len(w.Conditions) > 0 {
-		return row, false, nil // Only the server compares by a column's collation.
+		return Forecast{Unknown: "a condition"} // Only the server compares by a column's collation.
 	}
-	next = row.Clone()
 	for _, ch := range w.Changes {
-		if certain, refusal = t.applyChange(shapes, w.Key, next, ch); !certain || refusal != nil {
-			return next, certain, refusal
+		if !t.applyChange(rules, w.Key, &f, ch) {
+			return f
 		}
 	}
 	for _, r := range t.Relations {
 		if !r.isTouchedBy(w.Changes) {
 			continue
 		}
-		switch holds, known := r.holdsIn(func(c *Column) any { return next.Cells[c.Index] }); {
+		switch holds, known := r.holdsIn(func(c *Column) any { return f.Row.Cells[c.Index] }); {
 		case !known:
-			return next, false, nil
+			return Forecast{Unknown: "the bound of " + r.counter.Label}
 		case !holds:
-			return next, true, t.failed(r.counter.Label, w.Key)
+			return Forecast{Refusal: t.failed(r.counter.Label, w.Key)}
 		}
 	}
-	if t.Version == nil {
-		return next, true, nil
+	if t.Version != nil && !t.applyChange(rules, w.Key, &f, t.nextVersion()) {
+		return f
 	}
-	certain, refusal = t.applyChange(shapes, w.Key, next, t.nextVersion())
-	return next, certain, refusal
+	if t.Version == nil && t.OnlyChecks(w) {
+		return Forecast{Row: row} // No UPDATE is sent.
+	}
+	for _, check := range rules.Checks {
+		if !check.Holds(f.Row.Cells) {
+			return Forecast{Unknown: "the constraint " + check.Name} // The error has to be the server's.
+		}
+	}
+	if f.Unknown = rules.Unforeseeable; now != nil {
+		setClocks(t, rules, now, row, f.Row, w)
+	}
+	return f
 }
 
-// applyChange makes one change to the cells of next.
-func (t *Table) applyChange(shapes []Shape, key Key, next record.Row, ch Change) (certain bool, refusal error) {
-	c := ch.Column
+// applyChange makes one change to the cells of f, and reports whether it could.
+func (t *Table) applyChange(rules *Rules, key Key, f *Forecast, ch Change) (ok bool) {
+	c, cell := ch.Column, &f.Row.Cells[ch.Column.Index]
 	given, known := ch.Value, ch.Kind == Set
 	if ch.Kind == Add {
-		given, known = c.Add(next.Cells[c.Index], ch.Delta)
+		given, known = c.Add(*cell, ch.Delta)
 	}
-	if !known {
-		return false, nil
+	if known {
+		if f.Refusal = t.checkValue(c, given, key); f.Refusal != nil {
+			return false
+		}
+		*cell, known = rules.Shapes[c.Index].stores(given, *cell)
 	}
-	if err := t.checkValue(c, given, key); err != nil {
-		return true, err
+	if f.Checked = cmp.Or(f.Checked, rules.Shapes[c.Index].Checked); !known {
+		f.Unknown = "the value of " + t.Name + "." + c.Label
 	}
-	next.Cells[c.Index], certain = shapes[c.Index].stores(given, next.Cells[c.Index])
-	return certain, nil
+	return known
+}
+
+func setClocks(t *Table, rules *Rules, now []driver.Value, before, after record.Row, w Write) {
+	changed := !slices.EqualFunc(before.Cells, after.Cells, value.SameCell)
+	for i, c := range t.Columns {
+		if clock := &rules.Shapes[i].Clock; clock.SQL != "" && (!clock.IfChanged || changed && !w.Sets(c)) {
+			after.Cells[i] = now[i]
+		}
+	}
 }

@@ -22,7 +22,7 @@ func wallets() (*Table, []Shape) {
 	var shapes []Shape
 	for _, name := range []string{"id", "balance", "held", "version"} {
 		layout.Columns = append(layout.Columns, ColumnSpec{Name: name, Type: value.Int16})
-		shapes = append(shapes, Shape{Form: value.Form{Type: value.Int16}})
+		shapes = append(shapes, Shape{Storage: value.Storage{Form: value.Form{Type: value.Int16}}})
 	}
 	d := &Description{Name: "wallets", Key: []string{"id"}, Version: "version", PostgreSQL: layout,
 		Counters: []Counter{{Column: "balance", HasMin: true}, {Column: "held", MaxColumn: "balance"}}}
@@ -73,7 +73,8 @@ func TestApplyRefusesJustWhatTheConditionsOfTheWriteWould(t *testing.T) {
 			w.Changes = append(w.Changes, change)
 		}
 		want[3] = row.Cells[3].(int64) + 1
-		next, certain, refusal := table.Apply(shapes, row, w)
+		f := table.Apply(&Rules{Shapes: shapes}, nil, row, w)
+		next, certain, refusal := f.Row, f.Unknown == "", f.Refusal
 		if server := firstRefusal(table, table.Complete(w), row); !certain || fmt.Sprint(refusal) != fmt.Sprint(server) {
 			t.Fatalf("%+v on %v: got %v, but the conditions give %v", w.Changes, row.Cells, refusal, server)
 		}
@@ -92,8 +93,8 @@ func TestApplyLeavesToTheServerWhatSomethingElseLooksAt(t *testing.T) {
 	table, shapes := wallets()
 	row := record.Row{Cells: []driver.Value{int64(1), int64(5), int64(0), int64(1)}}
 	w := Write{Changes: []Change{{Column: table.Column("balance"), Value: int64(6)}}}
-	shapes[1].Checked = true
-	if _, certain, _ := table.Apply(shapes, row, w); certain || row.Cells[1] != int64(5) {
-		t.Errorf("certain is %v, and the row is now %v", certain, row.Cells)
+	shapes[1].Checked = "a constraint"
+	if f := table.Apply(&Rules{Shapes: shapes}, nil, row, w); f.Checked != "a constraint" || row.Cells[1] != int64(5) {
+		t.Errorf("got %+v, and the row is now %v", f, row.Cells)
 	}
 }

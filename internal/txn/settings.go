@@ -30,7 +30,15 @@ func (s *Scope) SetLockTimeout(ctx context.Context, limit time.Duration) error {
 	return err
 }
 
-// restoreSettings undoes the scope's LockTimeout as s ends. If it cannot, the connection is not reused.
+// SetUntilEnd changes a setting of the session, which restore undoes when s ends. s must have no LockTimeout.
+func (s *Scope) SetUntilEnd(ctx context.Context, set, restore string) error {
+	s.restore = restore
+	s.attempt.notes.changedSettings.Add(1)
+	_, err := s.Exec(ctx, set)
+	return err
+}
+
+// restoreSettings undoes the scope's setting as s ends. If it cannot, the connection is not reused.
 func (s *Scope) restoreSettings() {
 	if s.restore == "" {
 		return

@@ -18,8 +18,6 @@ type Form struct {
 	Precision, Scale int
 	// Size is the length at which Text loses its trailing spaces, or to which Char and Bytes are padded.
 	Size int
-	// Room is the most Bytes that a column holds, if it does not pad them and is known to have a limit.
-	Room int
 	// Unsigned is set for a Decimal that cannot be negative.
 	Unsigned, Nullable bool
 }

@@ -104,3 +104,27 @@ func sameDocument(a, b any) bool {
 	}
 	return a == b
 }
+
+// SizeOf returns about how many bytes a value or a cell takes.
+func SizeOf(value any) int {
+	const least = 16
+	switch value := value.(type) {
+	case string:
+		return least + len(value)
+	case []byte:
+		return least + len(value)
+	}
+	return least
+}
+
+// LooseIdentity is like Identity, but the same for a value and its cell, and for texts that a collation may take for equal.
+func LooseIdentity(key []any) string {
+	parts := make([]string, len(key))
+	for i, part := range key {
+		if moment, isTime := part.(time.Time); isTime {
+			part = moment.UTC()
+		}
+		parts[i] = strings.ToLower(strings.TrimRight(cellText(part), " "))
+	}
+	return strings.Join(parts, "\x00")
+}

@@ -17,7 +17,11 @@ const maxUnitDigits = 18
 func UnitsOf(value any, scale int) (units int64, ok bool) {
 	switch value := value.(type) {
 	case int64:
-		return value, scale == 0 && value > -1e18 && value < 1e18
+		if scale < 0 || scale > maxUnitDigits {
+			return 0, false
+		}
+		limit := int64(math.Pow10(maxUnitDigits - scale))
+		return value * int64(math.Pow10(scale)), value > -limit && value < limit
 	case string:
 		return parseUnits(value, scale)
 	case []byte:

@@ -66,6 +66,13 @@ func (c *Clock) Count(attempts, calls int) {
 	}
 }
 
+// Explain says which table the event turned out to be about, and how its calls went.
+func (c *Clock) Explain(table string, way observe.Way, reason string) {
+	if c != nil {
+		c.event.Table, c.event.Way, c.event.Reason = table, way, reason
+	}
+}
+
 // End reports the event, unless it has been reported already.
 func (c *Clock) End(err error) {
 	if c == nil || c.ended {

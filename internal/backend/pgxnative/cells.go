@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"database/sql/driver"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -71,6 +73,10 @@ func nativeCell(types *pgtype.Map, field *pgconn.FieldDescription, data []byte) 
 	switch field.DataTypeOID {
 	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.BoolOID, pgtype.ByteaOID:
 		return plainCell(types, field, data)
+	case pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
+		if field.Format == pgx.BinaryFormatCode {
+			return plainCell(types, field, data)
+		}
 	case pgtype.NumericOID:
 		return pgtype.NumericCodec{}.DecodeDatabaseSQLValue(types, field.DataTypeOID, field.Format, data)
 	}
@@ -143,6 +149,8 @@ func (d *decoder) Decode(column int, cell driver.Value, target any) error {
 		data = []byte(strconv.FormatBool(cell)[:1])
 	case string:
 		data = append([]byte{}, cell...)
+	case time.Time:
+		data, format = binaryTime(cell, d.fields[column].DataTypeOID), pgx.BinaryFormatCode
 	case []byte:
 		data, format = append([]byte{}, cell...), pgx.BinaryFormatCode
 	}
@@ -154,4 +162,14 @@ func (d *decoder) Decode(column int, cell driver.Value, target any) error {
 	}
 	defer d.on.turn.giveBack()
 	return d.on.raw.TypeMap().Scan(d.fields[column].DataTypeOID, format, data, target)
+}
+
+// binaryTime writes a time as the server does: in days or microseconds since 2000.
+func binaryTime(t time.Time, oid uint32) []byte {
+	const year2000, day = 946_684_800, 24 * 60 * 60
+	seconds := t.Unix() - year2000
+	if oid == pgtype.DateOID {
+		return binary.BigEndian.AppendUint32(nil, uint32(seconds/day))
+	}
+	return binary.BigEndian.AppendUint64(nil, uint64(seconds*1e6+int64(t.Nanosecond()/1e3)))
 }

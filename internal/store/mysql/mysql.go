@@ -20,8 +20,8 @@ func around(before, after string) engine.Around { return engine.Around{Before: b
 func (e innoDB) Syntax() store.Syntax {
 	shared, _ := e.server.Syntax.LockClause(engine.Lock{Shared: true})
 	return store.Syntax{
-		PastInsert: shared,
-		Delta:      around("CAST(", " AS SIGNED)"), Exact: asDecimal, Decimals: around("GREATEST(LOCATE('.', REVERSE(", ")) - 1, 0)"),
+		PastInsert: shared, StopClock: "SET timestamp = @@timestamp", StartClock: "SET timestamp = DEFAULT",
+		Delta: around("CAST(", " AS SIGNED)"), Exact: asDecimal, Decimals: around("GREATEST(LOCATE('.', REVERSE(", ")) - 1, 0)"),
 		// Past its memory limit, the planner would scan the whole index and lock it.
 		KeepRange: "/*+ SET_VAR(range_optimizer_max_mem_size = 0) */ ",
 	}

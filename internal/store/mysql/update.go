@@ -51,7 +51,7 @@ func stillShown(t *store.Table, row record.Row) (tests []store.Expr, ok bool) {
 		case cell == nil:
 			tests = append(tests, store.Text(t.Q(c)+" IS NULL"))
 			continue
-		case !c.IsInteger() && !slices.Contains(comparedExactly, c.Type), isBytes && len(data) > maxCompared:
+		case !c.IsInteger() && !slices.Contains(comparedExactly, c.Type), isBytes && len(data) > store.MaxCompared:
 			return nil, false
 		case isBytes && c.Type != value.Bytes:
 			cell = string(data)
@@ -62,9 +62,6 @@ func stillShown(t *store.Table, row record.Row) (tests []store.Expr, ok bool) {
 }
 
 var comparedExactly = []value.Type{value.Bool, value.Decimal, value.Text, value.Char, value.Bytes, value.Date, value.Time}
-
-// maxCompared is about the size at which sending a value back costs as much as a round trip.
-const maxCompared = 4096
 
 func (innoDB) Stamp(*store.Table, *catalog.Definition) string { return "" }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
@@ -15,7 +16,10 @@ import (
 // arrays returns a parameter for each of the columns, with its values in n rows. It returns nil if a column cannot be sent as an array.
 func arrays(t store.Shaped, columns []*table.Column, n int, valueAt func(row, column int) any) (params []store.Expr) {
 	for i, c := range columns {
-		element := value.ElementFor(t.Shapes[c.Index].BaseType)
+		element, as := value.ElementFor(t.Shape(c).BaseType), ""
+		if enum := t.Shape(c).EnumType; enum != "" {
+			element, as = "text", "::"+enum+"[]"
+		}
 		if element == "" {
 			return nil
 		}
@@ -25,7 +29,7 @@ func arrays(t store.Shaped, columns []*table.Column, n int, valueAt func(row, co
 		}
 		// The subquery hides the values from the planner, which would otherwise weigh each of them for every batch.
 		cast := "::" + string(element) + "[]"
-		params = append(params, store.Param(around("(SELECT ", cast+")"+cast), array))
+		params = append(params, store.Param(around("(SELECT ", cast+")"+cast+as), array))
 	}
 	return params
 }
@@ -51,10 +55,16 @@ func (postgres) TestedUpdate(u store.BulkUpdate) *store.Statement {
 	keys := keyArrays(t, u.Keys())
 	news := arrays(t, u.Columns, n, func(row, column int) any { return u.Argument(u.Rows[row].New, u.Columns[column]) })
 	olds := arrays(t, u.Columns, n, func(row, column int) any { return u.Argument(u.Rows[row].Old, u.Columns[column]) })
-	if keys == nil || len(news) != len(u.Columns) || len(olds) != len(u.Columns) {
+	lacksEquals := slices.ContainsFunc(u.Columns, func(c *table.Column) bool { return t.Shape(c).Kind == value.VerbatimJSON })
+	if lacksEquals || keys == nil || len(news) != len(u.Columns) || len(olds) != len(u.Columns) {
 		return nil
 	}
-	set, matches, stored := slices.Clone(t.OnWrite), slices.Clone(t.NoTriggers()), []string{"TRUE"}
+	var set, matches []store.Expr
+	if !t.Catalog.DeclaresNoTriggers {
+		ids, _ := value.ElementFor("bigint").Array(len(t.Rules.ClockTriggers), func(i int) any { return t.Rules.ClockTriggers[i] })
+		matches = append(matches, store.Param(catalog.PostgresOnlyTriggers(t.Quoted), ids))
+	}
+	stored := []string{"TRUE"}
 	var aliases []string
 	nextArray := func() string {
 		aliases = append(aliases, "sqlock_"+strconv.Itoa(len(aliases)))
@@ -65,7 +75,9 @@ func (postgres) TestedUpdate(u store.BulkUpdate) *store.Statement {
 	}
 	for _, c := range u.Columns {
 		alias := nextArray()
-		set, stored = append(set, store.Text(t.Q(c)+" = "+alias)), append(stored, t.Q(c)+" IS NOT DISTINCT FROM "+alias)
+		if set = append(set, store.Text(t.Q(c)+" = "+alias)); !t.Shape(c).Clock.ByTrigger {
+			stored = append(stored, t.Q(c)+" IS NOT DISTINCT FROM "+alias)
+		}
 	}
 	for _, c := range u.Columns {
 		matches = append(matches, store.Text(t.Q(c)+" IS NOT DISTINCT FROM "+nextArray()))

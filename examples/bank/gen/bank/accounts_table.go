@@ -231,6 +231,14 @@ func (r AccountCombinedRepository) Get(key int64) (row Account, err error) {
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r AccountCombinedRepository) GetOrInsert(arg InsertAccountParams) (row Account, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

@@ -238,6 +238,14 @@ func (r ShelfCombinedRepository) Get(key ShelfKey) (row Shelf, err error) {
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r ShelfCombinedRepository) GetOrInsert(arg InsertShelfParams) (row Shelf, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

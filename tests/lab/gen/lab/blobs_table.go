@@ -229,6 +229,14 @@ func (r BlobCombinedRepository) Get(key []byte) (row Blob, err error) {
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r BlobCombinedRepository) GetOrInsert(arg InsertBlobParams) (row Blob, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

@@ -355,6 +355,14 @@ func (r DocumentCombinedRepository) Get(key DocumentKey) (row Document, err erro
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r DocumentCombinedRepository) GetOrInsert(arg InsertDocumentParams) (row Document, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

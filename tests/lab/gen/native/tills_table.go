@@ -277,6 +277,14 @@ func (r TillCombinedRepository) Get(key int64) (row Till, err error) {
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r TillCombinedRepository) GetOrInsert(arg InsertTillParams) (row Till, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

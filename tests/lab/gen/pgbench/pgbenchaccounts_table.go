@@ -219,6 +219,14 @@ func (r PgbenchAccountCombinedRepository) Get(key int32) (row PgbenchAccount, er
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r PgbenchAccountCombinedRepository) GetOrInsert(arg InsertPgbenchAccountParams) (row PgbenchAccount, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

@@ -215,6 +215,14 @@ func (r PgbenchBranchCombinedRepository) Get(key int32) (row PgbenchBranch, err 
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r PgbenchBranchCombinedRepository) GetOrInsert(arg InsertPgbenchBranchParams) (row PgbenchBranch, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

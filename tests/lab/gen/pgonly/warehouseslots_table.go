@@ -306,6 +306,14 @@ func (r WarehouseSlotCombinedRepository) Get(key int64) (row WarehouseSlot, err 
 	return row, err
 }
 
+// GetOrInsert returns the named row that has arg's key, unchanged, or else inserts arg.
+//
+//go:noinline
+func (r WarehouseSlotCombinedRepository) GetOrInsert(arg InsertWarehouseSlotParams) (row WarehouseSlot, created bool, err error) {
+	created, err = r.rows.GetOrInsert(arg.fields(), &row)
+	return row, created, err
+}
+
 // Modify calls change with a named row, and stores the columns that changed. change must only edit the row.
 //
 //go:noinline

@@ -1,0 +1,108 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
+	"github.com/sqlock/sqlock/observe"
+)
+
+// This file stores a run in turn. Its callbacks have run ahead, on what the batch foresaw, so the server has to confirm all that they
+// were shown. Each write tests the values that its call saw, each read is made again, and at the end the rows are read back.
+
+// sendAhead sends each call's statements in order, as many in a flight as the server answers in good time. It returns the rows to read back.
+func (b *batch) sendAhead(ctx context.Context, f *flight, r *run, accepted []*member) (readBack []*lockedRow, _ error) {
+	const goodTime, mostInFlight = 20 * time.Millisecond, 1024
+	if err := b.holdParentsOf(ctx, accepted); err != nil {
+		return nil, err
+	}
+	for _, t := range b.tables {
+		b.checkNow(f, t)
+	}
+	b.turns++
+	most, surprised, seen := 8, func() error { return b.surprised(r) }, map[*lockedRow]bool{}
+	for i, m := range r.shown {
+		m.account = account{observe.InTurn, cmp.Or(m.draft.checked, r.inTurn)}
+		b.addSteps(f, m, surprised)
+		for _, row := range m.rows {
+			if !seen[row] {
+				seen[row], readBack = true, append(readBack, row)
+			}
+		}
+		if len(f.statements) < most && i < len(r.shown)-1 {
+			continue
+		}
+		began := time.Now()
+		err := f.send(ctx)
+		if engine.FromServer(err) && !engine.Has(err, engine.Conflict|engine.Locked|engine.Gone) && ctx.Err() == nil {
+			return nil, surprised() // Under a savepoint, the refusal will be its own call's alone.
+		} else if err != nil {
+			return nil, err
+		}
+		if time.Since(began) < goodTime {
+			most = min(2*most, mostInFlight)
+		}
+	}
+	return readBack, nil
+}
+
+// addSteps adds one call's statements to the flight. A call that was refused has only its reads.
+func (b *batch) addSteps(f *flight, m *member, surprised func() error) {
+	inserts := m.draft.inserts
+	addInserts := func(stepsDone int) {
+		for len(inserts) > 0 && inserts[0].steps == stepsDone {
+			t, rows := b.tables[inserts[0].table], []table.NewRow{inserts[0].row}
+			// Rows that nothing looks at one by one can share a statement.
+			for _, next := range inserts[1:] {
+				if next.steps != stepsDone || next.table != t.Table || t.refersToItself() || t.whyNotMerged(next.row)+t.whyNotMerged(rows[0]) != "" {
+					break
+				}
+				rows = append(rows, next.row)
+			}
+			rows = t.NextInsert(rows)
+			f.add(t.ListRows(rows).ForRows(0), counts(len(rows), surprised))
+			inserts = inserts[len(rows):]
+		}
+	}
+	var undone []int
+	for i, s := range m.draft.steps {
+		addInserts(i)
+		isWrite := s.after.Cells != nil
+		if m.err == nil || !slices.Contains(undone, s.place) {
+			addStep(f, m.rows[s.place], s, isWrite && m.err == nil, surprised)
+		}
+		if isWrite && m.err != nil {
+			undone = append(undone, s.place)
+		}
+	}
+	addInserts(len(m.draft.steps))
+}
+
+func addStep(f *flight, row *lockedRow, s step, writes bool, surprised func() error) {
+	t, w := row.table, table.Write{Changes: s.changes}
+	writes = writes && !slices.EqualFunc(s.before.Cells, s.after.Cells, value.SameCell)
+	var tested []*table.Column
+	for i, c := range t.Columns {
+		if (s.sawRow || c.Related || c == t.Version || w.Sets(c)) && !t.rules.Shapes[i].Clock.Runs && !slices.Contains(t.Key, c) {
+			tested = append(tested, c)
+		}
+	}
+	if !writes || !t.shaped.CanTest(tested, s.before) {
+		tested = nil
+		f.add(t.SelectHeld(row.key), func(reply backend.Reply) error {
+			if len(reply.Rows) == 0 || !t.isAsForeseen(s.before, reply.Rows[0]) {
+				return surprised()
+			}
+			return nil
+		})
+	}
+	if writes {
+		f.add(t.shaped.UpdateIfSame(row.key, s.changes, s.before, s.after, tested), counts(1, surprised))
+	}
+}

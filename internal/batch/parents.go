@@ -1,0 +1,170 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// This file is about the rows that the calls' foreign keys lead to.
+
+const lacksParent = "a parent row that is held or missing"
+
+func valuesOf(row table.NewRow) func(place int) any {
+	return func(place int) any { return row.Values[place] }
+}
+
+// parentOf returns the values with which a row refers to its parent, or nil if it has none, or they are not known.
+func parentOf(key table.ForeignKey, values func(place int) any) []any {
+	parent := make([]any, len(key.Columns))
+	for i, place := range key.Columns {
+		if parent[i] = values(place); parent[i] == nil || table.IsAbsent(parent[i]) {
+			return nil
+		}
+	}
+	return parent
+}
+
+func (t *lockedTable) isParentBy(key table.ForeignKey) bool {
+	return strings.EqualFold(key.Table, t.Layout.Table)
+}
+
+func (t *lockedTable) refersToItself() bool {
+	return slices.ContainsFunc(t.rules.Parents, t.isParentBy)
+}
+
+// holdParents locks the parents of some rows, and reports which rows lack one. A write that waited for its parent would
+// hold other calls' rows meanwhile, and InnoDB would see a deadlock in that before the batch could give up.
+func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(place int) any) (lacks []bool, _ error) {
+	lacks = make([]bool, len(rows))
+	for _, key := range t.rules.Parents {
+		if !key.Lockable {
+			continue
+		}
+		held, ids := b.heldBy(key), make([]string, len(rows))
+		var wanted [][]any
+		for i, values := range rows {
+			if parent := parentOf(key, values); parent != nil && (held == nil || !b.holds(held, parent)) {
+				ids[i], wanted = "="+value.LooseIdentity(parent), append(wanted, parent)
+			}
+		}
+		got := map[string]bool{"": true}
+		err := b.promptly(0, func() error {
+			parents, err := t.LockParents(ctx, b.scope, key, wanted)
+			for _, parent := range parents {
+				got["="+value.LooseIdentity(parent)] = true
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, id := range ids {
+			lacks[i] = lacks[i] || !got[id]
+		}
+	}
+	return lacks, nil
+}
+
+// heldBy returns the batch's table whose own key a foreign key leads to, if there is one.
+func (b *batch) heldBy(key table.ForeignKey) *lockedTable {
+	for _, t := range b.tables {
+		isKey := slices.EqualFunc(t.Key, key.Referenced, func(c *table.Column, name string) bool { return strings.EqualFold(c.Name, name) })
+		if isKey && t.isParentBy(key) && key.Schema == t.Layout.Schema {
+			return t
+		}
+	}
+	return nil
+}
+
+func (b *batch) holds(t *lockedTable, key []any) bool {
+	row := b.rows[rowID{t.Table, value.Identity(key)}]
+	return row != nil && !row.missing
+}
+
+// holdParentsOf comes before a run is sent in turn. A parent that the run has yet to insert is missing, so its calls then run stepwise.
+func (b *batch) holdParentsOf(ctx context.Context, accepted []*member) error {
+	for _, t := range b.tables {
+		var rows []func(int) any
+		for _, m := range accepted {
+			for _, insert := range m.draft.inserts {
+				if insert.table == t.Table {
+					rows = append(rows, valuesOf(insert.row))
+				}
+			}
+		}
+		lacks, err := b.holdParents(ctx, t, rows)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(lacks, true) {
+			t.surprise.Store(&surprise{time.Now(), lacksParent})
+			return errShowAgain
+		}
+	}
+	return nil
+}
+
+// checkParents comes before a wave is sent. It sends away the calls whose rows lack a parent, or have one that only a later call adds.
+func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome error) {
+	var rows []func(int) any
+	var owners []*member
+	for _, part := range w.parts {
+		for i := 0; len(w.table.rules.Parents) > 0 && i < len(part.inserts); i++ {
+			rows, owners = append(rows, valuesOf(part.inserts[i].row)), append(owners, part.member)
+		}
+	}
+	for _, key := range w.table.rules.Parents {
+		adders := b.addersOf(key)
+		if len(adders) > 0 && key.Lockable { // The parents have to be there to be locked.
+			if err := f.send(ctx); err != nil {
+				return err
+			}
+		}
+		for i := 0; len(adders) > 0 && i < len(rows); i++ {
+			if adder := adders[value.LooseIdentity(parentOf(key, rows[i]))]; adder != nil && adder.number > owners[i].number {
+				owners[i].sendAway("a parent row that a later call adds")
+				outcome = errShowAgain
+			}
+		}
+	}
+	lacks, err := b.holdParents(ctx, w.table, rows)
+	for i, lacksOne := range lacks {
+		if lacksOne {
+			owners[i].sendAway(lacksParent)
+			outcome = errShowAgain
+		}
+	}
+	return cmp.Or(err, outcome)
+}
+
+// addersOf returns the call that has added each row which a foreign key could lead to, among the waves that have been sent.
+func (b *batch) addersOf(key table.ForeignKey) map[string]*member {
+	adders := map[string]*member{}
+	for _, w := range b.waves {
+		if !w.table.isParentBy(key) {
+			continue
+		}
+		var columns []*table.Column
+		for _, name := range key.Referenced {
+			if i := slices.IndexFunc(w.table.Columns, func(c *table.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+				columns = append(columns, w.table.Columns[i])
+			}
+		}
+		for _, part := range w.parts {
+			for _, insert := range part.inserts {
+				values := table.Pick(insert.row.Values, columns)
+				if insert.next != nil && insert.next.key != nil && slices.Equal(columns, w.table.Key) {
+					values = insert.next.key
+				}
+				adders[value.LooseIdentity(values)] = part.member
+			}
+		}
+	}
+	return adders
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"slices"
+	"strings"
+
+	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/clause"
+	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// This file has the statements with which a batch stores one call's write, and has the server confirm what that call was shown.
+
+// MaxCompared is about the size at which sending a value back costs as much as a round trip.
+const MaxCompared = 4096
+
+// CanTest reports whether a statement can test that these columns have a row's values.
+func (t Shaped) CanTest(columns []*table.Column, row record.Row) bool {
+	return !slices.ContainsFunc(columns, func(c *table.Column) bool {
+		shape := t.Shape(c)
+		isJSON := shape.Kind == value.VerbatimJSON || shape.Kind == value.SortedJSON
+		return !shape.IsKnown() || isJSON || shape.Form.Type == value.Float32 || value.SizeOf(row.Cells[c.Index]) > MaxCompared
+	})
+}
+
+// UpdateIfSame returns the UPDATE that takes a row from before to after, if the tested columns are still as they were before.
+func (t Shaped) UpdateIfSame(key []any, changes []table.Change, before, after record.Row, tested []*table.Column) backend.Statement {
+	set := make([]table.Change, 0, len(changes)+1)
+	for _, ch := range changes {
+		set = append(set, table.Change{Column: ch.Column, Value: t.Shape(ch.Column).Argument(after.Cells[ch.Column.Index])})
+	}
+	if t.Version != nil {
+		set = append(set, table.Change{Column: t.Version})
+	}
+	update := t.Statement("UPDATE ", t.Quoted).Set(set).WhereKey(table.Key{Values: key})
+	for _, c := range tested {
+		update.And(t.Compares(c, clause.Is, t.Shape(c).Argument(before.Cells[c.Index])))
+	}
+	return update.ForRows(0)
+}
+
+// SelectHeld returns the query for a row that the transaction has locked.
+func (t *Table) SelectHeld(key []any) backend.Statement {
+	return t.selectRow(table.Key{Values: key}, t.WriteLock()).ForRows(1)
+}
+
+// ReadClock returns a cell for each column, with the time that an UPDATE would now give those that have a Clock.
+func (t Shaped) ReadClock(ctx context.Context, scope *txn.Scope) ([]driver.Value, error) {
+	times := make([]Expr, len(t.Columns))
+	for i, shape := range t.Rules.Shapes {
+		times[i] = Text(cmp.Or(shape.Clock.SQL, "NULL"))
+	}
+	row, _, err := t.Statement("SELECT ").Join(", ", times).Only(ctx, scope)
+	return row.Cells, err
+}
+
+// LockParents shares the rows that a foreign key leads to, and passes over those that others hold. It returns the keys that it has got.
+func (t *Table) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
+	names := make([]string, len(key.Referenced))
+	for i, name := range key.Referenced {
+		names[i] = t.Server.Syntax.Quote(name)
+	}
+	list := strings.Join(names, ", ")
+	for some := range slices.Chunk(wanted, maxListedKeys) {
+		query, separator := t.Statement("SELECT ", list, " FROM ", t.Server.Syntax.QuoteTable(key.Schema, key.Table), " WHERE (", list, ") IN ("), ""
+		for _, values := range padded(some) {
+			params := make([]Expr, len(values))
+			for i, given := range values {
+				params[i] = Param(t.SQL(t.Columns[key.Columns[i]]).Same, given)
+			}
+			query.Write(separator, "(").Join(", ", params).Write(")")
+			separator = ", "
+		}
+		reply, err := scope.Send(ctx, query.Write(")", t.LockClause(engine.Lock{Shared: true, SkipLocked: true})).ForRows(record.All), nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range reply.Rows {
+			got = append(got, make([]any, len(row.Cells)))
+			for i, cell := range row.Cells {
+				got[len(got)-1][i] = cell
+			}
+		}
+	}
+	return got, nil
+}
