@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -19,7 +20,11 @@ import (
 // sendAhead sends each call's statements in order, as many in a flight as the server answers in good time. It returns the rows to read back.
 func (b *batch) sendAhead(ctx context.Context, f *flight, r *run, accepted []*member) (readBack []*lockedRow, _ error) {
 	const goodTime, mostInFlight = 20 * time.Millisecond, 1024
-	if err := b.holdParentsOf(ctx, accepted); err != nil {
+	var inserts []draftInsert
+	for _, m := range accepted {
+		inserts = append(inserts, m.draft.inserts...)
+	}
+	if err := b.holdParentsOf(ctx, inserts); err != nil {
 		return nil, err
 	}
 	for _, t := range b.tables {
@@ -29,50 +34,39 @@ func (b *batch) sendAhead(ctx context.Context, f *flight, r *run, accepted []*me
 	most, surprised, seen := 8, func() error { return b.surprised(r) }, map[*lockedRow]bool{}
 	for i, m := range r.shown {
 		m.account = account{observe.InTurn, cmp.Or(m.draft.checked, r.inTurn)}
-		b.addSteps(f, m, surprised)
 		for _, row := range m.rows {
 			if !seen[row] {
 				seen[row], readBack = true, append(readBack, row)
 			}
 		}
-		if len(f.statements) < most && i < len(r.shown)-1 {
-			continue
+		err := b.addCall(ctx, f, m, surprised)
+		if began := time.Now(); err == nil && (len(f.statements) >= most || i == len(r.shown)-1) {
+			if err = f.send(ctx); time.Since(began) < goodTime {
+				most = min(2*most, mostInFlight)
+			}
 		}
-		began := time.Now()
-		err := f.send(ctx)
-		if engine.FromServer(err) && !engine.Has(err, engine.Conflict|engine.Locked|engine.Gone) && ctx.Err() == nil {
+		switch {
+		case errors.Is(err, errShowAgain): // It is too late for that, since the server has run the earlier calls' writes.
+			return nil, errRegroup
+		case engine.FromServer(err) && !engine.Has(err, engine.Conflict|engine.Locked|engine.Gone) && ctx.Err() == nil:
 			return nil, surprised() // Under a savepoint, the refusal will be its own call's alone.
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		}
-		if time.Since(began) < goodTime {
-			most = min(2*most, mostInFlight)
 		}
 	}
 	return readBack, nil
 }
 
-// addSteps adds one call's statements to the flight. A call that was refused has only its reads.
-func (b *batch) addSteps(f *flight, m *member, surprised func() error) {
-	inserts := m.draft.inserts
-	addInserts := func(stepsDone int) {
-		for len(inserts) > 0 && inserts[0].steps == stepsDone {
-			t, rows := b.tables[inserts[0].table], []table.NewRow{inserts[0].row}
-			// Rows that nothing looks at one by one can share a statement.
-			for _, next := range inserts[1:] {
-				if next.steps != stepsDone || next.table != t.Table || t.refersToItself() || t.whyNotMerged(next.row)+t.whyNotMerged(rows[0]) != "" {
-					break
-				}
-				rows = append(rows, next.row)
-			}
-			rows = t.NextInsert(rows)
-			f.add(t.ListRows(rows).ForRows(0), counts(len(rows), surprised))
-			inserts = inserts[len(rows):]
-		}
-	}
+// addCall adds one call's statements to the flight. A call that was refused has only its reads.
+// If the call waits for a row that it inserts, the flight is sent up to there.
+func (b *batch) addCall(ctx context.Context, f *flight, m *member, surprised func() error) (err error) {
+	d := m.draft
+	inserts := d.inserts
 	var undone []int
-	for i, s := range m.draft.steps {
-		addInserts(i)
+	for i, s := range d.steps {
+		if inserts, err = b.addInserts(ctx, f, inserts, i, surprised); err != nil {
+			return err
+		}
 		isWrite := s.after.Cells != nil
 		if m.err == nil || !slices.Contains(undone, s.place) {
 			addStep(f, m.rows[s.place], s, isWrite && m.err == nil, surprised)
@@ -81,7 +75,45 @@ func (b *batch) addSteps(f *flight, m *member, surprised func() error) {
 			undone = append(undone, s.place)
 		}
 	}
-	addInserts(len(m.draft.steps))
+	for {
+		if _, err := b.addInserts(ctx, f, inserts, len(d.steps), surprised); err != nil || d.tx == nil || len(d.tx.thens) == 0 {
+			return err
+		}
+		known := len(d.inserts)
+		if err := b.runThensOf(ctx, m); err != nil {
+			return err
+		}
+		inserts = d.inserts[known:]
+		if err := b.holdParentsOf(ctx, inserts); err != nil {
+			return err
+		}
+	}
+}
+
+// addInserts adds those of a call's inserts that follow so many of its steps, and returns the rest.
+func (b *batch) addInserts(ctx context.Context, f *flight, inserts []draftInsert, stepsDone int, surprised func() error) ([]draftInsert, error) {
+	for len(inserts) > 0 && inserts[0].steps == stepsDone {
+		t, rows := b.tables[inserts[0].table], []table.NewRow{inserts[0].row}
+		if inserts[0].next != nil {
+			if err := b.sendWave(ctx, f, wave{t, []wavePart{{inserts: inserts[:1]}}}); err != nil {
+				return nil, err
+			}
+			inserts = inserts[1:]
+			continue
+		}
+		// Rows that nothing looks at one by one can share a statement.
+		for _, next := range inserts[1:] {
+			if next.steps != stepsDone || next.table != t.Table || next.next != nil || t.refersToItself() || t.whyNotMerged(next.row)+t.whyNotMerged(rows[0]) != "" {
+				break
+			}
+			rows = append(rows, next.row)
+		}
+		rows = t.NextInsert(rows)
+		b.checkNow(f, t)
+		f.add(t.ListRows(rows).ForRows(0), counts(len(rows), surprised))
+		inserts = inserts[len(rows):]
+	}
+	return inserts, nil
 }
 
 func addStep(f *flight, row *lockedRow, s step, writes bool, surprised func() error) {

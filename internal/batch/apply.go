@@ -18,9 +18,8 @@ var errShowAgain = errors.New("sqlock: the calls have to be shown their rows aga
 // A run is calls that have been shown their rows in memory, one after another, and are yet to be stored.
 type run struct {
 	shown []*member
-	// inTurn is why the server has to see each of its writes, if it has to. hasThens is set if a call waits for a row that it inserts.
-	inTurn   string
-	hasThens bool
+	// inTurn is why the server has to see each of its writes, if it has to.
+	inTurn string
 	// stepwise is the call that has ended the run, because it cannot be foreseen.
 	stepwise *member
 }
@@ -86,21 +85,19 @@ func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) er
 	if err != nil {
 		return err
 	}
-	hasThens := d.tx != nil && len(d.tx.thens) > 0
-	inTurn := cmp.Or(d.checked, r.inTurn)
 	switch m.draft = d; {
 	case d.singly != "":
 		m.sendAway(d.singly)
 		b.closed = b.closed || m.job.write != nil // Those behind it on its row wait, to keep their order.
 		return nil
-	case d.unknown != "", inTurn != "" && (hasThens || r.hasThens):
-		r.stepwise, m.account = m, account{observe.InTurn, cmp.Or(d.unknown, inTurn)}
+	case d.unknown != "":
+		r.stepwise, m.account = m, account{observe.InTurn, d.unknown}
 		return nil
 	case d.refusal == nil && bindAtOnce && !b.queue.Bind(m.call):
 		m.sendAway("")
 		return nil
 	}
-	r.shown, r.inTurn, r.hasThens = append(r.shown, m), cmp.Or(r.inTurn, d.checked), r.hasThens || hasThens
+	r.shown, r.inTurn = append(r.shown, m), cmp.Or(r.inTurn, d.checked)
 	if m.fate, m.err = served, sqlock.Classify(d.refusal); m.err != nil {
 		return nil
 	}

@@ -39,6 +39,8 @@ type batch struct {
 	changed []*lockedRow
 	// waves has the inserts that were merged.
 	waves []wave
+	// added has the rows that were inserted for InsertThen, and so need no lock to be parents.
+	added map[rowID]bool
 	// turns counts how often the server has run what may have changed any row, and savepoints the calls that ran stepwise.
 	turns, savepoints int
 	// pace is the longest that one of the batch's steps has taken.
@@ -135,7 +137,7 @@ func (b *batch) disband(reason string, cause error) error {
 
 // serve runs a batch in one transaction, and tells each call its outcome.
 func (l lane) serve(ctx context.Context, queue *combine.Batch) {
-	b := &batch{lane: l, queue: queue, tables: map[*Table]*lockedTable{}}
+	b := &batch{lane: l, queue: queue, tables: map[*Table]*lockedTable{}, added: map[rowID]bool{}}
 	clock := l.table.runner.Pool().Observer().Start(ctx, observe.Event{Kind: observe.Batch, Table: l.table.Name})
 	finished := false
 	finish := func(err error) {

@@ -3,7 +3,6 @@ package batch
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
@@ -66,13 +65,12 @@ func (b *batch) surprised(r *run) error {
 	if r.inTurn == "" {
 		return b.outdated()
 	}
-	news := &surprise{time.Now(), r.inTurn}
 	for _, m := range r.shown {
 		for _, row := range m.rows {
-			row.table.surprise.Store(news)
+			row.table.surprise.learn(r.inTurn)
 		}
 		for _, insert := range m.draft.inserts {
-			insert.table.surprise.Store(news)
+			insert.table.surprise.learn(r.inTurn)
 		}
 	}
 	return errRegroup

@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
 )
-
-// suspectFor is how long after a failed insert a table's inserts go under savepoints, which cost round trips.
-const suspectFor = 10 * time.Second
 
 // A wave is inserts into one table that go in one statement, if its limits allow.
 type wave struct {
@@ -49,16 +46,12 @@ func (b *batch) insert(ctx context.Context, f *flight, members []*member) error 
 }
 
 func (m *member) insertsSuspect() bool {
-	return slices.ContainsFunc(m.draft.inserts, func(insert draftInsert) bool {
-		failed := insert.table.insertFailed.Load()
-		return failed != nil && time.Since(*failed) < suspectFor
-	})
+	return slices.ContainsFunc(m.draft.inserts, func(insert draftInsert) bool { return insert.table.insertFailed.reason() != "" })
 }
 
 func (b *batch) suspectInserts() {
-	now := time.Now()
 	for _, w := range b.waves {
-		w.table.insertFailed.Store(&now)
+		w.table.insertFailed.learn("an insert has failed")
 	}
 }
 
@@ -159,6 +152,7 @@ func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
 			if thens[i] != nil {
 				thens[i].key, _ = w.table.ValuesIn(row, w.table.Key)
 				thens[i].stored = row
+				b.added[rowID{w.table.Table, value.Identity(thens[i].key)}] = true
 			}
 		}
 		return err
@@ -195,32 +189,41 @@ func (b *batch) tryWave(ctx context.Context, w wave, isRefused bool) error {
 	return first
 }
 
-// runThens runs the wave's InsertThen functions. A call whose function fails is marked
-// to run alone, since its error has to come from a transaction of its own.
+// runThens runs the wave's InsertThen functions.
 func (b *batch) runThens(ctx context.Context, w wave) (outcome error) {
 	for _, part := range w.parts {
-		m, d := part.member, part.member.draft
 		if !slices.ContainsFunc(part.inserts, func(insert draftInsert) bool { return insert.next != nil }) {
 			continue
 		}
-		before := d.bytes
-		if !b.queue.Run(m.call, 0, d.runThens) || d.refusal != nil {
-			m.sendAway("a function given to InsertThen failed or was slow")
-			outcome = errShowAgain
-			continue
-		}
-		if err := b.judgeInserts(ctx, d); err != nil {
+		switch err := b.runThensOf(ctx, part.member); {
+		case errors.Is(err, errShowAgain):
+			outcome = err
+		case err != nil:
 			return err
-		}
-		b.bytes += d.bytes - before
-		switch reason := cmp.Or(d.singly, d.unknown); {
-		case reason != "":
-			m.sendAway(reason)
-			outcome = errShowAgain
-		case d.checked != "": // Such calls have to run stepwise, which shows only now.
-			w.table.surprise.Store(&surprise{time.Now(), d.checked})
+		case part.member.draft.checked != "":
+			w.table.thensInTurn.learn(part.member.draft.checked)
 			outcome = errShowAgain
 		}
 	}
 	return outcome
+}
+
+// runThensOf runs those of a call's functions whose rows are stored. If one fails, the
+// call is sent away, since its error has to come from a transaction of its own.
+func (b *batch) runThensOf(ctx context.Context, m *member) error {
+	d := m.draft
+	before := d.bytes
+	if !b.queue.Run(m.call, 0, d.runThens) || d.refusal != nil {
+		m.sendAway("a function given to InsertThen failed or was slow")
+		return errShowAgain
+	}
+	if err := b.judgeInserts(ctx, d); err != nil {
+		return err
+	}
+	b.bytes += d.bytes - before
+	if reason := cmp.Or(d.singly, d.unknown); reason != "" {
+		m.sendAway(reason)
+		return errShowAgain
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
@@ -83,19 +82,17 @@ func (b *batch) heldBy(key table.ForeignKey) *lockedTable {
 }
 
 func (b *batch) holds(t *lockedTable, key []any) bool {
-	row := b.rows[rowID{t.Table, value.Identity(key)}]
-	return row != nil && !row.missing
+	id := rowID{t.Table, value.Identity(key)}
+	return b.added[id] || b.rows[id] != nil && !b.rows[id].missing
 }
 
-// holdParentsOf comes before a run is sent in turn. A parent that the run has yet to insert is missing, so its calls then run stepwise.
-func (b *batch) holdParentsOf(ctx context.Context, accepted []*member) error {
+// holdParentsOf comes before inserts are sent in turn. A parent that is yet to be inserted is missing, so such calls then run stepwise.
+func (b *batch) holdParentsOf(ctx context.Context, inserts []draftInsert) error {
 	for _, t := range b.tables {
 		var rows []func(int) any
-		for _, m := range accepted {
-			for _, insert := range m.draft.inserts {
-				if insert.table == t.Table {
-					rows = append(rows, valuesOf(insert.row))
-				}
+		for _, insert := range inserts {
+			if insert.table == t.Table {
+				rows = append(rows, valuesOf(insert.row))
 			}
 		}
 		lacks, err := b.holdParents(ctx, t, rows)
@@ -103,7 +100,7 @@ func (b *batch) holdParentsOf(ctx context.Context, accepted []*member) error {
 			return err
 		}
 		if slices.Contains(lacks, true) {
-			t.surprise.Store(&surprise{time.Now(), lacksParent})
+			t.surprise.learn(lacksParent)
 			return errShowAgain
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock"
@@ -40,7 +41,7 @@ func (b *batch) table(ctx context.Context, p *Table) (*lockedTable, error) {
 	switch t.rules = t.shaped.Rules; {
 	case !b.scope.KnowsPartition():
 		t.singly = "the partition is not known"
-	case p.MayRepeatKeys(b.scope):
+	case len(p.Key) > 0 && p.MayRepeatKeys(b.scope):
 		t.singly = "the key of " + p.Name + " may not be unique"
 	default:
 		t.singly = t.rules.Singly
@@ -74,23 +75,31 @@ func (b *batch) readClocks(ctx context.Context) error {
 	return nil
 }
 
-// surprisedFor is how long calls run stepwise on a table, once a batch has foreseen it wrongly.
-const surprisedFor = 10 * time.Second
+// A lesson is a reason for a slower way that showed only when a batch had tried a faster one. It holds for a while.
+type lesson struct{ last atomic.Pointer[learned] }
 
-type surprise struct {
+type learned struct {
 	at     time.Time
 	reason string
 }
 
-// whyStepwise returns why no call that writes the table should run on what the batch foresees, or "".
-func (t *lockedTable) whyStepwise() string {
-	if last := t.surprise.Load(); last != nil && time.Since(last.at) < surprisedFor {
+func (l *lesson) learn(reason string) { l.last.Store(&learned{time.Now(), reason}) }
+
+// reason is empty unless the lesson is recent.
+func (l *lesson) reason() string {
+	const holdsFor = 10 * time.Second
+	if last := l.last.Load(); last != nil && time.Since(last.at) < holdsFor {
 		return last.reason
 	}
+	return ""
+}
+
+// whyStepwise returns why no call that writes the table should run on what the batch foresees, or "".
+func (t *lockedTable) whyStepwise() string {
 	if t.rules.DeferredTrigger {
 		return cmp.Or(t.rules.Update, t.rules.Insert)
 	}
-	return ""
+	return t.surprise.reason()
 }
 
 // whyNotMerged returns why the server has to see the INSERT of a row by itself, or "".
@@ -100,13 +109,13 @@ func (t *lockedTable) whyNotMerged(row table.NewRow) string {
 			return reason
 		}
 	}
-	return t.rules.Insert
+	return cmp.Or(t.rules.Insert, t.thensInTurn.reason())
 }
 
 // checkNow has the server check deferred constraints from here on at once. At COMMIT, a wait for one call's
 // key could not be cut short, and one call's rows could satisfy a constraint for another call.
 func (b *batch) checkNow(f *flight, t *lockedTable) {
-	if t.rules.Deferred {
+	if t.rules.Deferred && !b.checksAtOnce {
 		b.checksAtOnce = true
 		f.add(backend.Statement{Text: t.Syntax.CheckNow}, nil)
 	}

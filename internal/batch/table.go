@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/combine"
@@ -26,10 +25,10 @@ type Table struct {
 	// acrossRows lets calls on different rows share a transaction.
 	acrossRows bool
 	queues     *queues
-	// insertFailed is when a batch last failed to insert into the table.
-	insertFailed atomic.Pointer[time.Time]
-	// surprise is when, and over what, a batch last foresaw wrongly what the server would do to the table.
-	surprise atomic.Pointer[surprise]
+	// surprise has calls run stepwise, since a batch has foreseen wrongly what the server would do to the table.
+	// thensInTurn has them run in turn, since a function given to InsertThen has added a row that cannot be merged.
+	// insertFailed has merged inserts go under savepoints, which cost round trips.
+	surprise, thensInTurn, insertFailed lesson
 	// rowSize is about how many bytes the rows had that a batch last read.
 	rowSize atomic.Int64
 }

@@ -49,7 +49,7 @@ func TestEachCallGetsTheFastestRouteThatKeepsItsMeaning(t *testing.T) {
 		{Call{Operation: CombinedTx}, with(func(f *Facts) { f.SharesTransactions = false }), Route{Queue: Line, Reason: "partition"}},
 	} {
 		got := Choose(c.call, c.facts)
-		c.want.Combines = !c.call.Joined && (c.facts.Combine || c.call.Operation == CombinedTx)
+		c.want.Combines = !c.call.Joined && (c.facts.Combine && (c.call.Operation == Add || c.call.Operation == Modify) || c.call.Operation == CombinedTx)
 		if c.want.Reason != "" && strings.Contains(got.Reason, c.want.Reason) {
 			got.Reason = c.want.Reason
 		}

@@ -54,9 +54,10 @@ const (
 
 // A venue is a server's pool, which every contender shares.
 type venue struct {
-	db      *sql.DB
-	server  scratch.Server
-	dialect sqlock.Dialect
+	db *sql.DB
+	// owner is the server as reached by an account that may change the tables.
+	server, owner scratch.Server
+	dialect       sqlock.Dialect
 	// bind gives a query with ? the server's placeholders.
 	bind func(string) string
 	errs []error

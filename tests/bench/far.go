@@ -29,6 +29,9 @@ func (v *venue) addFarContenders(ctx context.Context, all map[string]operation) 
 	if err != nil {
 		return err
 	}
+	if v.server != v.owner {
+		behind.owner = v.owner
+	}
 	v.closers = append(v.closers, behind.close)
 	theirs, err := behind.contenders(ctx)
 	for name, call := range theirs {

@@ -20,6 +20,7 @@ import (
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/rowsonly"
 )
 
 var (
@@ -86,11 +87,11 @@ func open(server scratch.Server) (*venue, error) {
 	}
 	db.SetMaxOpenConns(poolSize)
 	db.SetMaxIdleConns(poolSize)
-	return &venue{db: db, server: server, dialect: server.Dialect, bind: sqlx.NewDb(nil, server.Driver()).Rebind}, nil
+	return &venue{db: db, server: server, owner: server, dialect: server.Dialect, bind: sqlx.NewDb(nil, server.Driver()).Rebind}, nil
 }
 
 func runServer(ctx context.Context, server scratch.Server) (results []result, err error) {
-	database, err := server.Create(ctx, scratch.ShopSchema, "tests/lab/schema", "tests/lab/books")
+	database, err := server.Create(ctx, scratch.ShopSchema, "tests/lab/schema", "tests/lab/books", "tests/lab/usual")
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func runServer(ctx context.Context, server scratch.Server) (results []result, er
 		if !strings.Contains(s.name, *only) {
 			continue
 		}
-		own, err := runScenario(ctx, s, database.Server)
+		own, err := runScenario(ctx, s, database)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name, err)
 		}
@@ -130,11 +131,21 @@ func fill(ctx context.Context, server scratch.Server) error {
 }
 
 // runScenario has pools of its own, so that no server runs out of connections.
-func runScenario(ctx context.Context, s scenario, server scratch.Server) ([]result, error) {
+func runScenario(ctx context.Context, s scenario, database *scratch.Database) ([]result, error) {
+	server := database.Server
+	if s.work.rowsOnly {
+		restricted, drop, err := rowsonly.Create(ctx, database)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = database.Run(ctx, drop) }()
+		server = restricted
+	}
 	v, err := open(server)
 	if err != nil {
 		return nil, err
 	}
+	v.owner = database.Server
 	defer v.close()
 	contenders, err := v.contenders(ctx)
 	if err := errors.Join(err, v.addFarContenders(ctx, contenders)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/books"
+	"github.com/sqlock/sqlock/tests/lab/gen/usual"
 )
 
 // A payment moves 1.00 between two funds and 0.01 to the fee fund, inserts a posting
@@ -39,7 +41,28 @@ var (
 	payments = work{total: fmt.Sprintf(`SELECT CASE WHEN (SELECT sum(balance) FROM funds) = %d AND balance = COALESCE((SELECT balance FROM postings WHERE fund_id = 0 ORDER BY id DESC LIMIT 1), 0)
 		THEN round(100 * balance) END FROM funds WHERE id = 0`, heldFund*opening)}
 	paymentsBesideHeldRow = work{prepare: holdFund, total: payments.total}
+	usualPayments         = work{total: toClients.Replace(payments.total)}
+	auditedPayments       = work{total: payments.total, prepare: altering(
+		`CREATE FUNCTION log_fund() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO fund_log VALUES (NEW.id, OLD.balance, NEW.balance); RETURN NULL; END $$;
+		CREATE TRIGGER log_fund AFTER UPDATE ON funds FOR EACH ROW EXECUTE FUNCTION log_fund()`, "DROP FUNCTION log_fund CASCADE",
+		"CREATE TRIGGER log_fund AFTER UPDATE ON funds FOR EACH ROW INSERT INTO fund_log VALUES (NEW.id, OLD.balance, NEW.balance)", "DROP TRIGGER log_fund")}
+	restrictedPayments = work{total: payments.total, rowsOnly: true, prepare: altering(
+		"ALTER TABLE funds ENABLE ROW LEVEL SECURITY; CREATE POLICY open_only ON funds USING (label <> 'closed')",
+		"DROP POLICY open_only ON funds; ALTER TABLE funds DISABLE ROW LEVEL SECURITY", "DO 0", "DO 0")}
 )
+
+// toClients turns SQL on the funds into SQL on the usual table.
+var toClients = strings.NewReplacer("funds", "clients", "postings", "client_entries", "fund_id", "client_id")
+
+func altering(postgres, undoPostgres, mysql, undoMySQL string) func(context.Context, *venue) (func(), error) {
+	return func(ctx context.Context, v *venue) (end func(), _ error) {
+		change, undo := mysql, undoMySQL
+		if v.dialect == sqlock.PostgreSQL {
+			change, undo = postgres, undoPostgres
+		}
+		return func() { _ = v.owner.Run(ctx, undo) }, v.owner.Run(ctx, change)
+	}
+}
 
 func holdFund(ctx context.Context, v *venue) (end func(), _ error) {
 	tx, err := v.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
@@ -53,6 +76,8 @@ type move struct {
 	fund   int64
 	amount string
 }
+
+func (m move) isPayer() bool { return m.amount[0] == '-' }
 
 // movesFrom returns a payment's, in an order that cannot deadlock and has the hot row last.
 func movesFrom(from int64) []move {
@@ -70,7 +95,31 @@ func newToken() (token, nonce []byte) {
 }
 
 // A ledgerSQL is a payment's statements on one engine.
-type ledgerSQL struct{ key, move, post, procedure, call string }
+type ledgerSQL struct {
+	key, move, post, procedure, call string
+	// debit is set if the payer has an UPDATE of its own. It takes a time first.
+	debit string
+}
+
+// onClients returns the statements for the usual table, where the payer also gets a time and an enum.
+func (text ledgerSQL) onClients(debit string) ledgerSQL {
+	return ledgerSQL{key: text.key, move: toClients.Replace(text.move), post: toClients.Replace(text.post), debit: debit}
+}
+
+var (
+	postgresClients = postgresLedger.onClients(`UPDATE clients SET paid_at = $1, standing = 'active', balance = balance + $2,
+		version = version + 1 WHERE id = $3 RETURNING balance::text`)
+	mysqlClients = mysqlLedger.onClients(`UPDATE clients SET paid_at = ?, standing = 'active', balance = balance + CAST(? AS DECIMAL(12, 2)),
+		version = version + 1 WHERE id = ?`)
+)
+
+// update returns the statement for one move.
+func (text ledgerSQL) update(m move) (query string, args []any) {
+	if text.debit != "" && m.isPayer() {
+		return text.debit, []any{time.Now(), m.amount, m.fund}
+	}
+	return text.move, []any{m.amount, m.fund}
+}
 
 var postgresLedger = ledgerSQL{
 	key:  "INSERT INTO sqlock_ledger (token, nonce, created_at) VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING",
@@ -117,34 +166,23 @@ func (v *venue) openFunds(ctx context.Context) error {
 	for id := range heldFund {
 		rows = append(rows, fmt.Sprintf("(%d, %d)", id+1, opening))
 	}
+	fill := "INSERT INTO funds (id, balance) VALUES " + strings.Join(rows, ", ")
 	return errors.Join(
-		errorOf(v.db.ExecContext(ctx, "INSERT INTO funds (id, balance) VALUES "+strings.Join(rows, ", "))),
+		errorOf(v.db.ExecContext(ctx, fill)),
+		errorOf(v.db.ExecContext(ctx, toClients.Replace(fill))),
+		errorOf(v.db.ExecContext(ctx, "ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")),
+		errorOf(v.db.ExecContext(ctx, "CREATE TABLE fund_log (fund_id bigint, was decimal(12, 2), now decimal(12, 2))")),
 		errorOf(v.db.ExecContext(ctx, "INSERT INTO transfers (reference, amount) VALUES ('taken', 0)")),
 		errorOf(v.db.ExecContext(ctx, v.ledgerSQL().procedure)),
 	)
 }
 
 func (v *venue) addHandWrittenPayments(ctx context.Context, all map[string]operation) {
-	text := v.ledgerSQL()
-	key, change, post, call := v.prepare(ctx, text.key), v.prepare(ctx, text.move), v.prepare(ctx, text.post), v.prepare(ctx, text.call)
-	all[handPayment] = func(ctx context.Context, from int64) error {
-		return v.inTx(ctx, nil, func(tx *sql.Tx) error {
-			token, nonce := newToken()
-			_, err := tx.StmtContext(ctx, key).ExecContext(ctx, token, nonce)
-			var postings []any
-			for _, m := range movesFrom(from) {
-				// MySQL cannot return the balance, so its INSERT reads that by the fund's id.
-				balance := any(m.fund)
-				if v.dialect == sqlock.PostgreSQL {
-					err = errors.Join(err, tx.StmtContext(ctx, change).QueryRowContext(ctx, m.amount, m.fund).Scan(&balance))
-				} else {
-					err = errors.Join(err, errorOf(tx.StmtContext(ctx, change).ExecContext(ctx, m.amount, m.fund)))
-				}
-				postings = append(postings, m.fund, m.amount, balance)
-			}
-			return errors.Join(err, errorOf(tx.StmtContext(ctx, post).ExecContext(ctx, postings...)))
-		})
+	all[handPayment], all[onUsual(handPayment)] = v.handWrittenPayment(ctx, v.ledgerSQL()), v.handWrittenPayment(ctx, v.clientsSQL())
+	if v.server != v.owner { // Its account may not call a procedure.
+		return
 	}
+	call := v.prepare(ctx, v.ledgerSQL().call)
 	all[procedurePayment] = func(ctx context.Context, from int64) error {
 		token, nonce := newToken()
 		m := movesFrom(from)
@@ -152,18 +190,53 @@ func (v *venue) addHandWrittenPayments(ctx context.Context, all map[string]opera
 	}
 }
 
-func handWrittenPaymentOn(pool *pgxpool.Pool) operation {
+func (v *venue) clientsSQL() ledgerSQL {
+	if v.dialect == sqlock.PostgreSQL {
+		return postgresClients
+	}
+	return mysqlClients
+}
+
+func (v *venue) handWrittenPayment(ctx context.Context, text ledgerSQL) operation {
+	key, post := v.prepare(ctx, text.key), v.prepare(ctx, text.post)
+	updates := map[string]*sql.Stmt{text.move: v.prepare(ctx, text.move)}
+	if text.debit != "" {
+		updates[text.debit] = v.prepare(ctx, text.debit)
+	}
+	return func(ctx context.Context, from int64) error {
+		return v.inTx(ctx, nil, func(tx *sql.Tx) error {
+			token, nonce := newToken()
+			_, err := tx.StmtContext(ctx, key).ExecContext(ctx, token, nonce)
+			var postings []any
+			for _, m := range movesFrom(from) {
+				// MySQL cannot return the balance, so its INSERT reads that by the fund's id.
+				balance := any(m.fund)
+				query, args := text.update(m)
+				if v.dialect == sqlock.PostgreSQL {
+					err = errors.Join(err, tx.StmtContext(ctx, updates[query]).QueryRowContext(ctx, args...).Scan(&balance))
+				} else {
+					err = errors.Join(err, errorOf(tx.StmtContext(ctx, updates[query]).ExecContext(ctx, args...)))
+				}
+				postings = append(postings, m.fund, m.amount, balance)
+			}
+			return errors.Join(err, errorOf(tx.StmtContext(ctx, post).ExecContext(ctx, postings...)))
+		})
+	}
+}
+
+func handWrittenPaymentOn(pool *pgxpool.Pool, text ledgerSQL) operation {
 	return func(ctx context.Context, from int64) error {
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 			token, nonce := newToken()
-			_, err := tx.Exec(ctx, postgresLedger.key, token, nonce)
+			_, err := tx.Exec(ctx, text.key, token, nonce)
 			var postings []any
 			for _, m := range movesFrom(from) {
 				var balance string
-				err = errors.Join(err, tx.QueryRow(ctx, postgresLedger.move, m.amount, m.fund).Scan(&balance))
+				query, args := text.update(m)
+				err = errors.Join(err, tx.QueryRow(ctx, query, args...).Scan(&balance))
 				postings = append(postings, m.fund, m.amount, balance)
 			}
-			return errors.Join(err, errorOf(tx.Exec(ctx, postgresLedger.post, postings...)))
+			return errors.Join(err, errorOf(tx.Exec(ctx, text.post, postings...)))
 		})
 	}
 }
@@ -186,8 +259,38 @@ func pay(ctx context.Context, store *books.Store, moves []move, reference string
 	}, append(opts, retry.IdempotencyKey(rand.Text()))...)
 }
 
+func onUsual(contender string) string { return contender + ", usual table" }
+
+func payClients(ctx context.Context, store *usual.Store, moves []move) error {
+	keys := usual.CombinedKeys{Clients: []int64{moves[0].fund, moves[1].fund, moves[2].fund}}
+	return store.CombinedTx(ctx, keys, func(tx *usual.CombinedTx) error {
+		for _, m := range moves {
+			balance, err := moveClient(tx, m)
+			if err != nil {
+				return err
+			}
+			tx.ClientEntries.Insert(usual.InsertClientEntryParams{ClientID: m.fund, Amount: m.amount, Balance: balance})
+		}
+		return nil
+	}, retry.IdempotencyKey(rand.Text()))
+}
+
+func moveClient(tx *usual.CombinedTx, m move) (balance string, _ error) {
+	if !m.isPayer() {
+		return tx.Clients.AddBalance(m.fund, m.amount)
+	}
+	payer, err := tx.Clients.Modify(m.fund, func(c *usual.Client) error {
+		cents, err := strconv.ParseInt(strings.Replace(c.Balance, ".", "", 1), 10, 64)
+		cents -= 101
+		c.Balance, c.Standing, c.PaidAt = fmt.Sprintf("%d.%02d", cents/100, cents%100), "active", sql.NullTime{Time: time.Now(), Valid: true}
+		return err
+	})
+	return payer.Balance, err
+}
+
 func addCombinedPayments(runner *retry.Runner, all map[string]operation) {
-	store := books.New(runner)
+	store, clients := books.New(runner), usual.New(runner)
+	all[onUsual(combinedPayment)] = func(ctx context.Context, from int64) error { return payClients(ctx, clients, movesFrom(from)) }
 	all[combinedPayment] = func(ctx context.Context, from int64) error { return pay(ctx, store, movesFrom(from), "") }
 	all[referencedPayment] = func(ctx context.Context, from int64) error { return pay(ctx, store, movesFrom(from), rand.Text()) }
 	all[duplicatePayment] = func(ctx context.Context, from int64) error {

@@ -51,7 +51,8 @@ func (v *venue) addPgxContenders(ctx context.Context, all map[string]operation) 
 	all[beginFunc] = func(ctx context.Context, id int64) error {
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return errorOf(tx.Exec(ctx, add, id)) })
 	}
-	all[pgxDo], all[pgxDoWithLedger], all[onPgx(handPayment)] = doOn(runner), doOn(settling), handWrittenPaymentOn(pool)
+	all[pgxDo], all[pgxDoWithLedger], all[onPgx(handPayment)] = doOn(runner), doOn(settling), handWrittenPaymentOn(pool, postgresLedger)
+	all[onPgx(onUsual(handPayment))] = handWrittenPaymentOn(pool, postgresClients)
 	all[pgxForUpdate] = func(ctx context.Context, id int64) error {
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 			var a lab.Account

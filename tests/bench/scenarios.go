@@ -30,6 +30,8 @@ type work struct {
 	prepare func(ctx context.Context, v *venue) (end func(), err error)
 	// total is a query for a number that each call raises by 1. It gives NULL if the tables contradict each other.
 	total string
+	// rowsOnly is set if the contenders have an account that may only read and write rows.
+	rowsOnly bool
 }
 
 var (
@@ -37,10 +39,19 @@ var (
 	claims     = work{prepare: addJobs, total: "SELECT count(*) FROM jobs WHERE state = 'running'"}
 )
 
+var (
+	payers      = []string{handPayment, combinedPayment, onPgx(handPayment), onPgx(combinedPayment)}
+	usualPayers = []string{onUsual(handPayment), onUsual(combinedPayment), onPgx(onUsual(handPayment)), onPgx(onUsual(combinedPayment))}
+)
+
 var scenarios = []scenario{
-	{"payments, 256 callers", 1, 256, funds, []string{handPayment, procedurePayment, combinedPayment, onPgx(handPayment), onPgx(combinedPayment)}, payments},
+	{"payments, 256 callers, the usual table", 1, 256, funds, usualPayers, usualPayments},
+	{"payments, 256 callers, an audit trigger", 1, 256, funds, payers, auditedPayments},
+	{"payments, 256 callers, row security or only DML rights", 1, 256, funds, payers, restrictedPayments},
+	{"payments, 256 callers, only numbers", 1, 256, funds, []string{handPayment, procedurePayment, combinedPayment, onPgx(handPayment), onPgx(combinedPayment)}, payments},
 	{"payments, 4 processes of 64 callers", 4, 64, funds, []string{handPayment, combinedPayment}, payments},
-	{"payments, 1 caller", 1, 1, funds, []string{handPayment, combinedPayment, onPgx(handPayment), onPgx(combinedPayment)}, payments},
+	{"payments, 1 caller", 1, 1, funds, payers, payments},
+	{"payments, 1 caller, the usual table", 1, 1, funds, usualPayers, usualPayments},
 	{"payments, 256 callers, 1 ms away", 1, 256, funds, []string{far(handPayment), far(procedurePayment), far(combinedPayment), far(onPgx(combinedPayment))}, payments},
 	{"payments with a unique reference, 256 callers", 1, 256, funds, []string{referencedPayment, duplicatePayment}, payments},
 	{"payments beside a held row, 256 callers", 1, 256, funds, []string{combinedPayment, heldPayment}, paymentsBesideHeldRow},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/gen/shop"
+	"github.com/sqlock/sqlock/observe"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/combined"
@@ -39,7 +40,7 @@ func retitling(e *env, title string) func(context.Context) (lab.Document, error)
 	return modifying(e.Lab.Documents, documentKey, func(d *lab.Document) error { d.Title = text(title); return nil })
 }
 
-func TestQueuedCallsAreAppliedInOrderAndStoredByOneWrite(t *testing.T) {
+func TestQueuedCallsAreAppliedInOrder(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	harness.Each(t, func(e *env) {
 		newDocument(e)
@@ -52,13 +53,13 @@ func TestQueuedCallsAreAppliedInOrderAndStoredByOneWrite(t *testing.T) {
 		last := harness.Enqueue(e.Ctx, e, viewing(e, -2))
 		release()
 
-		want := lab.Document{ID: 1, Tenant: 1, Views: sql.NullInt32{Int32: 5, Valid: true}, Edits: 1, Version: 3}
+		want := lab.Document{ID: 1, Tenant: 1, Views: sql.NullInt32{Int32: 5, Valid: true}, Edits: 2, Version: 3}
 		require.Equal(e, want, must(edited())(e))
 		require.Equal(e, []int32{4, 3}, []int32{must(first())(e), must(last())(e)})
 		require.ErrorIs(e, errorOf(overflowed()), sqlock.ErrOverflow)
 		require.ErrorIs(e, errorOf(refused()), errOwn)
 		require.ErrorContains(e, errorOf(rekeyed()), "part of the key")
-		want.Views.Int32, want.Version = 3, 4
+		want.Views.Int32, want.Edits, want.Version = 3, 3, 4
 		require.Equal(e, want, must(e.Lab.Documents.Get(e.Ctx, documentKey))(e))
 	})
 }
@@ -190,33 +191,33 @@ func TestCallsWithAKeyCombineButNotWithAnIsolationOrUnderBegin(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Install()
-		newDocument(e)
-		writes := func(opts func(key string) []retry.Option) int32 {
-			before := must(e.Lab.Documents.Get(e.Ctx, documentKey))(e).Edits
-			release := harness.Occupy(e, e.Lab.Documents, documentKey)
-			var waits []func() (lab.Document, error)
+		e.Accounts(1)
+		threeCalls := func(config retry.Config, opts func(key string) []retry.Option) *commitCounter {
+			counter := new(commitCounter)
+			config.Observer = counter
+			e.Use(config)
+			accounts := combining(e)
+			release := harness.Occupy(e, accounts, 1)
+			var waits []func() (lab.Account, error)
 			for _, key := range []string{"a", "b", "c"} {
-				waits = append(waits, harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, func(*lab.Document) error { return nil }, opts(key)...)))
+				waits = append(waits, harness.Enqueue(e.Ctx, e, modifying(accounts, 1, deposit(1), opts(key)...)))
 			}
 			release()
 			for _, wait := range waits {
 				must(wait())(e)
 			}
-			return must(e.Lab.Documents.Get(e.Ctx, documentKey))(e).Edits - before
+			return counter
 		}
 		none := func(string) []retry.Option { return nil }
-		require.EqualValues(e, 1, writes(none))
-		require.EqualValues(e, 1, writes(func(key string) []retry.Option { return []retry.Option{retry.IdempotencyKey(key)} }))
-		require.EqualValues(e, 3, writes(func(string) []retry.Option { return []retry.Option{retry.Isolation(sql.LevelReadCommitted)} }))
-		e.Use(retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }})
-		require.EqualValues(e, 3, writes(none))
+		keyed := threeCalls(retry.Config{}, func(key string) []retry.Option { return []retry.Option{retry.IdempotencyKey(key)} })
+		isolated := threeCalls(retry.Config{}, func(string) []retry.Option { return []retry.Option{retry.Isolation(sql.LevelReadCommitted)} })
+		underBegin := threeCalls(retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }}, none)
+		require.Equal(e, []int{3, 3, 3, 3}, []int{
+			threeCalls(retry.Config{}, none).went(observe.Merged, ""), keyed.went(observe.Merged, ""),
+			isolated.went(observe.Singly, "Isolation"), underBegin.went(observe.Singly, "partition"),
+		})
+		require.EqualValues(e, 1, keyed.commits.Load())
 	})
-}
-
-// withoutEdits drops the column that on_write sets, which counts UPDATEs and not calls.
-func withoutEdits(row lab.Document, err error) (lab.Document, error) {
-	row.Edits = 0
-	return row, err
 }
 
 func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
@@ -240,7 +241,7 @@ func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 				row, err := m.write(documentKey, change)
 				calls = append(calls, func() func() {
 					wait := harness.Enqueue(e.Ctx, e, modifying(e.Lab.Documents, documentKey, change))
-					return func() { agree(withoutEdits(row, err))(t)(withoutEdits(wait())) }
+					return func() { agree(row, err)(t)(wait()) }
 				})
 			}
 			release := harness.Occupy(e, e.Lab.Documents, documentKey)
@@ -252,7 +253,7 @@ func TestRandomBatchesGiveWhatTheModelGivesOneCallAtATime(t *testing.T) {
 			for _, check := range checks {
 				check()
 			}
-			agree(withoutEdits(m[1], nil))(t)(withoutEdits(e.Lab.Documents.Get(e.Ctx, documentKey)))
+			agree(m[1], nil)(t)(e.Lab.Documents.Get(e.Ctx, documentKey))
 		})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -21,12 +22,44 @@ import (
 )
 
 // commitCounter counts the transactions that commit, the calls that batches among them had, and the batches that failed.
-type commitCounter struct{ commits, combined, largest, failedBatches atomic.Int64 }
+type commitCounter struct {
+	commits, combined, largest, failedBatches atomic.Int64
+	mu                                        sync.Mutex
+	// waits has the Queue events that say how a call went.
+	waits []observe.Event
+}
+
+// went counts the calls that have gone a way, for a reason with this text in it.
+func (c *commitCounter) went(way observe.Way, reason string) (calls int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, event := range c.waits {
+		if event.Way == way && strings.Contains(event.Reason, reason) {
+			calls++
+		}
+	}
+	return calls
+}
+
+// String is for the message of a failed test.
+func (c *commitCounter) String() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	calls := map[string]int{}
+	for _, event := range c.waits {
+		calls[fmt.Sprintf("%s %s (%s)", event.Table, event.Way, event.Reason)]++
+	}
+	return fmt.Sprint(calls)
+}
 
 func (*commitCounter) Start(ctx context.Context) context.Context { return ctx }
 
 func (c *commitCounter) Observe(_ context.Context, event observe.Event) {
 	switch {
+	case event.Kind == observe.Queue && event.Way != "":
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.waits = append(c.waits, event)
 	case event.Outcome != observe.OK && event.Kind == observe.Batch:
 		c.failedBatches.Add(1)
 	case event.Outcome != observe.OK:
@@ -162,7 +195,8 @@ func TestQueuedPaymentsShareOneCommit(t *testing.T) {
 			calls[i].opts = []retry.Option{retry.IdempotencyKey(fmt.Sprint(i)), retry.MaxAttempts(1)}
 		}
 		e.Must(errors.Join(inOneBatch(e, calls...)...))
-		require.EqualValues(e, 2, counter.commits.Load(), "one is that of the call that held the queue")
+		require.EqualValues(e, 2, counter.commits.Load(), "one is that of the call that held the queue: %v", counter)
+		require.Equal(e, 31, counter.went(observe.Merged, ""))
 		require.EqualValues(e, 30, load.Audit(e))
 		require.EqualValues(e, 31, fund(e, load.Fees).Version)
 	})

@@ -1,0 +1,2 @@
+-- name: ListClientEntries :many
+SELECT * FROM client_entries ORDER BY id;
