@@ -20,11 +20,7 @@ import (
 // sendAhead sends each call's statements in order, as many in a flight as the server answers in good time. It returns the rows to read back.
 func (b *batch) sendAhead(ctx context.Context, f *flight, r *run, accepted []*member) (readBack []*lockedRow, _ error) {
 	const goodTime, mostInFlight = 20 * time.Millisecond, 1024
-	var inserts []draftInsert
-	for _, m := range accepted {
-		inserts = append(inserts, m.draft.inserts...)
-	}
-	if err := b.holdParentsOf(ctx, inserts); err != nil {
+	if err := b.prepareInserts(ctx, f, accepted); err != nil {
 		return nil, err
 	}
 	for _, t := range b.tables {
@@ -55,6 +51,21 @@ func (b *batch) sendAhead(ctx context.Context, f *flight, r *run, accepted []*me
 		}
 	}
 	return readBack, nil
+}
+
+// prepareInserts merges a run's inserts if nothing could tell when they were made. Otherwise it leaves them to their calls' turns.
+func (b *batch) prepareInserts(ctx context.Context, f *flight, accepted []*member) error {
+	if !slices.ContainsFunc(accepted, func(m *member) bool { return m.draft.inPlace != "" }) {
+		if err := b.insert(ctx, f, accepted); err != nil {
+			return err
+		}
+		return f.send(ctx)
+	}
+	var inserts []draftInsert
+	for _, m := range accepted {
+		inserts = append(inserts, m.draft.inserts...)
+	}
+	return b.holdParentsOf(ctx, inserts)
 }
 
 // addCall adds one call's statements to the flight. A call that was refused has only its reads.
@@ -92,26 +103,14 @@ func (b *batch) addCall(ctx context.Context, f *flight, m *member, surprised fun
 
 // addInserts adds those of a call's inserts that follow so many of its steps, and returns the rest.
 func (b *batch) addInserts(ctx context.Context, f *flight, inserts []draftInsert, stepsDone int, surprised func() error) ([]draftInsert, error) {
-	for len(inserts) > 0 && inserts[0].steps == stepsDone {
-		t, rows := b.tables[inserts[0].table], []table.NewRow{inserts[0].row}
-		if inserts[0].next != nil {
-			if err := b.sendWave(ctx, f, wave{t, []wavePart{{inserts: inserts[:1]}}}); err != nil {
-				return nil, err
-			}
-			inserts = inserts[1:]
-			continue
+	for ; len(inserts) > 0 && inserts[0].steps == stepsDone; inserts = inserts[1:] {
+		t := b.tables[inserts[0].table]
+		if inserts[0].next == nil {
+			b.checkNow(f, t)
+			f.add(t.ListRows([]table.NewRow{inserts[0].row}).ForRows(0), counts(1, surprised))
+		} else if err := b.sendWave(ctx, f, wave{t, []wavePart{{inserts: inserts[:1]}}}); err != nil {
+			return nil, err
 		}
-		// Rows that nothing looks at one by one can share a statement.
-		for _, next := range inserts[1:] {
-			if next.steps != stepsDone || next.table != t.Table || next.next != nil || t.refersToItself() || t.whyNotMerged(next.row)+t.whyNotMerged(rows[0]) != "" {
-				break
-			}
-			rows = append(rows, next.row)
-		}
-		rows = t.NextInsert(rows)
-		b.checkNow(f, t)
-		f.add(t.ListRows(rows).ForRows(0), counts(len(rows), surprised))
-		inserts = inserts[len(rows):]
 	}
 	return inserts, nil
 }

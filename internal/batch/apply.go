@@ -157,8 +157,9 @@ func (b *batch) judgeInserts(ctx context.Context, d *draft) error {
 			return err
 		}
 		d.singly, d.unknown = cmp.Or(d.singly, table.singly), cmp.Or(d.unknown, table.whyStepwise())
-		d.checked = cmp.Or(d.checked, table.whyNotMerged(insert.row))
+		d.inPlace = cmp.Or(d.inPlace, b.whyInPlace(table, insert.row))
 	}
+	d.checked = cmp.Or(d.checked, d.inPlace)
 	if d.bytes > maxBatchBytes {
 		d.singly = "its size"
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sqlock/sqlock/internal/lanes"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/table"
@@ -88,7 +89,7 @@ func singlesLane(rows []namedRow) lane {
 	for _, row := range rows {
 		name.WriteString(strconv.Quote(row.table.Name) + row.id)
 	}
-	return lane{kind: writeLane, table: rows[0].table, name: name.String()}
+	return lane{kind: lanes.Write, table: rows[0].table, name: name.String()}
 }
 
 // share has a batch serve the job. If no batch can, it returns an error for which goesOn is true, and
@@ -96,7 +97,7 @@ func singlesLane(rows []namedRow) lane {
 func (j *job) share(waiting *wait, home *Table) (held []namedRow, err error) {
 	held = j.rows
 	// Calls of two stores never share a lane, because a batch would not recognize the same row in both stores.
-	l := lane{kind: mixedLane, table: home, name: "transactions"}
+	l := lane{kind: lanes.Mixed, table: home, name: "transactions"}
 	if busiest := j.busiestRow(waiting); busiest != nil {
 		l = laneOf(busiest)
 	}

@@ -34,6 +34,8 @@ type draft struct {
 	refusal error
 	// singly is why the call cannot share a transaction, and unknown why it cannot be foreseen. checked is why it cannot be merged.
 	singly, unknown, checked string
+	// inPlace is why not even its inserts can be merged.
+	inPlace string
 	// edited has the changes of a OneWrite, so that its callback need not run again.
 	edited    []table.Change
 	hasEdited bool

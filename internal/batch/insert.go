@@ -200,8 +200,8 @@ func (b *batch) runThens(ctx context.Context, w wave) (outcome error) {
 			outcome = err
 		case err != nil:
 			return err
-		case part.member.draft.checked != "":
-			w.table.thensInTurn.learn(part.member.draft.checked)
+		case part.member.draft.inPlace != "":
+			w.table.thensInTurn.learn(part.member.draft.inPlace)
 			outcome = errShowAgain
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/internal/lanes"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -20,29 +21,25 @@ import (
 // another row is held, the batch sends the calls that name it to that row's lane. So a held row delays only the
 // calls that name it. And since a batch holds no row while it waits, it is never part of a deadlock among rows.
 type lane struct {
-	kind  laneKind
+	kind  lanes.Kind
 	table *Table
 	name  string
 	// row is nil in a lane that calls share whatever their rows.
 	row *namedRow
 }
 
-type laneKind int
-
 const (
-	// editLane is route.Turns, and writeLane is route.Line.
-	editLane laneKind = iota
-	writeLane
-	// mixedLane has the calls that share a transaction whatever their rows. Its batches never wait for a row.
-	mixedLane
-	laneKinds
+	// maxQueueWait bounds the wait of a call that has neither a deadline nor a LockTimeout.
+	maxQueueWait = time.Minute
+	// outcomeGrace is a little more than the time that COMMIT gets after its context has ended.
+	outcomeGrace = 3500 * time.Millisecond
 )
 
 func laneOf(row *namedRow) lane {
-	return lane{kind: editLane, table: row.table, name: row.id, row: row}
+	return lane{kind: lanes.Edit, table: row.table, name: row.id, row: row}
 }
 
-func (l lane) queues() *combine.Queues { return &l.table.queues.byKind[l.kind] }
+func (l lane) queues() *combine.Queues { return &l.table.queues.ByKind[l.kind] }
 
 // rowIsHeld is the outcome of a call that has to go on in the lane of one of its rows.
 type rowIsHeld struct{ row *namedRow }
@@ -89,7 +86,7 @@ func (w *wait) isBusy(l lane) bool {
 func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served bool, _ error) {
 	on := l.table.runner
 	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: outcomeGrace + on.SettleTime(w.hasKey)}
-	if w.lockTimeout > 0 && l.kind != mixedLane {
+	if w.lockTimeout > 0 && l.kind != lanes.Mixed {
 		w.until, w.lockTimeout = time.Now().Add(w.lockTimeout), 0
 	}
 	if !w.until.IsZero() {
@@ -106,7 +103,7 @@ func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served boo
 	}
 	switch {
 	case turn != nil:
-		if queued.Queued() && l.kind == editLane {
+		if queued.Queued() && l.kind == lanes.Edit {
 			clock.End(nil)
 		}
 		return turn, false, nil

@@ -112,6 +112,23 @@ func (t *lockedTable) whyNotMerged(row table.NewRow) string {
 	return cmp.Or(t.rules.Insert, t.thensInTurn.reason())
 }
 
+// whyInPlace returns why a row has to be inserted at its own place among the calls' writes, or "".
+func (b *batch) whyInPlace(t *lockedTable, row table.NewRow) (reason string) {
+	for _, other := range b.tables {
+		reachesParent := func(key table.ForeignKey) bool {
+			if !other.rules.MayReach(key.Table) {
+				return false
+			}
+			held, parent := b.heldBy(key), parentOf(key, valuesOf(row))
+			return held == nil || parent == nil || !b.holds(held, parent)
+		}
+		if other.rules.MayReach(t.Layout.Table) || slices.ContainsFunc(t.rules.Parents, reachesParent) {
+			reason = other.rules.Update
+		}
+	}
+	return cmp.Or(t.whyNotMerged(row), reason)
+}
+
 // checkNow has the server check deferred constraints from here on at once. At COMMIT, a wait for one call's
 // key could not be cut short, and one call's rows could satisfy a constraint for another call.
 func (b *batch) checkNow(f *flight, t *lockedTable) {

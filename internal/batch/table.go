@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/internal/lanes"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/runner"
@@ -24,7 +25,7 @@ type Table struct {
 	runner *runner.Runner
 	// acrossRows lets calls on different rows share a transaction.
 	acrossRows bool
-	queues     *queues
+	queues     *lanes.Set
 	// surprise has calls run stepwise, since a batch has foreseen wrongly what the server would do to the table.
 	// thensInTurn has them run in turn, since a function given to InsertThen has added a row that cannot be merged.
 	// insertFailed has merged inserts go under savepoints, which cost round trips.
@@ -35,7 +36,7 @@ type Table struct {
 
 // NewTable gives a table its queues.
 func NewTable(on *runner.Runner, rows *store.Table, acrossRows bool) *Table {
-	return &Table{Table: rows, runner: on, acrossRows: acrossRows, queues: queuesOn(on.Pool())}
+	return &Table{Table: rows, runner: on, acrossRows: acrossRows, queues: lanes.NewSet(on.Pool())}
 }
 
 // Revised returns the table with other column types, and the same queues.
@@ -53,12 +54,12 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 	if err := options.Check(); err != nil || r.Queue == route.NoQueue {
 		return nil, err != nil, err
 	}
-	own := lane{kind: editLane, table: t, name: key.Identity()}
+	own := lane{kind: lanes.Edit, table: t, name: key.Identity()}
 	if r.Queue == route.Line {
-		own.kind = writeLane
+		own.kind = lanes.Write
 	}
 	partition := t.runner.Pool().PartitionOf(ctx)
-	if !r.Batch || !t.isCrowded() {
+	if !r.Batch || !t.queues.Crowd.IsThere() {
 		if turn := own.queues().EnterIdle(ctx, combine.Key{Partition: partition, Row: own.name}); turn != nil {
 			return turn, false, nil
 		}
@@ -69,8 +70,8 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 	}
 	j := &job{rows: []namedRow{{t, key, own.name}}, options: options, write: w}
 	own.row = &j.rows[0]
-	if t.isCrowded() && !waiting.isBusy(own) {
-		_, _, err := waiting.in(lane{kind: mixedLane, table: t, name: "table"}, j, true)
+	if t.queues.Crowd.IsThere() && !waiting.isBusy(own) {
+		_, _, err := waiting.in(lane{kind: lanes.Mixed, table: t, name: "table"}, j, true)
 		switch {
 		case errors.Is(err, combine.ErrAlone):
 			j = nil
@@ -79,4 +80,19 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 		}
 	}
 	return waiting.in(own, j, false)
+}
+
+// JoinCrowd counts a call until LeaveCrowd is given the result.
+func (t *Table) JoinCrowd() (joined bool) {
+	if t.acrossRows {
+		t.queues.Crowd.Join()
+	}
+	return t.acrossRows
+}
+
+// LeaveCrowd ends what JoinCrowd began.
+func (t *Table) LeaveCrowd(joined bool) {
+	if joined {
+		t.queues.Crowd.Leave()
+	}
 }

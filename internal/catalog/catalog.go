@@ -23,7 +23,7 @@ type reader interface {
 	// facts leaves out the triggers if the table is declared to have none.
 	facts(ctx context.Context, db engine.Querier, of Names, noTriggers bool) (facts, error)
 	// followCode completes the rules of a table whose writes run code that is not known to be harmless.
-	followCode(ctx context.Context, db engine.Querier, of Names, rules *table.Rules) error
+	followCode(ctx context.Context, db engine.Querier, of Names, found facts, rules *table.Rules) error
 	// signature returns a subquery for Rules.Signature.
 	signature(of Names) (sql string, args []any)
 	definition(ctx context.Context, db engine.Querier, of Names) (Definition, error)
@@ -210,7 +210,7 @@ func (t *Table) Rules(ctx context.Context, db engine.Querier, partition string) 
 			return nil, err
 		}
 		rules := rulesOf(t.table, t.reader, found)
-		return rules, cmp.Or(signatures[0].Scan(&rules.Signature), t.reader.followCode(ctx, db, t.Names, rules))
+		return rules, cmp.Or(signatures[0].Scan(&rules.Signature), t.reader.followCode(ctx, db, t.Names, found, rules))
 	})
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
-	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
@@ -129,9 +128,6 @@ func (f *facts) readMySQLColumn(printedName, definition, tableOptions string) {
 	}
 	f.Columns[name] = c
 }
-
-// InnoDB has no way for a trigger to tell one transaction from another.
-func (mysqlReader) followCode(context.Context, engine.Querier, Names, *table.Rules) error { return nil }
 
 func (mysqlReader) signature(of Names) (string, []any) {
 	return bindNames("(SELECT CONCAT(COUNT(*), ' ', COALESCE(SUM(CRC32(CONCAT_WS(' ', TRIGGER_NAME, ACTION_STATEMENT))), 0))"+mysqlOwnTriggers+")", of)

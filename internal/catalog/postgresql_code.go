@@ -46,7 +46,7 @@ var (
 		`|(?:^|;|\b(?:begin|then|else|loop))\s*set\s`)
 )
 
-func (postgresReader) followCode(ctx context.Context, db engine.Querier, of Names, rules *table.Rules) error {
+func (postgresReader) followCode(ctx context.Context, db engine.Querier, of Names, _ facts, rules *table.Rules) error {
 	reason := cmp.Or(rules.Update, rules.Insert)
 	for _, shape := range rules.Shapes {
 		reason = cmp.Or(reason, shape.Default)
@@ -76,6 +76,9 @@ func (postgresReader) followCode(ctx context.Context, db engine.Querier, of Name
 		if err != nil || len(names) == known {
 			rules.DeferredTrigger = names["sqlock_deferred_trigger"]
 			rules.Deferred = rules.Deferred || rules.DeferredTrigger || names["sqlock_deferred"]
+			if !names["lastval"] && !names["currval"] { // These tell of an insert into any table.
+				rules.Reach = names
+			}
 			return err
 		}
 	}

@@ -1,6 +1,9 @@
 package table
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Rules are what the catalog says of all that looks at a table's rows as they are written. A reason names a trigger, a constraint or the like.
 type Rules struct {
@@ -17,6 +20,8 @@ type Rules struct {
 
 	// Deferred is set if a write may meet a constraint that is checked only at COMMIT. DeferredTrigger is set if a trigger may run only then.
 	Deferred, DeferredTrigger bool
+	// Reach has the names, in lower case, of all that the code which an UPDATE runs may read or write. It is nil if that is not known.
+	Reach map[string]bool
 	// Signature changes with the table's triggers. ClockTriggers has the server's ids of those that only set columns to the clock.
 	Signature     string
 	ClockTriggers []int64
@@ -36,4 +41,9 @@ type ForeignKey struct {
 // HasClock reports whether an UPDATE sets a column to the clock.
 func (r *Rules) HasClock() bool {
 	return slices.ContainsFunc(r.Shapes, func(s Shape) bool { return s.Clock.SQL != "" })
+}
+
+// MayReach reports whether an UPDATE may run code that reads or writes a table of this name.
+func (r *Rules) MayReach(name string) bool {
+	return r.Update != "" && (r.Reach == nil || r.Reach[strings.ToLower(name)])
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/handle"
+	"github.com/sqlock/sqlock/internal/lanes"
 	"github.com/sqlock/sqlock/retry"
 )
 
@@ -21,7 +21,7 @@ func (e *Env) Queued() int { return e.queues().Waiting() }
 // SetTurn changes how long one call may hold up a row's queue.
 func (e *Env) SetTurn(limit time.Duration) { e.queues().SetTurn(limit) }
 
-func (e *Env) queues() *batch.Queues { return batch.QueuesOf(handle.Unwrap(e.Runner).Pool()) }
+func (e *Env) queues() *lanes.Queues { return lanes.QueuesOf(handle.Unwrap(e.Runner).Pool()) }
 
 // Enqueue returns once the call is in a row's queue, so calls line up in a known order.
 func Enqueue[T any](ctx context.Context, e *Env, call func(context.Context) (T, error)) (wait func() (T, error)) {

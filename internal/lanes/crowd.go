@@ -1,4 +1,4 @@
-package batch
+package lanes
 
 import (
 	"sync/atomic"
@@ -13,8 +13,8 @@ const (
 	crowdLingers = 100 * time.Millisecond
 )
 
-// A crowd tells when a table with `combine: table` has so many calls under way that they would queue for connections.
-type crowd struct {
+// A Crowd tells when a table with `combine: table` has so many calls under way that they would queue for connections.
+type Crowd struct {
 	// size returns how many calls may be under way before they count as a crowd.
 	size  func() int
 	calls atomic.Int64
@@ -22,28 +22,20 @@ type crowd struct {
 	seen atomic.Pointer[time.Time]
 }
 
-// JoinCrowd counts a call until LeaveCrowd is given the result.
-func (t *Table) JoinCrowd() (joined bool) {
-	if !t.acrossRows {
-		return false
-	}
-	c := &t.queues.crowd
+// Join counts a call until it leaves.
+func (c *Crowd) Join() {
 	calls := c.calls.Add(1)
 	if seen := c.seen.Load(); (seen == nil || time.Since(*seen) > crowdLingers/2) && calls > 1 && calls > int64(c.size()) {
 		now := time.Now()
 		c.seen.Store(&now)
 	}
-	return true
 }
 
-// LeaveCrowd ends what JoinCrowd began.
-func (t *Table) LeaveCrowd(joined bool) {
-	if joined {
-		t.queues.crowd.calls.Add(-1)
-	}
-}
+// Leave ends what Join began.
+func (c *Crowd) Leave() { c.calls.Add(-1) }
 
-func (t *Table) isCrowded() bool {
-	seen := t.queues.crowd.seen.Load()
+// IsThere reports whether there is a crowd, or has just been one.
+func (c *Crowd) IsThere() bool {
+	seen := c.seen.Load()
 	return seen != nil && time.Since(*seen) < crowdLingers
 }

@@ -1,4 +1,5 @@
-package batch
+// Package lanes has each table's queues on a runner, with the limits that follow from its pool.
+package lanes
 
 import (
 	"sync"
@@ -14,23 +15,31 @@ const (
 	assumedPoolSize = 32
 	// defaultTurn is how long one turn may hold up a row's queue. The queue's other limits follow from it.
 	defaultTurn = 2 * time.Second
-	// maxQueueWait bounds the wait of a call that has neither a deadline nor a LockTimeout.
-	maxQueueWait = time.Minute
-	// outcomeGrace is a little more than the time that COMMIT gets after its context has ended.
-	outcomeGrace = 3500 * time.Millisecond
 )
 
-// queues has a table's lanes.
-type queues struct {
-	byKind [laneKinds]combine.Queues
-	crowd  crowd
+// A Kind is a kind of lane.
+type Kind int
+
+const (
+	// Edit is route.Turns, and Write is route.Line.
+	Edit Kind = iota
+	Write
+	// Mixed has the calls that share a transaction whatever their rows. Its batches never wait for a row.
+	Mixed
+	kinds
+)
+
+// A Set has a table's lanes.
+type Set struct {
+	ByKind [kinds]combine.Queues
+	Crowd  Crowd
 }
 
 // Queues are those of all the tables on one runner. Only tests look at them from outside.
 type Queues struct {
 	turn   atomic.Int64
 	mu     sync.Mutex
-	tables []*queues
+	tables []*Set
 }
 
 type queuesKey struct{}
@@ -52,16 +61,16 @@ func (all *Queues) Waiting() (n int) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, q := range all.tables {
-		for kind := range laneKinds {
-			n += q.byKind[kind].Waiting()
+		for kind := range kinds {
+			n += q.ByKind[kind].Waiting()
 		}
 	}
 	return n
 }
 
-// queuesOn returns the queues for one more table.
-func queuesOn(pool *txn.Pool) *queues {
-	all, q := QueuesOf(pool), new(queues)
+// NewSet returns the queues for one more table.
+func NewSet(pool *txn.Pool) *Set {
+	all, q := QueuesOf(pool), new(Set)
 	share := func(parts int) int {
 		size := pool.Backend().Stats().Max
 		if size == 0 {
@@ -69,12 +78,12 @@ func queuesOn(pool *txn.Pool) *queues {
 		}
 		return max(2, size/parts) // With two, one silent connection does not stop the row.
 	}
-	q.byKind[editLane].Limits = func() combine.Limits {
+	q.ByKind[Edit].Limits = func() combine.Limits {
 		return combine.Limits{Width: 1, AtServer: share(4), Turn: time.Duration(all.turn.Load())}
 	}
-	q.byKind[mixedLane].Limits = q.byKind[editLane].Limits
-	q.crowd.size = func() int { return min(share(2), maxUncrowded) }
-	q.byKind[writeLane].Limits = func() combine.Limits {
+	q.ByKind[Mixed].Limits = q.ByKind[Edit].Limits
+	q.Crowd.size = func() int { return min(share(2), maxUncrowded) }
+	q.ByKind[Write].Limits = func() combine.Limits {
 		return combine.Limits{Width: share(2), AtServer: share(2), Turn: time.Duration(all.turn.Load())}
 	}
 	all.mu.Lock()
