@@ -15,10 +15,11 @@ func inspectCommand(flags *projectFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "inspect",
 		Short: "Show what sqlock understood of every table",
-		Long: `Inspect shows the key and the columns of every table, opted in or not.
+		Long: `Inspect shows the key and the columns of every table, opted in or not. For a table
+with combine, it shows the way of combining that the schema allows, and why.
 With --json it prints an element for each sql entry:
 
-  [{"engine", "tables": [{"name", "key": [...], "columns": [{"name", "nullable", "generated"}]}]}]
+  [{"engine", "tables": [{"name", "key": [...], "columns": [{"name", "nullable", "generated"}], "way", "reason"}]}]
 
 Settings that do not fit the schema are reported after that, with exit status 1.`,
 		Args: cobra.NoArgs,

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -40,6 +42,13 @@ func pay(ctx context.Context, store *bank.Store, r request) (id int64, err error
 				return err
 			}
 			entries[i].Balance = balance
+		}
+		_, err := tx.Accounts.Modify(r.from, func(payer *bank.Account) error {
+			payer.Status, payer.PaidAt = "active", sql.NullTime{Time: time.Now(), Valid: true}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 		tx.Payments.InsertThen(bank.InsertPaymentParams{Reference: r.reference, Amount: r.amount}, func(p bank.Payment) error {
 			for _, entry := range entries {

@@ -8,7 +8,7 @@ sql:
         out: gen/postgresql
         overrides: [{db_type: pg_catalog.numeric, go_type: github.com/shopspring/decimal.Decimal}]
   - engine: mysql
-    schema: schema/mysql
+    schema: schema/mysql/bank.sql
     queries: queries
     gen:
       go:
@@ -21,8 +21,7 @@ options:
     tables:
       accounts:
         version: version
-        counters: {balance: {min: 0}}
+        counters: {balance: {min: held}}
         combine: true
-        no_triggers: true
-      entries: {append_only: true, no_triggers: true}
-      payments: {no_triggers: true}
+      entries: {append_only: true}
+      payments:

@@ -25,6 +25,9 @@ type Table struct {
 	Key     []string `json:"key"`
 	Columns []Column `json:"columns"`
 	Indexes []Index  `json:"indexes"`
+	// Way and Reason are for a table with combine.
+	Way    string `json:"way,omitempty"`
+	Reason string `json:"reason,omitempty"`
 
 	table   *schema.Table
 	options *settings.Table
@@ -71,6 +74,9 @@ func Describe(entry *settings.Entry, catalog *schema.Catalog, tables []*settings
 		for _, c := range t.Columns {
 			table.Columns = append(table.Columns, Column{Name: c.Name, Nullable: !c.NotNull, Generated: c.Generated})
 		}
+		if o := table.options; o != nil && o.Combine {
+			table.Way, table.Reason = catalog.Way(t, o.NoTriggers)
+		}
 		described.Tables = append(described.Tables, table)
 	}
 	return described
@@ -104,6 +110,9 @@ func Print(w io.Writer, entries []Entry) error {
 				if index.Unique && !slices.Equal(index.Columns, t.Key) && t.table.Doubt == nil {
 					fmt.Fprintf(&text, "  also unique: (%s)\n", strings.Join(index.Columns, ", "))
 				}
+			}
+			if t.Way != "" {
+				fmt.Fprintf(&text, "  combines: %s\n", strings.TrimSuffix(t.Way+", "+t.Reason, ", "))
 			}
 			text.WriteString("\n")
 		}

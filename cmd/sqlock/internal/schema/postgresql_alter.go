@@ -51,6 +51,8 @@ func (p postgres) alter(t *Table, command *pg.AlterTableCmd, recurse bool) {
 		} else {
 			dropCheck(t, command.GetName())
 		}
+	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_DisableRowSecurity:
+		t.rowSecurity = command.GetSubtype() == pg.AlterTableType_AT_EnableRowSecurity
 	case pg.AlterTableType_AT_AttachPartition:
 		if child := p.table(definition.GetPartitionCmd().GetName()); child != nil {
 			child.Partition = true

@@ -48,6 +48,7 @@ func columnConstraints(definition *pg.ColumnDef) (constraints []*pg.Constraint) 
 func (p postgres) addConstraints(t *Table, constraints []*pg.Constraint, recurse bool) {
 	for _, c := range constraints {
 		p.addCheck(t, c)
+		p.noteCalls(t, c)
 	}
 	constraints = slices.DeleteFunc(constraints, func(c *pg.Constraint) bool { return !hasIndex(c) })
 	if at := slices.IndexFunc(constraints, func(c *pg.Constraint) bool { return c.GetContype() == pg.ConstrType_CONSTR_PRIMARY }); at > 0 {

@@ -16,8 +16,10 @@ type Trigger struct {
 	Table    *Table
 	Position problem.Position
 
-	function         objectName
-	perRow, disabled bool
+	function                   objectName
+	perRow, disabled, onUpdate bool
+	// isPlain is set for a BEFORE trigger on each row, with no condition and no list of columns.
+	isPlain bool
 }
 
 // versionTrigger is the name of sqlock's own trigger on PostgreSQL, which does nothing to sqlock's writes.
@@ -25,6 +27,13 @@ const versionTrigger = "sqlock_version"
 
 // TriggerOn returns a trigger or rule that a write to t can meet, other than sqlock's own, or nil.
 func (c *Catalog) TriggerOn(t *Table) *Trigger {
+	if triggers := c.triggersOn(t); len(triggers) > 0 {
+		return triggers[0]
+	}
+	return nil
+}
+
+func (c *Catalog) triggersOn(t *Table) (found []*Trigger) {
 	members := family(t, true)
 	for _, trigger := range c.triggers {
 		if trigger.disabled || !trigger.Rule && trigger.Name == versionTrigger || !c.has(trigger.Table) {
@@ -32,19 +41,22 @@ func (c *Catalog) TriggerOn(t *Table) *Trigger {
 		}
 		// A partition has a copy of each row trigger above it.
 		if slices.Contains(members, trigger.Table) || trigger.perRow && t.Partition && slices.Contains(family(trigger.Table, true), t) {
-			return trigger
+			found = append(found, trigger)
 		}
 	}
-	return nil
+	return found
 }
 
 // followTriggers applies what a statement does to triggers and rules.
 func (p postgres) followTriggers(statement *pg.Node, at problem.Position) {
 	switch s := statement.GetNode().(type) {
 	case *pg.Node_CreateTrigStmt:
+		const before, update = 2, 16 // As in pg_trigger.tgtype.
+		made := s.CreateTrigStmt
 		p.addTrigger(&Trigger{
-			Name: s.CreateTrigStmt.GetTrigname(), Table: p.table(s.CreateTrigStmt.GetRelation()), Position: at,
-			function: p.nameOf(syntax.Qualified(s.CreateTrigStmt.GetFuncname())), perRow: s.CreateTrigStmt.GetRow(),
+			Name: made.GetTrigname(), Table: p.table(made.GetRelation()), Position: at,
+			function: p.nameOf(syntax.Qualified(made.GetFuncname())), perRow: made.GetRow(), onUpdate: made.GetEvents()&update != 0,
+			isPlain: made.GetRow() && made.GetTiming() == before && made.GetWhenClause() == nil && len(made.GetColumns()) == 0,
 		})
 	case *pg.Node_RuleStmt:
 		p.addTrigger(&Trigger{Name: s.RuleStmt.GetRulename(), Rule: true, Table: p.table(s.RuleStmt.GetRelation()), Position: at})

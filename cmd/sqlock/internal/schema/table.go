@@ -32,6 +32,9 @@ type Table struct {
 	home     string
 	children []*Table
 	checks   []check
+	// calling has the CHECKs that call a function of the schema's own.
+	calling     []callingCheck
+	rowSecurity bool
 }
 
 // A Doubt is DDL that the replay cannot follow.

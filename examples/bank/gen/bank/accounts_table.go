@@ -4,6 +4,8 @@ package bank
 
 import (
 	"context"
+	"database/sql"
+	"time"
 
 	"github.com/sqlock/sqlock/examples/bank/gen/postgresql"
 	"github.com/sqlock/sqlock/optlock"
@@ -20,27 +22,43 @@ type Account = postgresql.Account
 
 // InsertAccountParams is a new row of accounts.
 type InsertAccountParams struct {
-	ID      int64
-	Balance decimal.Decimal
+	ID        int64
+	Balance   decimal.Decimal
+	Held      *decimal.Decimal           // nil for the column's default
+	Status    *postgresql.AccountsStatus // nil for the column's default
+	PaidAt    sql.NullTime
+	UpdatedAt *time.Time // nil for the column's default
 }
 
 func (arg *InsertAccountParams) fields() []any {
 	return []any{
 		&arg.ID,
 		&arg.Balance,
+		arg.Held,
+		arg.Status,
+		&arg.PaidAt,
+		arg.UpdatedAt,
 		nil, // version
 	}
 }
 
 // AccountColumns makes conditions and changes for accounts.
 var AccountColumns = struct {
-	ID      optlock.FixedOrderedColumn[Account, int64]
-	Balance optlock.DecimalColumn[Account, decimal.Decimal]
-	Version optlock.FixedOrderedColumn[Account, int64]
+	ID        optlock.FixedOrderedColumn[Account, int64]
+	Balance   optlock.DecimalColumn[Account, decimal.Decimal]
+	Held      optlock.OrderedColumn[Account, decimal.Decimal]
+	Status    optlock.Column[Account, postgresql.AccountsStatus]
+	PaidAt    optlock.OrderedColumn[Account, sql.NullTime]
+	UpdatedAt optlock.OrderedColumn[Account, time.Time]
+	Version   optlock.FixedOrderedColumn[Account, int64]
 }{
-	ID:      "id",
-	Balance: "balance",
-	Version: "version",
+	ID:        "id",
+	Balance:   "balance",
+	Held:      "held",
+	Status:    "status",
+	PaidAt:    "paid_at",
+	UpdatedAt: "updated_at",
+	Version:   "version",
 }
 
 // AccountRepository reads and writes accounts. A write returns the row as it left it.
@@ -158,7 +176,7 @@ func (r AccountRepository) Delete(ctx context.Context, row Account) error {
 }
 
 // AddBalance adds delta, which may be negative, and returns the new Balance.
-// A result below 0 gives sqlock.ErrCondition.
+// A result below held gives sqlock.ErrCondition.
 // A delta with more decimals than the column keeps is an error.
 //
 //go:noinline
@@ -260,14 +278,17 @@ var accountTable = support.Table[Account, int64]{
 	Key:     []string{"id"},
 	Version: "version",
 	Counters: []support.Counter{
-		{Column: "balance", HasMin: true, MinDecimal: "0"},
+		{Column: "balance", MinColumn: "held"},
 	},
-	NoTriggers: true,
-	Combine:    true,
+	Combine: true,
 	Fields: func(row *Account) []any {
 		return []any{
 			&row.ID,
 			&row.Balance,
+			&row.Held,
+			&row.Status,
+			&row.PaidAt,
+			&row.UpdatedAt,
 			&row.Version,
 		}
 	},
@@ -282,6 +303,10 @@ var accountTable = support.Table[Account, int64]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "balance", Type: support.Decimal, Precision: 18, Scale: 2},
+			{Name: "held", Type: support.Decimal, Precision: 18, Scale: 2, HasDefault: true, Constant: "0"},
+			{Name: "status", HasDefault: true},
+			{Name: "paid_at", Type: support.Time, Scale: 6, Nullable: true},
+			{Name: "updated_at", Type: support.Time, Scale: 6, HasDefault: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
@@ -291,6 +316,10 @@ var accountTable = support.Table[Account, int64]{
 		Columns: []support.Column{
 			{Name: "id", Type: support.Int64},
 			{Name: "balance", Type: support.Decimal, Precision: 18, Scale: 2},
+			{Name: "held", Type: support.Decimal, Precision: 18, Scale: 2, HasDefault: true, Constant: "0"},
+			{Name: "status", Type: support.Text, HasDefault: true},
+			{Name: "paid_at", Type: support.Time, Scale: 6, Nullable: true},
+			{Name: "updated_at", Type: support.Time, Scale: 6, HasDefault: true},
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},

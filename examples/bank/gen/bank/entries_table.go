@@ -70,9 +70,8 @@ type EntryCombinedRepository struct {
 func (r EntryCombinedRepository) Insert(arg InsertEntryParams) { r.rows.Insert(arg.fields(), nil) }
 
 var entryTable = support.Table[Entry, struct{}]{
-	Name:       "entries",
-	Key:        []string{},
-	NoTriggers: true,
+	Name: "entries",
+	Key:  []string{},
 	Fields: func(row *Entry) []any {
 		return []any{
 			&row.ID,

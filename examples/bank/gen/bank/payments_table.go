@@ -188,9 +188,8 @@ func (r PaymentCombinedRepository) InsertThen(arg InsertPaymentParams, then func
 }
 
 var paymentTable = support.Table[Payment, int64]{
-	Name:       "payments",
-	Key:        []string{"id"},
-	NoTriggers: true,
+	Name: "payments",
+	Key:  []string{"id"},
 	Fields: func(row *Payment) []any {
 		return []any{
 			&row.ID,

@@ -5,13 +5,64 @@
 package mysql
 
 import (
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"time"
+
 	"github.com/shopspring/decimal"
 )
 
+type AccountsStatus string
+
+const (
+	AccountsStatusNew    AccountsStatus = "new"
+	AccountsStatusActive AccountsStatus = "active"
+)
+
+func (e *AccountsStatus) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = AccountsStatus(s)
+	case string:
+		*e = AccountsStatus(s)
+	default:
+		return fmt.Errorf("unsupported scan type for AccountsStatus: %T", src)
+	}
+	return nil
+}
+
+type NullAccountsStatus struct {
+	AccountsStatus AccountsStatus
+	Valid          bool // Valid is true if AccountsStatus is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullAccountsStatus) Scan(value interface{}) error {
+	if value == nil {
+		ns.AccountsStatus, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.AccountsStatus.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullAccountsStatus) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.AccountsStatus), nil
+}
+
 type Account struct {
-	ID      int64
-	Balance decimal.Decimal
-	Version int64
+	ID        int64
+	Balance   decimal.Decimal
+	Held      decimal.Decimal
+	Status    AccountsStatus
+	PaidAt    sql.NullTime
+	UpdatedAt time.Time
+	Version   int64
 }
 
 type Entry struct {

@@ -1,7 +1,12 @@
 CREATE TABLE accounts (
-    id      bigint NOT NULL PRIMARY KEY,
-    balance decimal(18, 2) NOT NULL CHECK (balance >= 0),
-    version bigint NOT NULL DEFAULT 1
+    id         bigint NOT NULL PRIMARY KEY,
+    balance    decimal(18, 2) NOT NULL,
+    held       decimal(18, 2) NOT NULL DEFAULT 0,
+    status     enum('new', 'active') NOT NULL DEFAULT 'new',
+    paid_at    datetime(6),
+    updated_at datetime(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6),
+    version    bigint NOT NULL DEFAULT 1,
+    CHECK (balance >= held)
 );
 
 CREATE TABLE payments (
@@ -16,5 +21,7 @@ CREATE TABLE entries (
     payment_id bigint NOT NULL,
     account_id bigint NOT NULL,
     amount     decimal(18, 2) NOT NULL,
-    balance    decimal(18, 2) NOT NULL
+    balance    decimal(18, 2) NOT NULL,
+    FOREIGN KEY (payment_id) REFERENCES payments (id),
+    FOREIGN KEY (account_id) REFERENCES accounts (id)
 );
