@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/lanes"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/observe"
 )
@@ -27,6 +28,9 @@ type run struct {
 // apply runs the calls in order, each on the rows as the calls before it have left them, and stores the result.
 func (b *batch) apply(ctx context.Context) error {
 	left := slices.DeleteFunc(slices.Clone(b.members), func(m *member) bool { return !m.isToBeShown() })
+	if b.lane.kind == lanes.Mixed && b.hasMissing { // Batches then add missing rows in one order, and make no deadlock over them.
+		slices.SortStableFunc(left, func(x, y *member) int { return cmp.Compare(b.firstMissing(x), b.firstMissing(y)) })
+	}
 	// bindAtOnce is set once calls have had to be shown again, so that no withdrawal can cause that another time.
 	bindAtOnce := false
 	for {
@@ -48,6 +52,16 @@ func (b *batch) apply(ctx context.Context) error {
 	}
 }
 
+// firstMissing returns a name for the first row that a call names and the batch has found missing, or "".
+func (b *batch) firstMissing(m *member) string {
+	for _, named := range m.job.rows {
+		if b.rows[rowID{named.table, named.id}].missing {
+			return named.table.Name + " " + named.id
+		}
+	}
+	return ""
+}
+
 // showSome adds calls to a run until none is left, or one has to run stepwise. After the calls that the batch has
 // taken, it takes those from the queue that have no idempotency key and name only rows that the batch has.
 func (b *batch) showSome(ctx context.Context, r *run, left []*member, bindAtOnce bool) ([]*member, error) {
@@ -55,7 +69,7 @@ func (b *batch) showSome(ctx context.Context, r *run, left []*member, bindAtOnce
 	for r.stepwise == nil {
 		var m *member
 		switch {
-		case len(r.shown)+b.turns > 0 && (b.queue.IsOverdue() || b.bytes > maxBatchBytes || b.savepoints == maxSavepoints):
+		case len(r.shown)+b.turns > 0 && (b.queue.IsOverdue() || b.bytes > maxBatchBytes || b.subtransactions() >= maxSubtransactions):
 			b.closed = true
 		case len(left) > 0:
 			m, left = left[0], left[1:]
@@ -87,8 +101,7 @@ func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) er
 	}
 	switch m.draft = d; {
 	case d.singly != "":
-		m.sendAway(d.singly)
-		b.closed = b.closed || m.job.write != nil // Those behind it on its row wait, to keep their order.
+		b.sendSingly(m, d.singly)
 		return nil
 	case d.unknown != "":
 		r.stepwise, m.account = m, account{observe.InTurn, d.unknown}
@@ -102,6 +115,14 @@ func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) er
 		return nil
 	}
 	b.bytes += d.bytes
+	for _, s := range d.steps {
+		if s.after.Cells != nil {
+			b.noteWrite(m.rows[s.place].table)
+		}
+	}
+	for _, insert := range d.inserts {
+		b.noteWrite(b.tables[insert.table])
+	}
 	for i, row := range d.rows {
 		if locked := m.rows[i]; row.written {
 			if !locked.isChanged {
@@ -128,7 +149,7 @@ func (b *batch) draftFor(ctx context.Context, m *member) (*draft, error) {
 		if err := b.refresh(ctx, row); err != nil {
 			return nil, err
 		}
-		if d.rows[i] = (draftRow{table: row.table, same: slices.Index(m.rows, row), cells: row.latest}); row.missing {
+		if d.rows[i] = (draftRow{table: row.table, same: slices.Index(m.rows, row), cells: row.latest, guessed: row.isChanged}); row.missing {
 			d.unknown = "a missing row of " + row.table.Name
 		}
 	}

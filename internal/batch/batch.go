@@ -41,13 +41,13 @@ type batch struct {
 	waves []wave
 	// added has the rows that were inserted for InsertThen, and so need no lock to be parents.
 	added map[rowID]bool
-	// turns counts how often the server has run what may have changed any row, and savepoints the calls that ran stepwise.
-	turns, savepoints int
+	// turns counts how often the server has run what may have changed any row, and catches the writes whose triggers catch exceptions.
+	turns, catches int
 	// pace is the longest that one of the batch's steps has taken.
 	pace time.Duration
 
-	// closed is set once no more calls are to be taken.
-	closed bool
+	// closed is set once no more calls are to be taken, and hasMissing if a named row is not there.
+	closed, hasMissing bool
 	// stoppedClock and checksAtOnce are set while the server has that setting.
 	stoppedClock, checksAtOnce bool
 	// mayCommit is set once COMMIT may have been sent.
@@ -64,7 +64,8 @@ type lockedTable struct {
 	*Table
 	shaped store.Shaped
 	rules  *table.Rules
-	// now has the time for each column that an UPDATE sets to the clock. It is nil if there are none.
+	// now has the time for each column that an UPDATE sets to the clock. For another column it has a
+	// value that is like its own, if the batch has seen one, which shows the form and the zone in which the driver gives those.
 	now []driver.Value
 	// singly is why no call that uses the table can share a transaction.
 	singly string
@@ -120,6 +121,12 @@ func (m *member) isAccepted() bool { return m.fate == served && m.err == nil }
 
 func (m *member) sendAway(reason string) {
 	m.fate, m.err, m.account = sentAway, nil, account{observe.Singly, reason}
+}
+
+// sendSingly also has the calls that queue behind a Modify or an Add wait for that, to keep their order.
+func (b *batch) sendSingly(m *member, reason string) {
+	m.sendAway(reason)
+	b.closed = b.closed || m.job.write != nil
 }
 
 // errRegroup rolls a batch back. The calls that it has not sent away share another.

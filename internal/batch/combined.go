@@ -53,7 +53,11 @@ func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, o
 		if !goesOn(err) {
 			return err
 		}
-	} else {
+		if errors.As(err, new(rowIsHeld)) {
+			r.Reason = "its rows were held by turns"
+		}
+	}
+	if r.Reason != "" {
 		clock := t.runner.Pool().Observer().Start(ctx, observe.Event{Kind: observe.Queue})
 		clock.Explain(j.tableIn(lane{table: t}), observe.Singly, r.Reason)
 		clock.End(nil)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -36,28 +35,16 @@ func (b *batch) confirm(ctx context.Context, r *run, readBack []*lockedRow, acce
 			return err
 		}
 		for i, row := range rows {
-			if matches[i] == nil || !t.isAsForeseen(row.latest, matches[i].Row) {
+			if matches[i] == nil || !t.shaped.IsAsForeseen(row.latest, matches[i].Row) {
 				return b.surprised(r)
 			}
 			now := matches[i].Row.First(len(t.Columns))
-			retimed[row] = t.now != nil && !slices.EqualFunc(row.latest.Cells, now.Cells, value.SameCell)
+			retimed[row] = t.rules.HasRunningClock() && !slices.EqualFunc(row.latest.Cells, now.Cells, value.SameCell)
 			row.stored, row.latest, row.turns = now, now, b.turns
 		}
 		readBack = others
 	}
 	return b.retime(accepted, retimed)
-}
-
-// isAsForeseen passes over the clocks that go on during a transaction.
-func (t *lockedTable) isAsForeseen(foreseen, actual record.Row) bool {
-	for i, c := range t.Columns {
-		a, b := foreseen.Cells[i], actual.Cells[i]
-		// pgx gives a zero with no decimals, whatever its scale.
-		if !value.SameCell(a, b) && !t.rules.Shapes[i].Clock.Runs && (c.Type != value.Decimal || !value.IsZeroNumber(a) || !value.IsZeroNumber(b)) {
-			return false
-		}
-	}
-	return true
 }
 
 // surprised ends a batch whose run the server has not confirmed. If that was sent in turn, its calls next run stepwise.
@@ -67,10 +54,10 @@ func (b *batch) surprised(r *run) error {
 	}
 	for _, m := range r.shown {
 		for _, row := range m.rows {
-			row.table.surprise.learn(r.inTurn)
+			row.table.surprise.Learn(r.inTurn)
 		}
 		for _, insert := range m.draft.inserts {
-			insert.table.surprise.learn(r.inTurn)
+			insert.table.surprise.Learn(r.inTurn)
 		}
 	}
 	return errRegroup

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -36,7 +37,7 @@ type draft struct {
 	singly, unknown, checked string
 	// inPlace is why not even its inserts can be merged.
 	inPlace string
-	// edited has the changes of a OneWrite, so that its callback need not run again.
+	// edited has the changes of a OneWrite, so that its callback need not run again on the same row.
 	edited    []table.Change
 	hasEdited bool
 }
@@ -50,13 +51,16 @@ type step struct {
 	sawRow bool
 }
 
+func (s *step) saw(c *table.Column) bool { return s.sawRow || table.Write{Changes: s.changes}.Sets(c) }
+
 type draftRow struct {
 	table *lockedTable
 	// same is the position of the first draftRow for this row, if the call names it by
 	// several spellings. That one holds the row's state.
-	same    int
-	cells   record.Row
-	written bool
+	same  int
+	cells record.Row
+	// written is set if the call has changed the row, and guessed if an earlier one has, so that the server does not yet have it.
+	written, guessed bool
 }
 
 type draftInsert struct {
@@ -120,6 +124,9 @@ func (d *draft) note(s step) *step {
 
 func (d *draft) get(place int) (record.Row, error) {
 	place = d.rows[place].same
+	if row := &d.rows[place]; (row.written || row.guessed) && row.table.rules.HasRunningClock() {
+		return record.Row{}, d.giveUp("the running clock of " + row.table.Name)
+	}
 	return d.note(step{place: place, before: d.rows[place].cells, sawRow: true}).before, nil
 }
 
@@ -128,10 +135,13 @@ func (d *draft) getOrInsert(place int, _ table.NewRow) (_ record.Row, created bo
 	return row, false, err
 }
 
-func (d *draft) write(place int, w *OneWrite) error {
+func (d *draft) write(place int, w *store.OneWrite) error {
 	place = d.rows[place].same
 	row := &d.rows[place]
-	changes, err := w.changesTo(row.cells)
+	if d.tx != nil && w.Edit != nil && row.table.rules.HasRunningClock() { // Unlike a lone Modify, it cannot be given its row again later.
+		return d.giveUp("the running clock of " + row.table.Name)
+	}
+	changes, err := w.ChangesTo(row.cells)
 	t, s := row.table, d.note(step{place: place, before: row.cells, sawRow: true})
 	if err != nil {
 		return err
@@ -171,7 +181,7 @@ func (d *draft) insert(p *Table, row table.NewRow, next *then) error {
 	if d.inserts == nil {
 		d.inserts = make([]draftInsert, 0, len(d.rows)) // As a rule, each row gets an entry.
 	}
-	d.inserts, d.bytes = append(d.inserts, draftInsert{p, row, next, len(d.steps)}), d.bytes+sizeOf(row.Values)
+	d.inserts, d.bytes = append(d.inserts, draftInsert{p, row, next, len(d.steps)}), d.bytes+value.SizeOfAll(row.Values)
 	return nil
 }
 

@@ -61,11 +61,20 @@ func (b *batch) take(admit func(*job) bool) *member {
 	m := &member{call: call, job: call.Job.(*job), number: len(b.members), account: account{way: observe.Merged}}
 	for _, row := range m.job.rows {
 		if b.rows[rowID{row.table, row.id}] == nil {
-			b.bytes += int(row.table.rowSize.Load())
+			b.bytes += row.table.usualRowSize()
 		}
 	}
 	b.members, b.named = append(b.members, m), b.named+len(m.job.rows)
 	return m
+}
+
+// usualRowSize takes a table that no batch has read to have large rows, if its types allow those.
+func (t *Table) usualRowSize() int {
+	const large = 16 << 10
+	if size := int(t.rowSize.Load()); size > 0 || !t.MayBeLarge() {
+		return size
+	}
+	return large
 }
 
 func (b *batch) takeAll(admit func(*job) bool) {
@@ -174,22 +183,16 @@ func (b *batch) keep(table *lockedTable, named namedRow, m *store.Match) {
 	spelling := rowID{table.Table, named.id}
 	if m == nil {
 		b.rows[spelling] = &lockedRow{table: table, key: named.key.Values, missing: true}
+		b.hasMissing = true
 		return
 	}
 	own := rowID{table.Table, m.ID}
 	if b.rows[own] == nil {
 		cells := m.Row.First(len(table.Columns))
 		b.rows[own] = &lockedRow{table: table, key: m.Key, stored: cells, latest: cells}
-		table.rowSize.Store((table.rowSize.Load()*7 + int64(sizeOf(cells.Cells))) / 8)
+		table.rowSize.Store((table.rowSize.Load()*7 + int64(value.SizeOfAll(cells.Cells))) / 8)
 	}
 	b.rows[spelling] = b.rows[own]
-}
-
-func sizeOf[T any](values []T) (size int) {
-	for _, one := range values {
-		size += value.SizeOf(one)
-	}
-	return size
 }
 
 // placeMembers moves each call that names a row which the batch could not lock to that row's lane. If a call lacks several

@@ -46,12 +46,12 @@ func (b *batch) insert(ctx context.Context, f *flight, members []*member) error 
 }
 
 func (m *member) insertsSuspect() bool {
-	return slices.ContainsFunc(m.draft.inserts, func(insert draftInsert) bool { return insert.table.insertFailed.reason() != "" })
+	return slices.ContainsFunc(m.draft.inserts, func(insert draftInsert) bool { return insert.table.insertFailed.Reason() != "" })
 }
 
 func (b *batch) suspectInserts() {
 	for _, w := range b.waves {
-		w.table.insertFailed.learn("an insert has failed")
+		w.table.insertFailed.Learn("an insert has failed")
 	}
 }
 
@@ -77,7 +77,7 @@ func (b *batch) insertWaves(ctx context.Context, f *flight, members []*member, f
 		}
 		b.waves = append(b.waves, w)
 		var err error
-		if findsBlame {
+		if findsBlame && b.subtransactions() < maxSubtransactions {
 			err = b.tryWave(ctx, w, false)
 		} else {
 			err = b.sendWave(ctx, f, w)
@@ -108,14 +108,14 @@ func (b *batch) nextWave(members []*member) (w wave) {
 		if n < 0 {
 			n = len(left)
 		}
-		if w.table.refersToItself() { // So that no row can refer to a later one.
+		if w.table.shaped.RefersToItself() { // So that no row can refer to a later one.
 			n = min(n, 1)
 		}
 		if n > 0 {
 			w.parts, m.draft.inserts = append(w.parts, wavePart{m, left[:n]}), left[n:]
 		}
 		hasMore := slices.ContainsFunc(left[n:], func(insert draftInsert) bool { return !elsewhere(insert) })
-		if hasMore || w.table.refersToItself() {
+		if hasMore || w.table.shaped.RefersToItself() {
 			break
 		}
 	}
@@ -201,18 +201,21 @@ func (b *batch) runThens(ctx context.Context, w wave) (outcome error) {
 		case err != nil:
 			return err
 		case part.member.draft.inPlace != "":
-			w.table.thensInTurn.learn(part.member.draft.inPlace)
+			w.table.thensInTurn.Learn(part.member.draft.inPlace)
 			outcome = errShowAgain
 		}
 	}
 	return outcome
 }
 
+// errTooLarge has a batch halved.
+var errTooLarge = errors.New("sqlock: the functions given to InsertThen have added too much for one batch")
+
 // runThensOf runs those of a call's functions whose rows are stored. If one fails, the
 // call is sent away, since its error has to come from a transaction of its own.
 func (b *batch) runThensOf(ctx context.Context, m *member) error {
 	d := m.draft
-	before := d.bytes
+	before, known := d.bytes, len(d.inserts)
 	if !b.queue.Run(m.call, 0, d.runThens) || d.refusal != nil {
 		m.sendAway("a function given to InsertThen failed or was slow")
 		return errShowAgain
@@ -220,7 +223,12 @@ func (b *batch) runThensOf(ctx context.Context, m *member) error {
 	if err := b.judgeInserts(ctx, d); err != nil {
 		return err
 	}
-	b.bytes += d.bytes - before
+	for _, insert := range d.inserts[known:] {
+		b.noteWrite(b.tables[insert.table])
+	}
+	if b.bytes += d.bytes - before; b.bytes > 2*maxBatchBytes || len(d.inserts) > known && b.catches > maxSubtransactions {
+		return errTooLarge
+	}
 	if reason := cmp.Or(d.singly, d.unknown); reason != "" {
 		m.sendAway(reason)
 		return errShowAgain

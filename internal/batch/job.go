@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/method"
-	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 )
 
@@ -18,7 +18,7 @@ type job struct {
 	// partition is set for a CombinedTx.
 	partition string
 	// A job is either one write of its only row, or the callback of a CombinedTx.
-	write    *OneWrite
+	write    *store.OneWrite
 	callback func(*CombinedTx) error
 	// hooks are what the latest run of the callback has registered.
 	hooks []func(context.Context)
@@ -32,29 +32,6 @@ func (j *job) tableIn(l lane) string {
 		return j.rows[0].table.Name
 	}
 	return l.table.Name
-}
-
-// A OneWrite is a Modify or an Add.
-type OneWrite struct {
-	Key table.Key
-	// Edit returns what a Modify does to a row. For an Add, Edit is nil and Only holds the one change.
-	Edit func(record.Row) ([]table.Change, error)
-	Only [1]table.Change
-	// Keep makes a row the call's result.
-	Keep func(record.Row) error
-}
-
-// Adding returns the OneWrite for an addition.
-func (t *Table) Adding(key table.Key, sum table.Sum) (*OneWrite, error) {
-	change, keep, err := t.ChangeFor(sum)
-	return &OneWrite{Key: key, Only: [1]table.Change{change}, Keep: keep}, err
-}
-
-func (w *OneWrite) changesTo(row record.Row) ([]table.Change, error) {
-	if w.Edit == nil {
-		return w.Only[:], nil
-	}
-	return w.Edit(row)
 }
 
 // A namedRow is a row as a call spells its key.

@@ -28,13 +28,6 @@ type lane struct {
 	row *namedRow
 }
 
-const (
-	// maxQueueWait bounds the wait of a call that has neither a deadline nor a LockTimeout.
-	maxQueueWait = time.Minute
-	// outcomeGrace is a little more than the time that COMMIT gets after its context has ended.
-	outcomeGrace = 3500 * time.Millisecond
-)
-
 func laneOf(row *namedRow) lane {
 	return lane{kind: lanes.Edit, table: row.table, name: row.id, row: row}
 }
@@ -69,7 +62,7 @@ func newWait(ctx context.Context, partition string, r route.Route, options *meth
 		w.lockTimeout = options.LockTimeout
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
-		w.until = time.Now().Add(maxQueueWait)
+		w.until = time.Now().Add(lanes.MaxWait)
 	}
 	return w
 }
@@ -85,7 +78,7 @@ func (w *wait) isBusy(l lane) bool {
 // it sets served and returns that outcome instead. j is nil if no batch may serve the call.
 func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served bool, _ error) {
 	on := l.table.runner
-	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: outcomeGrace + on.SettleTime(w.hasKey)}
+	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: lanes.OutcomeGrace + on.SettleTime(w.hasKey)}
 	if w.lockTimeout > 0 && l.kind != lanes.Mixed {
 		w.until, w.lockTimeout = time.Now().Add(w.lockTimeout), 0
 	}

@@ -14,29 +14,6 @@ import (
 
 const lacksParent = "a parent row that is held or missing"
 
-func valuesOf(row table.NewRow) func(place int) any {
-	return func(place int) any { return row.Values[place] }
-}
-
-// parentOf returns the values with which a row refers to its parent, or nil if it has none, or they are not known.
-func parentOf(key table.ForeignKey, values func(place int) any) []any {
-	parent := make([]any, len(key.Columns))
-	for i, place := range key.Columns {
-		if parent[i] = values(place); parent[i] == nil || table.IsAbsent(parent[i]) {
-			return nil
-		}
-	}
-	return parent
-}
-
-func (t *lockedTable) isParentBy(key table.ForeignKey) bool {
-	return strings.EqualFold(key.Table, t.Layout.Table)
-}
-
-func (t *lockedTable) refersToItself() bool {
-	return slices.ContainsFunc(t.rules.Parents, t.isParentBy)
-}
-
 // holdParents locks the parents of some rows, and reports which rows lack one. A write that waited for its parent would
 // hold other calls' rows meanwhile, and InnoDB would see a deadlock in that before the batch could give up.
 func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(place int) any) (lacks []bool, _ error) {
@@ -48,7 +25,7 @@ func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(pla
 		held, ids := b.heldBy(key), make([]string, len(rows))
 		var wanted [][]any
 		for i, values := range rows {
-			if parent := parentOf(key, values); parent != nil && (held == nil || !b.holds(held, parent)) {
+			if parent := key.ParentOf(values); parent != nil && (held == nil || !b.holds(held, parent)) {
 				ids[i], wanted = "="+value.LooseIdentity(parent), append(wanted, parent)
 			}
 		}
@@ -74,7 +51,7 @@ func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(pla
 func (b *batch) heldBy(key table.ForeignKey) *lockedTable {
 	for _, t := range b.tables {
 		isKey := slices.EqualFunc(t.Key, key.Referenced, func(c *table.Column, name string) bool { return strings.EqualFold(c.Name, name) })
-		if isKey && t.isParentBy(key) && key.Schema == t.Layout.Schema {
+		if isKey && t.IsParentBy(key) && key.Schema == t.Layout.Schema {
 			return t
 		}
 	}
@@ -92,7 +69,7 @@ func (b *batch) holdParentsOf(ctx context.Context, inserts []draftInsert) error 
 		var rows []func(int) any
 		for _, insert := range inserts {
 			if insert.table == t.Table {
-				rows = append(rows, valuesOf(insert.row))
+				rows = append(rows, insert.row.At)
 			}
 		}
 		lacks, err := b.holdParents(ctx, t, rows)
@@ -100,7 +77,7 @@ func (b *batch) holdParentsOf(ctx context.Context, inserts []draftInsert) error 
 			return err
 		}
 		if slices.Contains(lacks, true) {
-			t.surprise.learn(lacksParent)
+			t.surprise.Learn(lacksParent)
 			return errShowAgain
 		}
 	}
@@ -113,7 +90,7 @@ func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome er
 	var owners []*member
 	for _, part := range w.parts {
 		for i := 0; len(w.table.rules.Parents) > 0 && i < len(part.inserts); i++ {
-			rows, owners = append(rows, valuesOf(part.inserts[i].row)), append(owners, part.member)
+			rows, owners = append(rows, part.inserts[i].row.At), append(owners, part.member)
 		}
 	}
 	for _, key := range w.table.rules.Parents {
@@ -124,7 +101,7 @@ func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome er
 			}
 		}
 		for i := 0; len(adders) > 0 && i < len(rows); i++ {
-			if adder := adders[value.LooseIdentity(parentOf(key, rows[i]))]; adder != nil && adder.number > owners[i].number {
+			if adder := adders[value.LooseIdentity(key.ParentOf(rows[i]))]; adder != nil && adder.number > owners[i].number {
 				owners[i].sendAway("a parent row that a later call adds")
 				outcome = errShowAgain
 			}
@@ -144,7 +121,7 @@ func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome er
 func (b *batch) addersOf(key table.ForeignKey) map[string]*member {
 	adders := map[string]*member{}
 	for _, w := range b.waves {
-		if !w.table.isParentBy(key) {
+		if !w.table.IsParentBy(key) {
 			continue
 		}
 		var columns []*table.Column

@@ -3,9 +3,9 @@ package batch
 import (
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock"
@@ -56,7 +56,7 @@ var errRevised = errors.New("sqlock: the table is not as the calls expect")
 // readClocks follows the locks, so that a row's time is later than its last holder's.
 func (b *batch) readClocks(ctx context.Context) error {
 	for _, t := range b.tables {
-		if !t.rules.HasClock() {
+		if t.now = make([]driver.Value, len(t.Columns)); !t.rules.HasClock() {
 			continue
 		}
 		err := b.promptly(0, func() (err error) {
@@ -72,26 +72,16 @@ func (b *batch) readClocks(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, row := range b.rows {
+		row.table.rules.TakeSamples(row.table.now, row.stored.Cells)
+	}
 	return nil
 }
 
-// A lesson is a reason for a slower way that showed only when a batch had tried a faster one. It holds for a while.
-type lesson struct{ last atomic.Pointer[learned] }
-
-type learned struct {
-	at     time.Time
-	reason string
-}
-
-func (l *lesson) learn(reason string) { l.last.Store(&learned{time.Now(), reason}) }
-
-// reason is empty unless the lesson is recent.
-func (l *lesson) reason() string {
-	const holdsFor = 10 * time.Second
-	if last := l.last.Load(); last != nil && time.Since(last.at) < holdsFor {
-		return last.reason
+func (b *batch) noteWrite(t *lockedTable) {
+	if t.rules.Catches {
+		b.catches++
 	}
-	return ""
 }
 
 // whyStepwise returns why no call that writes the table should run on what the batch foresees, or "".
@@ -99,34 +89,27 @@ func (t *lockedTable) whyStepwise() string {
 	if t.rules.DeferredTrigger {
 		return cmp.Or(t.rules.Update, t.rules.Insert)
 	}
-	return t.surprise.reason()
-}
-
-// whyNotMerged returns why the server has to see the INSERT of a row by itself, or "".
-func (t *lockedTable) whyNotMerged(row table.NewRow) string {
-	for i, c := range t.Columns {
-		if reason := t.rules.Shapes[i].Default; reason != "" && row.Leaves(c) {
-			return reason
-		}
-	}
-	return cmp.Or(t.rules.Insert, t.thensInTurn.reason())
+	return t.surprise.Reason()
 }
 
 // whyInPlace returns why a row has to be inserted at its own place among the calls' writes, or "".
 func (b *batch) whyInPlace(t *lockedTable, row table.NewRow) (reason string) {
 	for _, other := range b.tables {
+		if other.rules.Update == "" {
+			continue
+		}
 		reachesParent := func(key table.ForeignKey) bool {
-			if !other.rules.MayReach(key.Table) {
+			if !other.rules.MayWrite(key.Table) {
 				return false
 			}
-			held, parent := b.heldBy(key), parentOf(key, valuesOf(row))
+			held, parent := b.heldBy(key), key.ParentOf(row.At)
 			return held == nil || parent == nil || !b.holds(held, parent)
 		}
-		if other.rules.MayReach(t.Layout.Table) || slices.ContainsFunc(t.rules.Parents, reachesParent) {
+		if other.rules.MayRead(t.Layout.Table) || slices.ContainsFunc(t.rules.Parents, reachesParent) {
 			reason = other.rules.Update
 		}
 	}
-	return cmp.Or(t.whyNotMerged(row), reason)
+	return cmp.Or(t.shaped.WhyNotMerged(row), reason, t.thensInTurn.Reason())
 }
 
 // checkNow has the server check deferred constraints from here on at once. At COMMIT, a wait for one call's

@@ -137,12 +137,12 @@ func (s *singly) insertUnlessTaken(place int, row table.NewRow) (cells record.Ro
 	return cells, created && err == nil, err
 }
 
-func (s *singly) write(place int, w *OneWrite) error {
+func (s *singly) write(place int, w *store.OneWrite) error {
 	row, err := s.get(place)
 	if err != nil {
 		return err
 	}
-	changes, err := w.changesTo(row)
+	changes, err := w.ChangesTo(row)
 	if err != nil {
 		return err
 	}

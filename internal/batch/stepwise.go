@@ -9,15 +9,19 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
-// maxSavepoints is how many calls of a batch may run stepwise. Each may have a savepoint within its own,
-// and PostgreSQL slows down for everybody once a transaction has had more than 64.
-const maxSavepoints = 24
+// maxSubtransactions is the number at which a batch takes no more calls. It leaves room
+// for the last call's, since PostgreSQL slows down for everybody once a transaction has had more than 64.
+const maxSubtransactions = 48
+
+func (b *batch) subtransactions() int { return b.scope.Attempt().Savepoints() + b.catches }
 
 // stepwise implements way for a call that runs under a savepoint of a batch. As in a transaction of its own, each method sends real statements.
 //
@@ -29,6 +33,8 @@ type stepwise struct {
 	receipt []byte
 	// defers is set once the call has written a table with a deferred constraint.
 	defers *lockedTable
+	// mayUseClock is set once the call has written a table with a trigger or the like, or inserted a row.
+	mayUseClock bool
 	// leaves is why the call has to run singly after all.
 	leaves string
 }
@@ -47,7 +53,6 @@ func (b *batch) runStepwise(ctx context.Context, m *member) error {
 		return err
 	}
 	b.turns++
-	b.savepoints++
 	s := &stepwise{singly: newSingly(m.job.rows), batch: b, job: m.job}
 	for _, row := range m.rows {
 		s.missing = append(s.missing, row.missing)
@@ -69,13 +74,15 @@ func (b *batch) runStepwise(ctx context.Context, m *member) error {
 		})
 	})
 	switch {
-	case !returned && !ended.Load():
+	case !returned && (!ended.Load() || outcome == nil): // It will run again, so what it has written must not commit.
 		b.queue.Abandon()
 		return ctx.Err()
 	case b.scope.Failed():
 		return cmp.Or(outcome, backend.ErrPanic)
 	case !returned, s.leaves != "", errors.Is(outcome, sqlock.ErrLocked), errors.As(outcome, new(*store.RevisedError)):
-		m.sendAway(cmp.Or(s.leaves, "a row or a table that it could not use"))
+		b.sendSingly(m, cmp.Or(s.leaves, "a row or a table that it could not use"))
+	case s.mayUseClock && engine.FromServer(outcome) && slices.ContainsFunc(b.members, (*member).isAccepted): // As in a history table, the earlier calls' time may be in its way.
+		b.sendSingly(m, "the server refused one of its writes")
 	default:
 		m.fate, m.err, m.receipt = served, outcome, s.receipt
 	}
@@ -97,10 +104,13 @@ func (b *batch) deferAgain(ctx context.Context) error {
 func (s *stepwise) run(d *draft) (err error) {
 	if w := s.job.write; w == nil {
 		s.job.hooks, err = s.job.runIn(s)
-	} else if d.hasEdited {
-		err = s.write(0, &OneWrite{Key: w.Key, Edit: func(record.Row) ([]table.Change, error) { return d.edited, nil }, Keep: w.Keep})
 	} else {
-		err = s.write(0, w)
+		err = s.write(0, &store.OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
+			if d.hasEdited && slices.EqualFunc(d.steps[0].before.Cells, row.Cells, value.SameCell) {
+				return d.edited, nil
+			}
+			return w.ChangesTo(row)
+		}})
 	}
 	if err == nil && s.defers != nil {
 		s.batch.checksAtOnce = true
@@ -126,6 +136,8 @@ func (s *stepwise) admit(p *Table, values func(place int) any) error {
 	case t.rules.Deferred:
 		s.defers = t
 	}
+	s.batch.noteWrite(t)
+	s.mayUseClock = s.mayUseClock || t.rules.Update != ""
 	lacks, err := s.batch.holdParents(s.ctx, t, []func(int) any{values})
 	if err == nil && lacks[0] {
 		return s.leave(lacksParent)
@@ -133,11 +145,14 @@ func (s *stepwise) admit(p *Table, values func(place int) any) error {
 	return err
 }
 
-func (s *stepwise) write(place int, w *OneWrite) error {
-	return s.singly.write(place, &OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
-		changes, err := w.changesTo(row)
+func (s *stepwise) write(place int, w *store.OneWrite) error {
+	return s.singly.write(place, &store.OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
+		changes, err := w.ChangesTo(row)
 		if err != nil {
 			return nil, err
+		}
+		for _, ch := range changes {
+			s.batch.bytes += value.SizeOf(ch.Value)
 		}
 		return changes, s.admit(s.rows[place].table, func(place int) any {
 			if i := slices.IndexFunc(changes, func(ch table.Change) bool { return ch.Column.Index == place }); i >= 0 {
@@ -149,8 +164,9 @@ func (s *stepwise) write(place int, w *OneWrite) error {
 }
 
 func (s *stepwise) insert(p *Table, row table.NewRow, next *then) error {
-	s.batch.bytes += sizeOf(row.Values)
-	if err := s.admit(p, valuesOf(row)); err != nil {
+	s.batch.bytes += value.SizeOfAll(row.Values)
+	s.mayUseClock = true
+	if err := s.admit(p, row.At); err != nil {
 		return err
 	}
 	return s.singly.insert(p, row, next)
@@ -160,7 +176,8 @@ func (s *stepwise) getOrInsert(place int, row table.NewRow) (_ record.Row, creat
 	if cells, err := s.get(place); !errors.Is(err, sqlock.ErrNotFound) {
 		return cells, false, err
 	}
-	if err := s.admit(s.rows[place].table, valuesOf(row)); err != nil {
+	s.batch.bytes += value.SizeOfAll(row.Values)
+	if err := s.admit(s.rows[place].table, row.At); err != nil {
 		return record.Row{}, false, err
 	}
 	return s.insertUnlessTaken(place, row)

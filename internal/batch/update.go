@@ -76,8 +76,7 @@ func groupByChange(rows []*lockedRow) (updates []update) {
 
 func (b *batch) needsReadingBack(u update) bool {
 	// A Modify returns the time that was really stored.
-	hasRunningClock := slices.ContainsFunc(u.Table.Rules.Shapes, func(s table.Shape) bool { return s.Clock.Runs })
-	if hasRunningClock && slices.ContainsFunc(b.members, func(m *member) bool { return m.job.write != nil }) {
+	if u.Table.Rules.HasRunningClock() && slices.ContainsFunc(b.members, func(m *member) bool { return m.job.write != nil }) {
 		return true
 	}
 	mayHaveTriggers := func(w wave) bool { return !w.table.Catalog.DeclaresNoTriggers }

@@ -18,15 +18,15 @@ var (
 	harmlessInTriggers     = slices.Concat(harmlessDefaults, strings.Fields(`and concat current_user if ifnull in not or user`))
 )
 
-// followCode finds the Reach of UPDATE triggers that do no more than insert values into tables with no triggers, as those of an audit
+// followCode finds the Reach of triggers that do no more than insert values into tables with no triggers, as those of an audit
 // log do. InnoDB gives a trigger no way to tell one transaction from another.
 func (c mysqlReader) followCode(ctx context.Context, db engine.Querier, of Names, found facts, rules *table.Rules) error {
-	if rules.Update == "" || found.Other != "" {
+	if rules.Update+rules.Insert == "" || found.Other != "" {
 		return nil
 	}
-	reach := map[string]bool{strings.ToLower(of.Name): true}
+	reach := map[string]bool{}
 	for _, trigger := range found.Triggers {
-		if !trigger.OnUpdate {
+		if !trigger.OnUpdate && !trigger.OnInsert {
 			continue
 		}
 		rest := spaceBeforeParenthesis.ReplaceAllString(mysqlInsertInto.ReplaceAllString(trigger.Body, ";("), "(")
@@ -34,11 +34,19 @@ func (c mysqlReader) followCode(ctx context.Context, db engine.Querier, of Names
 			return nil
 		}
 		for _, insert := range mysqlInsertInto.FindAllStringSubmatch(trigger.Body, -1) {
-			log := Names{Schema: of.Schema, Name: unquoted(insert[1])}
-			if its, visible, err := c.listTriggers(ctx, db, log); err != nil || !visible || its.IsView || len(its.Triggers) > 0 {
+			name := unquoted(insert[1])
+			log, err := c.facts(ctx, db, Names{Schema: of.Schema, Name: name, Quoted: c.server.Syntax.QuoteTable(of.Schema, name)}, false)
+			if err != nil && !engine.FromServer(err) {
 				return err
+			} else if err != nil || log.Other != "" || log.IsView || len(log.Triggers) > 0 {
+				return nil //nolint:nilerr // A table that cannot be asked about leaves the reach unknown.
 			}
-			reach[strings.ToLower(log.Name)] = true
+			for _, parent := range log.Parents {
+				if read := strings.ToLower(parent.Table); !reach[read] {
+					reach[read] = false
+				}
+			}
+			reach[strings.ToLower(name)] = true
 		}
 	}
 	rules.Reach = reach

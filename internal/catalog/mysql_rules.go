@@ -42,7 +42,7 @@ func (c mysqlReader) facts(ctx context.Context, db engine.Querier, of Names, noT
 		err = rows[0].ScanCell(1, &text)
 	}
 	if f.readMySQL(text); !visible {
-		f.Other = "the triggers that the account cannot see"
+		f.Other = "any hidden triggers"
 	}
 	for i := 0; err == nil && i < len(f.Parents); i++ {
 		f.Parents[i].Lockable, err = maySelect(ctx, db, f.Parents[i])

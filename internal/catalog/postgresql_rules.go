@@ -50,7 +50,7 @@ SELECT json_build_object(
 		WHERE attrelid = own.oid AND attnum > 0 AND NOT attisdropped),
 	'Checks', (SELECT json_agg(json_build_object('Name', conname, 'SQL', pg_get_expr(conbin, conrelid), 'WholeRow', 0 = ANY (conkey)) ORDER BY conname)
 		FROM (SELECT * FROM pg_constraint WHERE conrelid = own.oid
-			UNION ALL SELECT * FROM pg_constraint WHERE contypid IN (SELECT atttypid FROM pg_attribute WHERE attrelid = own.oid)) AS checks WHERE contype = 'c'),
+			UNION ALL SELECT * FROM pg_constraint WHERE contypid = ANY (` + postgresOwnTypes + `)) AS checks WHERE contype = 'c'),
 	'Triggers', (SELECT json_agg(json_build_object('ID', pg_trigger.oid::bigint, 'Name', tgname,
 			'Body', CASE WHEN prosrc = 'moddatetime' AND probin IS NOT NULL
 				THEN 'NEW.' || quote_ident(replace(encode(tgargs, 'escape'), E'\\000', '')) || ' = now()' WHEN prosrc ~* 'return\s+new' THEN prosrc END,

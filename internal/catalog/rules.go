@@ -87,6 +87,8 @@ func (j judge) judgeColumns() {
 			j.rules.Shapes[place] = j.shapeOf(name, c)
 		} else if !isHarmless(c.Default, harmlessDefaults) { // Every insert leaves out a column that is newer than the description.
 			j.rules.Insert = j.of("the default of " + name)
+		} else if c.OnUpdate != "" {
+			j.rules.Update = j.of("what sets " + name)
 		}
 	}
 	for _, c := range j.Columns {
@@ -147,6 +149,8 @@ func (j judge) judgeTriggers() {
 		for name, clock := range clocks {
 			if place := j.printedPlace(name); place >= 0 && trigger.OnUpdate {
 				j.rules.Shapes[place].Clock = table.Clock{SQL: clock, ByTrigger: true}
+			} else if trigger.OnUpdate { // Writes that undo each other would leave it as it was.
+				j.rules.Update = cmp.Or(j.rules.Update, j.of("the trigger "+trigger.Name))
 			}
 		}
 	}

@@ -16,6 +16,9 @@ const (
 // callback is how long a batch waits for one call's own code.
 func (l Limits) callback() time.Duration { return l.Turn / 8 }
 
+// wary is how long it waits instead, for a Turn after a callback has taken longer. Otherwise its waits for slow callers would add up.
+func (l Limits) wary() time.Duration { return l.Turn / 64 }
+
 // statement is the longest that a batch waits for statements that one of its calls may hold up.
 // stall is how much longer than they should take it waits for them, with perCall for each of its calls.
 func (l Limits) statement() time.Duration { return l.Turn / 2 }
@@ -239,6 +242,10 @@ func (b *Batch) Run(c *Call, expected time.Duration, work func()) bool {
 	if c.state == bound {
 		cancelled = nil
 	}
+	limit := min(b.limits.callback()+expected, b.limits.statement())
+	if expected == 0 {
+		work, limit = b.timed(work)
+	}
 	if present {
 		c.working = true
 		c.messages <- message{work: work, worked: b.worked}
@@ -248,13 +255,16 @@ func (b *Batch) Run(c *Call, expected time.Duration, work func()) bool {
 		return false
 	}
 
-	b.workLimit.Reset(min(b.limits.callback()+expected, b.limits.statement()))
+	b.workLimit.Reset(limit)
 	defer b.workLimit.Stop()
 	select {
 	case returned := <-b.worked:
 		return returned
 	case <-cancelled:
 	case <-b.workLimit.C:
+		if limit == b.limits.callback() {
+			b.queue.queues.slowAt.Store(new(time.Now()))
+		}
 	}
 	mu.Lock()
 	defer mu.Unlock()
@@ -263,6 +273,20 @@ func (b *Batch) Run(c *Call, expected time.Duration, work func()) bool {
 		c.dropFromBatch()
 	}
 	return false
+}
+
+// timed returns a callback with how long to wait for it. While batches are wary, it notes whether they have to stay so.
+func (b *Batch) timed(work func()) (func(), time.Duration) {
+	slowAt, usual := &b.queue.queues.slowAt, b.limits.callback()
+	if last := slowAt.Load(); last == nil || time.Since(*last) > b.limits.Turn {
+		return work, usual
+	}
+	return func() {
+		began := time.Now()
+		if work(); time.Since(began) > usual {
+			slowAt.Store(new(time.Now()))
+		}
+	}, b.limits.wary()
 }
 
 // AbandonIfStuck abandons the batch unless stop is called in time. It goes around statements that are expected to take

@@ -10,6 +10,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,9 @@ type Limits struct {
 type Queues struct {
 	// Limits is asked when a queue is first contended, and for each batch.
 	Limits func() Limits
+
+	// slowAt is when a callback last ran for longer than a batch waits.
+	slowAt atomic.Pointer[time.Time]
 
 	mu   sync.Mutex
 	rows map[Key]*queue

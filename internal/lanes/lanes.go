@@ -15,6 +15,10 @@ const (
 	assumedPoolSize = 32
 	// defaultTurn is how long one turn may hold up a row's queue. The queue's other limits follow from it.
 	defaultTurn = 2 * time.Second
+	// MaxWait bounds the wait of a call that has neither a deadline nor a LockTimeout.
+	MaxWait = time.Minute
+	// OutcomeGrace is a little more than the time that COMMIT gets after its context has ended.
+	OutcomeGrace = 3500 * time.Millisecond
 )
 
 // A Kind is a kind of lane.

@@ -3,7 +3,6 @@ package repo
 import (
 	"context"
 
-	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -25,7 +24,7 @@ func (t Table) Add(ctx context.Context, pointer any, sum table.Sum) error {
 	})
 }
 
-func (u *use) add(ctx context.Context, w *batch.OneWrite) error {
+func (u *use) add(ctx context.Context, w *store.OneWrite) error {
 	r, key := u.route(ctx, route.Call{Operation: route.Add}), w.Key
 	if r.Queue == route.Turns {
 		defer u.queues.LeaveCrowd(u.queues.JoinCrowd())

@@ -108,6 +108,8 @@ type Syntax struct {
 	// CheckNow has the rest of the transaction check each constraint at once, on an engine that can defer any. DeferAgain undoes it.
 	CheckNow   string
 	DeferAgain []string
+	// TriggersWriteOwnTable is set if a trigger may run a statement on the table that has fired it.
+	TriggersWriteOwnTable bool
 	// StopClock has the rest of a session's statements share one time, if a transaction's do not anyway. StartClock undoes it.
 	StopClock, StartClock string
 	// TriggerTests, if set, returns the SQL for a Table's NoTriggers and NoRewrites.

@@ -46,9 +46,13 @@ func (t Shaped) UpdateIfSame(key []any, changes []table.Change, before, after re
 	return update.ForRows(0)
 }
 
-// SelectHeld returns the query for a row that the transaction has locked.
-func (t *Table) SelectHeld(key []any) backend.Statement {
-	return t.selectRow(table.Key{Values: key}, t.WriteLock()).ForRows(1)
+// SelectHeld returns the query for a few rows that the transaction has locked.
+func (t *Table) SelectHeld(keys ...[]any) backend.Statement {
+	if len(keys) == 1 {
+		return t.selectRow(table.Key{Values: keys[0]}, t.WriteLock()).ForRows(1)
+	}
+	query := t.Statement("SELECT ", t.List, " FROM ", t.ByKeyIndex(), " WHERE ")
+	return query.KeyIn(t.Key, keys).And(t.Alive...).Write(t.WriteLock()).ForRows(record.All)
 }
 
 // ReadClock returns a cell for each column, with the time that an UPDATE would now give those that have a Clock.
@@ -90,4 +94,40 @@ func (t *Table) LockParents(ctx context.Context, scope *txn.Scope, key table.For
 		}
 	}
 	return got, nil
+}
+
+// IsAsForeseen compares two rows. It passes over the clocks that go on during a transaction.
+func (t Shaped) IsAsForeseen(foreseen, actual record.Row) bool {
+	for i, c := range t.Columns {
+		a, b := foreseen.Cells[i], actual.Cells[i]
+		// pgx gives a zero with no decimals, whatever its scale.
+		if !value.SameCell(a, b) && !t.Rules.Shapes[i].Clock.Runs && (c.Type != value.Decimal || !value.IsZeroNumber(a) || !value.IsZeroNumber(b)) {
+			return false
+		}
+	}
+	return true
+}
+
+// IsParentBy reports whether a foreign key leads to the table.
+func (t *Table) IsParentBy(key table.ForeignKey) bool {
+	return strings.EqualFold(key.Table, t.Layout.Table)
+}
+
+// RefersToItself reports whether one of the table's own foreign keys does.
+func (t Shaped) RefersToItself() bool { return slices.ContainsFunc(t.Rules.Parents, t.IsParentBy) }
+
+// WhyNotMerged returns why the server has to see the INSERT of a row by itself, or "".
+func (t Shaped) WhyNotMerged(row table.NewRow) string {
+	for i, c := range t.Columns {
+		if reason := t.Rules.Shapes[i].Default; reason != "" && row.Leaves(c) {
+			return reason
+		}
+	}
+	return t.Rules.Insert
+}
+
+// MayBeLarge reports whether a column's type has no limit to its size.
+func (t *Table) MayBeLarge() bool {
+	unbounded := []value.Type{value.Text, value.Bytes, value.JSON}
+	return slices.ContainsFunc(t.Columns, func(c *table.Column) bool { return c.Size == 0 && slices.Contains(unbounded, c.Type) })
 }

@@ -19,14 +19,14 @@ type Forecast struct {
 	Checked string
 }
 
-// Apply foresees a write. now has a cell for each column, with the time for those that have a Clock.
+// Apply foresees a write. now, which may be nil, has the time for each column with a Clock, and samples for the others.
 func (t *Table) Apply(rules *Rules, now []driver.Value, row record.Row, w Write) Forecast {
 	f := Forecast{Row: row.Clone(), Checked: rules.Update}
 	if len(w.Conditions) > 0 {
 		return Forecast{Unknown: "a condition"} // Only the server compares by a column's collation.
 	}
 	for _, ch := range w.Changes {
-		if !t.applyChange(rules, w.Key, &f, ch) {
+		if !t.applyChange(rules, now, w.Key, &f, ch) {
 			return f
 		}
 	}
@@ -41,25 +41,25 @@ func (t *Table) Apply(rules *Rules, now []driver.Value, row record.Row, w Write)
 			return Forecast{Refusal: t.failed(r.counter.Label, w.Key)}
 		}
 	}
-	if t.Version != nil && !t.applyChange(rules, w.Key, &f, t.nextVersion()) {
+	if t.Version != nil && !t.applyChange(rules, now, w.Key, &f, t.nextVersion()) {
 		return f
 	}
 	if t.Version == nil && t.OnlyChecks(w) {
 		return Forecast{Row: row} // No UPDATE is sent.
+	}
+	if f.Unknown = rules.Unforeseeable; now != nil && rules.HasClock() {
+		setClocks(t, rules, now, row, f.Row, w)
 	}
 	for _, check := range rules.Checks {
 		if !check.Holds(f.Row.Cells) {
 			return Forecast{Unknown: "the constraint " + check.Name} // The error has to be the server's.
 		}
 	}
-	if f.Unknown = rules.Unforeseeable; now != nil {
-		setClocks(t, rules, now, row, f.Row, w)
-	}
 	return f
 }
 
 // applyChange makes one change to the cells of f, and reports whether it could.
-func (t *Table) applyChange(rules *Rules, key Key, f *Forecast, ch Change) (ok bool) {
+func (t *Table) applyChange(rules *Rules, samples []driver.Value, key Key, f *Forecast, ch Change) (ok bool) {
 	c, cell := ch.Column, &f.Row.Cells[ch.Column.Index]
 	given, known := ch.Value, ch.Kind == Set
 	if ch.Kind == Add {
@@ -69,7 +69,11 @@ func (t *Table) applyChange(rules *Rules, key Key, f *Forecast, ch Change) (ok b
 		if f.Refusal = t.checkValue(c, given, key); f.Refusal != nil {
 			return false
 		}
-		*cell, known = rules.Shapes[c.Index].stores(given, *cell)
+		like := *cell
+		if like == nil && samples != nil {
+			like = samples[c.Index]
+		}
+		*cell, known = rules.Shapes[c.Index].stores(given, like)
 	}
 	if f.Checked = cmp.Or(f.Checked, rules.Shapes[c.Index].Checked); !known {
 		f.Unknown = "the value of " + t.Name + "." + c.Label

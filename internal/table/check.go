@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -23,6 +24,8 @@ type test struct {
 	operator    string
 	left, right sum
 	parts       []test
+	// times has the places of two columns, if it compares their times and no sums.
+	times []int
 }
 
 type sum struct {
@@ -53,10 +56,20 @@ func (t *test) holds(cells []driver.Value, scale int) bool {
 		}
 		return passed > 0
 	}
+	if t.times != nil {
+		a, b := cells[t.times[0]], cells[t.times[1]]
+		first, isTime := a.(time.Time)
+		second, isTimeToo := b.(time.Time)
+		return a == nil || b == nil || isTime && isTimeToo && t.allows(first.Compare(second))
+	}
 	left, leftIsNull, leftIsKnown := t.left.of(cells, scale)
 	right, rightIsNull, rightIsKnown := t.right.of(cells, scale)
 	// A CHECK refuses only what is false, and with no NOT, NULL can never make it so.
-	return leftIsKnown && rightIsKnown && (leftIsNull || rightIsNull || strings.Contains(t.operator, [...]string{"<", "=", ">"}[cmp.Compare(left, right)+1]))
+	return leftIsKnown && rightIsKnown && (leftIsNull || rightIsNull || t.allows(cmp.Compare(left, right)))
+}
+
+func (t *test) allows(order int) bool {
+	return strings.Contains(t.operator, [...]string{"<", "=", ">"}[order+1])
 }
 
 // isSafe reports whether the server would work out a test without an error.

@@ -88,6 +88,9 @@ func (p *checkParser) joined(word string) (all test, ok bool) {
 }
 
 func (p *checkParser) comparison() (test, bool) {
+	if times, ok := p.times(); ok {
+		return times, true
+	}
 	start := p.tokens
 	left, ok := p.sum()
 	if !ok { // A bracket may begin a sum, or a whole test.
@@ -105,6 +108,22 @@ func (p *checkParser) comparison() (test, bool) {
 	ok = ok && p.takes("and")
 	highest, isSum := p.sum()
 	return test{operator: "and", parts: []test{{operator: ">=", left: left, right: right}, {operator: "<=", left: left, right: highest}}}, ok && isSum
+}
+
+// times reads a comparison of two columns that have the same type of time.
+func (p *checkParser) times() (test, bool) {
+	if len(p.tokens) < 3 || !slices.Contains([]string{"<", "<=", "=", ">=", ">", "<>"}, p.tokens[1]) {
+		return test{}, false
+	}
+	left, operator, right := p.column(p.tokens[0]), p.tokens[1], p.column(p.tokens[2])
+	if left < 0 || right < 0 {
+		return test{}, false
+	}
+	if a, b := p.shapes[left], p.shapes[right]; !a.Form.Type.IsTime() || a.Form.Type != b.Form.Type || a.Moment != b.Moment || a.Generated || b.Generated {
+		return test{}, false
+	}
+	p.tokens = p.tokens[3:]
+	return test{operator: operator, times: []int{left, right}}, true
 }
 
 func (p *checkParser) sum() (s sum, ok bool) {

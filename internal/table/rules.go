@@ -1,6 +1,7 @@
 package table
 
 import (
+	"database/sql/driver"
 	"slices"
 	"strings"
 )
@@ -20,7 +21,10 @@ type Rules struct {
 
 	// Deferred is set if a write may meet a constraint that is checked only at COMMIT. DeferredTrigger is set if a trigger may run only then.
 	Deferred, DeferredTrigger bool
-	// Reach has the names, in lower case, of all that the code which an UPDATE runs may read or write. It is nil if that is not known.
+	// Catches is set if the code that a write runs catches exceptions, for which PostgreSQL begins a subtransaction.
+	Catches bool
+	// Reach has the names, in lower case, of all that this code may read, and is true for those that it may also
+	// write. It is nil if that is not known.
 	Reach map[string]bool
 	// Signature changes with the table's triggers. ClockTriggers has the server's ids of those that only set columns to the clock.
 	Signature     string
@@ -43,7 +47,42 @@ func (r *Rules) HasClock() bool {
 	return slices.ContainsFunc(r.Shapes, func(s Shape) bool { return s.Clock.SQL != "" })
 }
 
-// MayReach reports whether an UPDATE may run code that reads or writes a table of this name.
-func (r *Rules) MayReach(name string) bool {
-	return r.Update != "" && (r.Reach == nil || r.Reach[strings.ToLower(name)])
+// MayRead reports whether the code that a write runs may read a table of this name.
+func (r *Rules) MayRead(name string) bool {
+	_, named := r.Reach[strings.ToLower(name)]
+	return named || r.Reach == nil
 }
+
+// MayWrite is like MayRead.
+func (r *Rules) MayWrite(name string) bool { return r.Reach == nil || r.Reach[strings.ToLower(name)] }
+
+// HasRunningClock reports whether such a clock goes on during a transaction, so that its value cannot be foreseen.
+func (r *Rules) HasRunningClock() bool {
+	return slices.ContainsFunc(r.Shapes, func(s Shape) bool { return s.Clock.Runs })
+}
+
+// TakeSamples fills the gaps among samples with the cells of a row whose columns are of the same type.
+func (r *Rules) TakeSamples(samples, cells []driver.Value) {
+	for i := range r.Shapes {
+		for j, wanted := 0, &r.Shapes[i]; wanted.Nullable && samples[i] == nil && j < len(cells); j++ {
+			if given := &r.Shapes[j]; given.Form.Type == wanted.Form.Type && given.Kind == wanted.Kind {
+				samples[i] = cells[j]
+			}
+		}
+	}
+}
+
+// ParentOf returns the values with which a row refers to its parent, or nil if it has none, or they are not known.
+// values returns the row's value for the column in a place.
+func (key ForeignKey) ParentOf(values func(place int) any) []any {
+	parent := make([]any, len(key.Columns))
+	for i, place := range key.Columns {
+		if parent[i] = values(place); parent[i] == nil || IsAbsent(parent[i]) {
+			return nil
+		}
+	}
+	return parent
+}
+
+// At returns the row's value for the column in a place.
+func (row NewRow) At(place int) any { return row.Values[place] }

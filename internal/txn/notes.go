@@ -24,7 +24,8 @@ type notes struct {
 	writes       atomic.Int32
 	namedLasting atomic.Bool
 	// changes counts those on any engine.
-	changes atomic.Int32
+	changes    atomic.Int32
+	savepoints atomic.Int32
 	// changedSettings counts the session settings that are yet to be restored.
 	changedSettings atomic.Int32
 	// partition is what Config.Partition said of the attempt's context, once that was needed.
@@ -190,3 +191,6 @@ func (s *Scope) Watched(ctx context.Context, table, operation string, fn Func) e
 		return err
 	})
 }
+
+// Savepoints counts those that the attempt has begun.
+func (a *Attempt) Savepoints() int { return int(a.notes.savepoints.Load()) }

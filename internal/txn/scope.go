@@ -149,6 +149,7 @@ func (s *Scope) enter(ctx context.Context, k kind) (*Scope, error) {
 	if err != nil || k == oneCall {
 		return inner, sqlock.Classify(err)
 	}
+	a.notes.savepoints.Add(1)
 	inner.writesBefore = a.notes.writes.Load()
 	if _, err := inner.Exec(ctx, "SAVEPOINT "+inner.name()); err != nil {
 		a.guard.close(inner)

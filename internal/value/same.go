@@ -128,3 +128,11 @@ func LooseIdentity(key []any) string {
 	}
 	return strings.Join(parts, "\x00")
 }
+
+// SizeOfAll adds up the sizes of some values.
+func SizeOfAll[T any](values []T) (size int) {
+	for _, one := range values {
+		size += SizeOf(one)
+	}
+	return size
+}

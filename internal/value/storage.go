@@ -101,12 +101,11 @@ func (s Storage) Argument(cell driver.Value) driver.Value {
 
 // storesTime takes a time that Encode has rounded.
 func (s Storage) storesTime(t time.Time, now driver.Value) (_ driver.Value, certain bool) {
-	zone := time.UTC
-	if old, isTime := now.(time.Time); isTime {
-		zone = old.Location()
-	} else if now != nil {
+	old, isTime := now.(time.Time)
+	if !isTime {
 		return nil, false
 	}
+	zone := old.Location()
 	if s.Form.Type != Time {
 		t = onClockOf(t, zone)
 	}

@@ -25,6 +25,7 @@ func storesJSON(text string, kind Kind) (_ string, certain bool) {
 		return "", false
 	}
 	sorted, certain := appendSorted(nil, document, maxJSONDepth)
+	certain = certain && countKeys(text) == countKeys(string(sorted)) // The server would also read the value of a repeated key.
 	if kind == VerbatimJSON {
 		return text, certain
 	}
@@ -67,3 +68,7 @@ func appendSorted(text []byte, document any, depthLeft int) (_ []byte, certain b
 	}
 	return append(text, "null"...), true
 }
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+func countKeys(text string) int { return strings.Count(jsonString.ReplaceAllString(text, ""), ":") }

@@ -22,7 +22,7 @@ import (
 	"github.com/sqlock/sqlock/tests/proxy"
 )
 
-const mostMessages = 30
+const mostMessages = 60
 
 var silences = []proxy.Fault{proxy.SilenceBefore, proxy.SilenceAfter}
 
@@ -205,23 +205,38 @@ func (k kind) silenceAt(e *env, id int64, n int64, fault proxy.Fault) (struck bo
 
 func TestEveryCallReturnsWhereverItsConnectionGoesSilent(t *testing.T) {
 	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
-		e.Install()
-		e.Accounts(len(kinds) * len(silences) * mostMessages)
-		var ids atomic.Int64
-		var running sync.WaitGroup
-		for name, k := range kinds {
-			for _, fault := range silences {
-				running.Go(func() {
-					e.Run(fmt.Sprint(name, " ", fault), func(t *testing.T) {
-						own := *e
-						own.T = t
-						k.silenceEachMessage(&own, func() int64 { return ids.Add(1) }, fault)
-					})
-				})
-			}
-		}
-		running.Wait()
+		silenceEachKind(e, kinds)
 	})
+}
+
+func TestACallInTurnReturnsWhereverItsConnectionGoesSilent(t *testing.T) {
+	underSavepoint := kind{call: func(ctx context.Context, c service, id int64) error {
+		keys := combined.CombinedKeys{Accounts: []int64{id, -id}} // The second is missing.
+		return combined.New(c.Runner).CombinedTx(ctx, keys, func(tx *combined.CombinedTx) error { return errorOf(tx.Accounts.AddBalance(id, 1)) })
+	}}
+	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
+		addAuditTrigger(e, "accounts")
+		silenceEachKind(e, map[string]kind{"ahead": kinds["CombinedTx"], "under a savepoint": underSavepoint})
+	})
+}
+
+func silenceEachKind(e *env, kinds map[string]kind) {
+	e.Install()
+	e.Accounts(len(kinds) * len(silences) * mostMessages)
+	var ids atomic.Int64
+	var running sync.WaitGroup
+	for name, k := range kinds {
+		for _, fault := range silences {
+			running.Go(func() {
+				e.Run(fmt.Sprint(name, " ", fault), func(t *testing.T) {
+					own := *e
+					own.T = t
+					k.silenceEachMessage(&own, func() int64 { return ids.Add(1) }, fault)
+				})
+			})
+		}
+	}
+	running.Wait()
 }
 
 func TestConnectingToASilentServerEndsWithTheContext(t *testing.T) {

@@ -9,17 +9,25 @@ import (
 	"github.com/sqlock/sqlock/retry"
 )
 
-// hostileSchema returns the tables that package hostile was generated from.
-func (e *Env) hostileSchema() string {
+// labSchema returns the tables that one of the packages in tests/lab/gen was generated from.
+func (e *Env) labSchema(name string) (script string) {
 	root, err := scratch.Root()
 	e.Must(err)
-	script, err := os.ReadFile(filepath.Join(root, "tests/lab/hostile", e.Database.Engine(), "hostile.sql"))
+	files, err := filepath.Glob(filepath.Join(root, "tests/lab", name, e.Database.Engine(), "*.sql"))
 	e.Must(err)
-	return string(script)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		e.Must(err)
+		script += string(text)
+	}
+	return script
 }
 
 // AddHostileTables creates them in the test's database.
-func (e *Env) AddHostileTables() { e.Alter(e.hostileSchema()) }
+func (e *Env) AddHostileTables() { e.Alter(e.labSchema("hostile")) }
+
+// AddUsualTables creates those of package usual.
+func (e *Env) AddUsualTables() { e.Alter(e.labSchema("usual")) }
 
 // A Tenant is a schema on PostgreSQL, and otherwise a database, with hostile tables of its own.
 type Tenant struct {
@@ -39,7 +47,7 @@ func (e *Env) NewTenant(suffix string) Tenant {
 	if !e.Postgres() {
 		e.Cleanup(func() { e.Must(e.Database.Run(context.WithoutCancel(e.Ctx), "DROP SCHEMA "+name)) })
 	}
-	t.Run(e.hostileSchema())
+	t.Run(e.labSchema("hostile"))
 	return t
 }
 

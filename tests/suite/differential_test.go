@@ -234,12 +234,17 @@ func runFast(e *env, lanes []lane, batches *batchCounter) [][]string {
 	return results
 }
 
-func refill(e *env, tenant harness.Tenant, triggers []trigger) {
-	script := dropTriggers(e, "wallets", "purses") + `DELETE FROM wallets; DELETE FROM purses; DELETE FROM firings; DELETE FROM holders;
+func freshRows() string {
+	script := `DELETE FROM wallets; DELETE FROM purses; DELETE FROM firings; DELETE FROM holders;
 		INSERT INTO holders VALUES (1); INSERT INTO wallets (id, handle) VALUES (0, 'taken');`
 	for id := 1; id <= lanesPerTenant; id++ {
 		script += fmt.Sprintf("INSERT INTO wallets (id) VALUES (%[1]d); INSERT INTO purses (id, balance) VALUES (%[1]d, 100.01);", id)
 	}
+	return script
+}
+
+func refill(e *env, tenant harness.Tenant, triggers []trigger) {
+	script := dropTriggers(e, "wallets", "purses") + freshRows()
 	for _, t := range triggers {
 		script += t.sql(e)
 	}

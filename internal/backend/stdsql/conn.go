@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
@@ -24,6 +25,8 @@ type conn struct {
 	direct sync.Mutex
 	// closing is set, under direct, before the transaction ends.
 	closing bool
+	// leftBehind is set once a statement has been given up on. The driver may still be at work on it, so nothing more may be sent.
+	leftBehind atomic.Bool
 }
 
 func (c *conn) Link() *backend.Link { return c.link }

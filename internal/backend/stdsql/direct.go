@@ -70,6 +70,7 @@ func (r cachedRun) runAside() answer {
 	defer backend.AfterGrace(r.ctx, backend.CancelGrace+backend.QuickGrace, func() { close(giveUp) })()
 	got, inTime := backend.Aside(giveUp, r.run, nil)
 	if !inTime {
+		r.conn.leftBehind.Store(true)
 		return answer{err: r.ctx.Err()}
 	}
 	return got

@@ -31,7 +31,7 @@ func (c *conn) beginOnPQ(ctx context.Context, options sql.TxOptions) (backend.Tx
 	if _, err := c.pinned.ExecContext(ctx, begin); err != nil {
 		return nil, err
 	}
-	return &pqTx{tx: newTx(c.pool, c, driverTx{c.pinned, execer})}, nil
+	return &pqTx{tx: newTx(c.pool, c, driverTx{c.pinned, c, execer})}, nil
 }
 
 // beginThenAsk begins through the driver, and then asks for the read-only default, which costs a
@@ -52,6 +52,7 @@ func (c *conn) beginThenAsk(ctx context.Context, options sql.TxOptions) (backend
 // Commit and Rollback, which would finish the connection's last BeginTx a second time.
 type driverTx struct {
 	*sql.Conn
+	own    *conn
 	execer driver.ExecerContext
 }
 
@@ -65,7 +66,12 @@ func (t driverTx) Commit() error {
 	})
 }
 
-func (t driverTx) Rollback() error { return t.Raw(func(any) error { return t.send("ROLLBACK") }) }
+func (t driverTx) Rollback() error {
+	if t.own.leftBehind.Load() {
+		return driver.ErrBadConn
+	}
+	return t.Raw(func(any) error { return t.send("ROLLBACK") })
+}
 
 func (t driverTx) send(statement string) error {
 	_, err := t.execer.ExecContext(context.Background(), statement, nil)

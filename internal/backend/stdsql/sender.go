@@ -3,6 +3,7 @@ package stdsql
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 
 	"github.com/sqlock/sqlock"
@@ -25,6 +26,9 @@ type sender struct {
 
 // Send takes a round trip for each statement, as database/sql has no pipeline.
 func (s *sender) Send(ctx context.Context, flight ...backend.Statement) ([]backend.Reply, error) {
+	if s.conn != nil && s.conn.leftBehind.Load() {
+		return nil, driver.ErrBadConn
+	}
 	replies := make([]backend.Reply, len(flight))
 	for i, statement := range flight {
 		if statement.Native {

@@ -32,7 +32,7 @@ type Table struct {
 	home     string
 	children []*Table
 	checks   []check
-	// calling has the CHECKs that call a function of the schema's own.
+	// calling has the CHECKs that call a function which is not known to be harmless.
 	calling     []callingCheck
 	rowSecurity bool
 }

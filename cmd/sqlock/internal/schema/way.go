@@ -23,13 +23,14 @@ var (
 	onlySetsClocks = regexp.MustCompile(`(?i)^\s*begin\s+(?:new\s*\.\s*(?:"[^"]+"|\w+)\s*:?=\s*` + anyClock + `\s*;\s*)+return\s+new\s*;\s*end\s*;?\s*$`)
 	tellsSharing   = regexp.MustCompile(`(?i)\b(?:txid_\w+|pg_current_xact_id\w*|pg_current_snapshot|xmin|xmax|cmin|(?:pg_)?notify|set_config|execute|temp|temporary)\b` +
 		`|(?:^|;|\b(?:begin|then|else|loop))\s*set\s`)
-	lineComment = regexp.MustCompile(`--\s.*`)
-	wordInCode  = regexp.MustCompile(`[\pL_][\pL\d_$]*`)
+	harmlessInChecks = strings.Fields(`abs btrim cardinality char_length character_length jsonb_typeof length lower ltrim num_nonnulls num_nulls octet_length regexp_like round rtrim trim upper`)
+	lineComment      = regexp.MustCompile(`--\s.*`)
+	wordInCode       = regexp.MustCompile(`[\pL_][\pL\d_$]*`)
 )
 
 type callingCheck struct{ name, function string }
 
-// noteCalls keeps a CHECK that calls a function of the schema's own. One with no name gets the first that the server would try.
+// noteCalls keeps a CHECK that calls a function which is not known to be harmless. One with no name gets the first that the server would try.
 func (p postgres) noteCalls(t *Table, c *pg.Constraint) {
 	if c.GetContype() != pg.ConstrType_CONSTR_CHECK {
 		return
@@ -43,7 +44,7 @@ func (p postgres) noteCalls(t *Table, c *pg.Constraint) {
 	syntax.WalkPostgreSQL(c.GetRawExpr(), func(node proto.Message) bool {
 		if call, ok := node.(*pg.FuncCall); ok {
 			_, function := syntax.Qualified(call.GetFuncname())
-			if _, isOwn := p.routines[strings.ToLower(function)]; isOwn {
+			if !slices.Contains(harmlessInChecks, function) {
 				t.calling = append(t.calling, callingCheck{name, function})
 			}
 		}
@@ -85,6 +86,9 @@ func (c *Catalog) Way(t *Table, noTriggers bool) (way, reason string) {
 	if i := slices.IndexFunc(causes, func(one cause) bool { return one.onUpdate }); i >= 0 {
 		return "in_turn", "for " + causes[i].name
 	}
+	if i := slices.IndexFunc(t.Columns, func(c *Column) bool { return len(c.sources) > 0 }); i >= 0 {
+		return "merged", "except for a change to what " + t.Columns[i].Name + " is generated from"
+	}
 	return "merged", ""
 }
 
@@ -100,7 +104,7 @@ func (c *Catalog) tellsSharing(name string, seen map[string]bool) (function, wor
 		return "", ""
 	}
 	seen[name] = true
-	body := c.routines[name]
+	body := lineComment.ReplaceAllString(c.routines[name], "")
 	if words := strings.Fields(strings.TrimPrefix(tellsSharing.FindString(body), ";")); len(words) > 0 {
 		return name, strings.ToLower(words[len(words)-1])
 	}

@@ -1,0 +1,310 @@
+package suite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/observe"
+	"github.com/sqlock/sqlock/retry"
+	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/books"
+	"github.com/sqlock/sqlock/tests/lab/gen/hostile"
+	"github.com/sqlock/sqlock/tests/lab/gen/usual"
+	"github.com/sqlock/sqlock/tests/load"
+)
+
+// withClients opens clients 1 and 2, who each have 100 and may spend 90.
+func withClients(e *env) *commitCounter {
+	e.AddUsualTables()
+	e.Alter("INSERT INTO clients (id, balance, held, updated_at) VALUES (1, 100, 10, '2020-01-01'), (2, 100, 10, '2020-01-01')")
+	return withFunds(e, 0)
+}
+
+// onClients runs callbacks in one batch, and returns their errors.
+func onClients(e *env, callbacks ...func(*usual.CombinedTx) error) []error {
+	store := usual.New(e.Runner)
+	release := harness.OccupyWith(e, func(hold func() error) error {
+		return store.CombinedTx(e.Ctx, usual.CombinedKeys{}, func(*usual.CombinedTx) error { return hold() })
+	})
+	var waits []func() error
+	for _, callback := range callbacks {
+		wait := harness.Enqueue(e.Ctx, e, func(ctx context.Context) (any, error) {
+			return nil, store.CombinedTx(ctx, usual.CombinedKeys{Clients: []int64{1, 2}}, callback)
+		})
+		waits = append(waits, func() error { return errorOf(wait()) })
+	}
+	release()
+	return awaitAll(waits)
+}
+
+func TestPaymentsOnTheUsualTableAreMerged(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	harness.Each(t, func(e *env) {
+		counter, paidAt := withClients(e), time.Date(2031, 5, 6, 7, 8, 9, 123456000, time.UTC)
+		var last usual.Client
+		pay := func(tx *usual.CombinedTx) error {
+			left, err := tx.Clients.AddBalance(1, "-20")
+			if err != nil {
+				return err
+			}
+			tx.ClientEntries.Insert(usual.InsertClientEntryParams{ClientID: 1, Amount: "-20", Balance: left})
+			last, err = tx.Clients.Modify(1, func(c *usual.Client) error {
+				c.Standing, c.PaidAt = "active", sql.NullTime{Time: paidAt, Valid: true}
+				return nil
+			})
+			return err
+		}
+		errs := onClients(e, pay, pay, pay, pay, pay)
+		e.Must(errors.Join(errs[:4]...))
+		require.ErrorIs(e, errs[4], sqlock.ErrCheck)
+		require.Equal(e, []int{5, 1}, []int{counter.went(observe.Merged, ""), counter.went(observe.InTurn, "covers_held")}, counter)
+		require.EqualValues(e, []int64{2, 4}, []int64{counter.commits.Load(), e.Int("SELECT count(*) FROM client_entries")})
+
+		stored := must(usual.New(e.Runner).Clients.Get(e.Ctx, 1))(e)
+		require.Equal(e, "20.00 active 9", fmt.Sprint(stored.Balance, " ", stored.Standing, " ", stored.Version))
+		require.True(e, stored.PaidAt.Time.Equal(paidAt) && stored.UpdatedAt.Equal(last.UpdatedAt) && stored.UpdatedAt.Year() > 2020, "%+v, %+v", stored, last)
+	})
+}
+
+func TestOfCombinedCallsThatTestUpdatedAtOneWins(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	harness.On(t, harness.Plain, func(e *env) {
+		withClients(e)
+		seen := must(usual.New(e.Runner).Clients.Get(e.Ctx, 1))(e).UpdatedAt
+		save := func(tx *usual.CombinedTx) error {
+			return errorOf(tx.Clients.Modify(1, func(c *usual.Client) error {
+				if c.Standing = "active"; !c.UpdatedAt.Equal(seen) {
+					return errOwn
+				}
+				return nil
+			}))
+		}
+		require.Equal(e, []error{nil, errOwn, errOwn}, onClients(e, save, save, save))
+	})
+}
+
+func TestUnderAnAuditTriggerPaymentsShareACommitAndEachWriteIsLogged(t *testing.T) {
+	const logMove = "INSERT INTO fund_log (fund_id, was, has) VALUES (NEW.id, OLD.balance, NEW.balance);"
+	eachAccount(t, func(e *env) {
+		e.Install()
+		load.OpenFunds(e, 4)
+		e.Alter("CREATE TABLE fund_log (n serial, fund_id bigint, was decimal(12, 2), has decimal(12, 2));" + trigger{"funds", "AFTER UPDATE", logMove, logMove}.sql(e))
+	}, func(e *env) {
+		counter := new(commitCounter)
+		e.Use(retry.Config{Observer: counter})
+		e.Must(errors.Join(inOneBatch(e, payments(10, 4)...)...))
+		require.Equal(e, 10, counter.went(observe.InTurn, "trigger"), counter)
+		require.EqualValues(e, []int64{2, 10}, []int64{counter.commits.Load(), load.Audit(e)})
+		require.Equal(e, postedBalances(e), harness.Column[string](e, e.Other, "SELECT has FROM fund_log ORDER BY n"))
+	})
+}
+
+func TestARuleForInsertsSeesTheEarlierCallsRowsAndItsOwnCallsNumber(t *testing.T) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+		withFunds(e, 1)
+		e.Alter(`CREATE FUNCTION posted() RETURNS bigint LANGUAGE sql STABLE AS $$ SELECT count(*) FROM postings $$;
+			ALTER TABLE postings ADD CHECK (posted() < 3)`)
+		var calls []combinedCall
+		for i := range 5 {
+			calls = append(calls, onFunds(func(tx *books.CombinedTx) error {
+				tx.Transfers.Insert(books.InsertTransferParams{Reference: fmt.Sprint(i), Amount: fmt.Sprint(i)})
+				tx.Postings.Insert(books.InsertPostingParams{FundID: 1, Amount: fmt.Sprint(i), Balance: "0"})
+				return nil
+			}, 1))
+		}
+		e.Alter(trigger{table: "postings", when: "BEFORE INSERT", postgres: "NEW.transfer_id := currval('transfers_id_seq');"}.sql(e))
+		require.Equal(e, 2, count(inOneBatch(e, calls...), sqlock.ErrCheck))
+		require.EqualValues(e, 3, e.Int("SELECT count(*) FROM postings JOIN transfers ON transfers.id = transfer_id AND transfers.amount = postings.amount"))
+	})
+}
+
+func TestACombinedChildCannotHaveItsParentFromALaterCall(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		withFunds(e, 1)
+		e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
+		opening := func(id int64) combinedCall {
+			return onFunds(func(tx *books.CombinedTx) error { tx.Funds.Insert(books.InsertFundParams{ID: id}); return nil }, 1)
+		}
+		// Whichever of the last two goes first, its posting has no parent.
+		crossed := func(child, parent int64) combinedCall {
+			return onFunds(func(tx *books.CombinedTx) error { return errors.Join(opening(parent).fn(tx), postingTo(child).fn(tx)) }, 1)
+		}
+		errs := inOneBatch(e, opening(7), crossed(8, 9), crossed(9, 8))
+		e.Must(errs[0])
+		require.Equal(e, 2, count(errs, sqlock.ErrForeignKey))
+	})
+}
+
+// postingTo names only other funds.
+func postingTo(fund int64, named ...int64) combinedCall {
+	return onFunds(func(tx *books.CombinedTx) error {
+		tx.Postings.Insert(books.InsertPostingParams{FundID: fund, Amount: "0", Balance: "0"})
+		return nil
+	}, named...)
+}
+
+func moving(fund int64) combinedCall {
+	return onFunds(func(tx *books.CombinedTx) error { return errorOf(tx.Funds.AddMoves(fund, 1)) }, fund)
+}
+
+func TestCallsThatShareNoRowWithAStalledCallGoOn(t *testing.T) {
+	const waitForFund = "UPDATE funds SET label = 'seen' WHERE id = NEW.fund_id;"
+	for name, stall := range map[string]func(e *env) (end func()){
+		"a held parent": func(e *env) func() {
+			e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
+			return rollingBack(e, e.Hold(holdFund(9)))
+		},
+		"a trigger that waits": func(e *env) func() {
+			e.Alter(trigger{"postings", "AFTER INSERT", waitForFund, waitForFund}.sql(e))
+			return rollingBack(e, e.Hold(holdFund(9)))
+		},
+		"a locked table": func(e *env) func() {
+			if e.Postgres() {
+				return rollingBack(e, e.Hold("LOCK postings"))
+			}
+			conn := must(e.Other.Conn(e.Ctx))(e)
+			e.Exec(conn, "LOCK TABLES postings WRITE")
+			return func() { e.Exec(conn, "UNLOCK TABLES"); e.Must(conn.Close()) }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.On(t, harness.Plain, func(e *env) {
+				counter := withFunds(e, 9)
+				end, release := stall(e), occupyLane(e)
+				e.SetTurn(2 * time.Second)
+				waits := enqueueAll(e, []combinedCall{postingTo(9, 5), moving(1), moving(2), moving(3)})
+				release()
+				e.Must(errors.Join(awaitAll(waits[1:])...))
+
+				// While it still waits, later calls share a commit again.
+				merged := counter.went(observe.Merged, "")
+				e.Must(errors.Join(inOneBatch(e, moving(1), moving(2), moving(3))...))
+				require.Zero(e, e.Int("SELECT count(*) FROM funds WHERE id BETWEEN 1 AND 3 AND moves <> 2"))
+				require.Equal(e, 4, counter.went(observe.Merged, "")+counter.went(observe.InTurn, "hidden triggers")-merged, counter)
+				end()
+				e.Must(waits[0]())
+			})
+		})
+	}
+}
+
+func rollingBack(e *env, tx *sql.Tx) func() { return func() { e.Must(tx.Rollback()) } }
+
+func TestABatchMakesNoDeadlockWithATransactionThatLocksAParentAndThenAnotherCallsRow(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		withFunds(e, 9)
+		e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
+		outside, release := e.Hold(holdFund(9)), occupyLane(e)
+		e.SetTurn(2 * time.Second)
+		waits := enqueueAll(e, []combinedCall{postingTo(9, 5), moving(1)})
+		release()
+		e.AwaitWaiters(1)
+		e.Exec(outside, "UPDATE funds SET moves = moves + 10 WHERE id = 1")
+		e.Must(errors.Join(outside.Commit(), waits[0](), waits[1]()))
+		require.EqualValues(e, 11, fund(e, 1).Moves)
+	})
+}
+
+func TestABatchIsBoundedInBytes(t *testing.T) {
+	harness.On(t, harness.Standard(harness.Plain), func(e *env) {
+		e.AddHostileTables()
+		e.Alter(e.Pick("SELECT", "ALTER TABLE invoice_lines MODIFY label mediumtext NOT NULL"))
+		counter, store := withFunds(e, 0), hostile.New(e.Runner)
+		requireBounded(e, counter, store, func(tx *hostile.CombinedTx, line hostile.InsertInvoiceLineParams) { tx.InvoiceLines.Insert(line) })
+		requireBounded(e, counter, store, func(tx *hostile.CombinedTx, line hostile.InsertInvoiceLineParams) {
+			tx.InvoiceLines.InsertThen(hostile.InsertInvoiceLineParams{Invoice: -1 - line.Invoice}, func(hostile.InvoiceLine) error {
+				tx.InvoiceLines.Insert(line)
+				return nil
+			})
+		})
+	})
+}
+
+func requireBounded(e *env, counter *commitCounter, store *hostile.Store, insert func(*hostile.CombinedTx, hostile.InsertInvoiceLineParams)) {
+	const calls, each = 24, 512 << 10
+	e.Exec(e.Other, "DELETE FROM invoice_lines")
+	release := harness.OccupyWith(e, func(hold func() error) error {
+		return store.CombinedTx(e.Ctx, hostile.CombinedKeys{}, func(*hostile.CombinedTx) error { return hold() })
+	})
+	wait := harness.Go(func() error {
+		return errors.Join(harness.Together(calls, func(i int) error {
+			return store.CombinedTx(e.Ctx, hostile.CombinedKeys{}, func(tx *hostile.CombinedTx) error {
+				insert(tx, hostile.InsertInvoiceLineParams{Invoice: int64(i), Label: strings.Repeat("x", each)})
+				return nil
+			})
+		})...)
+	})
+	e.AwaitInProcess("all are queued", func() bool { return e.Queued() == calls })
+	release()
+	e.Must(wait())
+	require.EqualValues(e, calls*each, e.Int("SELECT sum(length(label)) FROM invoice_lines"))
+	require.InDelta(e, 10, counter.largest.Load(), 6)
+}
+
+func TestEventsNameTheTableThatACallWaitedForAndWhyItRanSingly(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		counter := withFunds(e, 1)
+		e.Exec(e.Other, "INSERT INTO shelves (room, place) VALUES ('a', 1)")
+		key := books.ShelfKey{Room: "a", Place: 1}
+		stocking := combinedCall{keys: books.CombinedKeys{Shelves: []books.ShelfKey{key}}, fn: func(tx *books.CombinedTx) error { return errorOf(tx.Shelves.AddItems(key, 1)) }}
+		e.Must(stocking.run(e.Ctx, e))
+		stocking.opts = []retry.Option{retry.Isolation(sql.LevelReadCommitted)}
+		e.Must(stocking.run(e.Ctx, e))
+		require.Equal(e, "map[shelves in_turn (what sets writes of shelves):1 shelves singly (it has Isolation or ReadOnly):1]", counter.String())
+	})
+}
+
+func TestOfCombinedCallsThatGetOrInsertOneRowOneCreatesIt(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		counter := withFunds(e, 1)
+		var creators atomic.Int64
+		using := func(id int64) combinedCall {
+			return onFunds(func(tx *books.CombinedTx) error {
+				_, created, err := tx.Funds.GetOrInsert(books.InsertFundParams{ID: id})
+				if created {
+					tx.AfterCommit(func(context.Context) { creators.Add(1) })
+				}
+				return errors.Join(err, errorOf(tx.Funds.AddMoves(id, 1)))
+			}, id)
+		}
+		e.Must(errors.Join(inOneBatch(e, using(7), using(7), using(8), using(7))...))
+		require.Equal(e, []int64{2, 2, 3}, []int64{counter.commits.Load(), creators.Load(), int64(fund(e, 7).Moves)}, counter)
+
+		e.SetTurn(2 * time.Second)
+		runners := []*retry.Runner{e.Runner, e.RunnerOn(e.DB, retry.Config{}), e.RunnerOn(e.DB, retry.Config{})}
+		e.Must(errors.Join(harness.Together(18, func(i int) error { return using(int64(10+i%2)).runOn(e.Ctx, runners[i%3]) })...))
+		require.Equal(e, []int64{4, 18}, []int64{creators.Load(), e.Int("SELECT sum(moves) FROM funds WHERE id >= 10")})
+	})
+}
+
+func TestABatchStaysBelow64Subtransactions(t *testing.T) {
+	const logging = "BEGIN INSERT INTO written DEFAULT VALUES; EXCEPTION WHEN others THEN NULL; END;"
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+		counter := withFunds(e, 1)
+		var opening []combinedCall
+		for id := range int64(80) {
+			opening = append(opening, onFunds(func(tx *books.CombinedTx) error {
+				return errorOf2(tx.Funds.GetOrInsert(books.InsertFundParams{ID: 10 + id}))
+			}, 10+id))
+		}
+		e.Alter("CREATE TABLE written (tx timestamptz DEFAULT now()); ALTER TABLE funds ADD tx timestamptz DEFAULT now();" +
+			trigger{table: "funds", when: "AFTER UPDATE", postgres: logging}.sql(e))
+		e.Must(errors.Join(slices.Concat(inOneBatch(e, opening...), inOneBatch(e, slices.Repeat([]combinedCall{moving(1)}, 80)...))...))
+		require.Equal(e, 160, counter.went(observe.InTurn, ""), counter)
+		for _, table := range []string{"funds WHERE id >= 10", "written"} {
+			require.Less(e, e.Int("SELECT max(n) FROM (SELECT count(DISTINCT xmin::text) AS n FROM "+table+" GROUP BY tx) AS each_one"), int64(64))
+		}
+	})
+}
+
+func errorOf2[A, B any](_ A, _ B, err error) error { return err }
