@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/record"
-	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
@@ -30,7 +29,7 @@ type CombinedTx struct {
 type way interface {
 	get(place int) (record.Row, error)
 	getOrInsert(place int, row table.NewRow) (_ record.Row, created bool, _ error)
-	write(place int, w *store.OneWrite) error
+	write(place int, w *table.OneWrite) error
 	// insert sees to it that next, if it is set, gets the stored row.
 	insert(table *Table, row table.NewRow, next *then) error
 	setReceipt(receipt []byte) error
@@ -205,7 +204,7 @@ func (t CombinedTable) Modify(key any, callback func(row any) error, stored any)
 		defer func() { t.tx.phase = inCallback }()
 		return t.table.Edit(cells, callback)
 	}
-	return value.ResetOn(stored, t.tx.way.write(place, &store.OneWrite{Key: k, Edit: edit, Keep: t.table.Into(stored)}))
+	return value.ResetOn(stored, t.tx.way.write(place, &table.OneWrite{Key: k, Edit: edit, Keep: t.table.Into(stored)}))
 }
 
 // Add adds to an integer counter.

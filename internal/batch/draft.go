@@ -7,7 +7,6 @@ import (
 
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/record"
-	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -135,7 +134,7 @@ func (d *draft) getOrInsert(place int, _ table.NewRow) (_ record.Row, created bo
 	return row, false, err
 }
 
-func (d *draft) write(place int, w *store.OneWrite) error {
+func (d *draft) write(place int, w *table.OneWrite) error {
 	place = d.rows[place].same
 	row := &d.rows[place]
 	if d.tx != nil && w.Edit != nil && row.table.rules.HasRunningClock() { // Unlike a lone Modify, it cannot be given its row again later.

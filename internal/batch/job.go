@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/method"
-	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 )
 
@@ -18,7 +17,7 @@ type job struct {
 	// partition is set for a CombinedTx.
 	partition string
 	// A job is either one write of its only row, or the callback of a CombinedTx.
-	write    *store.OneWrite
+	write    *table.OneWrite
 	callback func(*CombinedTx) error
 	// hooks are what the latest run of the callback has registered.
 	hooks []func(context.Context)

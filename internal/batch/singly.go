@@ -137,7 +137,7 @@ func (s *singly) insertUnlessTaken(place int, row table.NewRow) (cells record.Ro
 	return cells, created && err == nil, err
 }
 
-func (s *singly) write(place int, w *store.OneWrite) error {
+func (s *singly) write(place int, w *table.OneWrite) error {
 	row, err := s.get(place)
 	if err != nil {
 		return err

@@ -105,7 +105,7 @@ func (s *stepwise) run(d *draft) (err error) {
 	if w := s.job.write; w == nil {
 		s.job.hooks, err = s.job.runIn(s)
 	} else {
-		err = s.write(0, &store.OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
+		err = s.write(0, &table.OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
 			if d.hasEdited && slices.EqualFunc(d.steps[0].before.Cells, row.Cells, value.SameCell) {
 				return d.edited, nil
 			}
@@ -145,8 +145,8 @@ func (s *stepwise) admit(p *Table, values func(place int) any) error {
 	return err
 }
 
-func (s *stepwise) write(place int, w *store.OneWrite) error {
-	return s.singly.write(place, &store.OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
+func (s *stepwise) write(place int, w *table.OneWrite) error {
+	return s.singly.write(place, &table.OneWrite{Key: w.Key, Keep: w.Keep, Edit: func(row record.Row) ([]table.Change, error) {
 		changes, err := w.ChangesTo(row)
 		if err != nil {
 			return nil, err

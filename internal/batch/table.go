@@ -50,7 +50,7 @@ func (t *Table) call(scope *txn.Scope, operation string, work txn.Func) *method.
 
 // Await returns when a write of one row may go to the server. If the call has its outcome instead, from
 // a batch or by giving up, served is set. w is needed only if the route allows a batch. The turn may be nil.
-func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options *method.Options, w *store.OneWrite) (_ *combine.Turn, served bool, _ error) {
+func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options *method.Options, w *table.OneWrite) (_ *combine.Turn, served bool, _ error) {
 	if err := options.Check(); err != nil || r.Queue == route.NoQueue {
 		return nil, err != nil, err
 	}

@@ -25,7 +25,7 @@ func (t Table) Modify(ctx context.Context, pointer any, callback func(model any)
 			return err
 		}
 		edit := func(row record.Row) ([]table.Change, error) { return u.rows.Edit(row, callback) }
-		m := &modification{use: u, job: store.OneWrite{Key: key, Edit: edit, Keep: u.rows.Into(stored)}, locks: !u.rows.TrustsVersion}
+		m := &modification{use: u, job: table.OneWrite{Key: key, Edit: edit, Keep: u.rows.Into(stored)}, locks: !u.rows.TrustsVersion}
 		r := u.route(ctx, route.Call{Operation: route.Modify})
 		defer u.queues.LeaveCrowd(u.queues.JoinCrowd())
 		turn, served, err := u.queues.Await(ctx, r, key, u.options, &m.job)
@@ -45,7 +45,7 @@ func (t Table) Modify(ctx context.Context, pointer any, callback func(model any)
 // A modification is a Modify that no batch has served.
 type modification struct {
 	*use
-	job  store.OneWrite
+	job  table.OneWrite
 	call *method.Call
 	// turn is nil in the caller's transaction.
 	turn *combine.Turn

@@ -125,9 +125,3 @@ func (t Shaped) WhyNotMerged(row table.NewRow) string {
 	}
 	return t.Rules.Insert
 }
-
-// MayBeLarge reports whether a column's type has no limit to its size.
-func (t *Table) MayBeLarge() bool {
-	unbounded := []value.Type{value.Text, value.Bytes, value.JSON}
-	return slices.ContainsFunc(t.Columns, func(c *table.Column) bool { return c.Size == 0 && slices.Contains(unbounded, c.Type) })
-}

@@ -4,6 +4,8 @@ import (
 	"database/sql/driver"
 	"slices"
 	"strings"
+
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // Rules are what the catalog says of all that looks at a table's rows as they are written. A reason names a trigger, a constraint or the like.
@@ -86,3 +88,9 @@ func (key ForeignKey) ParentOf(values func(place int) any) []any {
 
 // At returns the row's value for the column in a place.
 func (row NewRow) At(place int) any { return row.Values[place] }
+
+// MayBeLarge reports whether a column's type has no limit to its size.
+func (t *Table) MayBeLarge() bool {
+	unbounded := []value.Type{value.Text, value.Bytes, value.JSON}
+	return slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Size == 0 && slices.Contains(unbounded, c.Type) })
+}

@@ -3,8 +3,8 @@ package suite
 import (
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,8 +23,8 @@ import (
 var postgresPlain = harness.Only(harness.Plain, sqlock.PostgreSQL)
 
 func TestACombinedCallSeesWhatATriggerDidThoughALaterWriteUndoesIt(t *testing.T) {
-	const flag = "NEW.label = CASE WHEN NEW.moves < 0 THEN 'overdrawn' ELSE 'none' END;"
-	const unflag = "UPDATE funds SET moves = 0 WHERE id = NEW.fund_id;"
+	const flag = "NEW.label = CASE WHEN NEW.moves = OLD.moves THEN NEW.label WHEN NEW.moves < 0 THEN 'overdrawn' ELSE 'none' END;"
+	const unflag = "UPDATE funds SET label = 'none' WHERE id = NEW.fund_id;"
 	for name, undo := range map[string]combinedCall{"a counter": onFunds(func(tx *books.CombinedTx) error {
 		return errorOf(tx.Funds.AddMoves(1, 2))
 	}, 1), "another table's trigger": postingTo(1, 1)} {
@@ -46,27 +46,25 @@ func TestACombinedCallSeesWhatATriggerDidThoughALaterWriteUndoesIt(t *testing.T)
 
 func TestAModifyThatHasToRunStepwiseKeepsWhatATriggerOfAnotherRowDid(t *testing.T) {
 	harness.On(t, postgresPlain, func(e *env) {
-		const callers = 40 // Enough for calls on different rows to share a transaction.
-		withFunds(e, callers)
-		e.Alter("ALTER TABLE funds ALTER label DROP NOT NULL; UPDATE funds SET label = id; ALTER TABLE funds ADD UNIQUE (label);" +
-			trigger{table: "funds", when: "AFTER UPDATE", postgres: "UPDATE funds SET moves = moves + 1 WHERE id = 1 AND NEW.id <> 1;"}.sql(e))
-		funds := books.New(e.Runner).Funds
-		e.Must(errors.Join(harness.Together(callers, func(i int) error {
-			for n := range 5 {
-				id := int64(1 + min(i%4, 1)*i) // Every fourth caller has the first fund.
-				_, err := funds.Modify(e.Ctx, id, func(f *books.Fund) error {
-					if f.Moves++; id == 1 {
-						f.Label = fmt.Sprint("l", i, "/", n)
-					}
-					return nil
-				})
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})...))
-		require.EqualValues(e, 5*callers, fund(e, 1).Moves)
+		const crowd = 13 // With one more than half the pool, calls on different rows share a transaction.
+		withFunds(e, 2+crowd)
+		e.Alter("UPDATE funds SET label = id; ALTER TABLE funds ADD UNIQUE (label);" +
+			trigger{table: "funds", when: "AFTER UPDATE", postgres: "UPDATE funds SET moves = moves + 100 WHERE id = 1 AND NEW.id = 2;"}.sql(e))
+		e.SetTurn(time.Hour)
+		funds, gate := books.New(e.Runner).Funds, harness.NewGate()
+		var entered atomic.Int64
+		var waits []func() error
+		for n := range int64(crowd) {
+			waits = append(waits, harness.Go(func() error {
+				return errorOf(funds.Modify(e.Ctx, 3+n, func(*books.Fund) error { entered.Add(1); gate.Pass(); return nil }))
+			}))
+			e.AwaitInProcess("the call has come", func() bool { return entered.Load() > n })
+		}
+		child := harness.Enqueue(e.Ctx, e, modifying(funds, 2, func(f *books.Fund) error { f.Moves++; return nil }))
+		parent := harness.Enqueue(e.Ctx, e, modifying(funds, 1, func(f *books.Fund) error { f.Moves, f.Label = f.Moves+1, "new"; return nil }))
+		gate.Open()
+		e.Must(errors.Join(append(awaitAll(waits), errorOf(child()), errorOf(parent()))...))
+		require.EqualValues(e, 101, fund(e, 1).Moves)
 	})
 }
 

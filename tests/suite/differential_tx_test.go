@@ -226,7 +226,7 @@ func hostileSets(e *env) []hostileSet {
 		hostileSet{name: "policies", rowsOnly: true, onWallets: true, way: observe.InTurn, reason: "row security", add: countLines + `
 			ALTER TABLE wallets ENABLE ROW LEVEL SECURITY; CREATE POLICY odd ON wallets USING (true) WITH CHECK (lines() % 4 <> 3);
 			ALTER TABLE invoice_lines ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON invoice_lines USING (true) WITH CHECK (lines() < 6)`},
-		hostileSet{name: "functions in a default and a CHECK", onWallets: true, way: observe.InTurn, reason: "the ", add: countLines + `
+		hostileSet{name: "functions in a default and a CHECK", onWallets: true, way: observe.InTurn, reason: "the default of place", add: countLines + `
 			ALTER TABLE invoice_lines ALTER place SET DEFAULT lines(); ALTER TABLE wallets ADD CONSTRAINT in_step CHECK (units + lines() <> 9) NOT VALID`},
 		hostileSet{name: "a trigger that knows its transaction", onWallets: true, way: observe.Singly, reason: "xmin", add: trigger{
 			table: "wallets", when: "BEFORE UPDATE",
