@@ -96,6 +96,8 @@ generate: bin/sqlock
 
 tools: $(LINT) $(APIDIFF)
 
+# The linter's cache has absolute paths, so it would report another checkout's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(LINT)
 	go vet -tags cluster,partition $(PACKAGES)
 	$(LINT) run --build-tags cluster,partition $(PACKAGES)
