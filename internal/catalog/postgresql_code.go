@@ -46,7 +46,7 @@ WHERE relname = ANY (ARRAY (TABLE names)) AND relnamespace IN (TABLE spaces)`
 // postgresOwnTypes is an array of the types of own's columns, and of those that they are made from.
 const postgresOwnTypes = `ARRAY (WITH RECURSIVE types (id) AS (SELECT atttypid FROM pg_attribute WHERE attrelid = own.oid AND attnum > 0
 	UNION SELECT unnest(ARRAY[typbasetype, typelem] || ARRAY (SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid))
-		FROM types JOIN pg_type ON pg_type.oid = id) TABLE types)`
+		FROM types JOIN pg_type ON pg_type.oid = id) SELECT id FROM types WHERE id <> 0)`
 
 // maxCodeDepth is how many names deep the code is followed.
 const maxCodeDepth = 12
