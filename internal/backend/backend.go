@@ -174,6 +174,15 @@ type Reply struct {
 	Result sql.Result
 }
 
+// Wrote reports whether the reply is to a write of so many rows.
+func (r Reply) Wrote(rows int) bool {
+	if r.Result == nil {
+		return false
+	}
+	written, err := r.Result.RowsAffected()
+	return err == nil && written == int64(rows)
+}
+
 // A Tagged result also has the text with which PostgreSQL ended the statement, such as "UPDATE 3".
 type Tagged interface{ CommandTag() string }
 

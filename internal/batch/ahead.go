@@ -59,8 +59,11 @@ func (b *batch) prepareInserts(ctx context.Context, f *flight, accepted []*membe
 		return f.send(ctx)
 	}
 	var inserts []draftInsert
+	var owners []*member
 	for _, m := range accepted {
-		inserts = append(inserts, m.draft.inserts...)
+		for _, insert := range m.draft.inserts {
+			inserts, owners = append(inserts, insert), append(owners, m)
+		}
 	}
-	return b.holdParentsOf(ctx, inserts)
+	return b.holdParentsOf(ctx, inserts, func(i int) { owners[i].unknown = lacksParent })
 }

@@ -136,7 +136,7 @@ func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) er
 
 // draftFor returns a draft that is yet to run, unless it already says why it cannot.
 func (b *batch) draftFor(ctx context.Context, m *member) (*draft, error) {
-	d := &draft{job: m.job, rows: make([]draftRow, len(m.job.rows))}
+	d := &draft{job: m.job, rows: make([]draftRow, len(m.job.rows)), unknown: m.unknown}
 	m.rows = make([]*lockedRow, 0, len(d.rows))
 	for _, named := range m.job.rows {
 		row := b.rows[rowID{named.table, named.id}]
@@ -172,6 +172,11 @@ func (b *batch) refresh(ctx context.Context, row *lockedRow) error {
 
 // judgeInserts completes a draft with what the catalog says of the tables that it inserts into.
 func (b *batch) judgeInserts(ctx context.Context, d *draft) error {
+	if reason := b.lane.table.queues.Suspects.Reason(d.job.uses(d.inserts)); reason != "" && len(d.inserts) > 0 {
+		d.singly = reason
+		return nil
+	}
+	b.inserts = append(b.inserts, d.inserts...)
 	for _, insert := range d.inserts {
 		table, err := b.table(ctx, insert.table)
 		if err != nil {

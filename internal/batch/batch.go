@@ -37,8 +37,9 @@ type batch struct {
 	// changes have not yet been sent to the server.
 	rows    map[rowID]*lockedRow
 	changed []*lockedRow
-	// waves has the inserts that were merged.
-	waves []wave
+	// inserts has all those of the drafts, and waves those that were merged.
+	inserts []draftInsert
+	waves   []wave
 	// added has the rows that were inserted for InsertThen, and so need no lock to be parents.
 	added map[rowID]bool
 	// turns counts how often the server has run what may have changed any row, and catches the writes whose triggers catch exceptions.
@@ -93,6 +94,8 @@ type member struct {
 	rows    []*lockedRow
 	draft   *draft
 	receipt []byte
+	// unknown is why it has to run stepwise, if that showed only after its draft had run.
+	unknown string
 
 	fate fate
 	// err is the refusal of a call that is served, or the lane for one that is sent away.
@@ -166,7 +169,10 @@ func (l lane) serve(ctx context.Context, queue *combine.Batch) {
 		return b.run(ctx)
 	})
 	c.Own.MaxAttempts = 1
-	err = b.settled(ctx, c.Run(ctx))
+	err = c.Run(ctx)
+	if b.mayCommit {
+		err = l.table.runner.SettleShared(ctx, b.shares, err)
+	}
 }
 
 // run returns nil if the transaction may commit.
@@ -190,22 +196,6 @@ func (b *batch) run(ctx context.Context) error {
 		return ctx.Err()
 	}
 	return nil
-}
-
-// settled returns the transaction's outcome. If the reply to COMMIT was lost and the transaction
-// had no token of its own, it uses a member's idempotency key to find out whether it committed.
-func (b *batch) settled(ctx context.Context, err error) error {
-	on := b.lane.table.runner
-	var doubt *sqlock.CommitUnknownError
-	if !b.mayCommit || on.HasLedger() || !errors.As(err, &doubt) {
-		return err
-	}
-	for _, share := range b.shares {
-		if share.Commits {
-			return on.Settle(ctx, 1, share.Token, doubt)
-		}
-	}
-	return err
 }
 
 // describe completes the batch's event. Its way is the slowest of the calls that it has served or, if there are none, singly.
@@ -268,17 +258,6 @@ func (b *batch) verdict(m *member, err error) (combine.Verdict, error) {
 		return combine.Alone, nil
 	}
 	return combine.Split, nil
-}
-
-// promptly runs statements that serve several calls, and abandons the batch if they are stuck. They may be waiting for
-// one call's key or table. work is how long they may take beyond a few of the batch's other steps.
-func (b *batch) promptly(work time.Duration, send func() error) error {
-	const steps = 4
-	defer b.queue.AbandonIfStuck(steps*b.pace + work)()
-	began := time.Now()
-	err := send()
-	b.pace = max(b.pace, time.Since(began))
-	return err
 }
 
 // holdAcrossNodes is for the rows of each call that names a row and leaves it as it is. The others' writes reach the cluster anyway.

@@ -12,9 +12,11 @@ import (
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
-	"github.com/sqlock/sqlock/internal/value"
 	"github.com/sqlock/sqlock/observe"
 )
+
+// MaxKeys is the most rows that a call may name and still share a batch.
+const MaxKeys = maxBatchKeys / 4
 
 // maxMoves is how often a call goes on to the lane of a held row. After that it runs singly, where it cannot starve.
 const maxMoves = 8
@@ -25,18 +27,6 @@ type Named struct {
 	Keys  []table.Key
 }
 
-// IsUnwieldy reports whether the keys are too many for a batch, or whether one of them would have the driver run users' code there.
-func IsUnwieldy(named []Named) bool {
-	n := 0
-	for _, rows := range named {
-		n += len(rows.Keys)
-		if slices.ContainsFunc(rows.Keys, func(key table.Key) bool { return slices.ContainsFunc(key.Values, value.IsOpaque) }) {
-			return true
-		}
-	}
-	return n > maxBatchKeys/4
-}
-
 // RunCombined runs a CombinedTx, which queues in a lane of t unless one of its rows is busy.
 func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, options *method.Options, callback func(*CombinedTx) error) error {
 	j := &job{options: options, callback: callback, partition: t.runner.Pool().CatalogPartition(ctx)}
@@ -44,6 +34,7 @@ func (t *Table) RunCombined(ctx context.Context, r route.Route, named []Named, o
 	if r.Queue == route.NoQueue {
 		return t.runner.Do(ctx, *options.Plain(), j.runSingly)
 	}
+	r = r.Unless(t.queues.Suspects.Reason(j.uses(nil)))
 	waiting, held := newWait(ctx, t.runner.Pool().PartitionOf(ctx), r, options), j.rows
 	if r.Batch {
 		var err error

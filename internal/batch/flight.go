@@ -55,10 +55,7 @@ func (f *flight) work(statements int) time.Duration {
 // counts returns a check that a write has stored n rows.
 func counts(n int, otherwise func() error) func(backend.Reply) error {
 	return func(reply backend.Reply) error {
-		if reply.Result == nil {
-			return otherwise()
-		}
-		if written, err := reply.Result.RowsAffected(); err != nil || written != int64(n) {
+		if !reply.Wrote(n) {
 			return otherwise()
 		}
 		return nil

@@ -61,20 +61,11 @@ func (b *batch) take(admit func(*job) bool) *member {
 	m := &member{call: call, job: call.Job.(*job), number: len(b.members), account: account{way: observe.Merged}}
 	for _, row := range m.job.rows {
 		if b.rows[rowID{row.table, row.id}] == nil {
-			b.bytes += row.table.usualRowSize()
+			b.bytes += row.table.queues.Rows.Usual(row.table.MayBeLarge)
 		}
 	}
 	b.members, b.named = append(b.members, m), b.named+len(m.job.rows)
 	return m
-}
-
-// usualRowSize takes a table that no batch has read to have large rows, if its types allow those.
-func (t *Table) usualRowSize() int {
-	const large = 16 << 10
-	if size := int(t.rowSize.Load()); size > 0 || !t.MayBeLarge() {
-		return size
-	}
-	return large
 }
 
 func (b *batch) takeAll(admit func(*job) bool) {
@@ -190,7 +181,7 @@ func (b *batch) keep(table *lockedTable, named namedRow, m *store.Match) {
 	if b.rows[own] == nil {
 		cells := m.Row.First(len(table.Columns))
 		b.rows[own] = &lockedRow{table: table, key: m.Key, stored: cells, latest: cells}
-		table.rowSize.Store((table.rowSize.Load()*7 + int64(value.SizeOfAll(cells.Cells))) / 8)
+		table.queues.Rows.Note(value.SizeOfAll(cells.Cells))
 	}
 	b.rows[spelling] = b.rows[own]
 }

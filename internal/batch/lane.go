@@ -44,11 +44,7 @@ type wait struct {
 	ctx       context.Context
 	hasKey    bool
 	partition string
-	// until is when the call loses its patience. It is zero if only its context ends the wait.
-	until time.Time
-	// lockTimeout is the call's LockTimeout, until that starts to count down in a row's
-	// lane. In other lanes the call waits for no lock of its own.
-	lockTimeout time.Duration
+	patience  lanes.Patience
 	// singly is why no batch may serve a call of a kind that batches serve.
 	singly string
 }
@@ -58,12 +54,11 @@ func newWait(ctx context.Context, partition string, r route.Route, options *meth
 	if r.Combines {
 		w.singly = r.Reason
 	}
+	var lockTimeout time.Duration
 	if options != nil {
-		w.lockTimeout = options.LockTimeout
+		lockTimeout = options.LockTimeout
 	}
-	if _, bounded := ctx.Deadline(); !bounded {
-		w.until = time.Now().Add(lanes.MaxWait)
-	}
+	w.patience = lanes.NewPatience(ctx, lockTimeout)
 	return w
 }
 
@@ -79,12 +74,7 @@ func (w *wait) isBusy(l lane) bool {
 func (w *wait) in(l lane, j *job, takesNoTurn bool) (_ *combine.Turn, served bool, _ error) {
 	on := l.table.runner
 	queued := &combine.Call{Job: j, TakesNoTurn: takesNoTurn, Grace: lanes.OutcomeGrace + on.SettleTime(w.hasKey)}
-	if w.lockTimeout > 0 && l.kind != lanes.Mixed {
-		w.until, w.lockTimeout = time.Now().Add(w.lockTimeout), 0
-	}
-	if !w.until.IsZero() {
-		queued.Patience = max(time.Until(w.until), time.Nanosecond)
-	}
+	queued.Patience = w.patience.Enter(l.kind)
 	if j != nil {
 		queued.Serve = l.serve
 	}

@@ -14,12 +14,11 @@ import (
 
 const lacksParent = "a parent row that is held or missing"
 
-// holdParents locks the parents of some rows, and reports which rows lack one. A write that waited for its parent would
-// hold other calls' rows meanwhile, and InnoDB would see a deadlock in that before the batch could give up.
+// holdParents locks the parents of some rows, and reports which rows lack one. A write that waited for its parent would hold other calls' rows meanwhile.
 func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(place int) any) (lacks []bool, _ error) {
 	lacks = make([]bool, len(rows))
 	for _, key := range t.rules.Parents {
-		if !key.Lockable {
+		if !t.queues.LocksParent(key) {
 			continue
 		}
 		held, ids := b.heldBy(key), make([]string, len(rows))
@@ -63,25 +62,29 @@ func (b *batch) holds(t *lockedTable, key []any) bool {
 	return b.added[id] || b.rows[id] != nil && !b.rows[id].missing
 }
 
-// holdParentsOf comes before inserts are sent in turn. A parent that is yet to be inserted is missing, so such calls then run stepwise.
-func (b *batch) holdParentsOf(ctx context.Context, inserts []draftInsert) error {
+// holdParentsOf comes before inserts are sent in turn. It tells lacking the place of each one that
+// lacks a parent. That may be a row which is yet to be inserted, so its call has to run stepwise.
+func (b *batch) holdParentsOf(ctx context.Context, inserts []draftInsert, lacking func(place int)) (outcome error) {
 	for _, t := range b.tables {
 		var rows []func(int) any
-		for _, insert := range inserts {
+		var places []int
+		for i, insert := range inserts {
 			if insert.table == t.Table {
-				rows = append(rows, insert.row.At)
+				rows, places = append(rows, insert.row.At), append(places, i)
 			}
 		}
 		lacks, err := b.holdParents(ctx, t, rows)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(lacks, true) {
-			t.surprise.Learn(lacksParent)
-			return errShowAgain
+		for i, lacksOne := range lacks {
+			if lacksOne {
+				lacking(places[i])
+				outcome = errShowAgain
+			}
 		}
 	}
-	return nil
+	return outcome
 }
 
 // checkParents comes before a wave is sent. It sends away the calls whose rows lack a parent, or have one that only a later call adds.
@@ -95,7 +98,7 @@ func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome er
 	}
 	for _, key := range w.table.rules.Parents {
 		adders := b.addersOf(key)
-		if len(adders) > 0 && key.Lockable { // The parents have to be there to be locked.
+		if len(adders) > 0 && w.table.queues.LocksParent(key) { // The parents have to be there to be locked.
 			if err := f.send(ctx); err != nil {
 				return err
 			}

@@ -30,7 +30,7 @@ func (b *batch) table(ctx context.Context, p *Table) (*lockedTable, error) {
 		}
 	}
 	t := &lockedTable{Table: p}
-	stop := b.queue.AbandonIfStuck(catalogTime + 8*b.pace)
+	stop := b.queue.AbandonIfStuck(catalogTime+8*b.pace, b.blamer())
 	err := p.Confirm(ctx, b.scope, store.Need{})
 	if err == nil {
 		t.shaped, err = p.Shaped(ctx, b.scope)

@@ -48,7 +48,7 @@ func (s *script) addCall(ctx context.Context, m *member) (err error) {
 			return err
 		}
 		inserts = d.inserts[known:]
-		if err := s.batch.holdParentsOf(ctx, inserts); err != nil {
+		if err := s.batch.holdParentsOf(ctx, inserts, func(i int) { inserts[i].table.surprise.Learn(lacksParent) }); err != nil {
 			return err
 		}
 	}

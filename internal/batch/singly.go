@@ -53,6 +53,14 @@ func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
 		}
 	}
 	hooks, err := j.runIn(s)
+	if ctx.Err() == nil && !errors.Is(err, sqlock.ErrLocked) {
+		for _, row := range j.rows {
+			row.table.queues.Suspects.ClearTable(j.partition, row.table.Name)
+		}
+		for p := range s.inserted {
+			p.queues.Suspects.ClearTable(j.partition, p.Name)
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -75,6 +75,7 @@ func (b *batch) runStepwise(ctx context.Context, m *member) error {
 	})
 	switch {
 	case !returned && (!ended.Load() || outcome == nil): // It will run again, so what it has written must not commit.
+		b.blamer()()
 		b.queue.Abandon()
 		return ctx.Err()
 	case b.scope.Failed():

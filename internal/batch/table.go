@@ -6,7 +6,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/combine"
@@ -23,25 +22,21 @@ import (
 type Table struct {
 	*store.Table
 	runner *runner.Runner
-	// acrossRows lets calls on different rows share a transaction.
-	acrossRows bool
-	queues     *lanes.Set
+	queues *lanes.Set
 	// surprise has calls run stepwise, since a batch has foreseen wrongly what the server would do to the table.
 	// thensInTurn has them run in turn, since a function given to InsertThen has added a row that cannot be merged.
 	// insertFailed has merged inserts go under savepoints, which cost round trips.
 	surprise, thensInTurn, insertFailed lanes.Lesson
-	// rowSize is about how many bytes the rows had that a batch last read.
-	rowSize atomic.Int64
 }
 
 // NewTable gives a table its queues.
 func NewTable(on *runner.Runner, rows *store.Table, acrossRows bool) *Table {
-	return &Table{Table: rows, runner: on, acrossRows: acrossRows, queues: lanes.NewSet(on.Pool())}
+	return &Table{Table: rows, runner: on, queues: lanes.NewSet(on.Pool(), acrossRows)}
 }
 
 // Revised returns the table with other column types, and the same queues.
 func (t *Table) Revised(r *catalog.Revision) *Table {
-	return &Table{Table: t.Table.Revised(r), runner: t.runner, acrossRows: t.acrossRows, queues: t.queues}
+	return &Table{Table: t.Table.Revised(r), runner: t.runner, queues: t.queues}
 }
 
 func (t *Table) call(scope *txn.Scope, operation string, work txn.Func) *method.Call {
@@ -64,6 +59,7 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 			return turn, false, nil
 		}
 	}
+	r = r.Unless(t.queues.Suspects.Reason((&job{options: options}).uses(nil)))
 	waiting := newWait(ctx, partition, r, options)
 	if !r.Batch {
 		return waiting.in(own, nil, false)
@@ -82,17 +78,5 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 	return waiting.in(own, j, false)
 }
 
-// JoinCrowd counts a call until LeaveCrowd is given the result.
-func (t *Table) JoinCrowd() (joined bool) {
-	if t.acrossRows {
-		t.queues.Crowd.Join()
-	}
-	return t.acrossRows
-}
-
-// LeaveCrowd ends what JoinCrowd began.
-func (t *Table) LeaveCrowd(joined bool) {
-	if joined {
-		t.queues.Crowd.Leave()
-	}
-}
+// Crowd counts the table's calls of Modify and Add.
+func (t *Table) Crowd() *lanes.Crowd { return &t.queues.Crowd }

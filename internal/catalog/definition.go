@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // A Definition is a table as the server has it. The zero value stands for one that is missing, or may not be seen.
@@ -63,6 +64,22 @@ func (d *Definition) IsWithin(index UniqueKey, columns []*table.Column) bool {
 	return !slices.ContainsFunc(index.Columns, func(name string) bool {
 		return !slices.ContainsFunc(columns, func(c *table.Column) bool { return d.folded(c.Name) == name })
 	})
+}
+
+// UniqueValues names what a new row would take in each unique index for which it has all the values.
+func (d *Definition) UniqueValues(columns []*table.Column, row table.NewRow) (names []string) {
+	for name, index := range d.UniqueKeys {
+		var values []any
+		for _, c := range columns {
+			if slices.Contains(index.Columns, d.folded(c.Name)) && row.At(c.Index) != nil && !row.Leaves(c) && !row.AsksForNumber(c) {
+				values = append(values, row.At(c.Index))
+			}
+		}
+		if len(values) == len(index.Columns) && !index.Partial && !slices.ContainsFunc(values, value.IsOpaque) {
+			names = append(names, name+" "+value.Identity(values))
+		}
+	}
+	return names
 }
 
 // KeepsUnique reports whether an index keeps these columns unique. A partial one counts only in a table whose rows can be marked as deleted.

@@ -58,6 +58,8 @@ SELECT json_build_object(
 			'IsPlain', tgtype & 3 = 3 AND tgqual IS NULL AND tgattr::text = '' AND tgenabled <> 'R' AND proconfig IS NULL) ORDER BY tgname)
 		FROM family JOIN pg_trigger ON tgrelid = id JOIN pg_proc ON pg_proc.oid = tgfoid WHERE ` + postgresFires + `),
 	'Parents', (SELECT json_agg(json_build_object('Table', (SELECT relname FROM pg_class WHERE oid = confrelid),
+			'Lockable', (SELECT pg_table_is_visible(oid) AND NOT relrowsecurity AND NOT relispartition AND has_table_privilege(oid, 'SELECT')
+				AND has_any_column_privilege(oid, 'UPDATE') FROM pg_class WHERE oid = confrelid),
 			'Columns', (SELECT json_agg(attname ORDER BY n) FROM unnest(conkey) WITH ORDINALITY AS k (place, n)
 				JOIN pg_attribute ON attrelid = conrelid AND attnum = place),
 			'Referenced', (SELECT json_agg(attname ORDER BY n) FROM unnest(confkey) WITH ORDINALITY AS k (place, n)

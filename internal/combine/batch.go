@@ -290,10 +290,10 @@ func (b *Batch) timed(work func()) (func(), time.Duration) {
 }
 
 // AbandonIfStuck abandons the batch unless stop is called in time. It goes around statements that are expected to take
-// so long, and may be waiting for one call's key or table.
-func (b *Batch) AbandonIfStuck(expected time.Duration) (stop func() bool) {
+// so long, and may be waiting for one call's key or table. blame runs before the calls are let go.
+func (b *Batch) AbandonIfStuck(expected time.Duration, blame func()) (stop func() bool) {
 	limit := b.limits.stall() + time.Duration(b.Len())*b.limits.perCall() + expected
-	return time.AfterFunc(min(limit, b.limits.statement()), b.abandon).Stop
+	return time.AfterFunc(min(limit, b.limits.statement()), func() { blame(); b.abandon() }).Stop
 }
 
 // Abandon rolls the batch back, and has its calls run alone.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 )
@@ -12,7 +13,9 @@ type Syntax struct {
 	// WriteLock is the locking clause for the lock that an UPDATE takes anyway.
 	WriteLock            string
 	quoteMark, shareLock string
-	withSetting          func(setting, statement string) string
+	// keyShareLock is set if a foreign key takes a weaker lock than shareLock on its parent.
+	keyShareLock string
+	withSetting  func(setting, statement string) string
 }
 
 // Around is the SQL before and after a parameter.
@@ -47,6 +50,9 @@ func (s Syntax) QuoteTable(schema, name string) string {
 
 // A Lock says how rows are locked. The zero value is exclusive, and waits.
 type Lock struct{ Shared, NoKey, NoWait, SkipLocked bool }
+
+// ParentLock returns the end of a SELECT that locks the free rows as a foreign key would.
+func (s Syntax) ParentLock() string { return cmp.Or(s.keyShareLock, s.shareLock) + " SKIP LOCKED" }
 
 // LockClause returns the end of a SELECT that takes the lock.
 func (s Syntax) LockClause(lock Lock) (string, error) {

@@ -15,7 +15,7 @@ const (
 
 // A Crowd tells when a table with `combine: table` has so many calls under way that they would queue for connections.
 type Crowd struct {
-	// size returns how many calls may be under way before they count as a crowd.
+	// size returns how many calls may be under way before they count as a crowd. It is nil for other tables.
 	size  func() int
 	calls atomic.Int64
 	// seen is when there last was a crowd.
@@ -24,6 +24,9 @@ type Crowd struct {
 
 // Join counts a call until it leaves.
 func (c *Crowd) Join() {
+	if c.size == nil {
+		return
+	}
 	calls := c.calls.Add(1)
 	if seen := c.seen.Load(); (seen == nil || time.Since(*seen) > crowdLingers/2) && calls > 1 && calls > int64(c.size()) {
 		now := time.Now()
@@ -32,7 +35,11 @@ func (c *Crowd) Join() {
 }
 
 // Leave ends what Join began.
-func (c *Crowd) Leave() { c.calls.Add(-1) }
+func (c *Crowd) Leave() {
+	if c.size != nil {
+		c.calls.Add(-1)
+	}
+}
 
 // IsThere reports whether there is a crowd, or has just been one.
 func (c *Crowd) IsThere() bool {

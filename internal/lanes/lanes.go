@@ -15,8 +15,6 @@ const (
 	assumedPoolSize = 32
 	// defaultTurn is how long one turn may hold up a row's queue. The queue's other limits follow from it.
 	defaultTurn = 2 * time.Second
-	// MaxWait bounds the wait of a call that has neither a deadline nor a LockTimeout.
-	MaxWait = time.Minute
 	// OutcomeGrace is a little more than the time that COMMIT gets after its context has ended.
 	OutcomeGrace = 3500 * time.Millisecond
 )
@@ -37,13 +35,17 @@ const (
 type Set struct {
 	ByKind [kinds]combine.Queues
 	Crowd  Crowd
+	Rows   RowSize
+	// Suspects is shared by all the tables on a runner.
+	Suspects *Suspects
 }
 
 // Queues are those of all the tables on one runner. Only tests look at them from outside.
 type Queues struct {
-	turn   atomic.Int64
-	mu     sync.Mutex
-	tables []*Set
+	turn     atomic.Int64
+	suspects Suspects
+	mu       sync.Mutex
+	tables   []*Set
 }
 
 type queuesKey struct{}
@@ -72,9 +74,10 @@ func (all *Queues) Waiting() (n int) {
 	return n
 }
 
-// NewSet returns the queues for one more table.
-func NewSet(pool *txn.Pool) *Set {
-	all, q := QueuesOf(pool), new(Set)
+// NewSet returns the queues for one more table. acrossRows lets calls on different rows share a transaction.
+func NewSet(pool *txn.Pool, acrossRows bool) *Set {
+	all := QueuesOf(pool)
+	q := &Set{Suspects: &all.suspects}
 	share := func(parts int) int {
 		size := pool.Backend().Stats().Max
 		if size == 0 {
@@ -86,7 +89,9 @@ func NewSet(pool *txn.Pool) *Set {
 		return combine.Limits{Width: 1, AtServer: share(4), Turn: time.Duration(all.turn.Load())}
 	}
 	q.ByKind[Mixed].Limits = q.ByKind[Edit].Limits
-	q.Crowd.size = func() int { return min(share(2), maxUncrowded) }
+	if acrossRows {
+		q.Crowd.size = func() int { return min(share(2), maxUncrowded) }
+	}
 	q.ByKind[Write].Limits = func() combine.Limits {
 		return combine.Limits{Width: share(2), AtServer: share(2), Turn: time.Duration(all.turn.Load())}
 	}

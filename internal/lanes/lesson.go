@@ -5,6 +5,8 @@ import (
 	"time"
 )
 
+const lessonHolds = 10 * time.Second
+
 // A Lesson is a reason for a slower way that showed only when a batch had tried a faster one. It holds for a while.
 type Lesson struct{ last atomic.Pointer[learned] }
 
@@ -18,8 +20,7 @@ func (l *Lesson) Learn(reason string) { l.last.Store(&learned{time.Now(), reason
 
 // Reason is empty unless the lesson is recent.
 func (l *Lesson) Reason() string {
-	const holdsFor = 10 * time.Second
-	if last := l.last.Load(); last != nil && time.Since(last.at) < holdsFor {
+	if last := l.last.Load(); last != nil && time.Since(last.at) < lessonHolds {
 		return last.reason
 	}
 	return ""

@@ -9,6 +9,8 @@ import (
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/runner"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // Named is the rows of one table that a CombinedTx may use.
@@ -47,9 +49,21 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 				return err
 			}
 		}
-		r := route.Choose(u.describe(ctx, route.Call{Operation: route.CombinedTx, Unwieldy: batch.IsUnwieldy(rows)}), facts)
+		r := route.Choose(u.describe(ctx, route.Call{Operation: route.CombinedTx, Unwieldy: isUnwieldy(rows)}), facts)
 		return u.queues.RunCombined(ctx, r, rows, u.options, callback)
 	})
+}
+
+// isUnwieldy reports whether the keys are too many for a batch, or whether one of them would have the driver run users' code there.
+func isUnwieldy(named []batch.Named) bool {
+	n := 0
+	for _, rows := range named {
+		n += len(rows.Keys)
+		if slices.ContainsFunc(rows.Keys, func(key table.Key) bool { return slices.ContainsFunc(key.Values, value.IsOpaque) }) {
+			return true
+		}
+	}
+	return n > batch.MaxKeys
 }
 
 // InCombined returns the table's methods in a CombinedTx.

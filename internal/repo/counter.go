@@ -27,7 +27,9 @@ func (t Table) Add(ctx context.Context, pointer any, sum table.Sum) error {
 func (u *use) add(ctx context.Context, w *table.OneWrite) error {
 	r, key := u.route(ctx, route.Call{Operation: route.Add}), w.Key
 	if r.Queue == route.Turns {
-		defer u.queues.LeaveCrowd(u.queues.JoinCrowd())
+		crowd := u.queues.Crowd()
+		crowd.Join()
+		defer crowd.Leave()
 	}
 	turn, served, err := u.queues.Await(ctx, r, key, u.options, w)
 	if served {

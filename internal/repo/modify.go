@@ -27,7 +27,9 @@ func (t Table) Modify(ctx context.Context, pointer any, callback func(model any)
 		edit := func(row record.Row) ([]table.Change, error) { return u.rows.Edit(row, callback) }
 		m := &modification{use: u, job: table.OneWrite{Key: key, Edit: edit, Keep: u.rows.Into(stored)}, locks: !u.rows.TrustsVersion}
 		r := u.route(ctx, route.Call{Operation: route.Modify})
-		defer u.queues.LeaveCrowd(u.queues.JoinCrowd())
+		crowd := u.queues.Crowd()
+		crowd.Join()
+		defer crowd.Leave()
 		turn, served, err := u.queues.Await(ctx, r, key, u.options, &m.job)
 		if served {
 			return value.ResetOn(stored, err)

@@ -68,6 +68,14 @@ type Route struct {
 	Reason string
 }
 
+// Unless takes a call out of batches, if there is a reason.
+func (r Route) Unless(reason string) Route {
+	if r.Batch && reason != "" {
+		r.Batch, r.Reason = false, reason
+	}
+	return r
+}
+
 // A Queue is where the writes of one row wait in the process.
 type Queue int
 

@@ -26,6 +26,21 @@ func (r *Runner) Settle(ctx context.Context, n int, token *ledger.Token, doubt *
 	return err
 }
 
+// SettleShared returns the outcome of a shared transaction. If the reply to COMMIT was lost and the
+// transaction had no token of its own, it uses a call's idempotency key to find out whether it committed.
+func (r *Runner) SettleShared(ctx context.Context, shares []*ledger.Share, err error) error {
+	var doubt *sqlock.CommitUnknownError
+	if r.ledger || !errors.As(err, &doubt) {
+		return err
+	}
+	for _, share := range shares {
+		if share.Commits {
+			return r.Settle(ctx, 1, share.Token, doubt)
+		}
+	}
+	return err
+}
+
 func (r *Runner) askUntilAnswered(caller context.Context, token *ledger.Token, doubt *sqlock.CommitUnknownError) error {
 	ctx, cancel := context.WithTimeout(txn.Unfenced(context.WithoutCancel(caller)), r.limits.settleTimeout)
 	defer cancel()

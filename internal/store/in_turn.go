@@ -9,7 +9,6 @@ import (
 
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/clause"
-	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -82,7 +81,7 @@ func (t *Table) LockParents(ctx context.Context, scope *txn.Scope, key table.For
 			query.Write(separator, "(").Join(", ", params).Write(")")
 			separator = ", "
 		}
-		reply, err := scope.Send(ctx, query.Write(")", t.LockClause(engine.Lock{Shared: true, SkipLocked: true})).ForRows(record.All), nil)
+		reply, err := scope.Send(ctx, query.Write(")", t.Server.Syntax.ParentLock()).ForRows(record.All), nil)
 		if err != nil {
 			return nil, err
 		}

@@ -168,14 +168,7 @@ func TestCallsThatShareNoRowWithAStalledCallGoOn(t *testing.T) {
 			e.Alter(trigger{"postings", "AFTER INSERT", waitForFund, waitForFund}.sql(e))
 			return rollingBack(e, e.Hold(holdFund(9)))
 		},
-		"a locked table": func(e *env) func() {
-			if e.Postgres() {
-				return rollingBack(e, e.Hold("LOCK postings"))
-			}
-			conn := must(e.Other.Conn(e.Ctx))(e)
-			e.Exec(conn, "LOCK TABLES postings WRITE")
-			return func() { e.Exec(conn, "UNLOCK TABLES"); e.Must(conn.Close()) }
-		},
+		"a locked table": lockPostings,
 	} {
 		t.Run(name, func(t *testing.T) {
 			harness.On(t, harness.Plain, func(e *env) {
@@ -193,6 +186,102 @@ func TestCallsThatShareNoRowWithAStalledCallGoOn(t *testing.T) {
 				require.Equal(e, 4, counter.went(observe.Merged, "")+counter.went(observe.InTurn, "hidden triggers")-merged, counter)
 				end()
 				e.Must(waits[0]())
+			})
+		})
+	}
+}
+
+func TestAHeldParentSlowsNoOtherCallThatInsertsInTurn(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		const readFund = "IF (SELECT moves FROM funds WHERE id = 1) < 0 THEN DELETE FROM transfers; END IF;"
+		counter := withFunds(e, 9)
+		e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
+		e.Alter(trigger{"postings", "AFTER INSERT", readFund, readFund}.sql(e))
+		holder := e.Hold(holdFund(9))
+		e.SetTurn(2 * time.Second)
+		first := harness.Go(func() error { return postingTo(9).run(e.Ctx, e) })
+		e.AwaitInProcess("the first try goes singly", func() bool { return counter.went(observe.Singly, "") == 1 })
+		e.Must(postingTo(1).run(e.Ctx, e))
+
+		e.SetTurn(time.Hour) // A second stall would last.
+		inTurn, release := counter.went(observe.InTurn, "trigger"), occupyLane(e)
+		waits := enqueueAll(e, []combinedCall{postingTo(2), postingTo(9), postingTo(3)})
+		release()
+		e.Must(errors.Join(waits[0](), waits[2]()))
+		e.Must(errors.Join(inOneBatch(e, postingTo(2), postingTo(3))...))
+		const occupiers = 2
+		require.Equal(e, []int{inTurn + 4 + occupiers, 0}, []int{counter.went(observe.InTurn, "trigger"), counter.went(observe.InTurn, "parent")}, counter)
+		e.Must(errors.Join(holder.Rollback(), first(), waits[1]()))
+	})
+}
+
+func TestTheCheckOfAnotherTableKeepsNoCallFromBeingMerged(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	harness.On(t, harness.Plain, func(e *env) {
+		counter := withFunds(e, 2)
+		e.Alter("CREATE TABLE others (moves integer, most integer, CHECK (abs(moves) < most))")
+		e.Must(errors.Join(inOneBatch(e, moving(1), moving(2))...))
+		require.Equal(e, 3, counter.went(observe.Merged, ""), counter)
+	})
+}
+
+func lockPostings(e *env) (end func()) {
+	if e.Postgres() {
+		return rollingBack(e, e.Hold("LOCK postings"))
+	}
+	conn := must(e.Other.Conn(e.Ctx))(e)
+	e.Exec(conn, "LOCK TABLES postings WRITE")
+	return func() { e.Exec(conn, "UNLOCK TABLES"); e.Must(conn.Close()) }
+}
+
+func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
+	referring := func(reference string, named ...int64) combinedCall {
+		return onFunds(func(tx *books.CombinedTx) error {
+			tx.Transfers.Insert(books.InsertTransferParams{Reference: reference, Amount: "0"})
+			return nil
+		}, named...)
+	}
+	key := retry.IdempotencyKey("held")
+	for suspect, stall := range map[string]func(e *env) (_ combinedCall, end func()){
+		"the table postings": func(e *env) (combinedCall, func()) { return postingTo(2, 2), lockPostings(e) },
+		"its unique value in transfers": func(e *env) (combinedCall, func()) {
+			return referring("held", 2), rollingBack(e, e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)"))
+		},
+		"its idempotency key": func(e *env) (combinedCall, func()) {
+			holding := harness.NewGate()
+			wait := harness.Go(func() error {
+				return books.New(e.Runner).Tx(e.Ctx, func(context.Context, *books.Tx) error { holding.Pass(); return nil }, key)
+			})
+			<-holding.Reached
+			call := onFunds(func(*books.CombinedTx) error { return nil })
+			call.opts = []retry.Option{key}
+			return call, func() { holding.Open(); e.Must(wait()) }
+		},
+	} {
+		t.Run(suspect, func(t *testing.T) {
+			harness.On(t, harness.Standard(harness.Plain), func(e *env) {
+				counter := withFunds(e, 2)
+				stalled, end := stall(e)
+				release := occupyLane(e)
+				e.SetTurn(2 * time.Second)
+				waits := enqueueAll(e, []combinedCall{stalled, moving(1), referring("first")})
+				release()
+				e.Must(errors.Join(awaitAll(waits[1:])...))
+
+				e.SetTurn(time.Hour) // A second stall would last.
+				stalled.keys = books.CombinedKeys{} // The first try has that row.
+				again := harness.Go(func() error { return stalled.run(e.Ctx, e) })
+				e.AwaitInProcess("the second try goes singly", func() bool { return counter.went(observe.Singly, "stalled with "+suspect) == 1 })
+				singly := counter.went(observe.Singly, "")
+				e.Must(errors.Join(inOneBatch(e, moving(1), referring("second"))...))
+				require.Equal(e, singly, counter.went(observe.Singly, ""), counter)
+				end()
+				for _, err := range []error{waits[0](), again()} {
+					if !errors.Is(err, sqlock.ErrAlreadyApplied) && !errors.Is(err, sqlock.ErrExists) {
+						e.Must(err)
+					}
+				}
+				require.EqualValues(e, 2, fund(e, 1).Moves)
 			})
 		})
 	}
