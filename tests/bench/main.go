@@ -171,6 +171,13 @@ func (v *venue) play(ctx context.Context, s scenario, contenders map[string]oper
 		if l.Contender == pgbenchItself {
 			return v.runPgbench(ctx, l)
 		}
+		if s.work.prepareRound != nil {
+			end, err := s.work.prepareRound(ctx, v)
+			if err != nil {
+				return round{}, err
+			}
+			defer end()
+		}
 		return l.run(ctx, contenders[l.Contender]), ctx.Err()
 	}
 	var children []*child

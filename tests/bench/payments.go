@@ -292,6 +292,7 @@ func addCombinedPayments(runner *retry.Runner, all map[string]operation) {
 	store, clients := books.New(runner), usual.New(runner)
 	all[onUsual(combinedPayment)] = func(ctx context.Context, from int64) error { return payClients(ctx, clients, movesFrom(from)) }
 	all[combinedPayment] = func(ctx context.Context, from int64) error { return pay(ctx, store, movesFrom(from), "") }
+	addStalledPayments(store, all)
 	all[referencedPayment] = func(ctx context.Context, from int64) error { return pay(ctx, store, movesFrom(from), rand.Text()) }
 	all[duplicatePayment] = func(ctx context.Context, from int64) error {
 		if from%100 == 0 {

@@ -28,6 +28,8 @@ type scenario struct {
 type work struct {
 	// prepare, if set, comes before the first round. What it returns follows the last.
 	prepare func(ctx context.Context, v *venue) (end func(), err error)
+	// prepareRound is the same, around each round.
+	prepareRound func(ctx context.Context, v *venue) (end func(), err error)
 	// total is a query for a number that each call raises by 1. It gives NULL if the tables contradict each other.
 	total string
 	// rowsOnly is set if the contenders have an account that may only read and write rows.
@@ -55,6 +57,7 @@ var scenarios = []scenario{
 	{"payments, 256 callers, 1 ms away", 1, 256, funds, []string{far(handPayment), far(procedurePayment), far(combinedPayment), far(onPgx(combinedPayment))}, payments},
 	{"payments with a unique reference, 256 callers", 1, 256, funds, []string{referencedPayment, duplicatePayment}, payments},
 	{"payments beside a held row, 256 callers", 1, 256, funds, []string{combinedPayment, heldPayment}, paymentsBesideHeldRow},
+	{"payments beside a stalled caller, 256 callers", 1, 256, funds, []string{handPayment, besideParent, besideTable, besideKey}, paymentsBesideStall},
 	{"pgbench, scale 1, 64 callers", 1, 64, 1, []string{pgbenchItself, combinedPgbench, onPgx(combinedPgbench)}, pgbenchWork},
 	{charted, 1, 64, 1, []string{forUpdate, forUpdatePrepared, versionLoop, guardedUpdate, withSqlx, withGorm, getThenUpdate, modify, loneModify, combinedModify, combinedAdd}, increments},
 	{"256 callers, one row", 1, 256, 1, []string{forUpdate, combinedModify, combinedAdd, onPgx(combinedModify)}, increments},
