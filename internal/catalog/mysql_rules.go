@@ -136,10 +136,10 @@ func (mysqlReader) signature(of Names) (string, []any) {
 
 var mysqlKinds = map[string]value.Kind{"json": value.SortedJSON, "json text": value.VerbatimJSON}
 
-func (r mysqlReader) storageOf(printed printedType, _ columnFacts) value.Storage {
+func (c mysqlReader) storageOf(printed printedType, _ columnFacts) value.Storage {
 	const short, long = 255, 65535
 	s := value.Storage{Kind: mysqlKinds[printed.name], Moment: printed.name == "timestamp", MaxBytes: long}
-	switch s.Form, _ = r.formOf(printed); {
+	switch s.Form, _ = c.formOf(printed); {
 	case strings.HasPrefix(printed.name, "tiny"):
 		s.MaxBytes = short
 	case printed.name == "varbinary":

@@ -23,8 +23,9 @@ const (
 type Kind int
 
 const (
-	// Edit is route.Turns, and Write is route.Line.
+	// Edit is route.Turns.
 	Edit Kind = iota
+	// Write is route.Line.
 	Write
 	// Mixed has the calls that share a transaction whatever their rows. Its batches never wait for a row.
 	Mixed

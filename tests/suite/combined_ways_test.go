@@ -268,7 +268,7 @@ func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 				release()
 				e.Must(errors.Join(awaitAll(waits[1:])...))
 
-				e.SetTurn(time.Hour) // A second stall would last.
+				e.SetTurn(time.Hour)                // A second stall would last.
 				stalled.keys = books.CombinedKeys{} // The first try has that row.
 				again := harness.Go(func() error { return stalled.run(e.Ctx, e) })
 				e.AwaitInProcess("the second try goes singly", func() bool { return counter.went(observe.Singly, "stalled with "+suspect) == 1 })
