@@ -94,7 +94,7 @@ func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) er
 			m.sendAway("its callback was slow")
 			return nil
 		}
-		err = b.judgeInserts(ctx, d)
+		err = b.judgeInserts(ctx, d, d.inserts)
 	}
 	if err != nil {
 		return err
@@ -171,13 +171,13 @@ func (b *batch) refresh(ctx context.Context, row *lockedRow) error {
 }
 
 // judgeInserts completes a draft with what the catalog says of the tables that it inserts into.
-func (b *batch) judgeInserts(ctx context.Context, d *draft) error {
-	if reason := b.lane.table.queues.Suspects.Reason(d.job.uses(d.inserts)); reason != "" && len(d.inserts) > 0 {
+func (b *batch) judgeInserts(ctx context.Context, d *draft, inserts []draftInsert) error {
+	if reason := b.lane.table.queues.Suspects.Reason(d.job.uses(inserts)); reason != "" && len(inserts) > 0 {
 		d.singly = reason
 		return nil
 	}
-	b.inserts = append(b.inserts, d.inserts...)
-	for _, insert := range d.inserts {
+	b.inserts = append(b.inserts, inserts...)
+	for _, insert := range inserts {
 		table, err := b.table(ctx, insert.table)
 		if err != nil {
 			return err

@@ -220,18 +220,18 @@ func (b *batch) runThensOf(ctx context.Context, m *member) error {
 		m.sendAway("a function given to InsertThen failed or was slow")
 		return errShowAgain
 	}
-	if err := b.judgeInserts(ctx, d); err != nil {
+	if err := b.judgeInserts(ctx, d, d.inserts[known:]); err != nil {
 		return err
+	}
+	if reason := cmp.Or(d.singly, d.unknown); reason != "" {
+		m.sendAway(reason)
+		return errShowAgain
 	}
 	for _, insert := range d.inserts[known:] {
 		b.noteWrite(b.tables[insert.table])
 	}
 	if b.bytes += d.bytes - before; b.bytes > 2*maxBatchBytes || len(d.inserts) > known && b.catches > maxSubtransactions {
 		return errTooLarge
-	}
-	if reason := cmp.Or(d.singly, d.unknown); reason != "" {
-		m.sendAway(reason)
-		return errShowAgain
 	}
 	return nil
 }

@@ -14,11 +14,12 @@ import (
 
 const lacksParent = "a parent row that is held or missing"
 
-// holdParents locks the parents of some rows, and reports which rows lack one. A write that waited for its parent would hold other calls' rows meanwhile.
+// holdParents locks the parents of some rows, and reports which rows lack one. A write that waited for its parent would
+// hold other calls' rows meanwhile, which could make a deadlock.
 func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(place int) any) (lacks []bool, _ error) {
 	lacks = make([]bool, len(rows))
 	for _, key := range t.rules.Parents {
-		if !t.queues.LocksParent(key) {
+		if !key.Lockable {
 			continue
 		}
 		held, ids := b.heldBy(key), make([]string, len(rows))
@@ -30,7 +31,7 @@ func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(pla
 		}
 		got := map[string]bool{"": true}
 		err := b.promptly(0, func() error {
-			parents, err := t.LockParents(ctx, b.scope, key, wanted)
+			parents, err := t.shaped.LockParents(ctx, b.scope, key, wanted)
 			for _, parent := range parents {
 				got["="+value.LooseIdentity(parent)] = true
 			}
@@ -98,7 +99,7 @@ func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome er
 	}
 	for _, key := range w.table.rules.Parents {
 		adders := b.addersOf(key)
-		if len(adders) > 0 && w.table.queues.LocksParent(key) { // The parents have to be there to be locked.
+		if len(adders) > 0 && key.Lockable { // The parents have to be there to be locked.
 			if err := f.send(ctx); err != nil {
 				return err
 			}

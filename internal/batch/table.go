@@ -49,6 +49,7 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 	if err := options.Check(); err != nil || r.Queue == route.NoQueue {
 		return nil, err != nil, err
 	}
+	r = r.Unless(t.queues.Suspects.Reason((&job{options: options}).uses(nil)))
 	own := lane{kind: lanes.Edit, table: t, name: key.Identity()}
 	if r.Queue == route.Line {
 		own.kind = lanes.Write
@@ -59,7 +60,6 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 			return turn, false, nil
 		}
 	}
-	r = r.Unless(t.queues.Suspects.Reason((&job{options: options}).uses(nil)))
 	waiting := newWait(ctx, partition, r, options)
 	if !r.Batch {
 		return waiting.in(own, nil, false)

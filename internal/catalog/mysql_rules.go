@@ -46,7 +46,6 @@ func (c mysqlReader) facts(ctx context.Context, db engine.Querier, of Names, noT
 	}
 	for i := 0; err == nil && i < len(f.Parents); i++ {
 		f.Parents[i].Lockable, err = maySelect(ctx, db, f.Parents[i])
-		f.Parents[i].LockFirst = true
 	}
 	return f, err
 }

@@ -59,7 +59,9 @@ SELECT json_build_object(
 		FROM family JOIN pg_trigger ON tgrelid = id JOIN pg_proc ON pg_proc.oid = tgfoid WHERE ` + postgresFires + `),
 	'Parents', (SELECT json_agg(json_build_object('Table', (SELECT relname FROM pg_class WHERE oid = confrelid),
 			'Lockable', (SELECT pg_table_is_visible(oid) AND NOT relrowsecurity AND NOT relispartition AND has_table_privilege(oid, 'SELECT')
-				AND has_any_column_privilege(oid, 'UPDATE') FROM pg_class WHERE oid = confrelid),
+				AND has_any_column_privilege(oid, 'UPDATE') FROM pg_class WHERE oid = confrelid)
+				AND NOT EXISTS (SELECT FROM pg_attribute WHERE atttypid <> ALL ('{int2, int4, int8, text, varchar, uuid}'::regtype[])
+					AND (attrelid = conrelid AND attnum = ANY (conkey) OR attrelid = confrelid AND attnum = ANY (confkey))),
 			'Columns', (SELECT json_agg(attname ORDER BY n) FROM unnest(conkey) WITH ORDINALITY AS k (place, n)
 				JOIN pg_attribute ON attrelid = conrelid AND attnum = place),
 			'Referenced', (SELECT json_agg(attname ORDER BY n) FROM unnest(confkey) WITH ORDINALITY AS k (place, n)

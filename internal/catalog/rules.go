@@ -45,7 +45,7 @@ type triggerFacts struct {
 type parentFacts struct {
 	Schema, Table       string
 	Columns, Referenced []string
-	Lockable, LockFirst bool
+	Lockable            bool
 }
 
 // A judge turns facts into the rules for one table.
@@ -178,7 +178,7 @@ func (j judge) judgeClocks() {
 
 func (j judge) findParents() {
 	for _, parent := range j.Parents {
-		key := table.ForeignKey{Schema: parent.Schema, Table: parent.Table, Referenced: parent.Referenced, Lockable: parent.Lockable, LockFirst: parent.LockFirst}
+		key := table.ForeignKey{Schema: parent.Schema, Table: parent.Table, Referenced: parent.Referenced, Lockable: parent.Lockable}
 		for _, name := range parent.Columns {
 			key.Columns = append(key.Columns, j.place(name))
 		}

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/sqlock/sqlock/internal/table"
 )
 
 // A Suspect is something that a batch may have waited for: a table, a unique value in one, or with no table an idempotency key.
@@ -70,12 +68,6 @@ func (s *Suspects) Reason(used iter.Seq[Suspect]) string {
 		}
 	}
 	return ""
-}
-
-// LocksParent reports whether a batch locks a parent row before it refers to it. That costs
-// a round trip, so unless the engine needs it, batches do so only for a while after a stall.
-func (s *Set) LocksParent(key table.ForeignKey) bool {
-	return key.Lockable && (key.LockFirst || s.Suspects.any.Load())
 }
 
 // describe leaves out the value, which is the user's data.

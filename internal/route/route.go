@@ -68,10 +68,10 @@ type Route struct {
 	Reason string
 }
 
-// Unless takes a call out of batches, if there is a reason.
+// Unless takes a call out of batches, if there is a reason. It may wait for long, so it takes no turn from the others either.
 func (r Route) Unless(reason string) Route {
 	if r.Batch && reason != "" {
-		r.Batch, r.Reason = false, reason
+		r.Queue, r.Batch, r.Reason = Line, false, reason
 	}
 	return r
 }

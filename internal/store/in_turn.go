@@ -65,14 +65,17 @@ func (t Shaped) ReadClock(ctx context.Context, scope *txn.Scope) ([]driver.Value
 }
 
 // LockParents shares the rows that a foreign key leads to, and passes over those that others hold. It returns the keys that it has got.
-func (t *Table) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
-	names := make([]string, len(key.Referenced))
+func (t Shaped) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
+	names, selected := make([]string, len(key.Referenced)), make([]string, len(key.Referenced))
 	for i, name := range key.Referenced {
-		names[i] = t.Server.Syntax.Quote(name)
+		names[i], selected[i] = t.Server.Syntax.Quote(name), t.Server.Syntax.Quote(name)
+		if t.Rules.Shapes[key.Columns[i]].Kind == value.UUID { // Native pgx would give its bytes.
+			selected[i] = "CONCAT(" + names[i] + ")"
+		}
 	}
-	list := strings.Join(names, ", ")
+	from := " FROM " + t.Server.Syntax.QuoteTable(key.Schema, key.Table) + " WHERE (" + strings.Join(names, ", ") + ") IN ("
 	for some := range slices.Chunk(wanted, maxListedKeys) {
-		query, separator := t.Statement("SELECT ", list, " FROM ", t.Server.Syntax.QuoteTable(key.Schema, key.Table), " WHERE (", list, ") IN ("), ""
+		query, separator := t.Statement("SELECT ", strings.Join(selected, ", "), from), ""
 		for _, values := range padded(some) {
 			params := make([]Expr, len(values))
 			for i, given := range values {

@@ -40,9 +40,8 @@ type ForeignKey struct {
 	// Columns has the places of the table's own columns, and Referenced the names of the parent's.
 	Columns    []int
 	Referenced []string
-	// Lockable is set if the account may lock the parent's rows. LockFirst is set if it always has to, before
-	// it refers to them: InnoDB would see a deadlock in a batch's wait, before the batch could give up.
-	Lockable, LockFirst bool
+	// Lockable is set if the account may lock the parent's rows, and sqlock can tell them by their keys.
+	Lockable bool
 }
 
 // HasClock reports whether an UPDATE sets a column to the clock.

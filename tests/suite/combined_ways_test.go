@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -197,21 +198,14 @@ func TestAHeldParentSlowsNoOtherCallThatInsertsInTurn(t *testing.T) {
 		counter := withFunds(e, 9)
 		e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
 		e.Alter(trigger{"postings", "AFTER INSERT", readFund, readFund}.sql(e))
-		holder := e.Hold(holdFund(9))
-		e.SetTurn(2 * time.Second)
-		first := harness.Go(func() error { return postingTo(9).run(e.Ctx, e) })
-		e.AwaitInProcess("the first try goes singly", func() bool { return counter.went(observe.Singly, "") == 1 })
-		e.Must(postingTo(1).run(e.Ctx, e))
-
-		e.SetTurn(time.Hour) // A second stall would last.
-		inTurn, release := counter.went(observe.InTurn, "trigger"), occupyLane(e)
+		holder, release := e.Hold(holdFund(9)), occupyLane(e)
 		waits := enqueueAll(e, []combinedCall{postingTo(2), postingTo(9), postingTo(3)})
 		release()
 		e.Must(errors.Join(waits[0](), waits[2]()))
 		e.Must(errors.Join(inOneBatch(e, postingTo(2), postingTo(3))...))
 		const occupiers = 2
-		require.Equal(e, []int{inTurn + 4 + occupiers, 0}, []int{counter.went(observe.InTurn, "trigger"), counter.went(observe.InTurn, "parent")}, counter)
-		e.Must(errors.Join(holder.Rollback(), first(), waits[1]()))
+		require.Equal(e, []int{4 + occupiers, 0}, []int{counter.went(observe.InTurn, "trigger"), counter.went(observe.InTurn, "parent")}, counter)
+		e.Must(errors.Join(holder.Rollback(), waits[1]()))
 	})
 }
 
@@ -225,6 +219,31 @@ func TestTheCheckOfAnotherTableKeepsNoCallFromBeingMerged(t *testing.T) {
 	})
 }
 
+func TestAWriteThatWaitsAgainForItsKeyTakesNoTurnFromItsRow(t *testing.T) {
+	harness.On(t, harness.Standard(harness.Plain), func(e *env) {
+		counter, key, holding := withFunds(e, 1), retry.IdempotencyKey("held"), harness.NewGate()
+		store := books.New(e.Runner)
+		holder := harness.Go(func() error {
+			return store.Tx(e.Ctx, func(context.Context, *books.Tx) error { holding.Pass(); return nil }, key)
+		})
+		<-holding.Reached
+		e.SetTurn(2 * time.Second)
+		keyed := moving(1)
+		keyed.opts = []retry.Option{key}
+		first := harness.Go(func() error { return keyed.run(e.Ctx, e) })
+		e.AwaitInProcess("the first try goes singly", func() bool { return counter.went(observe.Singly, "") == 1 })
+
+		e.SetTurn(time.Hour)
+		again := harness.Go(func() error { return errorOf(store.Funds.AddMoves(e.Ctx, 1, 1, key)) })
+		e.AwaitWaiters(2)
+		require.EqualValues(e, 1, must(store.Funds.AddMoves(e.Ctx, 1, 1))(e))
+		holding.Open()
+		e.Must(holder())
+		require.ErrorIs(e, first(), sqlock.ErrAlreadyApplied)
+		require.ErrorIs(e, again(), sqlock.ErrAlreadyApplied)
+	})
+}
+
 func lockPostings(e *env) (end func()) {
 	if e.Postgres() {
 		return rollingBack(e, e.Hold("LOCK postings"))
@@ -235,6 +254,7 @@ func lockPostings(e *env) (end func()) {
 }
 
 func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
+	// The others' references sort after the held one, since a wait for it in InnoDB also keeps inserts out of the gap before it.
 	referring := func(reference string, named ...int64) combinedCall {
 		return onFunds(func(tx *books.CombinedTx) error {
 			tx.Transfers.Insert(books.InsertTransferParams{Reference: reference, Amount: "0"})
@@ -242,8 +262,14 @@ func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 		}, named...)
 	}
 	key := retry.IdempotencyKey("held")
-	for suspect, stall := range map[string]func(e *env) (_ combinedCall, end func()){
+	for name, stall := range map[string]func(e *env) (_ combinedCall, end func()){
 		"the table postings": func(e *env) (combinedCall, func()) { return postingTo(2, 2), lockPostings(e) },
+		"the table postings, after InsertThen": func(e *env) (combinedCall, func()) {
+			return onFunds(func(tx *books.CombinedTx) error {
+				tx.Transfers.InsertThen(books.InsertTransferParams{Reference: rand.Text(), Amount: "0"}, func(books.Transfer) error { return postingTo(2).fn(tx) })
+				return nil
+			}, 2), lockPostings(e)
+		},
 		"its unique value in transfers": func(e *env) (combinedCall, func()) {
 			return referring("held", 2), rollingBack(e, e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)"))
 		},
@@ -258,22 +284,23 @@ func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 			return call, func() { holding.Open(); e.Must(wait()) }
 		},
 	} {
-		t.Run(suspect, func(t *testing.T) {
+		suspect, _, _ := strings.Cut(name, ",")
+		t.Run(name, func(t *testing.T) {
 			harness.On(t, harness.Standard(harness.Plain), func(e *env) {
 				counter := withFunds(e, 2)
 				stalled, end := stall(e)
 				release := occupyLane(e)
 				e.SetTurn(2 * time.Second)
-				waits := enqueueAll(e, []combinedCall{stalled, moving(1), referring("first")})
+				waits := enqueueAll(e, []combinedCall{stalled, moving(1)})
 				release()
-				e.Must(errors.Join(awaitAll(waits[1:])...))
+				e.Must(errors.Join(waits[1](), referring("one").run(e.Ctx, e)))
 
 				e.SetTurn(time.Hour)                // A second stall would last.
 				stalled.keys = books.CombinedKeys{} // The first try has that row.
 				again := harness.Go(func() error { return stalled.run(e.Ctx, e) })
 				e.AwaitInProcess("the second try goes singly", func() bool { return counter.went(observe.Singly, "stalled with "+suspect) == 1 })
 				singly := counter.went(observe.Singly, "")
-				e.Must(errors.Join(inOneBatch(e, moving(1), referring("second"))...))
+				e.Must(errors.Join(inOneBatch(e, moving(1), referring("two"))...))
 				require.Equal(e, singly, counter.went(observe.Singly, ""), counter)
 				end()
 				for _, err := range []error{waits[0](), again()} {

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/observe"
 	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
@@ -63,6 +64,24 @@ func halfOpen[T any](lower, upper T) pgtype.Range[T] {
 }
 
 func int4(n int32) pgtype.Int4 { return pgtype.Int4{Int32: n, Valid: true} }
+
+func TestOnPgxABatchFindsAParentRowByItsUUID(t *testing.T) {
+	onNative(t, describing(), func(e *nativeEnv) {
+		e.Alter(`CREATE TABLE offers (code uuid PRIMARY KEY); INSERT INTO offers VALUES ('ab000000-0000-0000-0000-000000000000');
+			ALTER TABLE bookings ADD FOREIGN KEY (id) REFERENCES offers`)
+		counter := new(commitCounter)
+		e.Use(retry.Config{Observer: counter})
+		e.Must(native.New(e.Runner).CombinedTx(e.Ctx, native.CombinedKeys{}, func(tx *native.CombinedTx) error {
+			tx.Bookings.Insert(native.InsertBookingParams{
+				ID:     &pgtype.UUID{Bytes: [16]byte{0xab}, Valid: true},
+				Nights: pgtype.Range[pgtype.Timestamptz]{LowerType: pgtype.Empty, UpperType: pgtype.Empty, Valid: true},
+				Notice: pgtype.Interval{Valid: true},
+			})
+			return nil
+		}))
+		require.Equal(e, 1, counter.went(observe.Merged, "")+counter.went(observe.InTurn, ""), counter)
+	})
+}
 
 func TestPgxsOwnTypesMakeTheRoundTrip(t *testing.T) {
 	onNative(t, describing(), func(e *nativeEnv) {
