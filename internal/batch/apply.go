@@ -172,9 +172,10 @@ func (b *batch) refresh(ctx context.Context, row *lockedRow) error {
 
 // judgeInserts completes a draft with what the catalog says of the tables that it inserts into.
 func (b *batch) judgeInserts(ctx context.Context, d *draft, inserts []draftInsert) error {
-	if reason := b.lane.table.queues.Suspects.Reason(d.job.uses(inserts)); reason != "" && len(inserts) > 0 {
-		d.singly = reason
-		return nil
+	if len(inserts) > 0 {
+		if d.singly = b.lane.table.queues.Suspects.Reason(d.job.uses(inserts)); d.singly != "" {
+			return nil
+		}
 	}
 	b.inserts = append(b.inserts, inserts...)
 	for _, insert := range inserts {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/combine"
@@ -54,11 +53,7 @@ func newWait(ctx context.Context, partition string, r route.Route, options *meth
 	if r.Combines {
 		w.singly = r.Reason
 	}
-	var lockTimeout time.Duration
-	if options != nil {
-		lockTimeout = options.LockTimeout
-	}
-	w.patience = lanes.NewPatience(ctx, lockTimeout)
+	w.patience = lanes.NewPatience(ctx, options.Plain().LockTimeout)
 	return w
 }
 

@@ -49,7 +49,9 @@ func (t *Table) Await(ctx context.Context, r route.Route, key table.Key, options
 	if err := options.Check(); err != nil || r.Queue == route.NoQueue {
 		return nil, err != nil, err
 	}
-	r = r.Unless(t.queues.Suspects.Reason((&job{options: options}).uses(nil)))
+	if options.HasKey() {
+		r = r.Unless(t.queues.Suspects.Reason((&job{options: options}).uses(nil)))
+	}
 	own := lane{kind: lanes.Edit, table: t, name: key.Identity()}
 	if r.Queue == route.Line {
 		own.kind = lanes.Write
