@@ -29,7 +29,7 @@ SELECT proname::text, concat(array_to_string(proconfig, ' '), ' ', CASE
 	WHEN provolatile = 'v' AND proname !~ '^(uuid_generate_|gen_random_|moddatetime$)' THEN 'sqlock_unreadable' END), false
 FROM pg_proc JOIN pg_language ON pg_language.oid = prolang WHERE proname = ANY (ARRAY (TABLE names)) AND pronamespace IN (TABLE spaces)
 UNION ALL SELECT relname::text, code, is_parent FROM pg_class AS own, LATERAL (
-	SELECT replace(replace(regexp_replace(pg_get_triggerdef(oid), '^.*? ON \S+', ''), ' EXECUTE ', ' '), 'INITIALLY DEFERRED', 'sqlock_deferred_trigger'), false
+	SELECT replace(replace(regexp_replace(pg_get_triggerdef(oid), '^.*? ON \S+ ', ''), ' EXECUTE ', ' '), 'INITIALLY DEFERRED', 'sqlock_deferred_trigger'), false
 		FROM pg_trigger WHERE tgrelid = own.oid AND ` + postgresFires + `
 	UNION ALL SELECT COALESCE(pg_get_expr(conbin, conrelid), 'sqlock_deferred'), false FROM pg_constraint WHERE conrelid = own.oid AND (contype = 'c' OR condeferred)
 	UNION ALL SELECT pg_get_expr(adbin, adrelid), false FROM pg_attrdef WHERE adrelid = own.oid

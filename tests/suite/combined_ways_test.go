@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -107,6 +108,24 @@ func TestUnderAnAuditTriggerPaymentsShareACommitAndEachWriteIsLogged(t *testing.
 		require.Equal(e, 10, counter.went(observe.InTurn, "trigger"), counter)
 		require.EqualValues(e, []int64{2, 10}, []int64{counter.commits.Load(), load.Audit(e)})
 		require.Equal(e, postedBalances(e), harness.Column[string](e, e.Other, "SELECT has FROM fund_log ORDER BY n"))
+	})
+}
+
+func TestUnderAnAuditTriggerAWriteTakesOneRoundTrip(t *testing.T) {
+	harness.On(t, harness.Direct(harness.Standard(harness.Plain)), func(e *env) {
+		const calls, logIt = 60, "INSERT INTO fund_log VALUES (NEW.moves);"
+		withFunds(e, 1)
+		e.Alter("CREATE TABLE fund_log (moves integer)")
+		e.Alter(trigger{"funds", "AFTER UPDATE", logIt, logIt}.sql(e))
+		p := e.ThroughProxy(retry.Config{})
+		// Some runs also prepare statements, or ask the catalog.
+		fewest := int64(math.MaxInt64)
+		for range 4 {
+			before := p.Sends.Load()
+			e.Must(errors.Join(inOneBatch(e, slices.Repeat([]combinedCall{moving(1)}, calls)...)...))
+			fewest = min(fewest, p.Sends.Load()-before)
+		}
+		require.Less(e, fewest, int64(calls*3/2))
 	})
 }
 
