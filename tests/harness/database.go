@@ -73,18 +73,23 @@ func exit(code int) {
 	os.Exit(code)
 }
 
+// takeDatabase does not hold the lock while it creates one, so that the servers work side by side.
 func takeDatabase(server scratch.Server) (*scratch.Database, error) {
 	databases.Lock()
-	defer databases.Unlock()
-	if database := databases.idle[server]; database != nil {
-		delete(databases.idle, server)
+	database := databases.idle[server]
+	delete(databases.idle, server)
+	databases.Unlock()
+	if database != nil {
 		return database, nil
 	}
 	database, err := server.Create(context.Background(), schemas...)
-	if err == nil {
-		databases.all[database] = true
+	if err != nil {
+		return nil, err
 	}
-	return database, err
+	databases.Lock()
+	defer databases.Unlock()
+	databases.all[database] = true
+	return database, nil
 }
 
 func keepDatabase(server scratch.Server, database *scratch.Database) {
@@ -95,8 +100,8 @@ func keepDatabase(server scratch.Server, database *scratch.Database) {
 
 func dropDatabase(database *scratch.Database) error {
 	databases.Lock()
-	defer databases.Unlock()
 	delete(databases.all, database)
+	databases.Unlock()
 	return database.Drop()
 }
 

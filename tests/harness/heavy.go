@@ -9,7 +9,7 @@ import (
 
 // Heavy returns the targets of a test that makes thousands of calls or connections: one for each server. The length of
 // the test's name picks the driver, so that each driver has some of these tests.
-// With SQLOCK_TEST_THOROUGH=true, as in CI, it returns them all.
+// With SQLOCK_TEST_THOROUGH=true, as in make test-matrix, it returns them all.
 func Heavy(t *testing.T, targets []Target) (picked []Target) {
 	if os.Getenv("SQLOCK_TEST_THOROUGH") == "true" {
 		return targets
