@@ -29,6 +29,9 @@ var databases = struct {
 	own  map[*servers.Server]bool
 }{idle: map[scratch.Server]*scratch.Database{}, all: map[*scratch.Database]bool{}, own: map[*servers.Server]bool{}}
 
+// changing is shared while a database is made or dropped, so that the servers work side by side and Ctrl-C leaves none behind.
+var changing sync.RWMutex
+
 // Keep removes a server when the package's tests end, or on Ctrl-C.
 func Keep(server *servers.Server) {
 	databases.Lock()
@@ -60,7 +63,8 @@ func Main(m *testing.M) {
 }
 
 func exit(code int) {
-	databases.Lock() // For good: no test may make another.
+	changing.Lock() // For good: no test may make another.
+	databases.Lock()
 	for database := range databases.all {
 		if err := database.Drop(); err != nil {
 			fmt.Fprintln(os.Stderr, "dropping", database.Name, err)
@@ -73,7 +77,6 @@ func exit(code int) {
 	os.Exit(code)
 }
 
-// takeDatabase does not hold the lock while it creates one, so that the servers work side by side.
 func takeDatabase(server scratch.Server) (*scratch.Database, error) {
 	databases.Lock()
 	database := databases.idle[server]
@@ -82,6 +85,8 @@ func takeDatabase(server scratch.Server) (*scratch.Database, error) {
 	if database != nil {
 		return database, nil
 	}
+	changing.RLock()
+	defer changing.RUnlock()
 	database, err := server.Create(context.Background(), schemas...)
 	if err != nil {
 		return nil, err
@@ -99,6 +104,8 @@ func keepDatabase(server scratch.Server, database *scratch.Database) {
 }
 
 func dropDatabase(database *scratch.Database) error {
+	changing.RLock()
+	defer changing.RUnlock()
 	databases.Lock()
 	delete(databases.all, database)
 	databases.Unlock()
