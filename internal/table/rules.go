@@ -55,10 +55,10 @@ func (r *Rules) MayRead(name string) bool {
 	return named || r.Reach == nil
 }
 
-// MayWrite is like MayRead.
+// MayWrite reports whether the code that a write runs may write a table of this name.
 func (r *Rules) MayWrite(name string) bool { return r.Reach == nil || r.Reach[strings.ToLower(name)] }
 
-// HasRunningClock reports whether such a clock goes on during a transaction, so that its value cannot be foreseen.
+// HasRunningClock reports whether an UPDATE sets a column to a clock that goes on during a transaction, so that its value cannot be foreseen.
 func (r *Rules) HasRunningClock() bool {
 	return slices.ContainsFunc(r.Shapes, func(s Shape) bool { return s.Clock.Runs })
 }

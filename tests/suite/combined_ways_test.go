@@ -240,12 +240,8 @@ func TestTheCheckOfAnotherTableKeepsNoCallFromBeingMerged(t *testing.T) {
 
 func TestAWriteThatWaitsAgainForItsKeyTakesNoTurnFromItsRow(t *testing.T) {
 	harness.On(t, harness.Standard(harness.Plain), func(e *env) {
-		counter, key, holding := withFunds(e, 1), retry.IdempotencyKey("held"), harness.NewGate()
-		store := books.New(e.Runner)
-		holder := harness.Go(func() error {
-			return store.Tx(e.Ctx, func(context.Context, *books.Tx) error { holding.Pass(); return nil }, key)
-		})
-		<-holding.Reached
+		counter, key := withFunds(e, 1), retry.IdempotencyKey("held")
+		store, commit := books.New(e.Runner), holdKey(e, key)
 		e.SetTurn(2 * time.Second)
 		keyed := moving(1)
 		keyed.opts = []retry.Option{key}
@@ -256,11 +252,20 @@ func TestAWriteThatWaitsAgainForItsKeyTakesNoTurnFromItsRow(t *testing.T) {
 		again := harness.Go(func() error { return errorOf(store.Funds.AddMoves(e.Ctx, 1, 1, key)) })
 		e.AwaitWaiters(2)
 		require.EqualValues(e, 1, must(store.Funds.AddMoves(e.Ctx, 1, 1))(e))
-		holding.Open()
-		e.Must(holder())
+		commit()
 		require.ErrorIs(e, first(), sqlock.ErrAlreadyApplied)
 		require.ErrorIs(e, again(), sqlock.ErrAlreadyApplied)
 	})
+}
+
+// holdKey keeps a transaction with an idempotency key open.
+func holdKey(e *env, key retry.Option) (commit func()) {
+	holding := harness.NewGate()
+	wait := harness.Go(func() error {
+		return books.New(e.Runner).Tx(e.Ctx, func(context.Context, *books.Tx) error { holding.Pass(); return nil }, key)
+	})
+	<-holding.Reached
+	return func() { holding.Open(); e.Must(wait()) }
 }
 
 func lockPostings(e *env) (end func()) {
@@ -293,14 +298,9 @@ func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 			return referring("held", 2), rollingBack(e, e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)"))
 		},
 		"its idempotency key": func(e *env) (combinedCall, func()) {
-			holding := harness.NewGate()
-			wait := harness.Go(func() error {
-				return books.New(e.Runner).Tx(e.Ctx, func(context.Context, *books.Tx) error { holding.Pass(); return nil }, key)
-			})
-			<-holding.Reached
 			call := onFunds(func(*books.CombinedTx) error { return nil })
 			call.opts = []retry.Option{key}
-			return call, func() { holding.Open(); e.Must(wait()) }
+			return call, holdKey(e, key)
 		},
 	} {
 		suspect, _, _ := strings.Cut(name, ",")
