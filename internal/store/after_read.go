@@ -150,8 +150,10 @@ func (t *Table) checkRead(ctx context.Context, scope *txn.Scope, w table.Write, 
 	case !w.Overwrites():
 	case read.overtaken:
 		return stale(t, scope, w.Key, read.row.Cells, locked.Cells)
-	case slices.Contains(read.unexplained, t.Version) || slices.ContainsFunc(read.unexplained, w.Replaces):
-		t.doubt(scope, w.Key)
+	case slices.ContainsFunc(read.unexplained, w.Replaces):
+		return t.doubt(scope, w.Key)
+	case slices.Contains(read.unexplained, t.Version) && scope.Attempt().HasOthers(): // The write itself would undo no change.
+		return t.doubt(scope, w.Key)
 	}
 	return nil
 }
@@ -160,7 +162,7 @@ func (t *Table) checkRead(ctx context.Context, scope *txn.Scope, w table.Write, 
 func (t *Table) explain(ctx context.Context, scope *txn.Scope, w table.Write, read *lastRead, locked record.Row) error {
 	before, beforeErr := t.Version.Int64Of(read.row.Cells[t.Version.Index])
 	now, nowErr := t.Version.Int64Of(locked.Cells[t.Version.Index])
-	changed, ownWrites, writer := t.changedColumns(read.row, locked), int64(scope.Changes()-read.changes), Another
+	changed, ownWrites, writer := t.ChangedColumns(read.row, locked), int64(scope.Changes()-read.changes), Another
 	matters := now != before || slices.ContainsFunc(changed, w.Replaces)
 	err := cmp.Or(beforeErr, nowErr)
 	if err == nil && matters && ownWrites > 0 {
@@ -177,22 +179,16 @@ func (t *Table) explain(ctx context.Context, scope *txn.Scope, w table.Write, re
 	return err
 }
 
-// changedColumns leaves out the version.
-func (t *Table) changedColumns(before, after record.Row) []*table.Column {
-	return slices.DeleteFunc(slices.Clone(t.Columns), func(c *table.Column) bool {
-		return c == t.Version || value.SameCell(before.Cells[c.Index], after.Cells[c.Index])
-	})
-}
-
 // doubt has the attempt fail just before COMMIT, so that the next one can lock all the rows in doubt before it reads them.
-// A transaction that has only one attempt takes the changes for its own.
-func (t *Table) doubt(scope *txn.Scope, key table.Key) {
-	if a := scope.Attempt(); a.CanRestart() || a.Options().Earlier != nil {
-		t.noteStale(scope, key.Values)
-		a.RunLast(t.readOf(nil), func(context.Context, *txn.Scope) error {
-			return fmt.Errorf("%w: %s: a row has changed between Get and To, perhaps not only by this transaction; read it with Lock", sqlock.ErrStale, t.Name)
-		})
+// A transaction that has only one attempt gets the error at once.
+func (t *Table) doubt(scope *txn.Scope, key table.Key) error {
+	err := fmt.Errorf("%w: %s: a row has changed between Get and To, perhaps not only by this transaction; read it with Lock", sqlock.ErrStale, t.Name)
+	if !scope.Attempt().HasOthers() {
+		return err
 	}
+	t.noteStale(scope, key.Values)
+	scope.Attempt().RunLast(t.readOf(nil), func(context.Context, *txn.Scope) error { return err })
+	return nil
 }
 
 // CheckGone comes before a Put inserts a row, which the attempt may have read before it was deleted.
@@ -202,14 +198,14 @@ func (t *Table) CheckGone(scope *txn.Scope, w table.Write) error {
 	case read.changes == scope.Changes():
 		return fmt.Errorf("%w: %s: the row has been deleted since it was read", sqlock.ErrStale, t.Name)
 	default:
-		t.doubt(scope, w.Key)
+		return t.doubt(scope, w.Key)
 	}
 	return nil
 }
 
 func (t *Table) noteOwnWrite(scope *txn.Scope, w table.Write, read lastRead, written record.Row) {
 	if !read.overtaken {
-		unasked := slices.DeleteFunc(t.changedColumns(read.row, written), func(c *table.Column) bool { return w.Explains(c, read.row, written) })
+		unasked := slices.DeleteFunc(t.ChangedColumns(read.row, written), func(c *table.Column) bool { return w.Explains(c, read.row, written) })
 		read.row, read.changes, read.unexplained = written, scope.Changes(), slices.Concat(read.unexplained, unasked)
 	}
 	scope.Remember(t.readOf(w.Key.Values), read)

@@ -89,3 +89,10 @@ func setClocks(t *Table, rules *Rules, now []driver.Value, before, after record.
 		}
 	}
 }
+
+// ChangedColumns returns the columns in which two rows differ, apart from the version.
+func (t *Table) ChangedColumns(before, after record.Row) []*Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool {
+		return c == t.Version || value.SameCell(before.Cells[c.Index], after.Cells[c.Index])
+	})
+}

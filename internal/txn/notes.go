@@ -192,5 +192,8 @@ func (s *Scope) Watched(ctx context.Context, table, operation string, fn Func) e
 	})
 }
 
-// Savepoints counts those that the attempt has begun.
+// Savepoints counts the savepoints that the attempt has begun.
 func (a *Attempt) Savepoints() int { return int(a.notes.savepoints.Load()) }
+
+// HasOthers reports whether the transaction has had an earlier attempt, or can have a later one.
+func (a *Attempt) HasOthers() bool { return a.CanRestart() || a.Options().Earlier != nil }

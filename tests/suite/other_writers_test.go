@@ -130,6 +130,30 @@ func TestAValueStoredAfterAGetIsCheckedAgainstThatRead(t *testing.T) {
 	})
 }
 
+func TestWithOneAttemptAChangeThatOwnSQLHidesIsNotOverwritten(t *testing.T) {
+	harness.On(t, harness.Plain, func(e *env) {
+		e.Accounts(1)
+		to := lab.AccountColumns.Balance.To(90)
+		get := func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.Get(ctx, 1)) }
+		patch := func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.Patch(ctx, 1, to)) }
+		put := func(ctx context.Context, e *env) error {
+			return errorOf(e.Lab.Accounts.Put(ctx, lab.InsertAccountParams{ID: 1}, to))
+		}
+		rival := func(query string) bookingStep {
+			return func(_ context.Context, e *env) error { return errorOf(e.Other.ExecContext(e.Ctx, query)) }
+		}
+		own := statement("UPDATE accounts SET owner = CONCAT(owner, 'x'), version = version + 1")
+
+		steps := inOrder(get, rival("UPDATE accounts SET balance = 150, version = version + 1"), own, patch)
+		require.ErrorIs(e, errorOf(runSteps(e, steps, retry.MaxAttempts(1))), sqlock.ErrStale)
+		require.EqualValues(e, 150, e.Int("SELECT balance FROM accounts"))
+
+		steps = inOrder(get, rival("DELETE FROM accounts"), openTicket, put)
+		require.ErrorIs(e, errorOf(runSteps(e, steps, retry.MaxAttempts(1))), sqlock.ErrStale)
+		require.Zero(e, e.Int("SELECT count(*) FROM accounts"))
+	})
+}
+
 func TestATransactionsOwnChangesDoNotMakeItsReadStale(t *testing.T) {
 	harness.On(t, snapshotTargets, func(e *env) {
 		e.Accounts(1)
