@@ -195,7 +195,7 @@ type hostileSet struct {
 	rowsOnly  bool
 	// onWallets is set if it looks at each change to a wallet.
 	onWallets bool
-	// Some calls have to go this way for this reason.
+	// A call that changes a wallet and inserts a line has to go this way for this reason.
 	way    observe.Way
 	reason string
 }
@@ -217,6 +217,7 @@ func hostileSets(e *env) []hostileSet {
 		return append(sets, hostileSet{name: "the account has no right to triggers", add: countsLines + auditing("purses").sql(e), rowsOnly: true, onWallets: true, way: observe.InTurn, reason: "trigger"})
 	}
 	const countLines = "CREATE FUNCTION lines() RETURNS bigint LANGUAGE sql AS $$ SELECT count(*) FROM invoice_lines $$;"
+	const placeIsCount = "ALTER TABLE invoice_lines ALTER place SET DEFAULT lines();"
 	return append(sets,
 		hostileSet{name: "a deferred trigger", onWallets: true, way: observe.InTurn, reason: "at_commit", add: `
 			CREATE FUNCTION at_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -226,13 +227,29 @@ func hostileSets(e *env) []hostileSet {
 		hostileSet{name: "policies", rowsOnly: true, onWallets: true, way: observe.InTurn, reason: "row security", add: countLines + `
 			ALTER TABLE wallets ENABLE ROW LEVEL SECURITY; CREATE POLICY odd ON wallets USING (true) WITH CHECK (lines() % 4 <> 3);
 			ALTER TABLE invoice_lines ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON invoice_lines USING (true) WITH CHECK (lines() < 6)`},
-		hostileSet{name: "functions in a default and a CHECK", onWallets: true, way: observe.InTurn, reason: "the default of place", add: countLines + `
-			ALTER TABLE invoice_lines ALTER place SET DEFAULT lines(); ALTER TABLE wallets ADD CONSTRAINT in_step CHECK (units + lines() <> 9) NOT VALID`},
+		hostileSet{name: "a function in a default", way: observe.InTurn, reason: "the default of place", add: countLines + placeIsCount},
+		hostileSet{name: "functions in a default and a CHECK", onWallets: true, way: observe.InTurn, reason: "in_step", add: countLines + placeIsCount + `
+			ALTER TABLE wallets ADD CONSTRAINT in_step CHECK (units + lines() <> 9) NOT VALID`},
 		hostileSet{name: "a trigger that knows its transaction", onWallets: true, way: observe.Singly, reason: "xmin", add: trigger{
 			table: "wallets", when: "BEFORE UPDATE",
 			postgres: "INSERT INTO firings (row_id, what) SELECT id, 'first' FROM wallets WHERE id = NEW.id AND xmin::text <> (txid_current() % 4294967296)::text;",
 		}.sql(e)},
 	)
+}
+
+// wayOfOneCall makes a call by itself. In a crowd, a call can report the reason of whichever call came first.
+func wayOfOneCall(e *env, tenant harness.Tenant) observe.Event {
+	tenant.Run(freshRows())
+	e.Use(retry.Config{Begin: e.BeginAsTenant, Partition: harness.TenantOf, Observer: wayRecorder{}})
+	e.SetTurn(time.Minute)
+	end := new(ending)
+	err := hostile.New(e.Runner).CombinedTx(context.WithValue(tenant.Ctx, endingKey{}, end), hostile.CombinedKeys{Wallets: []int64{1}}, func(tx *hostile.CombinedTx) error {
+		_, err := tx.Wallets.AddUnits(1, 3)
+		tx.InvoiceLines.Insert(hostile.InsertInvoiceLineParams{Invoice: 1})
+		return err
+	})
+	require.NoError(e, err)
+	return end.went
 }
 
 func TestCombinedTransactionsOnHostileTablesGiveWhatPlainOnesGive(t *testing.T) {
@@ -245,14 +262,17 @@ func TestCombinedTransactionsOnHostileTablesGiveWhatPlainOnesGive(t *testing.T) 
 			if tenant.Run(set.add); set.rowsOnly {
 				e.DB = e.Pool(e.RowsOnlyAccount())
 			}
+			went := wayOfOneCall(e, tenant)
+			require.Equal(e, set.way, went.Way, set.name)
+			require.Contains(e, went.Reason, set.reason, set.name)
+
 			endings := requireAsPlain(e, set.name, []harness.Tenant{tenant}, calls, func(int) { tenant.Run("DELETE FROM invoice_lines;" + freshRows()) })
 			e.DB = owner
-			expected := func(end *ending) bool {
-				return end.went.Way == set.way && strings.Contains(end.went.Reason, set.reason)
-			}
-			require.True(e, slices.ContainsFunc(endings, expected), "%s: %v", set.name, countWays(endings))
 			if set.way != observe.Singly {
-				require.Less(e, countWays(endings)[observe.Singly], calls/2, set.name)
+				// How many writes the server refuses depends on the order of the calls.
+				unrefused := slices.DeleteFunc(slices.Clone(endings), func(end *ending) bool { return strings.HasPrefix(end.went.Reason, "the server refused") })
+				ways := countWays(unrefused)
+				require.Greater(e, ways[observe.Merged]+ways[observe.InTurn], ways[observe.Singly], set.name)
 			}
 			for _, end := range endings {
 				require.NotEmpty(e, end.went.Way, set.name)
