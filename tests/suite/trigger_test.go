@@ -152,6 +152,7 @@ func TestInsertNeverReturnsAnotherRowWhenATriggerFillsTheKey(t *testing.T) {
 }
 
 func TestAskingAboutTriggersDoesNotFixTheCallersSnapshot(t *testing.T) {
+	harness.NeedsMoreRights(t) // Where triggers are hidden, the Insert has to look for its key.
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(2)
 		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, _ *retry.Tx) error {

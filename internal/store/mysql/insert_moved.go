@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -35,32 +34,18 @@ func (t inserter) insertIfKeysAreFree(ctx context.Context, scope *txn.Scope, row
 	if slices.ContainsFunc(t.Key, rows[0].AsksForNumber) || t.ending != "" {
 		return t.insertWithKeys(ctx, scope, rows)
 	}
-	// A locking read locks the gap, where inserts then deadlock. A plain one may begin a snapshot that a later lock cannot get past.
-	var taken int
-	lock := ""
-	count := func() (err error) {
-		taken, err = t.countKeys(ctx, scope, rows, lock)
-		return err
-	}
-	peeked, err := scope.Peek(ctx, count)
-	if err == nil && !peeked {
-		var avoids bool
-		if avoids, err = scope.AvoidsSnapshot(ctx); avoids && !scope.Attempt().CanRestart() {
-			lock = t.WriteLock()
-		}
-		err = cmp.Or(err, count())
-	}
-	hasSnapshot := !peeked && lock == ""
-	if err == nil && taken > 0 && lock == "" { // Someone may be deleting that row.
-		lock = t.WriteLock()
-		err = count()
+	// A locking read would lock the gap, where inserts then deadlock.
+	scope.NoteSnapshot()
+	taken, err := t.countKeys(ctx, scope, rows, "")
+	if err == nil && taken > 0 { // Someone may be deleting that row.
+		taken, err = t.countKeys(ctx, scope, rows, t.WriteLock())
 	}
 	if err != nil {
 		return nil, err
 	}
 	stored, err := t.insertWithKeys(ctx, scope, rows)
 	own := len(rows)
-	if err == nil && hasSnapshot {
+	if err == nil {
 		// Of the rows that have come since the plain read, the snapshot has only ours.
 		own, err = t.countKeys(ctx, scope, rows, "")
 	}
