@@ -115,8 +115,11 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 		if counted && err == nil && (w.KeptVersion(row) || w.Shown != nil && !t.tookEffect(w.Write, known, w.Shown.Row, row, true)) {
 			err = t.Skipped(scope)
 		}
-		if counted || err != nil {
+		if err != nil {
 			return row, err
+		}
+		if counted {
+			return t.settledRow(ctx, scope, known, w.Key, row)
 		}
 		if !t.Catalog.DeclaresNoTriggers {
 			known = known.Doubted()
@@ -137,11 +140,18 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 		return row, err
 	case !t.tookEffect(w.Write, known, before, row, counted):
 		return row, t.Skipped(scope)
-	case known.MayRewrite:
-		settled, found, err := t.Statement("SELECT ", t.List, " FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.Key, w.Key.Values)).Only(ctx, scope)
-		if found || err != nil {
-			return settled, FailIfApplied(scope, err)
-		}
+	}
+	return t.settledRow(ctx, scope, known, w.Key, row)
+}
+
+// settledRow is Settled for the row of an UPDATE.
+func (t *Table) settledRow(ctx context.Context, scope *txn.Scope, known catalog.Triggers, key table.Key, row record.Row) (record.Row, error) {
+	if !known.MayRewrite {
+		return row, nil
+	}
+	settled, found, err := t.Statement("SELECT ", t.List, " FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.Key, key.Values)).Only(ctx, scope)
+	if found || err != nil {
+		return settled, FailIfApplied(scope, err)
 	}
 	return row, nil
 }

@@ -148,6 +148,10 @@ func TestWithOneAttemptAChangeThatOwnSQLHidesIsNotOverwritten(t *testing.T) {
 		require.ErrorIs(e, errorOf(runSteps(e, steps, retry.MaxAttempts(1))), sqlock.ErrStale)
 		require.EqualValues(e, 150, e.Int("SELECT balance FROM accounts"))
 
+		joined := inOrder(get, rival("UPDATE accounts SET balance = 160, version = version + 1"), own, patch)
+		require.ErrorIs(e, joinSteps(e, func(*sql.Tx) bookingStep { return joined }), sqlock.ErrStale)
+		require.EqualValues(e, 160, e.Int("SELECT balance FROM accounts"))
+
 		steps = inOrder(get, rival("DELETE FROM accounts"), openTicket, put)
 		require.ErrorIs(e, errorOf(runSteps(e, steps, retry.MaxAttempts(1))), sqlock.ErrStale)
 		require.Zero(e, e.Int("SELECT count(*) FROM accounts"))

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"testing"
@@ -94,6 +95,29 @@ func TestEveryWriteReturnsWhatItsAfterTriggerHasStored(t *testing.T) {
 	})
 }
 
+func TestAWriteReturnsWhatATriggerStoredThatItsOldSnapshotCannotSee(t *testing.T) {
+	onLiveTables(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env, s *live.Store) {
+		writes := []func(context.Context) (live.Mark, error){
+			func(ctx context.Context) (live.Mark, error) {
+				return s.Marks.Patch(ctx, 1, live.MarkColumns.Hits.Add(1))
+			},
+			func(ctx context.Context) (live.Mark, error) {
+				return s.Marks.Insert(ctx, live.InsertMarkParams{ID: 2, Token: "b"})
+			},
+		}
+		addTrigger := func(_ context.Context, e *env) error {
+			e.Alter(trigger{table: "marks", when: "AFTER INSERT OR UPDATE OF hits", postgres: "UPDATE marks SET held_until = now() WHERE id = NEW.id;"}.sql(e))
+			return nil
+		}
+		e.Must(errorOf(runSteps(e, inOrder(statement("SELECT pg_sleep(1.01)"), addTrigger, func(ctx context.Context, e *env) error {
+			for _, write := range writes {
+				require.True(e, must(write(ctx))(e).HeldUntil.Valid)
+			}
+			return nil
+		}), retry.Isolation(sql.LevelRepeatableRead))))
+	})
+}
+
 func TestAWriteThatANewTriggerUndoesIsAnErrorAtOnce(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		e.Accounts(1)
@@ -134,6 +158,36 @@ func TestInsertNeverReturnsTheOlderRowThatATriggerMovedItsOwnAwayFrom(t *testing
 				}
 				require.EqualValues(e, 1, e.Int("SELECT count(*) FROM slugs"))
 			}
+		}
+	})
+}
+
+func TestInsertNeverReturnsARowThatTookItsKeyWhileItsTriggerRan(t *testing.T) {
+	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
+		e.Accounts(1)
+		e.Alter(`CREATE TRIGGER free_slug BEFORE INSERT ON slugs FOR EACH ROW IF NEW.owner = 'nobody' THEN
+			UPDATE accounts SET balance = balance WHERE id = 1; SET NEW.slug = CONCAT(NEW.slug, '-2'); END IF`)
+		var slug live.Slug
+		insert := func(ctx context.Context, _ *env) (err error) {
+			slug, err = s.Slugs.Insert(ctx, live.InsertSlugParams{Slug: "plan"})
+			return err
+		}
+		for name, run := range map[string]func() error{
+			"alone":   func() error { return insert(e.Ctx, e) },
+			"in a Do": func() error { return errorOf(runSteps(e, insert)) },
+			"joined":  func() error { return joinSteps(e, func(*sql.Tx) bookingStep { return insert }) },
+		} {
+			other := e.Hold(harness.Touch(1))
+			wait := harness.Go(run)
+			e.AwaitWaiters(1)
+			e.Exec(other, "INSERT INTO slugs VALUES ('plan', 'someone else')")
+			e.Must(other.Commit())
+			if wait() == nil {
+				require.Equal(e, "plan-2", slug.Slug, name)
+				e.Must(s.Slugs.DeleteByKey(e.Ctx, slug.Slug))
+			}
+			require.EqualValues(e, 1, e.Int("SELECT count(*) FROM slugs"), name)
+			e.Exec(e.Other, "DELETE FROM slugs")
 		}
 	})
 }

@@ -25,11 +25,17 @@ func (postgres) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w 
 
 // mayRewrite appends a column with the newest answer to known.MayRewrite. guarded is set if the WHERE has made sure of the old one.
 func mayRewrite(t *store.Table, write *store.Statement, known catalog.Triggers, guarded bool) *store.Statement {
-	if known.MayRewrite || known.View || guarded || len(t.NoRewrites()) == 0 {
+	switch {
+	case known.MayRewrite || known.View || len(t.NoRewrites()) == 0:
 		return write.Write(", ", strconv.FormatBool(known.MayRewrite))
+	case guarded:
+		return write.Write(", ", hasOldSnapshot)
 	}
-	return write.Write(", NOT ").Join("", t.NoRewrites())
+	return write.Write(", ", hasOldSnapshot, " OR NOT ").Join("", t.NoRewrites())
 }
+
+// A trigger that is newer than the transaction's snapshot fires, but no query shows it.
+const hasOldSnapshot = "(statement_timestamp() - transaction_timestamp() > interval '1 second' AND current_setting('transaction_isolation') <> 'read committed')"
 
 // Not every view that takes an UPDATE can be locked.
 func (postgres) Unchecked(t *store.Table, w store.Write, known catalog.Triggers) (guards []store.Expr, ok bool) {
