@@ -3,11 +3,13 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -16,7 +18,8 @@ import (
 const mysqlName = "`(?:[^`]|``)*`" + `|"(?:[^"]|"")*"|[^\s(),]+`
 
 var (
-	mysqlColumnLine = regexp.MustCompile(`^  (` + mysqlName + `) ([a-z]+(?:\([\d,]+\))?(?: unsigned)?)(.*)`)
+	mysqlPlainType  = regexp.MustCompile(`[a-z]+(?:\([\d,]+\))?(?: unsigned)?`)
+	mysqlColumnLine = regexp.MustCompile(`^  (` + mysqlName + `) (` + mysqlPlainType.String() + `)(.*)`)
 	mysqlKeyLine    = regexp.MustCompile(`^  (?:PRIMARY KEY|UNIQUE KEY (` + mysqlName + `))(?: USING \w+)? \((.*)`)
 	mysqlKeyPart    = regexp.MustCompile(`^(` + mysqlName + `)(?:\(\d+\))?(?: DESC)?([,)])`)
 	mysqlDefault    = regexp.MustCompile(` DEFAULT (.*?)(?: ON UPDATE | CHECK |$)`)
@@ -26,7 +29,10 @@ var (
 // definition reads SHOW CREATE TABLE, which unlike information_schema begins no snapshot.
 func (c mysqlReader) definition(ctx context.Context, db engine.Querier, of Names) (d Definition, _ error) {
 	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+of.Quoted, nil, 1)
-	if err != nil || len(rows) == 0 || len(rows[0].Cells) != 2 { // A view has more.
+	if engine.IsRefusal(ctx, err) || err == nil && (len(rows) == 0 || len(rows[0].Cells) != 2) { // A view has more.
+		return c.columnsOnly(ctx, db, of)
+	}
+	if err != nil {
 		return d, err
 	}
 	var text string
@@ -36,6 +42,39 @@ func (c mysqlReader) definition(ctx context.Context, db engine.Querier, of Names
 	// Some sql_modes leave the engine out.
 	if d = readCreateTable(text); !strings.Contains(text, " ENGINE=") && c.server.NamesLastingTable(c.server.Syntax.Quote(of.Name)) {
 		d.Lasting = "an engine such as MyISAM"
+	}
+	return d, nil
+}
+
+// A snapshotKeeper is a Querier in a transaction, which has to know of a read that may begin its snapshot.
+type snapshotKeeper interface {
+	Glance(ctx context.Context, read func() error) error
+}
+
+// columnsOnly is for a view, and for an account with rights to columns, which may not see the table's definition.
+func (c mysqlReader) columnsOnly(ctx context.Context, db engine.Querier, of Names) (_ Definition, err error) {
+	var rows []record.Row
+	read := func() (err error) {
+		rows, err = db.Read(ctx, "SHOW COLUMNS FROM "+of.Quoted, nil, record.All)
+		return err
+	}
+	if keeper, ok := db.(snapshotKeeper); ok && c.server.CatalogFixesSnapshot {
+		err = keeper.Glance(ctx, read)
+	} else {
+		err = read()
+	}
+	if err != nil || len(rows) == 0 {
+		return Definition{}, err
+	}
+	d := Definition{Columns: map[string]Column{}, HidesKeys: true, fold: strings.ToLower}
+	for _, row := range rows {
+		var name, sqlType, nullable, key, initial, extra sql.NullString
+		if err := row.Scan(&name, &sqlType, &nullable, &key, &initial, &extra); err != nil {
+			return Definition{}, err
+		}
+		d.Columns[strings.ToLower(name.String)] = Column{
+			SQLType: mysqlPlainType.FindString(sqlType.String), Nullable: nullable.String == "YES", ComputesDefault: computes(initial.String),
+		}
 	}
 	return d, nil
 }

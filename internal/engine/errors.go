@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/servererr"
@@ -88,6 +89,11 @@ func Has(err error, wanted Traits) bool {
 func FromServer(err error) bool {
 	_, fromServer := servererr.First(err)
 	return fromServer
+}
+
+// IsRefusal reports whether the server will not answer a question, and would not if it were asked again.
+func IsRefusal(ctx context.Context, err error) bool {
+	return FromServer(err) && ctx.Err() == nil && !Has(err, Gone|Locked|Conflict)
 }
 
 // Code returns the server's SQLSTATE or error number, for people to read. It is empty for other errors.

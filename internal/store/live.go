@@ -51,7 +51,7 @@ func (t *Table) Confirm(ctx context.Context, scope *txn.Scope, need Need) error 
 func (t *Table) ConfirmAlone(ctx context.Context, db engine.Querier, partition string, isKnown bool, need Need) error {
 	return t.confirm(partition, isKnown, need, func(question func(context.Context, engine.Querier) error) (bool, error) {
 		err := question(ctx, db)
-		if isRefusal(ctx, err) {
+		if engine.IsRefusal(ctx, err) {
 			return false, nil
 		}
 		return err == nil, err
@@ -78,16 +78,11 @@ func (t *Table) confirm(partition string, isKnown bool, need Need, ask catalog.A
 func askIn(ctx context.Context, scope *txn.Scope) catalog.Asker {
 	return func(question func(context.Context, engine.Querier) error) (bool, error) {
 		err := InSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) error { return question(ctx, scope) })
-		if isRefusal(ctx, err) && !scope.Failed() {
+		if engine.IsRefusal(ctx, err) && !scope.Failed() {
 			return false, nil
 		}
 		return err == nil, err
 	}
-}
-
-// isRefusal reports whether the server will not answer a question, and would not if it were asked again.
-func isRefusal(ctx context.Context, err error) bool {
-	return engine.FromServer(err) && ctx.Err() == nil && !engine.Has(err, engine.Gone|engine.Locked|engine.Conflict)
 }
 
 // Live returns what the catalog last said of the table.

@@ -51,6 +51,15 @@ func (s *Scope) Peek(ctx context.Context, read func() error) (peeked bool, _ err
 	return s.attempt.view.Peek(ctx, s, read)
 }
 
+// Glance is Peek where that is possible. Otherwise it calls read all the same, and notes the snapshot.
+func (s *Scope) Glance(ctx context.Context, read func() error) error {
+	if peeked, err := s.Peek(ctx, read); peeked || err != nil {
+		return err
+	}
+	s.NoteSnapshot()
+	return read()
+}
+
 // HasWritten reports whether the transaction may have written a user's table. It is true where nobody has kept track.
 func (s *Scope) HasWritten() bool { return s.attempt.view.Written() || !s.attempt.view.Kept() }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
@@ -238,5 +239,27 @@ func TestTenantsThatCannotBeToldApartKeepTheirOwnColumnTypes(t *testing.T) {
 			}
 			return nil
 		})...))
+	})
+}
+
+func TestATableWhoseDefinitionIsHiddenStillHasTheServersTypes(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
+		e.Alter(retype(e, "meters", "taken", "datetime(6)") + "; UPDATE meters SET taken = '2030-05-01 23:59:59.75'")
+		keepsTheFraction := func(s *live.Store) {
+			meter := must(s.Meters.Get(e.Ctx, 1))(e)
+			meter.Note += "b"
+			must(s.Meters.Update(e.Ctx, meter))(e)
+			require.Equal(e, "2030-05-01 23:59:59.750000", stored(e, "taken", "meters"))
+		}
+		account := e.RowsOnlyAccount()
+		user := must(mysql.ParseDSN(account.DSN))(e).User
+		const columns = "(id, note, taken, due, level, amount, share, terms, notice, version)"
+		e.Alter("REVOKE ALL PRIVILEGES, GRANT OPTION FROM " + user + "; GRANT SELECT " + columns + ", UPDATE " + columns + " ON meters TO " + user +
+			"; GRANT DELETE ON slugs TO " + user)
+		keepsTheFraction(live.New(e.RunnerOn(e.Pool(account), retry.Config{})))
+
+		e.Alter("RENAME TABLE meters TO all_meters; CREATE VIEW meters AS SELECT * FROM all_meters")
+		keepsTheFraction(s)
 	})
 }
