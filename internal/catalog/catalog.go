@@ -27,6 +27,8 @@ type reader interface {
 	// signature returns a subquery for Rules.Signature.
 	signature(of Names) (sql string, args []any)
 	definition(ctx context.Context, db engine.Querier, of Names) (Definition, error)
+	// columnsOnly is for a table whose definition cannot be had.
+	columnsOnly(ctx context.Context, db engine.Querier, of Names) (Definition, error)
 	// formOf and withCast read a type as the server prints it.
 	formOf(printed printedType) (_ value.Form, known bool)
 	withCast(spec table.ColumnSpec, sqlType string) table.ColumnSpec
@@ -127,6 +129,9 @@ func (t *Table) Definition(partition string, ask Asker) (*Definition, error) {
 
 func (t *Table) read(ask Asker) (*Definition, error) {
 	now, err := answerOf(ask, t.Names, t.reader.definition, Definition{})
+	if err == nil && now.Columns == nil {
+		now, err = answerOf(ask, t.Names, t.reader.columnsOnly, now)
+	}
 	return &now, err
 }
 

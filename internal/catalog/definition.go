@@ -28,6 +28,8 @@ type Definition struct {
 	// Revision is set by a Table.
 	Revision *Revision
 	fold     func(name string) string
+	// isView is set on an engine whose statements name indexes.
+	isView bool
 }
 
 // A Column is a column as the server has it.

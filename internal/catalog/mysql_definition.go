@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/sqltext"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -29,10 +30,7 @@ var (
 // definition reads SHOW CREATE TABLE, which unlike information_schema begins no snapshot.
 func (c mysqlReader) definition(ctx context.Context, db engine.Querier, of Names) (d Definition, _ error) {
 	rows, err := db.Read(ctx, "SHOW CREATE TABLE "+of.Quoted, nil, 1)
-	if engine.IsRefusal(ctx, err) || err == nil && (len(rows) == 0 || len(rows[0].Cells) != 2) { // A view has more.
-		return c.columnsOnly(ctx, db, of)
-	}
-	if err != nil {
+	if err != nil || len(rows) == 0 || len(rows[0].Cells) != 2 { // A view has more.
 		return d, err
 	}
 	var text string
@@ -51,11 +49,17 @@ type snapshotKeeper interface {
 	Glance(ctx context.Context, read func() error) error
 }
 
-// columnsOnly is for a view, and for an account with rights to columns, which may not see the table's definition.
+// MariaDB puts a default in quotes unless it is an expression, and MySQL marks an expression in EXTRA.
+const mysqlVisibleColumns = `SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT, EXTRA,
+	(SELECT TABLE_TYPE FROM information_schema.TABLES WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table)
+FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :table`
+
+// A view has no such definition, and an account with rights to columns may not see it.
 func (c mysqlReader) columnsOnly(ctx context.Context, db engine.Querier, of Names) (_ Definition, err error) {
 	var rows []record.Row
+	query, args := bindNames(mysqlVisibleColumns, of)
 	read := func() (err error) {
-		rows, err = db.Read(ctx, "SHOW COLUMNS FROM "+of.Quoted, nil, record.All)
+		rows, err = db.Read(ctx, query, args, record.All)
 		return err
 	}
 	if keeper, ok := db.(snapshotKeeper); ok && c.server.CatalogFixesSnapshot {
@@ -68,12 +72,14 @@ func (c mysqlReader) columnsOnly(ctx context.Context, db engine.Querier, of Name
 	}
 	d := Definition{Columns: map[string]Column{}, HidesKeys: true, fold: strings.ToLower}
 	for _, row := range rows {
-		var name, sqlType, nullable, key, initial, extra sql.NullString
-		if err := row.Scan(&name, &sqlType, &nullable, &key, &initial, &extra); err != nil {
+		var name, sqlType, nullable, initial, extra, kind sql.NullString
+		if err := row.Scan(&name, &sqlType, &nullable, &initial, &extra, &kind); err != nil {
 			return Definition{}, err
 		}
+		isExpression := c.server.Dialect.Family == sqltext.MariaDB || strings.Contains(extra.String, "DEFAULT_GENERATED")
+		d.isView = kind.String == "VIEW"
 		d.Columns[strings.ToLower(name.String)] = Column{
-			SQLType: mysqlPlainType.FindString(sqlType.String), Nullable: nullable.String == "YES", ComputesDefault: computes(initial.String),
+			SQLType: mysqlPlainType.FindString(sqlType.String), Nullable: nullable.String == "YES", ComputesDefault: isExpression && computes(initial.String),
 		}
 	}
 	return d, nil

@@ -81,3 +81,8 @@ func (postgresReader) withCast(spec table.ColumnSpec, sqlType string) table.Colu
 	}
 	return spec
 }
+
+// Whoever may read the catalog gets the whole definition.
+func (postgresReader) columnsOnly(context.Context, engine.Querier, Names) (Definition, error) {
+	return Definition{}, nil
+}

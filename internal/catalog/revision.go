@@ -43,14 +43,14 @@ func (t *Table) revise(before, now *Definition) *Revision {
 		return t.described.Revision
 	}
 	layout := *t.table.Layout
-	layout.Columns = slices.Clone(layout.Columns)
+	layout.Columns, layout.IsView = slices.Clone(layout.Columns), now.isView
 	for i, c := range t.table.Columns {
 		if live, found := now.Column(c.Name); found {
 			layout.Columns[i] = t.adapted(c, live)
 		}
 	}
 	// A statement that was prepared before a migration keeps its parameters' types, so even the described ones then need a new number.
-	if (before == nil || before.Columns == nil) && slices.Equal(layout.Columns, t.table.Layout.Columns) {
+	if (before == nil || before.Columns == nil) && !now.isView && slices.Equal(layout.Columns, t.table.Layout.Columns) {
 		return t.described.Revision
 	}
 	// Partitions that are migrated one after another share a revision, but none returns to one that it has left.
@@ -64,6 +64,7 @@ func (t *Table) revise(before, now *Definition) *Revision {
 
 func (t *Table) typesIn(d *Definition) string {
 	var types strings.Builder
+	fmt.Fprintln(&types, d.isView)
 	for _, c := range t.table.Columns {
 		live, _ := d.Column(c.Name)
 		fmt.Fprintln(&types, live.SQLType, live.Nullable)

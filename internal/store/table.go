@@ -116,7 +116,7 @@ func (t *Table) orZero(c *table.Column) string {
 // Through is the table with the hint that makes a locking read use an index. That matters because InnoDB
 // locks each row that it passes, in the order that it passes them. Only MySQL's layouts name an index.
 func (t *Table) Through(index string) string {
-	if index == "" {
+	if index == "" || t.Layout.IsView {
 		return t.Quoted
 	}
 	return t.Quoted + " FORCE INDEX (" + t.Server.Syntax.Quote(index) + ")"

@@ -59,6 +59,8 @@ type Layout struct {
 	Keys    []KeyIndex
 	// NoArbiter is set in place of Arbiter if the key itself is deferrable, or may be.
 	NoArbiter bool
+	// IsView is set by the catalog if the server has a view under the table's name. A statement can then name no index.
+	IsView bool
 }
 
 // A ColumnSpec is a column as one engine has it.

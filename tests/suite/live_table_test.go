@@ -247,9 +247,11 @@ func TestATableWhoseDefinitionIsHiddenStillHasTheServersTypes(t *testing.T) {
 	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
 		e.Alter(retype(e, "meters", "taken", "datetime(6)") + "; UPDATE meters SET taken = '2030-05-01 23:59:59.75'")
 		keepsTheFraction := func(s *live.Store) {
-			meter := must(s.Meters.Get(e.Ctx, 1))(e)
-			meter.Note += "b"
-			must(s.Meters.Update(e.Ctx, meter))(e)
+			e.Must(s.Tx(e.Ctx, func(ctx context.Context, tx *live.Tx) error {
+				meter := must(tx.Meters.Get(ctx, 1))(e)
+				meter.Note += "b"
+				return errorOf(tx.Meters.Update(ctx, meter))
+			}))
 			require.Equal(e, "2030-05-01 23:59:59.750000", stored(e, "taken", "meters"))
 		}
 		account := e.RowsOnlyAccount()
@@ -261,5 +263,17 @@ func TestATableWhoseDefinitionIsHiddenStillHasTheServersTypes(t *testing.T) {
 
 		e.Alter("RENAME TABLE meters TO all_meters; CREATE VIEW meters AS SELECT * FROM all_meters")
 		keepsTheFraction(s)
+	})
+}
+
+func TestAViewTakesInsertsPutsAndClaimsAsItsTableDoes(t *testing.T) {
+	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
+		e.Alter(`ALTER TABLE slugs ALTER owner SET DEFAULT 'current_team'; UPDATE marks SET created_at = '2001-06-01';
+			RENAME TABLE slugs TO all_slugs, marks TO all_marks; CREATE VIEW slugs AS SELECT * FROM all_slugs; CREATE VIEW marks AS SELECT * FROM all_marks`)
+		must(s.Slugs.Insert(e.Ctx, live.InsertSlugParams{Slug: "a"}))(e)
+		e.Exec(e.Other, "UPDATE slugs SET owner = 'another'")
+		require.Equal(e, "current_team", must(s.Slugs.Put(e.Ctx, live.InsertSlugParams{Slug: "a"}))(e).Owner)
+		require.Equal(e, 2001, must(s.Marks.Put(e.Ctx, live.InsertMarkParams{ID: 1, Token: "b"}))(e).CreatedAt.Year())
+		require.Len(e, must(s.Marks.ClaimUnseen(e.Ctx, 1))(e), 1)
 	})
 }

@@ -192,6 +192,17 @@ func TestInsertNeverReturnsARowThatTookItsKeyWhileItsTriggerRan(t *testing.T) {
 	})
 }
 
+func TestAnInsertBetweenLocksBeginsNoSnapshotWhereNoAttemptCanFollow(t *testing.T) {
+	onLiveTables(t, mysqlTargets, func(e *env, s *live.Store) {
+		e.Must(s.Tx(e.Ctx, func(ctx context.Context, tx *live.Tx) error {
+			must(tx.Meters.Lock(ctx, 1))(e)
+			must(tx.Slugs.Insert(ctx, live.InsertSlugParams{Slug: "a"}))(e)
+			must(tx.Marks.Lock(ctx, 1))(e)
+			return errorOf(tx.Slugs.Get(ctx, "a"))
+		}, retry.MaxAttempts(1)))
+	})
+}
+
 func TestAnInsertThatWaitsForADeleteOfItsKeySucceedsThoughTriggersAreHidden(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	onLiveTables(t, mysqlTargets, func(e *env, _ *live.Store) {

@@ -34,10 +34,12 @@ func (t inserter) insertIfKeysAreFree(ctx context.Context, scope *txn.Scope, row
 	if slices.ContainsFunc(t.Key, rows[0].AsksForNumber) || t.ending != "" {
 		return t.insertWithKeys(ctx, scope, rows)
 	}
-	// A locking read would lock the gap, where inserts then deadlock.
-	scope.NoteSnapshot()
-	taken, err := t.countKeys(ctx, scope, rows, "")
-	if err == nil && taken > 0 { // Someone may be deleting that row.
+	lock, err := t.lockForLook(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	taken, err := t.countKeys(ctx, scope, rows, lock)
+	if err == nil && taken > 0 && lock == "" { // Someone may be deleting that row.
 		taken, err = t.countKeys(ctx, scope, rows, t.WriteLock())
 	}
 	if err != nil {
@@ -45,7 +47,7 @@ func (t inserter) insertIfKeysAreFree(ctx context.Context, scope *txn.Scope, row
 	}
 	stored, err := t.insertWithKeys(ctx, scope, rows)
 	own := len(rows)
-	if err == nil {
+	if err == nil && lock == "" {
 		// Of the rows that have come since the plain read, the snapshot has only ours.
 		own, err = t.countKeys(ctx, scope, rows, "")
 	}
@@ -54,6 +56,22 @@ func (t inserter) insertIfKeysAreFree(ctx context.Context, scope *txn.Scope, row
 		scope.Fail(err)
 	}
 	return stored, err
+}
+
+// lockForLook returns the lock with which to look for the keys. A locking read locks the gap, where inserts then deadlock. A plain one
+// begins a snapshot, which is worse only for a transaction that has used other tables, and cannot restart if it locks and reads later.
+func (t inserter) lockForLook(ctx context.Context, scope *txn.Scope) (string, error) {
+	if !scope.Attempt().CanRestart() {
+		isFirst, err := scope.Peek(ctx, func() error { return nil })
+		if err != nil {
+			return "", err
+		}
+		if avoids, err := scope.AvoidsSnapshot(ctx); avoids && !isFirst || err != nil {
+			return t.WriteLock(), err
+		}
+	}
+	scope.NoteSnapshot()
+	return "", nil
 }
 
 func (t inserter) countKeys(ctx context.Context, scope *txn.Scope, rows []table.NewRow, lock string) (n int, err error) {

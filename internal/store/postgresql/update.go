@@ -34,8 +34,9 @@ func mayRewrite(t *store.Table, write *store.Statement, known catalog.Triggers, 
 	return write.Write(", ", hasOldSnapshot, " OR NOT ").Join("", t.NoRewrites())
 }
 
-// A trigger that is newer than the transaction's snapshot fires, but no query shows it.
-const hasOldSnapshot = "(statement_timestamp() - transaction_timestamp() > interval '1 second' AND current_setting('transaction_isolation') <> 'read committed')"
+// A trigger that is newer than the transaction's snapshot fires, but no query shows it. At SERIALIZABLE, reading the row
+// again would make inserts of neighbouring keys conflict.
+const hasOldSnapshot = "(statement_timestamp() - transaction_timestamp() > interval '1 second' AND current_setting('transaction_isolation') = 'repeatable read')"
 
 // Not every view that takes an UPDATE can be locked.
 func (postgres) Unchecked(t *store.Table, w store.Write, known catalog.Triggers) (guards []store.Expr, ok bool) {
