@@ -15,6 +15,8 @@ const renewAfter = trustCatalogFor * 9 / 10
 type answers[T any] struct {
 	mu          sync.Mutex
 	byPartition map[string]answer[T]
+	// ageless is set if an answer lasts until it is doubted.
+	ageless bool
 }
 
 type answer[T any] struct {
@@ -32,7 +34,14 @@ func (a *answers[T]) last(partition string) (_ T, fresh bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	known, ok := a.byPartition[partition]
-	return known.value, ok && time.Since(known.asked) < trustCatalogFor
+	return known.value, ok && a.ageOf(known) < trustCatalogFor
+}
+
+func (a *answers[T]) ageOf(known answer[T]) time.Duration {
+	if a.ageless && !known.asked.IsZero() {
+		return 0
+	}
+	return time.Since(known.asked)
 }
 
 // expire keeps the last answer, but has it count as old.
@@ -49,7 +58,7 @@ func (a *answers[T]) use(partition string) (_ T, usable bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	known, ok := a.byPartition[partition]
-	age := time.Since(known.asked)
+	age := a.ageOf(known)
 	if ok && age >= renewAfter && !known.renewing {
 		known.renewing = true
 		a.byPartition[partition] = known

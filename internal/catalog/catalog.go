@@ -100,10 +100,12 @@ func Of(e *engine.Engine, t *table.Table, noTriggers bool) *Table {
 	for _, c := range t.Key {
 		names.Key = append(names.Key, c.Name)
 	}
-	return &Table{
+	known := &Table{
 		Names: names, DeclaresNoTriggers: noTriggers, table: t, reader: engine.Choose[reader](e, postgresReader{}, mysqlReader{e}),
 		described: &Definition{Revision: &Revision{Layout: t.Layout}},
 	}
+	known.definitions.ageless, known.triggers.ageless, known.rules.ageless = e.Explored, e.Explored, e.Explored
+	return known
 }
 
 // LastDefinition returns the latest answer without asking, and whether it is recent enough to rely on.

@@ -14,6 +14,8 @@ import (
 
 // An Engine is one server, as far as its kind and its settings matter. It never changes.
 type Engine struct {
+	// Explored is set if a test tries every order of the runner's statements. What the runner sends must then not depend on the clock.
+	Explored bool
 	// Name is the value of a sqlock.Dialect.
 	Name string
 	Abilities

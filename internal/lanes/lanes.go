@@ -55,7 +55,9 @@ type queuesKey struct{}
 func QueuesOf(pool *txn.Pool) *Queues {
 	return pool.Shared(queuesKey{}, func() any {
 		all := new(Queues)
-		all.SetTurn(defaultTurn)
+		if all.SetTurn(defaultTurn); pool.Engine().Explored {
+			all.SetTurn(time.Hour)
+		}
 		return all
 	}).(*Queues)
 }

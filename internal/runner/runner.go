@@ -60,6 +60,9 @@ func New[Tx any](ctx context.Context, from backend.Pool, config Config[Tx]) (*Ru
 	if err := pool.Engine().RequireRowLog(); err != nil {
 		return nil, err
 	}
+	if pool.Engine().Explored { // The schedule decides who goes next, so a wait would only cost time.
+		limits.minBackoff, limits.maxBackoff = time.Nanosecond, time.Nanosecond
+	}
 	return &Runner{pool: pool, limits: limits, ledger: config.Ledger && !pool.Engine().Unrecognized()}, nil
 }
 

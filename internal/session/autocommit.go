@@ -13,7 +13,7 @@ import (
 // IsLikelyAlive reports whether a statement is likely to be answered, and can be cut off if it is not.
 // answered is set if the session has replied since it was taken.
 func (s *Session) IsLikelyAlive(answered bool) bool {
-	recent := answered || time.Since(s.link.Released) < trustIdleFor
+	recent := answered || s.link.Gated || time.Since(s.link.Released) < trustIdleFor
 	return recent && s.link.Socket != nil && !s.link.HasSpoken()
 }
 

@@ -55,6 +55,7 @@ func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) 
 		if settings.Engine, err = engine.Recognize(ctx, s.querier()); err != nil {
 			return err
 		}
+		settings.Engine.Explored = s.link.Gated
 		settings.SharesSessions, err = settings.Engine.MayShareSessions(ctx, s.querier(), s.link.ProcessID)
 		return err
 	})

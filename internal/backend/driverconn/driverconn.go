@@ -49,6 +49,8 @@ type Details struct {
 	Exchange Exchange
 	// Hooked is set if users' code gets the context of each call that takes or uses the connection.
 	Hooked bool
+	// Gated is set if an exploration holds the connection's statements.
+	Gated bool
 	// Native is the *pgx.Conn. If it belongs to a pgxpool, it outlives database/sql's connection.
 	Native interface{ Close(context.Context) error }
 
@@ -63,7 +65,9 @@ func (d *Details) HasSpoken() bool { return d.peek != nil && d.peek() }
 
 // Inspect looks at a connection that the caller has to itself.
 func Inspect(conn any) Details {
+	conn, gated := behindGate(conn)
 	details := inspect(reflect.ValueOf(conn), 0)
+	details.Gated = gated
 	details.Watchable, details.peek = details.canWatch(), peekAt(details.Socket)
 	return details
 }
@@ -120,6 +124,7 @@ func inspectWrapped(wrapper reflect.Value, depth int) (found Details) {
 // StatusOfPQ returns the letter with which PostgreSQL last reported a connection's transaction.
 // It is 0 unless conn is lib/pq's own, with no wrapper around it.
 func StatusOfPQ(conn any) byte {
+	conn, _ = behindGate(conn)
 	fields := reflect.Indirect(reflect.ValueOf(conn))
 	if fields.Kind() != reflect.Struct || fields.Type().PkgPath() != pqPath {
 		return 0

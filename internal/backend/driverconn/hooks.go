@@ -16,7 +16,8 @@ func HookedPGXPool(config any) bool { return hookedPGXPool(reflect.ValueOf(confi
 func hookedPGXPool(config reflect.Value) bool {
 	// A hook that runs as a connection opens serves many calls, unless each connection is closed after one.
 	forEachCall := hasHook(config, "AfterRelease") && hasHook(config, "BeforeConnect", "AfterConnect")
-	return forEachCall || hasHook(config, "PrepareConn", "BeforeAcquire", "ShouldPing") || isSet(fieldAt(config, "ConnConfig", "Tracer"))
+	tracer := fieldAt(config, "ConnConfig", "Tracer")
+	return forEachCall || hasHook(config, "PrepareConn", "BeforeAcquire", "ShouldPing") || isSet(tracer) && !isGate(tracer)
 }
 
 // HookedConnector reports whether a pool's connector may have such code. Any but the drivers' own connectors may.
@@ -31,7 +32,7 @@ func HookedConnector(db *sql.DB) bool {
 	case "github.com/jackc/pgx/v5/stdlib":
 		return hookedPGXPool(fieldAt(connector, "pool", "config"))
 	}
-	return true
+	return !isGate(connector)
 }
 
 // hasHook reports whether one of the named fields has a function other than those that pgx puts there by default.

@@ -63,7 +63,7 @@ func (p *Pool) Pin(ctx context.Context) (backend.Conn, error) {
 	raw := pinned.Conn()
 	link := links.Of(raw, func() *backend.Link {
 		details := driverconn.OfPGX(raw.PgConn())
-		details.Exchange = driverconn.ExchangeOfPGX(raw)
+		details.Exchange, details.Gated = driverconn.ExchangeOfPGX(raw), driverconn.GatedPGX(raw)
 		// A pgxpool pings a connection that has been idle for a second.
 		return &backend.Link{Details: details, ChecksItself: true}
 	})

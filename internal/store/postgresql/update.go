@@ -25,13 +25,13 @@ func (postgres) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w 
 
 // mayRewrite appends a column with the newest answer to known.MayRewrite. guarded is set if the WHERE has made sure of the old one.
 func mayRewrite(t *store.Table, write *store.Statement, known catalog.Triggers, guarded bool) *store.Statement {
-	switch {
-	case known.MayRewrite || known.View || len(t.NoRewrites()) == 0:
+	if known.MayRewrite || known.View || len(t.NoRewrites()) == 0 || t.Server.Explored {
 		return write.Write(", ", strconv.FormatBool(known.MayRewrite))
-	case guarded:
-		return write.Write(", ", hasOldSnapshot)
 	}
-	return write.Write(", ", hasOldSnapshot, " OR NOT ").Join("", t.NoRewrites())
+	if write.Write(", ", hasOldSnapshot); guarded {
+		return write
+	}
+	return write.Write(" OR NOT ").Join("", t.NoRewrites())
 }
 
 // A trigger that is newer than the transaction's snapshot fires, but no query shows it. At SERIALIZABLE, reading the row
