@@ -1,5 +1,7 @@
-// Package sqlocktest helps to test code that uses sqlock. It forces the faults
-// that make a callback run twice. It also has a runner that needs no server, and one whose work is rolled back.
+// Package sqlocktest helps to test code that writes to a database. [Interleave] proves a race, or its absence, in any such code.
+//
+// For code that uses sqlock, it forces the faults that make a callback run twice. It also has a runner
+// that needs no server, and one whose work is rolled back.
 package sqlocktest
 
 import (

@@ -11,7 +11,7 @@ import (
 // the test's name picks the driver, so that each driver has some of these tests.
 // With SQLOCK_TEST_THOROUGH=true, as in make test-matrix, it returns them all.
 func Heavy(t *testing.T, targets []Target) (picked []Target) {
-	if os.Getenv("SQLOCK_TEST_THOROUGH") == "true" {
+	if Thorough() {
 		return targets
 	}
 	for _, dialect := range scratch.Dialects {
@@ -21,3 +21,6 @@ func Heavy(t *testing.T, targets []Target) (picked []Target) {
 	}
 	return picked
 }
+
+// Thorough reports whether SQLOCK_TEST_THOROUGH is set.
+func Thorough() bool { return os.Getenv("SQLOCK_TEST_THOROUGH") == "true" }
