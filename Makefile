@@ -9,7 +9,7 @@ APIDIFF := bin/apidiff
 VULNCHECK := bin/govulncheck
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-library test-generator test-cluster test-failover test-pooler test-partition test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-pairs bench-interleave test-library test-generator test-cluster test-failover test-pooler test-partition test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, and then a bank's clients pay each other, on each server.
 demo: bin/withservers bin/flashsale bin/bank
@@ -39,6 +39,10 @@ test-generator:
 # The suite takes longest, so it starts first.
 test-library: bin/withservers
 	bin/withservers go test -race -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
+
+# Every pair of repository writes on one row, in every order of their statements. One goroutine moves at a time, so -race would add nothing.
+test-pairs: bin/withservers
+	bin/withservers go test -vet=off -count=1 -timeout=30m -tags pairs -run OnOneRow $(TESTFLAGS) ./tests/interleave
 
 # Both of these mostly wait for servers, so they run side by side.
 test-cluster:
@@ -88,6 +92,9 @@ bench: bin/withservers
 	go build -o bin/bench ./tests/bench
 	SQLOCK_DURABLE=true bin/withservers bin/bench -docs docs $(BENCHFLAGS)
 
+bench-interleave: bin/withservers
+	bin/withservers go test -run '^$$' -bench Explore -benchtime 5x ./tests/interleave
+
 bench-generator:
 	$(GENERATOR) go test -run '^$$' -bench 'Generate|Compile|Check' -benchtime 3x .
 
@@ -99,8 +106,8 @@ tools: $(LINT) $(APIDIFF)
 # The linter's cache has absolute paths, so it would report another checkout's files.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(LINT)
-	go vet -tags cluster,partition $(PACKAGES)
-	$(LINT) run --build-tags cluster,partition $(PACKAGES)
+	go vet -tags cluster,pairs,partition $(PACKAGES)
+	$(LINT) run --build-tags cluster,pairs,partition $(PACKAGES)
 	$(GENERATOR) go vet ./...
 	$(GENERATOR) CGO_ENABLED=0 go vet ./internal/syntax
 	$(GENERATOR) $(CURDIR)/$(LINT) run ./...

@@ -40,7 +40,7 @@ func TestAFailureShowsTheLinesTheStatementsAndTheRows(t *testing.T) {
 		requireBlames(s, failure, "main_test.go", "the read", "the write")
 		require.Equal(s, "A1 B3 A2", failure.Replay)
 		for _, part := range []string{
-			s.sql("SELECT balance FROM accounts WHERE id = ? [1] -> 1 row"), "Between them, B writes accounts (step 3).",
+			s.sql("SELECT balance FROM accounts WHERE id = ? [1] -> 1 row"), "Between them, B writes accounts.",
 			"accounts id balance this schedule 1 90 A then B 1 80", `set Replay: "A1 B3 A2"`,
 		} {
 			require.Contains(s, strings.Join(strings.Fields(failure.String()), " "), part)

@@ -4,13 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"flag"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strings"
-	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -23,12 +18,9 @@ import (
 	"github.com/sqlock/sqlock/pgxtx"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/sqlocktest"
-	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/live"
 	"github.com/sqlock/sqlock/tests/lab/stay"
 )
-
-var allPairs = flag.Bool("pairs", false, "explore every pair of writes, and not only each write against itself")
 
 // A write is one use of a repository on row 1. n tells the actors apart. It returns what its caller gets to see.
 type write func(ctx context.Context, s *live.Store, n int64) (seen any, _ error)
@@ -264,26 +256,6 @@ func (b bench[DB]) scenario(setup string, writes ...write) sqlocktest.Scenario[D
 	return one
 }
 
-// casts returns the writes that are explored together.
-func casts(writes map[string]write, triples [][]string) (all [][]string) {
-	names := slices.Sorted(maps.Keys(writes))
-	for i, name := range names {
-		for _, other := range names[i:] {
-			if *allPairs || other == name {
-				all = append(all, []string{name, other})
-			}
-		}
-	}
-	if *allPairs {
-		all = append(all, triples...)
-	}
-	return all
-}
-
-func inserts(name string) bool {
-	return strings.Contains(name, "Insert") || strings.Contains(name, "Put")
-}
-
 // migrate returns one database for many scenarios, since making it takes longer than most of them do.
 func (b *bench[DB]) migrate(hasTriggers bool) *arena.Database {
 	database, err := core.Migrate(b.Context(), core.Scenario[DB]{Server: b.server, Schema: b.script(b.schema(hasTriggers))})
@@ -293,59 +265,4 @@ func (b *bench[DB]) migrate(hasTriggers bool) *arena.Database {
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, b.aside.Close()) })
 	return database
-}
-
-func (b bench[DB]) exploreWrites(hasTriggers bool) {
-	database := b.migrate(hasTriggers)
-	scenarios, schedules := 0, 0
-	for _, table := range []struct {
-		name    string
-		writes  map[string]write
-		triples [][]string
-	}{
-		{"meters", meterWrites(), [][]string{{"Modify", "Add", "Update"}, {"Delete", "Insert", "Modify"}}},
-		{"marks", markWrites(), [][]string{{"DeleteByKey", "Put", "Add"}}},
-	} {
-		for _, cast := range casts(table.writes, table.triples) {
-			var writes []write
-			for _, name := range cast {
-				writes = append(writes, table.writes[name])
-			}
-			setups := []string{b.firstRow(table.name)}
-			if slices.ContainsFunc(cast, inserts) {
-				setups = append(setups, "")
-			}
-			for _, setup := range setups {
-				one := b.scenario(setup, writes...)
-				one.Preemptions = map[int]int{2: 2, 3: 1}[len(cast)]
-				result, err := core.RunIn(b.Context(), database, core.Scenario[DB](one), core.Patience)
-				title := fmt.Sprintf("%s, triggers %v, row %v: %q", table.name, hasTriggers, setup != "", cast)
-				if err != nil && strings.Contains(err.Error(), "all actors fail") && errors.Is(err, sqlock.ErrExists) {
-					continue // Each inserts the row that is there.
-				}
-				require.NoError(b, err, title)
-				if result.Failure != nil {
-					b.Errorf("%s\n%s", title, result.Failure.Story)
-				} else if !result.Complete {
-					b.Errorf("%s: %v", title, result.Gaps)
-				}
-				scenarios, schedules = scenarios+1, schedules+len(result.Tried)
-			}
-		}
-	}
-	b.Logf("%d scenarios, %d schedules", scenarios, schedules)
-}
-
-func TestRepositoryWritesOnOneRowEndAsSerialOnesDo(t *testing.T) {
-	for _, hasTriggers := range []bool{false, true} {
-		t.Run(fmt.Sprint("triggers=", hasTriggers), func(t *testing.T) {
-			on(t, harness.Heavy(t, harness.Plain), func(s site) {
-				if s.Native {
-					s.nativeBench().exploreWrites(hasTriggers)
-				} else {
-					s.standardBench().exploreWrites(hasTriggers)
-				}
-			})
-		})
-	}
 }

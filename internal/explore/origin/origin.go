@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -20,15 +21,42 @@ type Goroutine string
 // Lines are places such as "pay.go:21", from the innermost call outwards.
 type Lines []string
 
-// Here returns the calling goroutine, and its lines.
-func Here() (Goroutine, Lines) { return parse(stacks(false)) }
+// Current returns the calling goroutine. It is slow on a deep stack.
+func Current() Goroutine {
+	heading := make([]byte, 64)
+	return Goroutine(strings.Fields(string(heading[:runtime.Stack(heading, false)]))[1])
+}
+
+// linesAt has the Lines for each program counter that Here has met.
+var linesAt sync.Map
+
+// Here returns the calling goroutine's lines.
+func Here() (lines Lines) {
+	var counters [128]uintptr
+	for _, counter := range counters[:runtime.Callers(2, counters[:])] {
+		known, found := linesAt.Load(counter)
+		if !found {
+			frame, _ := runtime.CallersFrames([]uintptr{counter}).Next()
+			known = Lines(nil).with(frame.File, strconv.Itoa(frame.Line))
+			linesAt.Store(counter, known)
+		}
+		lines = append(lines, known.(Lines)...)
+	}
+	return lines
+}
+
+func (l Lines) with(file, number string) Lines {
+	if name := usersName(file); name != "" {
+		return append(l, name+":"+number)
+	}
+	return l
+}
 
 // Lines stops the program for a moment, to look at another goroutine.
 func (g Goroutine) Lines() Lines {
-	for stack := range strings.SplitSeq(stacks(true), "\n\n") {
+	for stack := range strings.SplitSeq(allStacks(), "\n\n") {
 		if strings.HasPrefix(stack, "goroutine "+string(g)+" ") {
-			_, lines := parse(stack)
-			return lines
+			return parse(stack)
 		}
 	}
 	return nil
@@ -41,17 +69,17 @@ func (l Lines) String() string {
 	return strings.Join(l, " < ")
 }
 
-func stacks(all bool) string {
-	for size := 16 << 10; ; size *= 4 {
+func allStacks() string {
+	for size := 256 << 10; ; size *= 4 {
 		buffer := make([]byte, size)
-		if n := runtime.Stack(buffer, all); n < size {
+		if n := runtime.Stack(buffer, true); n < size {
 			return string(buffer[:n])
 		}
 	}
 }
 
-// parse reads a heading, and then a line with a function and an indented one with its place for each call.
-func parse(stack string) (_ Goroutine, lines Lines) {
+// parse reads the indented lines of a stack, which have the place of each call.
+func parse(stack string) (lines Lines) {
 	stack, _, _ = strings.Cut(stack, "\ncreated by ")
 	for line := range strings.Lines(stack) {
 		place, isPlace := strings.CutPrefix(strings.TrimRight(line, "\n"), "\t")
@@ -59,12 +87,10 @@ func parse(stack string) (_ Goroutine, lines Lines) {
 			place = place[:offset]
 		}
 		if colon := strings.LastIndex(place, ":"); isPlace && colon > 0 {
-			if name := usersName(place[:colon]); name != "" {
-				lines = append(lines, name+place[colon:])
-			}
+			lines = lines.with(place[:colon], place[colon+1:])
 		}
 	}
-	return Goroutine(strings.Fields(stack)[1]), lines
+	return lines
 }
 
 var names sync.Map

@@ -93,7 +93,7 @@ type actorKey struct{}
 
 func (r *run) play(ctx context.Context, actor Actor) {
 	p := r.players[actor]
-	goroutine, _ := origin.Here()
+	goroutine := origin.Current()
 	r.change(func() { p.goroutine = goroutine })
 	var err error
 	returned := false
@@ -104,8 +104,7 @@ func (r *run) play(ctx context.Context, actor Actor) {
 			case panicked != nil:
 				r.fail("actor %v panicked: %v\n%s", actor, panicked, debug.Stack())
 			case !returned:
-				_, lines := origin.Here()
-				r.fail("actor %v ended its goroutine at %v, as t.Fatal does; it has to return an error", actor, lines)
+				r.fail("actor %v ended its goroutine at %v, as t.Fatal does; it has to return an error", actor, origin.Here())
 			}
 			p.ended, r.trace.Errors[actor] = true, err
 		})
@@ -190,11 +189,13 @@ func without(calls []*call, c *call) []*call {
 
 // locate finds a step's lines, and makes sure that it comes from the owner of the pool.
 func (r *run) locate(ctx context.Context, step *Step) (fault error) {
-	var here origin.Goroutine
-	here, step.Lines = origin.Here()
+	step.Lines = origin.Here()
+	here := origin.Goroutine("none")
 	sender, isKnown := ctx.Value(actorKey{}).(Actor)
 	if !isKnown {
-		sender = step.Actor
+		if sender = step.Actor; !step.Has(func(p Part) bool { return p.Ends }) {
+			here = origin.Current()
+		}
 	}
 	var own origin.Goroutine
 	r.change(func() {

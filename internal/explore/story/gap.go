@@ -119,9 +119,9 @@ func (g gap) explain(place func(*schedule.Step) string) string {
 		}
 		return "goes on"
 	}
-	return fmt.Sprintf("Change these two lines:\n  %s\t%v %s (step %d)\n  %s\t%v %s (step %d)\nBetween them, %v %s (step %d).\n%s",
+	return fmt.Sprintf("Change these two lines:\n  %s\t%v %s (step %d)\n  %s\t%v %s (step %d)\nBetween them, %v %s.\n%s",
 		place(g.first.Step), g.first.Actor, action(g.first), g.first.number, place(g.second.Step), g.second.Actor, action(g.second), g.second.number,
-		g.intruder.Actor, action(g.intruder), g.intruder.number, g.remedy())
+		g.intruder.Actor, action(g.intruder), g.remedy())
 }
 
 func (g gap) remedy() string {
