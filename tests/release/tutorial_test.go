@@ -22,8 +22,9 @@ var (
 	step = regexp.MustCompile("(?s)(.*?)```(\\w+)\n(.*?)```")
 	// fileName matches the last file that a text names.
 	fileName = regexp.MustCompile("(?s).*`(\\w+\\.(?:go|sql|yaml))`")
-	duration = regexp.MustCompile(`took \d+ ms`)
+	duration = regexp.MustCompile(`took \d+ ms|\d+\.\d+s\b`)
 	number   = regexp.MustCompile(`\d+`)
+	blank    = regexp.MustCompile(`(?m) +$`)
 	download = regexp.MustCompile(`(?m)^go: downloading .*\n`)
 )
 
@@ -57,7 +58,7 @@ func TestTheTutorialGivesTheOutputThatItShows(t *testing.T) {
 			r.write(file, block)
 		}
 	}
-	require.Equal(t, 6, runs)
+	require.Equal(t, 7, runs)
 }
 
 func (r reader) write(name, text string) {
@@ -96,8 +97,8 @@ func (r reader) runAll(session string, races bool) {
 			words[0] = r.generator
 		}
 		printed, err := command(r.T, r.dir, r.env, words[0], words[1:]...).CombinedOutput()
-		require.Equal(r, strings.Contains(want, "possible races"), err != nil, "%s: %v\n%s", line, err, printed)
-		if printed = download.ReplaceAll(printed, nil); !strings.HasPrefix(line, "go mod") {
+		require.Equal(r, strings.Contains(want, "possible races") || strings.Contains(want, "--- FAIL"), err != nil, "%s: %v\n%s", line, err, printed)
+		if printed = blank.ReplaceAll(download.ReplaceAll(printed, nil), nil); !strings.HasPrefix(line, "go mod") {
 			r.Logf("$ %s\n%s", line, printed)
 			require.Equal(r, varying.ReplaceAllString(strings.TrimSpace(want), "?"), varying.ReplaceAllString(strings.TrimSpace(string(printed)), "?"), line)
 		}
