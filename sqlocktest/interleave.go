@@ -3,9 +3,11 @@ package sqlocktest
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/explore"
 	"github.com/sqlock/sqlock/internal/explore/gate"
@@ -80,7 +82,7 @@ func (r Report) String() string {
 		text += "\nNote: " + remark + "."
 	}
 	if len(r.LeftOut) > 0 {
-		text += "\nNot compared, since they change from run to run (shown as *): new values of " + strings.Join(r.LeftOut, ", ") + "."
+		text += "\nNot compared in full, since they change from run to run: " + strings.Join(r.LeftOut, ", ") + "."
 	}
 	return text
 }
@@ -92,7 +94,15 @@ func (r Report) String() string {
 // version, a refused lock or a duplicate key, or after a write of its own matched no row.
 func Interleave[DB any](t testing.TB, scenario Scenario[DB]) {
 	t.Helper()
-	switch report, err := Explore(t.Context(), scenario); {
+	ctx := t.Context()
+	if test, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
+		if end, isSet := test.Deadline(); isSet { // At its timeout, go test would leave the database behind.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithDeadlineCause(ctx, end.Add(-min(time.Until(end)/4, 10*time.Second)), errors.New("go test's -timeout is near"))
+			defer cancel()
+		}
+	}
+	switch report, err := Explore(ctx, scenario); {
 	case err != nil:
 		t.Fatal(err)
 	case report.Failure != nil:

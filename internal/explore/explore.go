@@ -111,7 +111,7 @@ func Migrate[DB any](ctx context.Context, s Scenario[DB]) (_ *arena.Database, er
 		}
 	}()
 	// Schema gets a pool of its own. A migration tool may close it, or change its sessions' settings.
-	pool, err := s.Server.OpenGated(ctx, database.Place, new(schedule.Stage).Gate(schedule.Nobody))
+	pool, err := s.Server.OpenGated(ctx, database.Place, (&schedule.Stage{Database: database}).Gate(schedule.Nobody))
 	if err != nil {
 		return nil, err
 	}
@@ -196,19 +196,23 @@ func (e *explorer) requireIdle() error {
 type played struct {
 	*schedule.Trace
 	tables []outcome.Table
+	began  time.Time
 }
 
-func (p played) outcome() outcome.Outcome { return outcome.Outcome{Errors: p.Errors, Tables: p.tables} }
+func (p played) outcome() outcome.Outcome {
+	return outcome.Outcome{Errors: p.Errors, Tables: p.tables, Began: p.began}
+}
 
 // play runs one schedule from the first rows. from, unless it is nil, has the counters to begin with.
-func (e *explorer) play(ctx context.Context, cast []schedule.Actor, choose schedule.Chooser, from arena.Counters) (p played, err error) {
+func (e *explorer) play(ctx context.Context, plan schedule.Plan, from arena.Counters) (p played, err error) {
+	p.began = time.Now()
 	if err := e.database.Prepare(ctx, e.setup); err != nil {
 		return p, err
 	}
 	if err := e.database.Advance(ctx, from); err != nil {
 		return p, err
 	}
-	if p.Trace, err = e.stage.Run(ctx, cast, choose); err != nil {
+	if p.Trace, err = e.stage.Run(ctx, plan); err != nil {
 		return p, err
 	}
 	p.tables, err = e.database.Rows(ctx)

@@ -17,7 +17,7 @@ const secondOpinions = 6
 
 // judge returns nil if the run that has just ended is right.
 func (e *explorer) judge(ctx context.Context, p played) (*Failure, error) {
-	told := story.Story{Trace: p.Trace, Replay: formatSchedule(p.Turns)}
+	told := story.Story{Trace: p.Trace, OnInnoDB: !e.database.Place.Postgres, Replay: formatSchedule(p.Turns)}
 	if e.check != nil {
 		told.CheckErr = e.check()
 		if err := errors.Join(ctx.Err(), e.requireIdle()); err != nil || told.CheckErr == nil {
@@ -42,7 +42,7 @@ func (e *explorer) judge(ctx context.Context, p played) (*Failure, error) {
 
 // nearestSerial also tries the orders that leave out some of the actors who have an excuse.
 func (e *explorer) nearestSerial(ctx context.Context, p played) (story.Comparison, error) {
-	excused := slices.DeleteFunc(e.everyone(), func(actor schedule.Actor) bool { return !isExcused(p.Trace, actor) })
+	excused := slices.DeleteFunc(e.everyone(), func(actor schedule.Actor) bool { return !e.isExcused(p.Trace, actor) })
 	nearest := e.compare(p, excused)
 	for absent := 1; absent < 1<<len(excused) && nearest.Distance() > 0; absent++ {
 		cast := slices.DeleteFunc(e.everyone(), func(actor schedule.Actor) bool {
@@ -65,7 +65,7 @@ func (e *explorer) nearestSerial(ctx context.Context, p played) (story.Compariso
 // compare returns the nearest of the serial runs so far.
 func (e *explorer) compare(p played, excused []schedule.Actor) (nearest story.Comparison) {
 	e.learnNoise()
-	tables, found := e.noise.Hide(p.tables), false
+	tables, found := e.noise.Hide(p.outcome()), false
 	for _, s := range e.orders {
 		isMissed := func(actor schedule.Actor) bool {
 			return !slices.Contains(s.order, actor) && !slices.Contains(excused, actor)
@@ -92,7 +92,7 @@ func (e *explorer) compare(p played, excused []schedule.Actor) (nearest story.Co
 }
 
 // isExcused reports whether an actor failed because it lost to another. Its caller then knows that it has to try again.
-func isExcused(trace *schedule.Trace, actor schedule.Actor) bool {
+func (e *explorer) isExcused(trace *schedule.Trace, actor schedule.Actor) bool {
 	failure := trace.Errors[actor]
 	if failure == nil {
 		return false
@@ -102,5 +102,9 @@ func isExcused(trace *schedule.Trace, actor schedule.Actor) bool {
 			slices.ContainsFunc([]error{sqlock.ErrConflict, sqlock.ErrStale, sqlock.ErrLocked, sqlock.ErrExists}, func(kind error) bool { return errors.Is(err, kind) })
 	}
 	// The actor may have put an error of its own in place of the server's.
-	return lost(failure) || slices.ContainsFunc(trace.Steps, func(step *schedule.Step) bool { return step.Actor == actor && (lost(step.Err) || step.Missed()) })
+	return lost(failure) || slices.ContainsFunc(trace.Steps, func(step *schedule.Step) bool {
+		hits, isKnown := e.hits[stepID{actor, step.Identity()}] // A write that never matches a row has lost to nobody.
+		gaveUp := step.Waited && errors.Is(failure, context.DeadlineExceeded)
+		return step.Actor == actor && (lost(step.Err) || gaveUp || step.Missed() && (hits || !isKnown))
+	})
 }

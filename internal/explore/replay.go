@@ -40,7 +40,7 @@ func parseSchedule(text string, actors int) (turns []schedule.Actor, _ error) {
 }
 
 func (e *explorer) replay(ctx context.Context, turns []schedule.Actor) (result Result, _ error) {
-	p, err := e.play(ctx, e.everyone(), following(turns), nil)
+	p, err := e.play(ctx, schedule.Plan{Cast: e.everyone(), Choose: following(turns)}, nil)
 	if err != nil {
 		return result, err
 	}

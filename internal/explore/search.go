@@ -126,6 +126,8 @@ type search struct {
 	diverged    string
 	divergences int
 	pruned      bool
+	// polled and fannedOut are those of the first schedule that had one.
+	polled, fannedOut *schedule.Step
 }
 
 func (e *explorer) search(ctx context.Context, preemptions, maxSchedules int) (Result, error) {
@@ -148,11 +150,12 @@ func (e *explorer) search(ctx context.Context, preemptions, maxSchedules int) (R
 }
 
 func (s *search) try(ctx context.Context, b branch) error {
-	p, err := s.play(ctx, s.everyone(), following(b.prefix()), nil)
+	p, err := s.play(ctx, schedule.Plan{Cast: s.everyone(), Choose: following(b.prefix())}, nil)
 	if err != nil {
 		return err
 	}
 	s.result.note(p)
+	s.polled, s.fannedOut = cmp.Or(s.polled, p.Polled), cmp.Or(s.fannedOut, p.FannedOut)
 	failure, err := s.judge(ctx, p)
 	if err != nil {
 		return err
@@ -184,7 +187,14 @@ func (s *search) finish() Result {
 		r.Gaps = append(r.Gaps, fmt.Sprintf("the actors did not repeat themselves in %d schedules, as happens with goroutines, timeouts or a map's order: %s",
 			s.divergences, s.diverged))
 	}
-	r.Complete = len(s.frontier) == 0 && s.divergences == 0 && !s.pruned
+	if s.polled != nil {
+		r.Gaps = append(r.Gaps, fmt.Sprintf("actor %v seemed to poll at %v, and had to give way there", s.polled.Actor, s.polled.Lines))
+	}
+	if s.fannedOut != nil {
+		r.Gaps = append(r.Gaps, fmt.Sprintf("actor %v sends statements from several goroutines, as at %v, and their orders were not tried; make each an actor",
+			s.fannedOut.Actor, s.fannedOut.Lines))
+	}
+	r.Complete = len(s.frontier) == 0 && len(r.Gaps) == 0 && !s.pruned
 	return s.remarkOn(r)
 }
 

@@ -14,6 +14,13 @@ import (
 type serials struct {
 	orders []*serial
 	noise  outcome.Noise
+	// hits says for each step of a serial run whether its writes have ever matched a row.
+	hits map[stepID]bool
+}
+
+type stepID struct {
+	actor    schedule.Actor
+	identity string
 }
 
 // A serial is one order of some of the actors, with each of its runs.
@@ -24,11 +31,11 @@ type serial struct {
 	hidden [][]outcome.Table
 }
 
-// inOrder chooses the first of these actors that is ready.
-func inOrder(order []schedule.Actor) schedule.Chooser {
-	return func(_ []schedule.Turn, ready []schedule.Actor) schedule.Actor {
+// inOrder lets each actor run to its end before the next begins.
+func inOrder(order []schedule.Actor) schedule.Plan {
+	return schedule.Plan{Cast: order, IsSerial: true, Choose: func(_ []schedule.Turn, ready []schedule.Actor) schedule.Actor {
 		return order[slices.IndexFunc(order, func(actor schedule.Actor) bool { return slices.Contains(ready, actor) })]
-	}
+	}}
 }
 
 func permutations(actors []schedule.Actor) (all [][]schedule.Actor) {
@@ -46,26 +53,28 @@ func permutations(actors []schedule.Actor) (all [][]schedule.Actor) {
 // runSerials runs each order of all the actors, and refuses a scenario that could not fail.
 func (e *explorer) runSerials(ctx context.Context) error {
 	// This run makes what is made only once, such as connections and the tables of Runner.Install.
-	if _, err := e.play(ctx, e.everyone(), inOrder(e.everyone()), nil); err != nil {
+	if _, err := e.play(ctx, inOrder(e.everyone()), nil); err != nil {
 		return err
 	}
 	if err := e.database.Survey(ctx); err != nil {
 		return err
 	}
 	sends := map[schedule.Actor]bool{}
+	e.hits = map[stepID]bool{}
 	for _, order := range permutations(e.everyone()) {
 		first, err := e.addSerial(ctx, order)
 		if err != nil {
 			return err
 		}
 		for _, step := range first.Steps {
-			sends[step.Actor] = true
+			id := stepID{step.Actor, step.Identity()}
+			sends[step.Actor], e.hits[id] = true, e.hits[id] || !step.Missed()
 		}
 	}
 	for _, actor := range e.everyone() {
 		if !sends[actor] {
-			return fmt.Errorf("actor %v names no table on the pool that it is given, so it may be using another pool; it returned %v",
-				actor, e.orders[0].runs[0].Errors[actor])
+			return fmt.Errorf("actor %v names no table on the pool that it is given, so it may be using another pool; it returned %s",
+				actor, fmt.Sprint(e.orders[0].runs[0].Errors[actor]))
 		}
 	}
 	if failing := e.alwaysFailing(); len(failing) == len(e.stage.Roles) {
@@ -87,7 +96,7 @@ func (e *explorer) alwaysFailing() (failing []error) {
 
 // addSerial runs an order twice, the second time with other ids for new rows. It returns the first run.
 func (e *explorer) addSerial(ctx context.Context, order []schedule.Actor) (played, error) {
-	first, err := e.play(ctx, order, inOrder(order), nil)
+	first, err := e.play(ctx, inOrder(order), nil)
 	if err != nil {
 		return first, err
 	}
@@ -96,7 +105,7 @@ func (e *explorer) addSerial(ctx context.Context, order []schedule.Actor) (playe
 		return first, err
 	}
 	e.noteGaps(first)
-	second, err := e.play(ctx, order, inOrder(order), used)
+	second, err := e.play(ctx, inOrder(order), used)
 	if err != nil {
 		return first, err
 	}
@@ -118,7 +127,7 @@ func (e *explorer) noteGaps(p played) {
 // repeatSerials runs each order once more. By now, a coarse clock may have moved on.
 func (e *explorer) repeatSerials(ctx context.Context) error {
 	for _, s := range e.orders {
-		again, err := e.play(ctx, s.order, inOrder(s.order), nil)
+		again, err := e.play(ctx, inOrder(s.order), nil)
 		if err != nil {
 			return err
 		}
@@ -141,7 +150,7 @@ func (s *serials) learnNoise() {
 	for _, one := range s.orders {
 		one.hidden = nil
 		for _, run := range one.runs {
-			one.hidden = append(one.hidden, s.noise.Hide(run.Tables))
+			one.hidden = append(one.hidden, s.noise.Hide(run))
 		}
 	}
 }

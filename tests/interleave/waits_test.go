@@ -85,7 +85,9 @@ func TestAnActorThatPollsGivesWay(t *testing.T) {
 			}
 			return script("UPDATE accounts SET balance = 100 WHERE id = 2")(ctx, db)
 		}
-		requireSafe(s, s.scenario(accounts, spinLocked, spinLocked))
+		report := explore(s, s.scenario(accounts, spinLocked, spinLocked))
+		require.Nil(s, report.Failure)
+		require.Contains(s, report.String(), "Not complete: actor B seemed to poll at waits_test.go:")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock/internal/engine"
@@ -25,8 +26,8 @@ type server interface {
 	drop(ctx context.Context, home session, name string) error
 	// enter readies the session, and returns the name of its database.
 	enter(ctx context.Context) (string, error)
-	// catalog returns the tables, and the names of all that a statement can read or call.
-	catalog(ctx context.Context) (_ []*table, names []string, _ error)
+	// catalog returns the tables, and the names of all that a statement can read, and of all that it can call.
+	catalog(ctx context.Context) (_ []*table, relations, routines []string, _ error)
 	// asText returns SQL for a column's value, in a form that is the same for all types.
 	asText(column string) string
 	// seeingAll lets work read the rows that policies would hide.
@@ -51,7 +52,10 @@ type Database struct {
 	syntax     engine.Syntax
 
 	tables []*table
-	names  map[string]bool
+	// names says of each relation and routine, in lower case, whether it is a routine. The gates read it too.
+	names atomic.Pointer[map[string]bool]
+	// homeName is the database that the DSN names, if a statement could reach it from this one.
+	homeName string
 	// first has the counters as the schema left them, and prepared as the first setup did.
 	first, prepared Counters
 	// isUsed is set once a scenario has begun.
@@ -94,7 +98,8 @@ func (d *Database) recognize(ctx context.Context) error {
 		d.Dialect.Family = sqltext.MariaDB
 	}
 	d.server = &mysql{session: &d.session, syntax: d.syntax, isMariaDB: d.Dialect.Family == sqltext.MariaDB}
-	return nil
+	d.homeName, err = session{d.home}.value(ctx, "SELECT DATABASE()")
+	return err
 }
 
 func (d *Database) enter(ctx context.Context, open func(gate.Place) (*sql.DB, error)) (err error) {
@@ -131,7 +136,13 @@ func (d *Database) Drop(ctx context.Context) error {
 }
 
 // Has reports whether a name, in lower case, is that of a table, a view, a sequence or a routine.
-func (d *Database) Has(name string) bool { return d.names[name] || isOwn(name) }
+func (d *Database) Has(name string) bool {
+	_, found := (*d.names.Load())[name]
+	return found || isOwn(name)
+}
+
+// IsRoutine is Has for routines only.
+func (d *Database) IsRoutine(name string) bool { return (*d.names.Load())[name] }
 
 func isOwn(table string) bool {
 	return table == "sqlock_ledger" || table == "sqlock_leases" || table == locksTable

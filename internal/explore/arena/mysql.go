@@ -93,10 +93,10 @@ WHERE table_schema = DATABASE() ORDER BY CAST(table_name AS BINARY), ordinal_pos
 WHERE trigger_schema = DATABASE() AND event_manipulation <> 'UPDATE' ORDER BY action_order`
 )
 
-func (m *mysql) catalog(ctx context.Context) ([]*table, []string, error) {
+func (m *mysql) catalog(ctx context.Context) (_ []*table, names, routines []string, _ error) {
 	relations, tablesErr := m.session.texts(ctx, mysqlTables)
 	all, columnsErr := m.session.texts(ctx, mysqlColumns)
-	names, namesErr := m.session.column(ctx, mysqlRoutines)
+	routines, routinesErr := m.session.column(ctx, mysqlRoutines)
 	isTable := map[string]bool{}
 	m.versioned = nil
 	for _, r := range relations {
@@ -112,7 +112,7 @@ func (m *mysql) catalog(ctx context.Context) ([]*table, []string, error) {
 			m.hasCounters = m.hasCounters || strings.Contains(c[3], "auto_increment")
 		}
 	}
-	return tablesOf(columns, "", m.syntax.Quote), names, errors.Join(tablesErr, columnsErr, namesErr, m.readTriggers(ctx))
+	return tablesOf(columns, "", m.syntax.Quote), names, routines, errors.Join(tablesErr, columnsErr, routinesErr, m.readTriggers(ctx))
 }
 
 func (m *mysql) readTriggers(ctx context.Context) error {

@@ -65,8 +65,8 @@ const (
 	postgresColumns = withUsersRelations + `SELECT relname::text, r.oid::regclass::text, quoted, attname::text, attgenerated::text
 FROM relations r JOIN pg_attribute ON attrelid = r.oid WHERE relkind = 'r' AND attnum > 0 AND NOT attisdropped ORDER BY quoted, attnum`
 
-	postgresNames = `SELECT relname::text FROM pg_class WHERE relnamespace ` + inUsersSchema + `
-UNION SELECT proname::text FROM pg_proc WHERE pronamespace ` + inUsersSchema
+	postgresRelations = `SELECT relname::text FROM pg_class WHERE relnamespace ` + inUsersSchema
+	postgresRoutines  = `SELECT proname::text FROM pg_proc WHERE pronamespace ` + inUsersSchema
 
 	// In tgtype, 1 stands for each row, and 12 for INSERT and DELETE.
 	postgresGuards = withUsersRelations + `SELECT quoted, 'NO FORCE ROW LEVEL SECURITY', 'FORCE ROW LEVEL SECURITY' FROM relations
@@ -81,10 +81,11 @@ UNION ALL SELECT quoted, 'DISABLE ' || what, CASE mode WHEN 'A' THEN 'ENABLE ALW
 FROM relations WHERE relkind = 'S'`
 )
 
-func (p *postgres) catalog(ctx context.Context) (_ []*table, names []string, err error) {
+func (p *postgres) catalog(ctx context.Context) (_ []*table, relations, routines []string, err error) {
 	columns, columnsErr := p.session.texts(ctx, postgresColumns)
 	guards, guardsErr := p.session.texts(ctx, postgresGuards)
-	names, namesErr := p.session.column(ctx, postgresNames)
+	relations, relationsErr := p.session.column(ctx, postgresRelations)
+	routines, routinesErr := p.session.column(ctx, postgresRoutines)
 	p.readCounters, err = p.session.value(ctx, postgresCounters)
 	p.guards, p.policies = nil, nil
 	for _, row := range guards {
@@ -94,7 +95,7 @@ func (p *postgres) catalog(ctx context.Context) (_ []*table, names []string, err
 			p.policies = append(p.policies, g)
 		}
 	}
-	return tablesOf(columns, "ONLY ", engine.PostgreSQL().Syntax.Quote), names, errors.Join(columnsErr, guardsErr, namesErr, err)
+	return tablesOf(columns, "ONLY ", engine.PostgreSQL().Syntax.Quote), relations, routines, errors.Join(columnsErr, guardsErr, relationsErr, routinesErr, err)
 }
 
 func (*postgres) asText(column string) string { return column + "::text" }

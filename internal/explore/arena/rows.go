@@ -44,7 +44,7 @@ func tablesOf(columns [][]string, only string, quote func(string) string) (table
 
 // Survey finds the tables that are new since its last call. A reset empties them.
 func (d *Database) Survey(ctx context.Context) error {
-	tables, names, err := d.server.catalog(ctx)
+	tables, relations, routines, err := d.server.catalog(ctx)
 	if err != nil {
 		return fmt.Errorf("listing the tables: %w", err)
 	}
@@ -53,10 +53,12 @@ func (d *Database) Survey(ctx context.Context) error {
 			t.saved, t.savedRows = d.tables[i].saved, d.tables[i].savedRows
 		}
 	}
-	d.tables, d.names = tables, map[string]bool{}
-	for _, name := range names {
-		d.names[strings.ToLower(name)] = true
+	isRoutine := map[string]bool{}
+	for i, name := range slices.Concat(routines, relations) {
+		isRoutine[strings.ToLower(name)] = i < len(routines)
 	}
+	d.tables = tables
+	d.names.Store(&isRoutine)
 	return nil
 }
 

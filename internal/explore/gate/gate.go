@@ -18,6 +18,8 @@ type Request struct {
 	Statements []Statement
 	// Session is the server's number for the connection.
 	Session int64
+	// Lingers is set if the reply may be left unread while its sender goes on.
+	Lingers bool
 	// SendFirst runs a statement on the connection, ahead of the request. It may be called until Enter returns.
 	SendFirst func(text string)
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -129,9 +130,10 @@ func isLibrary(file string) bool {
 	if within, isSqlock := strings.CutPrefix(file, sqlockRoot); isSqlock {
 		return !strings.HasSuffix(within, "_test.go") && !strings.HasPrefix(within, "examples/") && !strings.HasPrefix(within, "tests/")
 	}
-	// With -trimpath, a file begins with its package's path. Only in the standard library does that have no dot.
+	// With -trimpath, a file begins with its package's path. Only that of the standard library, or of the main module, has no dot.
 	if first, _, _ := strings.Cut(file, "/"); standardRoot == "./" && !strings.Contains(first, ".") {
-		return true
+		built, ok := debug.ReadBuildInfo()
+		return !ok || !strings.HasPrefix(file, built.Main.Path+"/")
 	}
 	return strings.HasPrefix(file, standardRoot) || strings.Contains(file, "@v") || strings.Contains(file, "/vendor/") || file == "_testmain.go"
 }

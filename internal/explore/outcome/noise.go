@@ -1,24 +1,51 @@
 package outcome
 
 import (
+	"fmt"
 	"maps"
+	"math"
+	"regexp"
 	"slices"
+	"time"
 )
 
 type columnID struct{ table, column int }
 
 // Noise has the columns that differ between two runs of one serial order, as new ids, clocks and random values do.
-// In each, it keeps the values that every serial run had, such as the ids of the first rows.
-type Noise map[columnID]map[Cell]bool
+type Noise map[columnID]mask
+
+// A mask hides as little of a column as makes its runs alike.
+type mask struct {
+	// kept has the values that every serial run had, such as the ids of the first rows.
+	kept map[Cell]bool
+	// blurs is set if it is enough to blur the other values.
+	blurs bool
+}
 
 // NoiseIn takes the runs of each serial order.
 func NoiseIn(orders [][]Outcome) Noise {
 	noise := Noise{}
-	noise.eachDifference(orders, func(id columnID) { noise[id] = valuesInAll(slices.Concat(orders...), id) })
+	noise.eachDifference(orders, func(id columnID) { noise[id] = mask{valuesInAll(slices.Concat(orders...), id), true} })
+	noise.eachDifference(orders, func(id columnID) { noise[id] = mask{kept: noise[id].kept} })
 	// A column with few values, such as a die's, can have each of them in every run.
-	noise.eachDifference(orders, func(id columnID) { noise[id] = map[Cell]bool{Null: true} })
-	noise.eachDifference(orders, func(id columnID) { noise[id] = map[Cell]bool{} })
+	noise.eachDifference(orders, func(id columnID) { noise[id] = mask{kept: map[Cell]bool{Null: true}} })
+	noise.eachDifference(orders, func(id columnID) { noise[id] = mask{} })
 	return noise
+}
+
+var (
+	uuid   = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	moment = regexp.MustCompile(`(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?`)
+)
+
+// blurred hides the UUIDs in a value, and gives its times in minutes from a run's beginning. The rest of a JSON document still counts.
+func blurred(cell Cell, began time.Time) Cell {
+	return Cell(moment.ReplaceAllStringFunc(uuid.ReplaceAllString(string(cell), string(Hidden)), func(text string) string {
+		parts := moment.FindStringSubmatch(text)
+		at, _ := time.Parse(time.DateTime, parts[1]+" "+parts[2])
+		// Nobody sets a time to 41 seconds from now, so the minutes change there.
+		return fmt.Sprintf("now%+.0fm", math.Floor(float64(at.Unix()-began.Unix()+19)/60))
+	}))
 }
 
 // eachDifference calls found for the columns that still differ, after n has hidden what it can.
@@ -33,7 +60,7 @@ func (n Noise) eachDifference(orders [][]Outcome, found func(columnID)) {
 			for i, t := range run.Tables {
 				first := runs[0].Tables[i]
 				for j := range t.Columns {
-					if id := (columnID{i, j}); len(first.Rows) == len(t.Rows) && !slices.Equal(n.column(first, id), n.column(t, id)) {
+					if id := (columnID{i, j}); len(first.Rows) == len(t.Rows) && !slices.Equal(n.column(runs[0], id), n.column(run, id)) {
 						differing[id] = true
 					}
 				}
@@ -46,20 +73,23 @@ func (n Noise) eachDifference(orders [][]Outcome, found func(columnID)) {
 }
 
 // column returns a column's cells, in their own order.
-func (n Noise) column(t Table, id columnID) []Cell {
-	cells := make([]Cell, len(t.Rows))
-	for i, row := range t.Rows {
-		cells[i] = n.cell(row, id)
+func (n Noise) column(run Outcome, id columnID) []Cell {
+	cells := make([]Cell, len(run.Tables[id.table].Rows))
+	for i, row := range run.Tables[id.table].Rows {
+		cells[i] = n.cell(row[id.column], id, run.Began)
 	}
 	slices.Sort(cells)
 	return cells
 }
 
-func (n Noise) cell(row Row, id columnID) Cell {
-	if kept, isNoisy := n[id]; isNoisy && !kept[row[id.column]] {
-		return Hidden
+func (n Noise) cell(cell Cell, id columnID, began time.Time) Cell {
+	switch m, isNoisy := n[id]; {
+	case !isNoisy || m.kept[cell]:
+		return cell
+	case m.blurs:
+		return blurred(cell, began)
 	}
-	return row[id.column]
+	return Hidden
 }
 
 func valuesInAll(runs []Outcome, id columnID) map[Cell]bool {
@@ -77,14 +107,14 @@ func valuesInAll(runs []Outcome, id columnID) map[Cell]bool {
 	return common
 }
 
-// Hide returns the tables with Hidden in place of each value that is noise.
-func (n Noise) Hide(tables []Table) []Table {
-	tables = slices.Clone(tables)
+// Hide returns a run's tables without the noise.
+func (n Noise) Hide(run Outcome) []Table {
+	tables := slices.Clone(run.Tables)
 	for i, t := range tables {
 		rows := make([]Row, len(t.Rows))
 		for k, row := range t.Rows {
 			for j := range row {
-				rows[k] = append(rows[k], n.cell(row, columnID{i, j}))
+				rows[k] = append(rows[k], n.cell(row[j], columnID{i, j}, run.Began))
 			}
 		}
 		Sort(rows)

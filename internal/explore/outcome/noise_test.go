@@ -18,11 +18,11 @@ func TestNoiseHidesNewValuesAndKeepsThoseOfEveryRun(t *testing.T) {
 	if got := noise.Columns(first.Tables); !slices.Equal(got, []string{"orders.id"}) {
 		t.Fatal(got)
 	}
-	if same := orders(Row{"1", "5"}, Row{"8", "7"}, Row{Null, "9"}); Differences(noise.Hide(same.Tables), noise.Hide(first.Tables)) != nil {
+	if same := orders(Row{"1", "5"}, Row{"8", "7"}, Row{Null, "9"}); Differences(noise.Hide(same), noise.Hide(first)) != nil {
 		t.Error("another new id counts as a difference")
 	}
 	swapped := orders(Row{"1", "7"}, Row{"2", "5"}, Row{Null, "9"})
-	got := Differences(noise.Hide(swapped.Tables), noise.Hide(first.Tables))
+	got := Differences(noise.Hide(swapped), noise.Hide(first))
 	if want := []Row{{Hidden, "5"}, {"1", "7"}}; len(got) != 1 || !reflect.DeepEqual(got[0].Here, want) {
 		t.Error(got)
 	}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // A Cell is a value as text in Go's quotes, or Null, or Hidden.
@@ -45,6 +46,7 @@ type Outcome struct {
 	// Errors has what each actor returned.
 	Errors []error
 	Tables []Table
+	Began  time.Time
 }
 
 // A Difference has the rows of a table that only one of two outcomes has.

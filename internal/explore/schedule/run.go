@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"reflect"
@@ -18,12 +19,13 @@ const (
 	// MaxSteps is how many steps a run may have.
 	MaxSteps = 2000
 	// maxPolls is how often an actor may repeat a step that changes nothing before it counts as waiting for another actor.
-	maxPolls = 8
+	maxPolls = 12
 )
 
 // A run is one schedule in progress. The scheduler is the goroutine that called Stage.Run.
 type run struct {
 	stage *Stage
+	plan  Plan
 	// changed wakes the scheduler.
 	changed chan struct{}
 
@@ -62,10 +64,10 @@ type call struct {
 	overtaken bool
 }
 
-func newRun(stage *Stage, cast []Actor) *run {
-	r := &run{stage: stage, changed: make(chan struct{}, 1), players: make([]*player, len(stage.Roles))}
+func newRun(stage *Stage, plan Plan) *run {
+	r := &run{stage: stage, plan: plan, changed: make(chan struct{}, 1), players: make([]*player, len(stage.Roles))}
 	r.trace.Errors = make([]error, len(stage.Roles))
-	for _, actor := range cast {
+	for _, actor := range plan.Cast {
 		r.players[actor] = new(player)
 	}
 	return r
@@ -114,8 +116,8 @@ func (r *run) play(ctx context.Context, actor Actor) {
 }
 
 // move gives the next turn to an actor.
-func (r *run) move(ctx context.Context, ready []Actor, choose Chooser) {
-	actor := choose(r.trace.Turns, ready)
+func (r *run) move(ctx context.Context, ready []Actor) {
+	actor := r.plan.Choose(r.trace.Turns, ready)
 	p := r.players[actor]
 	hastened := r.mayCloseCircle(p)
 	r.change(func() {
@@ -144,7 +146,7 @@ func (r *run) begin(p *player, c *call) {
 		r.trace.Steps = append(r.trace.Steps, c.step)
 		r.trace.Turns[len(r.trace.Turns)-1].Step = c.step
 	}
-	if len(r.trace.Steps) > MaxSteps {
+	if c.step != nil && len(r.trace.Steps) > MaxSteps {
 		r.fail("the actors have sent over %d statements, the last at %v; a loop that waits for another actor needs a limit", MaxSteps, c.step.Lines)
 	}
 	close(c.release)
@@ -153,7 +155,7 @@ func (r *run) begin(p *player, c *call) {
 func (r *run) enter(ctx context.Context, owner Actor, request gate.Request) (func(gate.Reply), error) {
 	database := r.stage.Database
 	c := &call{request: request, release: make(chan struct{})}
-	if parts := (reader{database.Dialect, database.Has}).partsOf(request); len(parts) > 0 || owner == Nobody {
+	if parts := r.stage.reader().partsOf(request); len(parts) > 0 || owner == Nobody {
 		c.step = &Step{Actor: owner, Parts: parts}
 		if err := r.locate(ctx, c.step); err != nil {
 			return nil, err
@@ -171,7 +173,9 @@ func (r *run) enter(ctx context.Context, owner Actor, request gate.Request) (fun
 	var refusal error
 	r.change(func() {
 		if refusal = r.fault; slices.Contains(p.held, c) {
-			p.held, refusal = without(p.held, c), ctx.Err()
+			if p.held, refusal = without(p.held, c), ctx.Err(); errors.Is(refusal, context.DeadlineExceeded) {
+				r.fail("a deadline of actor %v passed while it was held at %v; give it a longer one in this test", owner, c.step.Lines)
+			}
 		}
 	})
 	if refusal != nil {
@@ -214,8 +218,10 @@ func (r *run) locate(ctx context.Context, step *Step) (fault error) {
 		switch {
 		case step.Actor == Nobody:
 			r.fail("an actor used the pool of Schema, Setup or Check, at %v; %s", step.Lines, remedy)
-		case sender != step.Actor || own == "":
+		case sender != step.Actor:
 			r.fail("another actor used the pool of actor %v, at %v; %s", step.Actor, step.Lines, remedy)
+		case (own == "" || r.players[sender].ended) && !step.onlyEnds():
+			r.fail("%w", lateFault(sender, step.Lines))
 		}
 		fault = r.fault
 	})
@@ -226,10 +232,14 @@ func (r *run) arrive(p *player, c *call) {
 	if !slices.Contains(p.sessions, c.request.Session) {
 		p.sessions = append(p.sessions, c.request.Session)
 	}
+	isBusy := func(earlier *call) bool { return earlier.step != nil && (earlier.waiting || !earlier.request.Lingers) }
+	if c.step != nil && (len(p.held) > 0 || slices.ContainsFunc(p.running, isBusy)) {
+		r.trace.FannedOut = c.step
+	}
 	for _, earlier := range p.running {
 		earlier.overtaken = earlier.overtaken || c.step != nil && !earlier.waiting
 	}
-	if p.ended { // It is a clean-up, as when database/sql rolls back because a context has ended.
+	if p.ended || !p.started { // It is a clean-up, as when database/sql rolls back because a context has ended.
 		c.step = nil
 	}
 	if c.step != nil && !p.owed && r.fault == nil {
@@ -256,7 +266,7 @@ func (r *run) leave(p *player, c *call, reply gate.Reply) {
 // polls reports whether an actor keeps repeating a step that changes nothing, so that only another actor can end its loop.
 func (r *run) polls(actor Actor) bool {
 	p, repeats := r.players[actor], 0
-	if len(p.held) == 0 {
+	if len(p.held) == 0 || r.plan.IsSerial {
 		return false
 	}
 	next := p.held[0].step
@@ -268,6 +278,9 @@ func (r *run) polls(actor Actor) bool {
 		if !next.Has(func(p Part) bool { return p.Ends }) && slices.EqualFunc(step.Parts, next.Parts, sameStatement) {
 			repeats++
 		}
+	}
+	if repeats >= maxPolls {
+		r.trace.Polled = next
 	}
 	return repeats >= maxPolls
 }

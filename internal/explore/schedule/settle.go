@@ -162,7 +162,9 @@ func (r *run) whereAll() string {
 		case len(p.held) > 0:
 			state = "is held before its statement at " + p.held[0].step.Lines.String()
 		case slices.ContainsFunc(p.running, func(c *call) bool { return c.waiting }):
-			state = "waits for a lock at " + p.goroutine.Lines().String()
+			if state = "waits for a lock at " + p.goroutine.Lines().String(); r.stage.Roles[actor].InUse() > 1 {
+				state += "; it may hold that itself, on another connection"
+			}
 		case len(p.running) > 0:
 			state = strings.TrimSuffix("is in a statement at "+p.goroutine.Lines().String()+"; "+r.stage.Database.Unseen(), "; ")
 		default:

@@ -2,11 +2,13 @@ package schedule
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/sqlock/sqlock/internal/explore/arena"
 	"github.com/sqlock/sqlock/internal/explore/gate"
+	"github.com/sqlock/sqlock/internal/explore/origin"
 )
 
 // A Stage is where runs take place, one after another.
@@ -17,6 +19,9 @@ type Stage struct {
 	Patience time.Duration
 
 	current atomic.Pointer[run]
+	hasRun  atomic.Bool
+	// refusal is set once a gate has refused a statement, which its sender may have ignored.
+	refusal atomic.Pointer[error]
 }
 
 // A Role is an actor's function, bound to its pool.
@@ -37,10 +42,31 @@ type door struct {
 }
 
 func (d door) Enter(ctx context.Context, request gate.Request) (func(gate.Reply), error) {
+	for _, statement := range request.Statements {
+		if err := d.stage.Database.Admit(statement.Text); err != nil {
+			d.stage.refusal.Store(&err)
+			return nil, err
+		}
+	}
 	if r := d.stage.current.Load(); r != nil {
 		return r.enter(ctx, d.owner, request)
 	}
+	if d.owner != Nobody && d.stage.hasRun.Load() {
+		if step := (&Step{Parts: d.stage.reader().partsOf(request)}); !step.onlyEnds() {
+			err := lateFault(d.owner, origin.Here())
+			d.stage.refusal.Store(&err)
+			return nil, err
+		}
+	}
 	return func(gate.Reply) {}, nil
+}
+
+func lateFault(actor Actor, at origin.Lines) error {
+	return fmt.Errorf("actor %v sent a statement after it had returned, at %v; it has to wait for its goroutines", actor, at)
+}
+
+func (s *Stage) reader() reader {
+	return reader{s.Database.Dialect, s.Database.Has, s.Database.IsRoutine}
 }
 
 // A Trace is what happened in a run.
@@ -49,6 +75,8 @@ type Trace struct {
 	Steps []*Step
 	// Errors has what each actor returned.
 	Errors []error
+	// Polled is a step that was repeated until its actor had to give way. FannedOut is one that came while its actor had another. Each may be nil.
+	Polled, FannedOut *Step
 }
 
 // A Turn is one choice of who goes next.
@@ -63,14 +91,26 @@ type Turn struct {
 // A Chooser returns one of the actors that are ready, given the turns so far.
 type Chooser func(earlier []Turn, ready []Actor) Actor
 
+// A Plan says how a run goes.
+type Plan struct {
+	Cast   []Actor
+	Choose Chooser
+	// IsSerial is set if no actor has to give way, however often it repeats itself.
+	IsSerial bool
+}
+
 // Run plays some of the roles. An actor begins at its first turn.
-func (s *Stage) Run(ctx context.Context, cast []Actor, choose Chooser) (*Trace, error) {
+func (s *Stage) Run(ctx context.Context, plan Plan) (*Trace, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := newRun(s, cast)
+	r := newRun(s, plan)
+	s.hasRun.Store(true)
 	s.current.Store(r)
 	for {
 		ready, err := r.settle(ctx)
+		if refusal := s.refusal.Load(); refusal != nil {
+			err = *refusal
+		}
 		if err != nil {
 			r.abandon(err, cancel)
 			return nil, err // The run stays the current one, and refuses whatever an actor still sends.
@@ -79,6 +119,6 @@ func (s *Stage) Run(ctx context.Context, cast []Actor, choose Chooser) (*Trace, 
 			s.current.Store(nil)
 			return &r.trace, nil
 		}
-		r.move(ctx, ready, choose)
+		r.move(ctx, ready)
 	}
 }

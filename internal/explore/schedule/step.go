@@ -39,6 +39,8 @@ type Part struct {
 	Rows int64
 	// Writes is set for a statement that changes rows, and Ends for a COMMIT or a ROLLBACK.
 	Writes, Ends, Locks bool
+	// Calls is set if it names a stored routine.
+	Calls bool
 
 	// index is the statement's place in its request.
 	index int
@@ -46,6 +48,8 @@ type Part struct {
 
 // Has reports whether any part passes a test.
 func (s *Step) Has(test func(Part) bool) bool { return slices.ContainsFunc(s.Parts, test) }
+
+func (s *Step) onlyEnds() bool { return !s.Has(func(p Part) bool { return !p.Ends }) }
 
 // Missed reports whether the step had a write that matched no row.
 func (s *Step) Missed() bool {
@@ -77,8 +81,8 @@ var (
 // A reader tells steps from the statements that no other actor could notice, such as BEGIN or a question to the catalog.
 type reader struct {
 	dialect sqltext.Dialect
-	// has is arena.Database.Has.
-	has func(name string) bool
+	// These are the methods of an arena.Database.
+	has, isRoutine func(name string) bool
 }
 
 func (r reader) partsOf(request gate.Request) (parts []Part) {
@@ -102,7 +106,7 @@ func (r reader) read(statement gate.Statement) Part {
 		name = strings.ToLower(name)
 		isLock := slices.Contains(lockNames, name) || strings.HasPrefix(name, "pg_") && strings.Contains(name, "advisory")
 		if (isLock || r.has(name)) && !slices.Contains(part.Names, name) {
-			part.Names = append(part.Names, name)
+			part.Names, part.Calls = append(part.Names, name), part.Calls || r.isRoutine(name)
 		}
 		part.Writes = part.Writes || part.Verb == "with" && (name == "insert" || name == "delete" || name == "set")
 		return false

@@ -3,8 +3,11 @@ package story
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/sqlock/sqlock/internal/explore/outcome"
 	"github.com/sqlock/sqlock/internal/explore/schedule"
 )
 
@@ -13,6 +16,10 @@ type gap struct {
 	first, intruder, second event
 	// table is what first and intruder both name, or "".
 	table string
+	// storesWrongly is set if second writes that table, or one that has ended wrongly.
+	storesWrongly bool
+	// beginsSnapshot is set if first fixes what InnoDB shows after second, which is a lock.
+	beginsSnapshot bool
 }
 
 // An event is a step at the point where it ended.
@@ -20,12 +27,14 @@ type event struct {
 	*schedule.Step
 	number int
 	// names is what the step touches, and written what it changes. A COMMIT has all that its actor has written.
-	names, written []string
-	verb           string
-	ends, locks    bool
+	names, written           []string
+	verb                     string
+	ends, locks, calls, sums bool
 }
 
 func (e event) writes() bool { return len(e.written) > 0 && !e.ends }
+
+var aggregates = regexp.MustCompile(`(?i)\b(count|sum|min|max|avg)\s*\(`)
 
 func eventsOf(steps []*schedule.Step) (events []event) {
 	written := map[schedule.Actor][]string{}
@@ -33,7 +42,8 @@ func eventsOf(steps []*schedule.Step) (events []event) {
 		e := event{Step: step, number: i + 1}
 		for _, part := range step.Parts {
 			e.names, e.verb, e.locks = append(e.names, part.Names...), part.Verb, e.locks || part.Locks
-			if part.Writes {
+			e.calls, e.sums = part.Calls && !part.Writes, e.sums || aggregates.MatchString(part.Text)
+			if part.Writes || part.Calls {
 				e.written = append(e.written, part.Names...)
 			}
 		}
@@ -63,15 +73,15 @@ func clash(a, b event) string {
 	return ""
 }
 
-// gapIn returns the likeliest cause of a race: best of all a read with no lock, a write of another actor's to that table, and then a write.
-func gapIn(steps []*schedule.Step) (best gap, found bool) {
-	events, most := eventsOf(steps), 0
+// likeliestGap returns the likeliest cause of a race: best of all a read with no lock, a write of another actor's to that table, and then a write.
+func (s Story) likeliestGap() (best gap, found bool) {
+	events, most := eventsOf(s.Steps), 0
 	for i, intruder := range events {
-		for actor := range schedule.Actor('Z' - 'A') {
+		for actor := range schedule.Actor(len(s.Errors)) {
 			if actor == intruder.Actor {
 				continue
 			}
-			g, complete := gapAround(actor, events[:i], intruder, events[i+1:])
+			g, complete := s.gapAround(actor, events[:i], intruder, events[i+1:])
 			if complete && g.likelihood() > most {
 				best, most = g, g.likelihood()
 			}
@@ -80,29 +90,45 @@ func gapIn(steps []*schedule.Step) (best gap, found bool) {
 	return best, most > 0
 }
 
-func gapAround(actor schedule.Actor, before []event, intruder event, after []event) (g gap, complete bool) {
+func (s Story) gapAround(actor schedule.Actor, before []event, intruder event, after []event) (g gap, complete bool) {
 	g.intruder = intruder
 	for _, e := range before {
 		if table := clash(e, intruder); e.Actor == actor && !e.ends && len(e.names) > 0 && (table != "" || g.table == "") {
 			g.first, g.table = e, table
 		}
 	}
-	for _, e := range after {
-		if e.Actor == actor && len(e.names) > 0 && (g.second.Step == nil || e.writes() && !g.second.writes()) {
-			g.second = e
+	isWrong := func(table string) bool {
+		return slices.ContainsFunc(s.Nearest.Rows, func(d outcome.Difference) bool {
+			return strings.HasSuffix(strings.Trim(strings.ToLower(d.Table), `"`), table)
+		})
+	}
+	rank := func(e event) int {
+		return score(true, e.writes(), e.writes() && slices.Contains(e.written, g.table), e.writes() && slices.ContainsFunc(e.written, isWrong))
+	}
+	after = slices.DeleteFunc(slices.Clone(after), func(e event) bool { return e.Actor != actor || len(e.names) == 0 })
+	if g.first.Step == nil || len(after) == 0 {
+		return g, false
+	}
+	g.second = slices.MaxFunc(after, func(a, b event) int { return rank(a) - rank(b) })
+	g.storesWrongly = slices.Contains(g.second.written, g.table) || slices.ContainsFunc(g.second.written, isWrong)
+	if lock := slices.IndexFunc(after, func(e event) bool { return e.locks }); s.OnInnoDB && g.table == "" && !g.first.writes() && lock >= 0 {
+		g.second, g.beginsSnapshot = after[lock], true
+	}
+	return g, true
+}
+
+// score is higher if an earlier test holds, whatever the later ones say.
+func score(tests ...bool) (sum int) {
+	for _, holds := range tests {
+		if sum *= 2; holds {
+			sum++
 		}
 	}
-	return g, g.first.Step != nil && g.second.Step != nil
+	return sum
 }
 
 func (g gap) likelihood() int {
-	score := 0
-	for _, holds := range []bool{true, g.table != "", !g.second.ends, g.second.writes(), !g.first.writes(), !g.first.locks, !g.intruder.ends} {
-		if score *= 2; holds {
-			score++
-		}
-	}
-	return score
+	return score(true, g.table != "", !g.second.ends, g.second.writes(), g.storesWrongly, !g.first.writes(), !g.first.locks, g.intruder.writes())
 }
 
 func (g gap) explain(place func(*schedule.Step) string) string {
@@ -110,6 +136,8 @@ func (g gap) explain(place func(*schedule.Step) string) string {
 		switch {
 		case e.ends:
 			return "commits"
+		case e.calls:
+			return "calls " + e.names[0]
 		case e.writes():
 			return "writes " + e.written[0]
 		case g.table != "" && slices.Contains(e.names, g.table):
@@ -126,6 +154,8 @@ func (g gap) explain(place func(*schedule.Step) string) string {
 
 func (g gap) remedy() string {
 	switch {
+	case g.beginsSnapshot:
+		return "The first read begins a snapshot, which the reads after the lock still see. Take the lock first, or run at READ COMMITTED."
 	case g.second.ends:
 		return "The other actor does not see the write before it commits. Have both lock the same row first, or run both at SERIALIZABLE."
 	case g.first.writes():
@@ -135,6 +165,9 @@ func (g gap) remedy() string {
 	case g.second.verb == "insert" || g.second.verb == "copy":
 		return "The insert rests on a read that is out of date. A row that is missing cannot be locked, so add a unique key,\n" +
 			"or first lock a parent row with FOR UPDATE in the same transaction."
+	case g.first.sums:
+		return "The write rests on a total that is out of date. First lock a row that both actors share, such as a parent, with FOR UPDATE\n" +
+			"in the same transaction, or run at SERIALIZABLE."
 	case g.first.locks:
 		return "The read's lock does not keep the other actor out. Hold it in one transaction with the write, on a row that both actors lock."
 	}

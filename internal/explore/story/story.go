@@ -14,7 +14,8 @@ import (
 // A Story is a wrong schedule.
 type Story struct {
 	*schedule.Trace
-	Replay string
+	Replay   string
+	OnInnoDB bool
 	// CheckErr is nil unless an invariant has failed.
 	CheckErr error
 	Nearest  Comparison
@@ -52,7 +53,7 @@ func (s Story) String() string {
 	default:
 		say("Race: Check fails after the schedule below: %s", oneLine(s.CheckErr.Error()))
 	}
-	if gap, found := gapIn(s.Steps); found {
+	if gap, found := s.likeliestGap(); found {
 		say("\n%s", gap.explain(place))
 	}
 	say("\nThe schedule:")
@@ -68,7 +69,10 @@ func (s Story) String() string {
 		say("%v returned %s.", schedule.Actor(i), errorOf(err))
 	}
 	s.compare(say)
-	say("\nTo run only this schedule, set Replay: %q.", s.Replay)
+	if say(""); s.CheckErr == nil {
+		say("If this outcome is right too, set Check to say what must hold.")
+	}
+	say("To run only this schedule, set Replay: %q.", s.Replay)
 	_ = w.Flush()
 	return text.String()
 }

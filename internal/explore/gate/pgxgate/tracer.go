@@ -26,7 +26,7 @@ type passageKey struct{}
 func (t tracer) enter(ctx context.Context, conn *pgx.Conn, statements ...gate.Statement) context.Context {
 	wire := conn.PgConn()
 	leave, err := t.gate.Enter(ctx, gate.Request{
-		Statements: statements, Session: int64(wire.PID()),
+		Statements: statements, Session: int64(wire.PID()), Lingers: true,
 		SendFirst: func(text string) { _ = wire.Exec(ctx, text).Close() },
 	})
 	if err != nil { // A hook has no other way to refuse.
