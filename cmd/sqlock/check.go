@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -19,8 +20,13 @@ no database and no settings. It reports these, and then exits with status 1:
 
   lost-update               a value that was read with no lock is written back
   check-then-write          a test of a value that was read with no lock decides on a write
+  check-then-insert         a read with no lock decides on an insert, and no constraint backs it
+  check-then-delete         a read with no lock decides on a delete
+  unchecked-write           a guarded write may match no row, and nobody sees that
+  lock-order                a transaction locks rows in an order that its caller chooses
+  skips-version             the source of a versioned variant is called
   lock-without-transaction  a locking query runs outside a transaction
-  escapes-transaction       a query in a runner's callback runs outside its transaction
+  escapes-transaction       a query runs on the pool, beside the transaction that is open
   repeated-effect           a callback that may run again does what a rollback cannot undo
 
 To silence a finding, put "//sqlock:ignore REASON" on its line or the line before.`,
@@ -33,16 +39,13 @@ To silence a finding, put "//sqlock:ignore REASON" on its line or the line befor
 				patterns = []string{"./..."}
 			}
 			findings, err := check.Run(command.Context(), project.Project, project.Sources, patterns)
-			if err != nil {
-				return err
-			}
-			if err := printFindings(command, findings, asJSON); err != nil {
+			if findings == nil {
 				return err
 			}
 			if len(findings) > 0 {
-				return fmt.Errorf("possible races: %d", len(findings))
+				err = errors.Join(err, fmt.Errorf("possible races: %d", len(findings)))
 			}
-			return nil
+			return errors.Join(printFindings(command, findings, asJSON), err)
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")

@@ -26,6 +26,10 @@ type access struct {
 	args    []flow.Part
 	targets []flow.Path
 
+	// route caches routeOf.
+	route *route
+	// query is nil unless the call is a method of sqlc's.
+	query *query
 	// repository is set if the call is a repository's method. hasConditions is then set if the call's clauses guard the write.
 	repository    *repository
 	hasConditions bool
@@ -45,7 +49,7 @@ func (c *checker) accessAt(at flow.Point) *access {
 func (c *checker) recognize(at flow.Point) *access {
 	call := at.Instruction.(ssa.CallInstruction).Common()
 	callee := flow.Callee(call)
-	if callee == nil || callee.Pkg() == nil {
+	if callee == nil || callee.Pkg() == nil || len(c.Followed(at)) > 0 {
 		return nil
 	}
 	a := &access{at: at, name: callee.Name()}
@@ -65,7 +69,7 @@ func (c *checker) recognize(at flow.Point) *access {
 	switch {
 	case a.handle == nil:
 	case q != nil && a.ctx != nil:
-		a.statement, a.targets = q.statement(), q.targets
+		a.statement, a.targets, a.query = q.statement(), q.targets, q
 		for _, arg := range q.args {
 			a.args = append(a.args, partOf(at, args, arg))
 		}
@@ -156,55 +160,6 @@ func withPlaceholders(engine syntax.Engine, text string, bound, formatted []flow
 		}
 		return "$" + strconv.Itoa(len(args))
 	}), args
-}
-
-// A reading is the value of one column, as one access returned it.
-type reading struct {
-	*access
-	column column
-}
-
-// readingsIn returns the readings that a source is, or is a part of. A whole row counts as no reading, since it is not known
-// which of its columns matters.
-func (c *checker) readingsIn(source flow.Part) (readings []reading) {
-	if modify, modified := c.modifiedAt(source); modify != nil {
-		return []reading{{modify, modified}}
-	}
-	call, at := source.Call()
-	if call == nil {
-		return nil
-	}
-	a, scanned := c.accessAt(at), false
-	if callee := flow.Callee(call); callee != nil && callee.Name() == "Scan" {
-		a, scanned = c.accessScanned(call, at), true
-	}
-	if a == nil {
-		return nil
-	}
-	for i, columns := range a.results {
-		target := flow.Element(i)
-		if !scanned && i < len(a.targets) {
-			target = a.targets[i]
-		}
-		if _, inside := source.Path.After(target); inside {
-			for _, column := range columns {
-				readings = append(readings, reading{a, column})
-			}
-		}
-	}
-	return readings
-}
-
-// accessScanned returns the hand-written query whose rows a call of Scan reads.
-func (c *checker) accessScanned(scan *ssa.CallCommon, at flow.Point) *access {
-	if rows, _ := flow.Arguments(scan); rows != nil {
-		for _, source := range c.Sources(at.Whole(rows), at, flow.Same) {
-			if call, site := source.Call(); call != nil {
-				return c.accessAt(site)
-			}
-		}
-	}
-	return nil
 }
 
 const sqlockPath = "github.com/sqlock/sqlock"

@@ -120,7 +120,7 @@ func (c *checker) checkEffect(at flow.Point) {
 const doItLater = "do it in tx.AfterCommit, or after the call has returned"
 
 func (c *checker) reportEffect(at flow.Point, callee *types.Func, effect, remedy string) {
-	c.report(at, repeatedEffect, remedy, "the callback of %s %s, and will do so again if it is retried", callee.Name(), effect)
+	c.report(at, at.Frame, repeatedEffect, remedy, "the callback of %s %s, and will do so again if it is retried", callee.Name(), effect)
 }
 
 type send struct {

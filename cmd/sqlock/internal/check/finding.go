@@ -20,6 +20,11 @@ type kind string
 const (
 	lostUpdate             kind = "lost-update"
 	checkThenWrite         kind = "check-then-write"
+	checkThenInsert        kind = "check-then-insert"
+	checkThenDelete        kind = "check-then-delete"
+	uncheckedWrite         kind = "unchecked-write"
+	lockOrder              kind = "lock-order"
+	skipsVersion           kind = "skips-version"
 	lockWithoutTransaction kind = "lock-without-transaction"
 	escapesTransaction     kind = "escapes-transaction"
 	repeatedEffect         kind = "repeated-effect"
@@ -40,36 +45,101 @@ type Finding struct {
 	Kind    kind   `json:"kind"`
 	Message string `json:"message"`
 	Remedy  string `json:"remedy"`
-	// Read is the read that the write depends on. Only lost-update and check-then-write have one.
+	// Read is the read that the write depends on, if there is one.
 	Read *Location `json:"read,omitempty"`
+	// Calls leads from the function that holds the race to the statement.
+	Calls []Call `json:"calls"`
+}
+
+// A Call is one step on the way to a statement.
+type Call struct {
+	Location
+	// Function is the one that makes the call.
+	Function string `json:"function"`
 
 	pos token.Pos
 }
 
 func (f Finding) String() string {
-	return fmt.Sprintf("%s: %s: %s\n\t%s", f.Location, f.Kind, f.Message, f.Remedy)
+	text := fmt.Sprintf("%s: %s: %s\n", f.Location, f.Kind, f.Message)
+	if len(f.Calls) > 1 {
+		steps := make([]string, len(f.Calls))
+		for i, call := range f.Calls {
+			steps[i] = fmt.Sprintf("%s (%s:%d)", call.Function, call.File, call.Line)
+		}
+		text += "\tin " + strings.Join(steps, " > ") + "\n"
+	}
+	return text + "\t" + f.Remedy
 }
 
 func compareFindings(a, b Finding) int {
 	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind))
 }
 
-func (p *packageChecker) report(at flow.Point, kind kind, remedy, format string, args ...any) {
-	p.findings = append(p.findings, p.newFinding(at, kind, remedy, fmt.Sprintf(format, args...)))
+// A suspect is a finding that may yet be dropped.
+type suspect struct {
+	// Finding has no Calls if it lies outside the packages that are checked.
+	Finding
+	// holds, unless it is nil, says whether it is a race, once all requests are known.
+	holds func() bool
 }
 
-func (p *packageChecker) newFinding(at flow.Point, kind kind, remedy, message string) Finding {
-	return Finding{Location: p.locate(at), Kind: kind, Message: message, Remedy: remedy, pos: p.posOf(at)}
+// report records a finding about the statement at a point. holder is the frame of the function that has to be mended.
+func (p *programChecker) report(at flow.Point, holder *flow.Frame, kind kind, remedy, format string, args ...any) {
+	p.suspects = append(p.suspects, p.suspect(at, holder, kind, remedy, fmt.Sprintf(format, args...)))
 }
 
-func (p *packageChecker) locate(at flow.Point) Location {
-	position := p.pass.Fset.Position(p.posOf(at))
+// reportRace is report for a write that rests on a read. format takes the names of both.
+func (p *programChecker) reportRace(w *access, read reading, kind kind, remedy, format string) {
+	p.suspects = append(p.suspects, p.suspectRace(w, read, kind, remedy, format))
+}
+
+func (p *programChecker) suspectRace(w *access, read reading, kind kind, remedy, format string) suspect {
+	at := p.locate(read.at)
+	s := p.suspect(w.at, read.at.Frame.Common(w.at.Frame), kind, remedy, fmt.Sprintf(format+" (the read is %s, at %s)", w.name, read.subject(), read.name, at))
+	s.Read = &at
+	return s
+}
+
+// suspect places a finding at the last call before the way to its statement leaves the holder's package.
+func (p *programChecker) suspect(at flow.Point, holder *flow.Frame, kind kind, remedy, message string) suspect {
+	s := suspect{Finding: Finding{Kind: kind, Message: message, Remedy: remedy}}
+	var home *ssa.Package
+	for _, call := range at.Chain(holder) {
+		function := call.Frame.Func
+		if function.Pkg == nil { // A method value's wrapper.
+			continue
+		}
+		s.Calls = append(s.Calls, Call{p.locate(call), nameOf(function), p.posOf(call)})
+		if home = cmp.Or(home, function.Pkg); function.Pkg == home {
+			s.Location = p.locate(call)
+		}
+	}
+	if home == nil || !p.named[home.Pkg] {
+		s.Calls = nil
+	}
+	return s
+}
+
+// nameOf returns a name such as Service.Pay. A function literal has that of the function around it.
+func nameOf(function *ssa.Function) string {
+	for function.Parent() != nil {
+		function = function.Parent()
+	}
+	if receiver := function.Signature.Recv(); receiver != nil {
+		return typeName(receiver.Type()) + "." + function.Name()
+	}
+	return function.Name()
+}
+
+func (p *programChecker) locate(at flow.Point) Location {
+	position := p.positions.Position(p.posOf(at))
 	return Location{problem.Path(position.Filename), position.Line, position.Column}
 }
 
 // posOf returns the position to report for an instruction. SSA places a call at its opening parenthesis, so posOf looks up
 // where the call begins. An instruction that has no place in the text gets the position of the call that led to it.
-func (p *packageChecker) posOf(at flow.Point) token.Pos {
+func (p *programChecker) posOf(at flow.Point) token.Pos {
 	for !at.Pos().IsValid() && at.Frame.Site.Frame != nil {
 		at = at.Frame.Site
 	}
@@ -84,33 +154,42 @@ func (p *packageChecker) posOf(at flow.Point) token.Pos {
 	return pos
 }
 
-func (p *packageChecker) fileAt(pos token.Pos) *ast.File {
-	for _, file := range p.pass.Files {
-		if file.FileStart <= pos && pos < file.FileEnd {
-			return file
-		}
-	}
-	return nil
+func (p *programChecker) fileAt(pos token.Pos) *ast.File {
+	return p.files[p.positions.File(pos)]
 }
 
 const ignoreDirective = "sqlock:ignore"
 
-// unsilenced returns the findings that no ignore comment silences. A comment that gives no reason silences nothing.
-func (p *packageChecker) unsilenced() (left []Finding) {
-	for _, f := range p.findings {
-		reason, commented := p.reasonToIgnore(f)
+// findings returns the suspects that hold, and that no ignore comment silences. A comment that gives no reason silences nothing.
+func (p *programChecker) findings() []Finding {
+	held := slices.DeleteFunc(p.suspects, func(s suspect) bool { return s.Calls == nil || s.holds != nil && !s.holds() })
+	hasFinding := map[Location]bool{}
+	for _, s := range held {
+		for _, call := range s.Calls {
+			hasFinding[Location{File: call.File, Line: call.Line}] = true
+		}
+	}
+	left := []Finding{}
+	for _, s := range held {
+		var reason string
+		var commented bool
+		for _, call := range s.Calls {
+			// A comment that silences its own line does not also silence the next.
+			more, found := p.reasonToIgnore(call, !hasFinding[Location{File: call.File, Line: call.Line - 1}])
+			reason, commented = reason+more, commented || found
+		}
 		if commented && reason == "" {
-			f.Remedy += "; or give //" + ignoreDirective + " a reason"
+			s.Remedy += "; or give //" + ignoreDirective + " a reason"
 		}
 		if reason == "" {
-			left = append(left, f)
+			left = append(left, s.Finding)
 		}
 	}
 	return left
 }
 
-func (p *packageChecker) reasonToIgnore(f Finding) (reason string, commented bool) {
-	file := p.fileAt(f.pos)
+func (p *programChecker) reasonToIgnore(call Call, orLineBefore bool) (reason string, commented bool) {
+	file := p.fileAt(call.pos)
 	if file == nil {
 		return "", false
 	}
@@ -120,9 +199,7 @@ func (p *packageChecker) reasonToIgnore(f Finding) (reason string, commented boo
 			if len(words) == 0 || !strings.EqualFold(words[0], ignoreDirective) {
 				continue
 			}
-			// A comment that silences its own line does not also silence the next.
-			line := p.pass.Fset.Position(comment.Pos()).Line
-			if line == f.Line || line == f.Line-1 && !slices.ContainsFunc(p.findings, func(other Finding) bool { return other.File == f.File && other.Line == line }) {
+			if line := p.positions.Position(comment.Pos()).Line; line == call.Line || orLineBefore && line == call.Line-1 {
 				reason, commented = reason+strings.Join(words[1:], " "), true
 			}
 		}

@@ -8,153 +8,140 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
-	"runtime"
+	"maps"
+	"os/exec"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/tools/go/packages"
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-// load returns the packages that patterns name and that have hand-written code, with their syntax and types.
-//
-// packages.Load could do that in one call, but it would also compile them, which takes several times as long as go vet. Here, as in
-// go vet, only what they import is compiled.
-func load(ctx context.Context, patterns []string) (_ []*packages.Package, err error) {
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, newerGo(ctx))
-		}
-	}()
-	config := &packages.Config{Context: ctx, Fset: token.NewFileSet(), Mode: packages.NeedName | packages.NeedFiles | packages.NeedModule}
-	roots, err := loadSyntax(config, patterns)
-	if err == nil && slices.Contains(importsOf(roots), "C") { // Asking for cgo's output is slow even if there is none.
-		config.Mode |= packages.NeedCompiledGoFiles
-		roots, err = loadSyntax(config, patterns)
-	}
-	if err != nil {
-		return nil, err
-	}
-	imported, err := loadImports(config, importsOf(roots))
-	if err != nil {
-		return nil, err
-	}
-	return roots, inParallel(roots, func(pkg *packages.Package) error { return checkTypes(pkg, imported) })
+// code is a project's packages that compile.
+type code struct {
+	*flow.Program
+	positions *token.FileSet
+	files     map[*token.File]*ast.File
+	// own has the project's packages, and named those that the patterns name.
+	own, named map[*types.Package]bool
 }
 
-func loadSyntax(config *packages.Config, patterns []string) ([]*packages.Package, error) {
-	roots, err := list(config, patterns)
+// load type-checks the program from source, which is quicker than having its dependencies compiled.
+// passedOver has a fault for each of the project's packages that does not compile.
+func load(ctx context.Context, patterns []string) (_ *code, passedOver, err error) {
+	config := &packages.Config{
+		Context: ctx, Fset: token.NewFileSet(), ParseFile: parserFor(ctx),
+		Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedModule | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo,
+	}
+	roots, err := packages.Load(config, patterns...)
 	if err != nil {
-		return nil, err
+		return nil, nil, fmt.Errorf("loading the Go packages: %w", err)
 	}
 	if len(roots) == 0 {
-		return nil, fmt.Errorf("%s matches no Go package; check reads Go code, so run it in a module that has some, or name the packages", strings.Join(patterns, " "))
+		return nil, nil, fmt.Errorf("%s matches no Go package; check reads Go code, so run it in a module that has some, or name the packages", strings.Join(patterns, " "))
 	}
-	err = inParallel(roots, func(pkg *packages.Package) error { return parse(config.Fset, pkg) })
-	return slices.DeleteFunc(roots, func(pkg *packages.Package) bool { return pkg.Syntax == nil }), err
-}
-
-// list asks the go command for packages. Its error has the first fault of each package, including the compiler's.
-func list(config *packages.Config, patterns []string) ([]*packages.Package, error) {
-	loaded, err := packages.Load(config, patterns...)
-	if err != nil {
-		return nil, fmt.Errorf("loading the Go packages: %w", err)
+	c := &code{positions: config.Fset, files: map[*token.File]*ast.File{}, own: map[*types.Package]bool{}, named: map[*types.Package]bool{}}
+	for _, pkg := range roots {
+		c.named[pkg.Types] = true
 	}
-	var errs []error
-	for pkg := range packages.Postorder(loaded) {
-		if len(pkg.Errors) > 0 { // Later errors only repeat the first.
-			errs = append(errs, errors.New(strings.TrimPrefix(pkg.Errors[0].Error(), "-: ")))
+	program := ssa.NewProgram(config.Fset, 0)
+	var own []*packages.Package
+	var faults []error
+	broken, standard := map[*packages.Package]bool{}, map[*types.Package]bool{}
+	for pkg := range packages.Postorder(roots) {
+		standard[pkg.Types] = pkg.Module == nil
+		isOwn := pkg.Module != nil && pkg.Module.Main && pkg.Module.Path != sqlockPath
+		if c.own[pkg.Types] = isOwn; isOwn || pkg.Module == nil && c.named[pkg.Types] {
+			if fault := faultOf(pkg, broken); fault != nil {
+				broken[pkg], faults = true, append(faults, fault)
+			}
+		}
+		if isOwn && !broken[pkg] && slices.ContainsFunc(pkg.Syntax, isHandWritten) {
+			program.CreatePackage(pkg.Types, pkg.Syntax, pkg.TypesInfo, true)
+			own = append(own, pkg)
+		} else if pkg.Types != nil {
+			program.CreatePackage(pkg.Types, nil, nil, true)
 		}
 	}
-	return loaded, errors.Join(errs...)
+	program.Build()
+	functions, declared := c.declarationsOf(program, own)
+	c.Program = flow.NewProgram(functions, declared, func(pkg *types.Package) bool { return standard[pkg] })
+	if faults != nil {
+		faults = append(faults, newerGo(ctx))
+	}
+	return c, errors.Join(faults...), nil
 }
 
-func inParallel(all []*packages.Package, work func(*packages.Package) error) error {
-	errs := make([]error, len(all))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, pkg := range all {
-		group.Go(func() error { errs[i] = work(pkg); return nil })
-	}
-	return errors.Join(group.Wait(), errors.Join(errs...))
-}
+func isHandWritten(file *ast.File) bool { return !ast.IsGenerated(file) }
 
-// parse fills in a package's syntax, unless all of its files are generated.
-func parse(files *token.FileSet, pkg *packages.Package) error {
-	isHandWritten := func(path string) bool {
-		head, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.PackageClauseOnly|parser.ParseComments)
-		return err != nil || !ast.IsGenerated(head)
-	}
-	if !slices.ContainsFunc(pkg.GoFiles, isHandWritten) {
-		return nil
-	}
-	if len(pkg.CompiledGoFiles) == 0 {
-		pkg.CompiledGoFiles = pkg.GoFiles
-	}
-	pkg.Fset = files
-	for _, path := range pkg.CompiledGoFiles {
-		file, err := parser.ParseFile(files, path, nil, parser.ParseComments|parser.SkipObjectResolution)
-		if err != nil {
-			return err
+// parserFor returns a parser that drops the bodies of the dependencies' functions, since only their declarations matter.
+func parserFor(ctx context.Context) func(*token.FileSet, string, []byte) (*ast.File, error) {
+	// If this fails, so does the load, with a better message.
+	listed, _ := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	modules := strings.Split(strings.TrimSpace(string(listed)), "\n")
+	return func(positions *token.FileSet, path string, text []byte) (*ast.File, error) {
+		isOwn := slices.ContainsFunc(modules, func(folder string) bool {
+			within, err := filepath.Rel(folder, path)
+			return err == nil && filepath.IsLocal(within) && !strings.HasPrefix(filepath.ToSlash(within), "vendor/") && !strings.Contains(within, "@v")
+		})
+		if isOwn || filepath.Ext(path) != ".go" { // What cgo has written lies in the build cache.
+			return parser.ParseFile(positions, path, text, parser.ParseComments|parser.SkipObjectResolution)
 		}
-		pkg.Syntax = append(pkg.Syntax, file)
+		file, err := parser.ParseFile(positions, path, text, parser.SkipObjectResolution)
+		for _, declaration := range file.Decls {
+			if function, ok := declaration.(*ast.FuncDecl); ok {
+				function.Body = nil
+			}
+		}
+		return file, err
+	}
+}
+
+// faultOf returns why a package does not compile, or nil.
+func faultOf(pkg *packages.Package, broken map[*packages.Package]bool) error {
+	for _, path := range slices.Sorted(maps.Keys(pkg.Imports)) {
+		if broken[pkg.Imports[path]] {
+			return fmt.Errorf("%s was not checked: it imports %s, which does not compile", pkg.PkgPath, path)
+		}
+	}
+	for _, fault := range pkg.Errors {
+		// go/types complains of a later Go than its own, even if the code uses nothing new.
+		if !strings.Contains(fault.Msg, "requires newer Go version") && !strings.Contains(fault.Msg, "source-processing packages") {
+			return fmt.Errorf("%s was not checked: %s", pkg.PkgPath, strings.TrimPrefix(fault.Error(), "-: "))
+		}
 	}
 	return nil
 }
 
-func importsOf(all []*packages.Package) (paths []string) {
-	for _, pkg := range all {
+// declarationsOf returns the functions, with their literals, and the types of the files that are not generated.
+func (c *code) declarationsOf(program *ssa.Program, own []*packages.Package) (functions []*ssa.Function, declared []*types.Named) {
+	for _, pkg := range own {
+		functions = append(functions, program.Package(pkg.Types).Func("init"))
 		for _, file := range pkg.Syntax {
-			for _, imported := range file.Imports {
-				path, _ := strconv.Unquote(imported.Path.Value) // The parser has checked it.
-				paths = append(paths, path)
+			c.files[c.positions.File(file.FileStart)] = file
+			for _, declaration := range file.Decls {
+				if function, ok := declaration.(*ast.FuncDecl); ok && function.Body != nil && isHandWritten(file) {
+					functions = append(functions, program.FuncValue(pkg.TypesInfo.Defs[function.Name].(*types.Func)))
+				}
+			}
+		}
+		for _, name := range pkg.Types.Scope().Names() {
+			if typeName, ok := pkg.Types.Scope().Lookup(name).(*types.TypeName); ok {
+				if named, ok := typeName.Type().(*types.Named); ok && !types.IsInterface(named) {
+					declared = append(declared, named)
+				}
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(paths)))
+	functions = slices.DeleteFunc(functions, func(function *ssa.Function) bool { return function == nil })
+	for i := 0; i < len(functions); i++ {
+		functions = append(functions, functions[i].AnonFuncs...)
+	}
+	return functions, declared
 }
 
-// loadImports compiles packages, and returns their types by their paths.
-func loadImports(config *packages.Config, paths []string) (map[string]*types.Package, error) {
-	imported := map[string]*types.Package{}
-	if len(paths) == 0 {
-		return imported, nil
-	}
-	config.Mode = packages.NeedName | packages.NeedTypes | packages.NeedImports
-	loaded, err := list(config, paths)
-	for _, pkg := range loaded {
-		imported[pkg.PkgPath] = pkg.Types
-	}
-	return imported, err
-}
-
-type importer func(path string) (*types.Package, error)
-
-func (i importer) Import(path string) (*types.Package, error) { return i(path) }
-
-func checkTypes(pkg *packages.Package, imported map[string]*types.Package) error {
-	var errs []error
-	pkg.TypesSizes = types.SizesFor("gc", runtime.GOARCH)
-	config := types.Config{Sizes: pkg.TypesSizes, Error: func(err error) { errs = append(errs, err) }}
-	config.Importer = importer(func(path string) (*types.Package, error) {
-		if dependency := imported[path]; dependency != nil {
-			return dependency, nil
-		}
-		return nil, errors.New("the go command did not find it")
-	})
-	if pkg.Module != nil && pkg.Module.GoVersion != "" {
-		config.GoVersion = "go" + pkg.Module.GoVersion
-	}
-	// go/types refuses a module that asks for a later Go than its own, even if the code uses nothing new.
-	if isLaterThanOurs(config.GoVersion) {
-		config.GoVersion = ""
-	}
-	pkg.TypesInfo = &types.Info{
-		Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},
-		Implicits: map[ast.Node]types.Object{}, Instances: map[*ast.Ident]types.Instance{}, Scopes: map[ast.Node]*types.Scope{},
-		Selections: map[*ast.SelectorExpr]*types.Selection{}, FileVersions: map[*ast.File]string{},
-	}
-	pkg.Types, _ = config.Check(pkg.PkgPath, pkg.Fset, pkg.Syntax, pkg.TypesInfo) // Its error is already in errs.
-	return errors.Join(errs...)
-}
+// isOwn reports whether a package is one of the project's.
+func (c *code) isOwn(pkg *types.Package) bool { return c.own[pkg] }

@@ -25,9 +25,6 @@ type project struct {
 	// repositories has the repositories of the generated package at storePath, by the names of their types.
 	storePath    string
 	repositories map[string]*repository
-	// checked has the paths of the packages that are checked. levels has the isolation levels that levelsIn found in them.
-	checked map[string]bool
-	levels  map[string]level
 	// statements caches the parsed form of hand-written SQL, by its text.
 	statements sync.Map
 }

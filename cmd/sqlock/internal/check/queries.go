@@ -19,6 +19,9 @@ type query struct {
 	targets []flow.Path
 	// arity counts the parameters, other than the context and the database.
 	arity int
+	// command is sqlc's, such as :many. hasVersioned is set if there is a versioned variant.
+	command      string
+	hasVersioned bool
 }
 
 // A queryArg is one of a method's parameters, or a field or element of one. param is -1 if the value comes from elsewhere.
@@ -43,9 +46,13 @@ func (d database) readQueries(declarations []ast.Decl) map[string]*query {
 				}
 				r.targets[i] = flow.Result(0) + target
 			}
+			r.command = header[3]
 			r.statement = sync.OnceValue(func() *statement { return d.readStatement(r.sql) })
 			queries[method.Name.Name] = &r.query
 		}
+	}
+	for name, q := range queries {
+		q.hasVersioned = queries[name+"Versioned"] != nil
 	}
 	return queries
 }

@@ -93,6 +93,14 @@ func (c *checker) repositoryAccess(a *access, r *repository, args []ssa.Value) {
 		a.locks = true
 	case "Insert", "InsertMany":
 		a.inserts = true
+		if t := c.tableNamed(r.table); t != nil && a.name == "Insert" {
+			a.inserted = &insertion{table: t, args: map[column][]int{}}
+			for _, field := range slices.Sorted(maps.Keys(r.columns)) {
+				if given, _, _ := types.LookupFieldOrMethod(args[0].Type(), true, nil, field); given != nil {
+					a.inserted.args[r.columns[field]], a.args = []int{len(a.args)}, append(a.args, a.at.Whole(args[0]).In(flow.Field(field)))
+				}
+			}
+		}
 	case "Patch", "PatchMany", "Put":
 		c.readClauses(a, r, args[len(args)-1])
 	}

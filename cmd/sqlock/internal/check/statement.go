@@ -1,6 +1,8 @@
 package check
 
 import (
+	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,8 +17,10 @@ import (
 type column struct{ table, name string }
 
 func columnOf(t *schema.Table, name string) column {
-	return column{strings.ToLower(t.FullName()), strings.ToLower(name)}
+	return column{tableName(t), strings.ToLower(name)}
 }
+
+func tableName(t *schema.Table) string { return strings.ToLower(t.FullName()) }
 
 func (c column) String() string { return c.table + "." + c.name }
 
@@ -24,12 +28,23 @@ func (c column) String() string { return c.table + "." + c.name }
 type statement struct {
 	// results has the columns that each item of a row comes from.
 	results [][]column
+	// tallies has the items that are about a set of rows, by their index.
+	tallies map[int]tally
+	// scans has the tables that a query's outermost SELECT reads. inner has those that a write reads with no lock.
+	scans, inner []*scan
+	// unlocked has the tables that a locking query only reads.
+	unlocked []string
+	// updated and deleted are the rows that it changes, and inserted those that it adds. Each may be nil.
+	updated, deleted *scan
+	inserted         *insertion
 	// pins has the columns that pick the rows, each with the argument that it must equal.
 	pins    map[column]int
 	updates []update
 	// namesTable is set if the statement uses one of the project's tables.
 	namesTable          bool
 	locks, locksSession bool
+	// shares is set if other readers can take the same lock.
+	shares bool
 	// inserts is set if it only adds rows.
 	inserts bool
 	// level is the isolation level that it sets, if any.
@@ -45,7 +60,14 @@ type update struct {
 	relative bool
 	// tested is set if the statement tests the old value, or a version.
 	tested bool
+	// texts has the string literals in the new value. computed is set if that uses any column.
+	texts    []string
+	computed bool
+	// isTime is set for a column of times, and bounded if the schema refuses some of its values.
+	isTime, bounded bool
 }
+
+func (s *statement) writes() bool { return len(s.updates) > 0 || s.deleted != nil || s.inserted != nil }
 
 // versionLike matches the usual names of columns that every write changes.
 var versionLike = regexp.MustCompile(`(?i)(^|_|lock|row)(version|rev|revision|etag|xmin)($|_)|(updated|modified)(_?(at|on|time))?$`)
@@ -62,22 +84,62 @@ func (d database) readStatement(sql string) *statement {
 	}
 	s := &statement{locks: read.Locks, locksSession: read.LocksSession, pins: map[column]int{}, level: levelSetBy(sql)}
 	s.namesTable = slices.ContainsFunc(read.Sources, func(from effect.Source) bool { return d.Table(from.Schema, from.Table) != nil })
-	for _, result := range read.Results {
+	s.shares, s.tallies = sharesLock.MatchString(sql), map[int]tally{}
+	for i, result := range read.Results {
+		if of, isTally := read.Tallies[i]; isTally {
+			s.tallies[len(s.results)] = tally{d.scans(of.Scans...), d.resolveAll(read.Sources, of.Of)}
+		}
 		s.results = append(s.results, d.items(read.Sources, result)...)
 	}
 	d.pin(s, read.Sources, read.Where)
-	if len(read.Results) > 0 {
+	if len(read.Results) == 0 {
+		d.readWrites(s, read, file)
 		return s
 	}
-	writes, _ := effect.Writes(d.Engine, file, 0, len(file.Text))
-	s.inserts = len(writes) > 0 && !slices.ContainsFunc(writes, func(w effect.Write) bool { return w.Updates && len(w.Set) > 0 })
-	for _, w := range writes {
-		if t := d.Table(w.Schema, w.Table); t != nil && w.Updates {
-			s.updates = append(s.updates, d.updates(t, w, writes[0])...)
-			d.pin(s, read.Sources, w.Where)
+	s.scans = d.scans(read.Scans[:min(1, len(read.Scans))]...)
+	for _, from := range read.Sources {
+		isLocked := len(read.LockedOnly) == 0 || slices.Contains(read.LockedOnly, cmp.Or(from.Alias, from.Table))
+		if t := d.Table(from.Schema, from.Table); t != nil && !isLocked {
+			s.unlocked = append(s.unlocked, tableName(t))
 		}
 	}
 	return s
+}
+
+var (
+	sharesLock     = regexp.MustCompile(`(?i)\bfor\s+(key\s+)?share\b|\bshare\s+mode\b`)
+	skipsDuplicate = regexp.MustCompile(`(?i)\bdo\s+nothing\b|\binsert\s+ignore\b`)
+	insertsList    = regexp.MustCompile(`(?i)\bunnest\b|:copyfrom|:batch`)
+)
+
+func (d database) readWrites(s *statement, read effect.Read, file *source.File) {
+	writes, _ := effect.Writes(d.Engine, file, 0, len(file.Text))
+	s.inserts = len(writes) > 0 && !slices.ContainsFunc(writes, func(w effect.Write) bool { return w.Updates && len(w.Set) > 0 })
+	for _, w := range writes {
+		t := d.Table(w.Schema, w.Table)
+		if t == nil {
+			continue
+		}
+		if w.Inserts && s.inserted == nil {
+			s.inserted = d.insertion(t, w)
+			s.inserted.skipsDuplicate, s.inserted.isList = skipsDuplicate.MatchString(file.Text), insertsList.MatchString(file.Text)
+		}
+		if w.Updates {
+			s.updates = append(s.updates, d.updates(t, w, writes[0])...)
+			d.pin(s, read.Sources, w.Where)
+			if s.updated == nil && s.inserted == nil {
+				s.updated = d.scan(t, read.Sources, w.Where)
+			}
+		}
+	}
+	if deleted := d.scans(read.Deletes...); len(deleted) > 0 {
+		s.deleted = deleted[0]
+		maps.Copy(s.pins, s.deleted.pins)
+	}
+	// InnoDB locks the rows that a write reads.
+	if !read.LocksInside && d.Engine == syntax.PostgreSQL {
+		s.inner = d.scans(read.Scans...)
+	}
 }
 
 func (d database) pin(s *statement, sources []effect.Source, where effect.Filter) {
@@ -134,9 +196,12 @@ func (d database) updates(t *schema.Table, w, first effect.Write) (updates []upd
 		if t.Column(a.Column) == nil {
 			continue
 		}
-		u := update{column: columnOf(t, a.Column), args: a.From.Placeholders}
+		target := t.Column(a.Column)
+		u := update{column: columnOf(t, a.Column), args: a.From.Placeholders, texts: a.From.Texts, isTime: target.Class == schema.Time}
+		u.bounded = target.Unsigned || slices.ContainsFunc(t.Constraints, func(c schema.Constraint) bool { return c.Parent == nil && slices.Contains(c.Columns, target) })
 		for _, name := range a.From.Columns {
 			if !strings.EqualFold(name.Qualifier, effect.Excluded) {
+				u.computed = true
 				u.relative = u.relative || strings.EqualFold(name.Column, a.Column)
 				continue
 			}
@@ -146,6 +211,8 @@ func (d database) updates(t *schema.Table, w, first effect.Write) (updates []upd
 				}
 			}
 		}
+		// A part of a JSON value that is stored takes the place of the old part.
+		u.relative = u.relative && target.Class != schema.JSON
 		// GREATEST and CASE test the old value too.
 		u.tested = versioned || u.relative && !a.To.Reads(a.Column)
 		updates = append(updates, u)
@@ -165,3 +232,5 @@ func (p *project) isVersion(c column) bool { return p.versions[c] || versionLike
 func (p *project) onlyOnPostgreSQL(table string) bool {
 	return !slices.ContainsFunc(p.databases, func(d database) bool { return d.Engine != syntax.PostgreSQL && len(d.Match(table)) > 0 })
 }
+
+func compareColumns(a, b column) int { return strings.Compare(a.String(), b.String()) }

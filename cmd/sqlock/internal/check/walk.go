@@ -5,123 +5,135 @@ import (
 	"iter"
 	"slices"
 
-	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-// A packageChecker has what all of one package's functions share.
-type packageChecker struct {
+// A programChecker has what all the walks share.
+type programChecker struct {
 	*project
-	pass         *analysis.Pass
-	code         *flow.Package
+	*code
 	withTxFields map[types.Object]bool
-	// relevant caches which functions can reach the database.
+	// carriesInContext is set if the program puts a transaction in a context.
+	carriesInContext bool
+	// relevant has the functions that may reach the database, which spares the walks most of a program.
 	relevant map[*ssa.Function]bool
-	// entered has the functions that a walk has been in.
-	entered  map[*ssa.Function]bool
-	findings []Finding
+	// entered has the functions that a walk has been in, and ranAsValue those that it has reached other than by name.
+	entered, ranAsValue map[*ssa.Function]bool
+	// routes caches the route of each field and parameter that a walk cannot see the origin of.
+	routes   map[outsider]route
+	rivals   rivals
+	suspects []suspect
 }
 
-// A checker walks one function, and all that it calls in the package.
+// A checker walks one function, and all that it calls.
 type checker struct {
-	*packageChecker
+	*programChecker
 	*flow.Tracer
-	accesses    map[flow.Point]*access
-	writes      []*access
-	protections []protection
-	// decided caches the readings that each condition depends on.
-	decided map[flow.Origin][]reading
+	accesses map[flow.Point]*access
+	// These three cache searches.
+	decided   map[flow.Origin][]flow.Part
+	deciding  map[*access][]reading
+	arguments map[argument][]flow.Part
+	// closures are the function literals that the walk has passed, each with the point where it was made.
+	closures []flow.Origin
+	request
+}
+
+// A request is what happens in one run of a root function, or of a handler that it makes.
+type request struct {
+	all          []*access
+	protections  []protection
+	transactions []*transaction
+	// outward has the calls that act outside the database, such as a payment.
+	outward []flow.Point
+	// sorts has the calls that sort something.
+	sorts []flow.Point
 	// sends are the channel sends in callbacks that may run again. received has the channels that such callbacks receive from.
 	sends    []send
 	received map[flow.Part]bool
-	// closures are the function literals that the walk has passed, each with the point where it was made.
-	closures []flow.Origin
 }
 
-// checkAll checks each function of the package. A helper is checked only as part of its callers, since a caller may hold the
-// lock that makes it safe.
-func (p *packageChecker) checkAll() {
-	for _, function := range p.code.Functions {
-		if function.Parent() == nil && !p.isHelper(function) {
-			p.checkFrom(function)
-		}
-	}
-	for _, function := range p.code.Functions {
-		if !p.entered[function] && !p.code.IsOnlyCalled(function) {
-			p.checkFrom(function)
-		}
-	}
+func newProgramChecker(p *project, loaded *code) *programChecker {
+	checker := &programChecker{project: p, code: loaded, entered: map[*ssa.Function]bool{}, ranAsValue: map[*ssa.Function]bool{}, routes: map[outsider]route{}, rivals: newRivals()}
+	checker.withTxFields = fieldsGivenToWithTx(loaded.Functions)
+	checker.carriesInContext = slices.ContainsFunc(loaded.Functions, p.putsTransactionInContext)
+	checker.relevant = loaded.Spread(checker.mayReachDatabase)
+	return checker
 }
 
-// isHelper reports whether a function is checked only as part of its callers. The package must call it and use it in no
-// other way. If it is exported, it must also have a parameter that can carry the caller's transaction.
-func (p *packageChecker) isHelper(function *ssa.Function) bool {
-	if !p.code.IsOnlyCalled(function) {
-		return false
-	}
-	if declared := function.Object(); declared == nil || !declared.Exported() {
-		return true
-	}
-	for param := range function.Signature.Params().Variables() {
-		if p.carriesTransaction(param.Type()) {
+// mayReachDatabase looks only at a function's own calls.
+func (p *programChecker) mayReachDatabase(function *ssa.Function) bool {
+	for call := range callsIn(function) {
+		callee := flow.Callee(call.Common())
+		if _, isBuiltin := call.Common().Value.(*ssa.Builtin); isBuiltin || len(p.Targets(call)) > 0 {
+			continue
+		}
+		if callee == nil || sendsSQL.MatchString(callee.Name()) || endsOrBegins.MatchString(callee.Name()) || isSort(callee) || flow.HasContext(call.Common()) {
 			return true
 		}
 	}
 	return false
 }
 
-func (p *packageChecker) checkFrom(function *ssa.Function) {
-	if !p.isRelevant(function) {
-		return
-	}
-	c := &checker{packageChecker: p, Tracer: p.code.NewTracer(), accesses: map[flow.Point]*access{}}
-	c.decided, c.received = map[flow.Origin][]reading{}, map[flow.Part]bool{}
-	c.walk(c.Root(function))
-	// Closures that were only stored or returned, such as handlers, are walked last. They still see the variables of the
-	// function that made them.
-	for i := 0; i < len(c.closures); i++ {
-		if closure := c.closures[i]; !p.entered[flow.FunctionOf(closure.Value.Value)] {
-			c.walk(c.Enter(closure.At, closure.Value))
+// checkAll checks a function that others call only as a part of them, since a caller may hold the lock that makes it safe.
+func (p *programChecker) checkAll() []Finding {
+	for _, isRoot := range []func(*ssa.Function) bool{
+		func(f *ssa.Function) bool { return f.Parent() == nil && !p.IsCalled(f) && !p.Escapes(f) },
+		// Whoever has such a function, as a router has its handlers, may call it with no lock.
+		func(f *ssa.Function) bool { return f.Parent() == nil && p.Escapes(f) && !p.ranAsValue[f] },
+		// These call each other in a circle.
+		func(f *ssa.Function) bool { return f.Parent() == nil && !p.entered[f] },
+		func(f *ssa.Function) bool { return !p.IsCalled(f) && !p.entered[f] },
+	} {
+		for _, function := range p.Functions {
+			if p.relevant[function] && isRoot(function) {
+				p.checkFrom(function)
+			}
 		}
 	}
-	for _, w := range c.writes {
-		c.checkWrite(w)
+	return p.findings()
+}
+
+func (p *programChecker) checkFrom(function *ssa.Function) {
+	c := &checker{
+		programChecker: p, Tracer: p.NewTracer(), accesses: map[flow.Point]*access{},
+		decided: map[flow.Origin][]flow.Part{}, deciding: map[*access][]reading{}, arguments: map[argument][]flow.Part{},
 	}
+	c.checkRequest(c.Root(function))
+	// Literals that were only stored or returned, such as handlers, come last. They still see the variables of the function that made them.
+	for i := 0; i < len(c.closures); i++ {
+		closure := c.closures[i]
+		if literal := flow.FunctionOf(closure.Value.Value); literal.Parent() != nil && !p.entered[literal] {
+			c.checkRequest(c.EnterAnew(closure.At, closure.Value))
+		}
+	}
+}
+
+func (c *checker) checkRequest(f *flow.Frame) {
+	c.request = request{received: map[flow.Part]bool{}}
+	c.walk(f)
+	c.noteProtections()
+	for _, a := range c.all {
+		c.checkRoute(a)
+		if !a.writes() {
+			continue
+		}
+		c.noteRival(a)
+		c.checkVersionSkipped(a)
+		// One write gets one of these at most.
+		_ = c.checkUpdate(a) || c.checkInsert(a) || c.checkDelete(a) || c.checkUnseen(a)
+	}
+	c.checkLockOrders()
 	c.checkSends()
 }
 
-// isRelevant reports whether a function may reach the database, which spares the walk most of a package.
-func (p *packageChecker) isRelevant(function *ssa.Function) bool {
-	relevant, known := p.relevant[function]
-	if known {
-		return relevant
-	}
-	p.relevant[function] = true // For a function that calls itself.
-	relevant = slices.ContainsFunc(function.AnonFuncs, p.isRelevant)
-	for call := range callsIn(function) {
-		callee, static := flow.Callee(call), flow.FunctionOf(call.Value)
-		_, isBuiltin := call.Value.(*ssa.Builtin)
-		switch {
-		case relevant || isBuiltin:
-		case p.code.Follows(static):
-			relevant = p.isRelevant(static)
-		default:
-			relevant = callee == nil || sendsSQL.MatchString(callee.Name()) || slices.ContainsFunc(call.Args, func(arg ssa.Value) bool { return flow.IsContext(arg.Type()) })
-		}
-	}
-	p.relevant[function] = relevant
-	return relevant
-}
-
-func callsIn(function *ssa.Function) iter.Seq[*ssa.CallCommon] {
-	return func(yield func(*ssa.CallCommon) bool) {
-		for _, block := range function.Blocks {
-			for _, instruction := range block.Instrs {
-				if call, ok := instruction.(ssa.CallInstruction); ok && !yield(call.Common()) {
-					return
-				}
+func callsIn(function *ssa.Function) iter.Seq[ssa.CallInstruction] {
+	return func(yield func(ssa.CallInstruction) bool) {
+		for instruction := range flow.Instructions(function) {
+			if call, ok := instruction.(ssa.CallInstruction); ok && !yield(call) {
+				return
 			}
 		}
 	}
@@ -132,20 +144,18 @@ func (c *checker) walk(f *flow.Frame) {
 		return
 	}
 	repeated, _ := c.repeatedAround(f)
-	if repeated == nil && !c.isRelevant(f.Func) {
+	if isWrapper := f.Func.Synthetic != "" && f.Func.Name() != "init"; repeated == nil && !isWrapper && !c.relevant[f.Func] {
 		return
 	}
 	c.entered[f.Func] = true
-	if f.Func.Synthetic != "" { // A method value's wrapper.
-		defer delete(c.entered, f.Func)
+	if site, ok := f.Site.Instruction.(ssa.CallInstruction); ok && !slices.Contains(c.Targets(site), f.Func) || f.Site.Frame != nil && f.Site.Frame.Func.Synthetic != "" {
+		c.ranAsValue[f.Func] = true
 	}
-	for _, block := range f.Func.Blocks {
-		for _, instruction := range block.Instrs {
-			at := flow.Point{Instruction: instruction, Frame: f}
-			if c.visit(at); repeated != nil {
-				c.checkEffect(at)
-				c.visitModification(at)
-			}
+	for instruction := range flow.Instructions(f.Func) {
+		at := flow.Point{Instruction: instruction, Frame: f}
+		if c.visit(at); repeated != nil {
+			c.checkEffect(at)
+			c.visitModification(at)
 		}
 	}
 }
@@ -155,17 +165,37 @@ func (c *checker) visit(at flow.Point) {
 	case *ssa.MakeClosure:
 		c.closures = append(c.closures, flow.Origin{Part: at.Whole(instruction), At: at})
 	case ssa.CallInstruction:
-		if len(c.Followed(at)) == 0 {
-			a := c.accessAt(at)
-			if c.noteProtection(at, a); a != nil {
-				c.checkRoute(a)
-				c.writes = append(c.writes, a)
-			}
+		if c.skipsTransaction(instruction) {
+			return
+		}
+		before := len(c.all)
+		if a := c.accessAt(at); a != nil {
+			c.all = append(c.all, a)
+		} else if len(c.Followed(at)) == 0 {
+			c.noteTransaction(at)
 		}
 		for _, callee := range c.Callees(at) {
 			c.walk(callee)
 		}
+		if c.accessAt(at) == nil {
+			c.noteCall(at, len(c.all) > before)
+		}
 	}
+}
+
+// noteCall records what a call that is no access may mean. reachesDatabase is set if there is one inside it.
+func (c *checker) noteCall(at flow.Point, reachesDatabase bool) {
+	call := at.Instruction.(ssa.CallInstruction).Common()
+	callee := flow.Callee(call)
+	switch {
+	case callee == nil:
+		return
+	case isSort(callee):
+		c.sorts = append(c.sorts, at)
+	case !reachesDatabase && flow.HasContext(call) && actsOutward.MatchString(callee.Name()):
+		c.outward = append(c.outward, at)
+	}
+	c.noteLockOrLevel(at, reachesDatabase)
 }
 
 // visitModification records an assignment to the row in a Modify's callback as a write.
@@ -177,6 +207,6 @@ func (c *checker) visitModification(at flow.Point) {
 	if modify, target := c.modifiedAt(c.Place(at.Value(store.Addr))); modify != nil {
 		w := &access{statement: &statement{pins: modify.pins}, at: at, name: modify.name, args: slices.Clone(modify.args)}
 		w.assign(target, at.Whole(store.Val), false)
-		c.writes = append(c.writes, w)
+		c.all = append(c.all, w)
 	}
 }

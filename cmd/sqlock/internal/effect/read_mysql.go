@@ -23,18 +23,37 @@ func mysqlRead(statement ast.StmtNode, text string) (r Read) {
 				r.Sources = append(r.Sources, Source{name.Schema.O, name.Name.O, node.AsName.O})
 			}
 		case *ast.SelectStmt:
-			r.Locks = r.Locks || node.LockInfo != nil && node.LockInfo.LockType != ast.SelectLockNone
+			if node.LockInfo != nil && node.LockInfo.LockType != ast.SelectLockNone {
+				r.Locks, r.LocksInside = true, true
+				for _, alias := range node.LockInfo.Tables {
+					r.LockedOnly = append(r.LockedOnly, alias.Name.O)
+				}
+			}
+		case *ast.DeleteStmt:
+			if !node.IsMultiTable {
+				r.Deletes = append(r.Deletes, Scan{mysqlSources(node.TableRefs), mysqlFilter(node.Where)})
+			}
 		case *ast.FuncCallExpr:
 			r.LocksSession = r.LocksSession || node.FnName.L == "get_lock"
 		}
 		return true
 	})
 	selection, ok := statement.(*ast.SelectStmt)
-	if !ok || selection.Fields == nil {
-		return Read{Sources: r.Sources}
+	if r.Scans = mysqlScans(statement); !ok || selection.Fields == nil {
+		r.Locks, r.LocksSession = false, false
+		return r
 	}
-	for _, field := range selection.Fields.Fields {
-		r.Results = append(r.Results, mysqlResult(field))
+	r.Tallies = map[int]Tally{}
+	for i, field := range selection.Fields.Fields {
+		var mentions Mentions
+		if field.WildCard != nil {
+			mentions.Columns = []Name{{field.WildCard.Table.O, "*"}}
+		} else if tally, isOne := mysqlTally(field.Expr, r.Scans); isOne {
+			r.Tallies[i] = tally
+		} else {
+			mentions = mysqlMentions(field.Expr)
+		}
+		r.Results = append(r.Results, mentions)
 	}
 	r.Where = mysqlFilter(selection.Where)
 	return r
@@ -55,22 +74,41 @@ func numberPlaceholders(statement ast.StmtNode) {
 	}
 }
 
-func mysqlResult(field *ast.SelectField) Mentions {
-	if field.WildCard != nil {
-		return Mentions{Columns: []Name{{field.WildCard.Table.O, "*"}}}
+func mysqlSources(from *ast.TableRefsClause) (sources []Source) {
+	if from == nil {
+		return nil
 	}
-	ofOneRow := true
-	syntax.WalkMySQL(field.Expr, func(node ast.Node) bool {
-		switch node.(type) {
-		case *ast.SubqueryExpr, *ast.AggregateFuncExpr:
-			ofOneRow = false
+	for _, source := range syntax.MySQLSources(from) {
+		if name, ok := source.Source.(*ast.TableName); ok {
+			sources = append(sources, Source{name.Schema.O, name.Name.O, source.AsName.O})
 		}
-		return ofOneRow
-	})
-	if !ofOneRow {
-		return Mentions{}
 	}
-	return mysqlMentions(field.Expr)
+	return sources
+}
+
+func mysqlScans(within ast.Node) (scans []Scan) {
+	syntax.WalkMySQL(within, func(node ast.Node) bool {
+		if selection, ok := node.(*ast.SelectStmt); ok {
+			scans = append(scans, Scan{mysqlSources(selection.From), mysqlFilter(selection.Where)})
+		}
+		return true
+	})
+	return scans
+}
+
+// mysqlTally takes an item of a SELECT's list, and the scans of its statement.
+func mysqlTally(item ast.ExprNode, all []Scan) (tally Tally, isOne bool) {
+	syntax.WalkMySQL(item, func(node ast.Node) bool {
+		if call, ok := node.(*ast.AggregateFuncExpr); ok {
+			isOne, tally.Of = true, append(tally.Of, mysqlMentions(call).Columns...)
+		}
+		return true
+	})
+	if tally.Scans = mysqlScans(item); tally.Scans != nil {
+		return tally, true
+	}
+	tally.Scans = all
+	return tally, isOne
 }
 
 func mysqlMentions(expression ast.ExprNode) (m Mentions) {
@@ -86,6 +124,10 @@ func mysqlMentions(expression ast.ExprNode) (m Mentions) {
 			m.Columns = append(m.Columns, Name{node.Table.O, node.Name.O})
 		case *driver.ParamMarkerExpr:
 			m.Placeholders = append(m.Placeholders, node.Order)
+		case ast.ValueExpr:
+			if text, ok := node.GetValue().(string); ok {
+				m.Texts = append(m.Texts, text)
+			}
 		case *ast.FuncCallExpr: // In COALESCE(?, name), the column counts for nothing once there is a value.
 			if (node.FnName.L == "coalesce" || node.FnName.L == "ifnull") && len(node.Args) > 0 && isParam(node.Args[0]) {
 				m.Placeholders = append(m.Placeholders, mysqlMentions(node.Args[0]).Placeholders...)
@@ -98,19 +140,23 @@ func mysqlMentions(expression ast.ExprNode) (m Mentions) {
 }
 
 func mysqlFilter(where ast.ExprNode) Filter {
-	f := Filter{Mentions: mysqlMentions(where), Pins: map[Name]int{}}
-	for pending := []ast.ExprNode{where}; len(pending) > 0; pending = pending[1:] {
+	f := newFilter(mysqlMentions(where))
+	for pending := []ast.ExprNode{where}; len(pending) > 0 && where != nil; pending = pending[1:] {
+		equates := false
 		switch node := pending[0].(type) {
 		case *ast.ParenthesesExpr:
 			pending = append(pending, node.Expr)
+			continue
 		case *ast.BinaryOperationExpr:
-			switch node.Op {
-			case opcode.LogicAnd:
+			if node.Op == opcode.LogicAnd {
 				pending = append(pending, node.L, node.R)
-			case opcode.EQ:
-				f.pin(mysqlMentions(node))
+				continue
 			}
+			equates = node.Op == opcode.EQ
+		case *ast.PatternInExpr:
+			equates = !node.Not && len(mysqlMentions(node).Placeholders) == 0
 		}
+		f.add(mysqlMentions(pending[0]), equates, mysqlScans(pending[0]) != nil)
 	}
 	return f
 }

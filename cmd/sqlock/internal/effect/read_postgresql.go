@@ -20,45 +20,90 @@ func postgresRead(statement *pg.Node) (r Read) {
 		case *pg.RangeVar:
 			r.Sources = append(r.Sources, Source{node.GetSchemaname(), node.GetRelname(), node.GetAlias().GetAliasname()})
 		case *pg.LockingClause:
-			r.Locks = true
-			return false // Its names are aliases.
+			r.Locks, r.LocksInside = true, true
+			for _, alias := range node.GetLockedRels() {
+				r.LockedOnly = append(r.LockedOnly, alias.GetRangeVar().GetRelname())
+			}
+			return false
 		case *pg.LockStmt:
 			r.Locks = true
 		case *pg.FuncCall:
 			_, name := syntax.Qualified(node.GetFuncname())
 			r.Locks = r.Locks || strings.Contains(name, "advisory_xact_lock")
 			r.LocksSession = r.LocksSession || strings.Contains(name, "advisory_lock")
-		case *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt:
+		case *pg.DeleteStmt:
+			writes, r.Deletes = true, append(r.Deletes, Scan{postgresSources(node.GetRelation()), postgresFilter(node.GetWhereClause())})
+		case *pg.InsertStmt, *pg.UpdateStmt, *pg.MergeStmt:
 			writes = true
 		}
 		return true
 	})
-	if writes {
-		return Read{Sources: r.Sources}
+	if r.Scans = postgresScans(statement); writes {
+		r.Locks, r.LocksSession = false, false
+		return r
 	}
-	for _, item := range statement.GetSelectStmt().GetTargetList() {
-		r.Results = append(r.Results, postgresResult(item))
+	r.Tallies = map[int]Tally{}
+	for i, item := range statement.GetSelectStmt().GetTargetList() {
+		var mentions Mentions
+		if tally, isOne := postgresTally(item, r.Scans); isOne {
+			r.Tallies[i] = tally
+		} else {
+			mentions = postgresMentions(item)
+		}
+		r.Results = append(r.Results, mentions)
 	}
 	r.Where = postgresFilter(statement.GetSelectStmt().GetWhereClause())
 	return r
 }
 
-func postgresResult(item *pg.Node) Mentions {
-	ofOneRow := true
-	syntax.WalkPostgreSQL(item, func(node proto.Message) bool {
-		switch node := node.(type) {
-		case *pg.SubLink:
-			ofOneRow = false
-		case *pg.FuncCall:
-			_, name := syntax.Qualified(node.GetFuncname())
-			ofOneRow = ofOneRow && !slices.Contains(postgresAggregates, name)
+// postgresSources returns the tables in a part of a FROM, without those of its subqueries.
+func postgresSources(from proto.Message) (sources []Source) {
+	syntax.WalkPostgreSQL(from, func(node proto.Message) bool {
+		if table, ok := node.(*pg.RangeVar); ok {
+			sources = append(sources, Source{table.GetSchemaname(), table.GetRelname(), table.GetAlias().GetAliasname()})
 		}
-		return ofOneRow
+		_, isSubquery := node.(*pg.SelectStmt)
+		return !isSubquery
 	})
-	if !ofOneRow {
-		return Mentions{}
+	return sources
+}
+
+func postgresScans(within *pg.Node) (scans []Scan) {
+	syntax.WalkPostgreSQL(within, func(node proto.Message) bool {
+		if selection, ok := node.(*pg.SelectStmt); ok {
+			scans = append(scans, postgresScan(selection))
+		}
+		return true
+	})
+	return scans
+}
+
+func postgresScan(selection *pg.SelectStmt) Scan {
+	scan := Scan{Where: postgresFilter(selection.GetWhereClause())}
+	for _, from := range selection.GetFromClause() {
+		scan.Sources = append(scan.Sources, postgresSources(from)...)
 	}
-	return postgresMentions(item)
+	return scan
+}
+
+// postgresTally takes an item of a SELECT's list, and the scans of its statement.
+func postgresTally(item *pg.Node, all []Scan) (tally Tally, isOne bool) {
+	syntax.WalkPostgreSQL(item, func(node proto.Message) bool {
+		if call, ok := node.(*pg.FuncCall); ok {
+			if _, name := syntax.Qualified(call.GetFuncname()); slices.Contains(postgresAggregates, name) {
+				isOne = true
+				for _, arg := range append(call.GetArgs(), call.GetAggFilter()) {
+					tally.Of = append(tally.Of, postgresMentions(arg).Columns...)
+				}
+			}
+		}
+		return true
+	})
+	if tally.Scans = postgresScans(item); tally.Scans != nil {
+		return tally, true
+	}
+	tally.Scans = all
+	return tally, isOne
 }
 
 func postgresMentions(expression *pg.Node) (m Mentions) {
@@ -67,6 +112,10 @@ func postgresMentions(expression *pg.Node) (m Mentions) {
 		case *pg.ColumnRef:
 			qualifier, name := syntax.Qualified(node.GetFields())
 			m.Columns = append(m.Columns, Name{qualifier, cmp.Or(name, "*")})
+		case *pg.A_Const:
+			if node.GetSval() != nil {
+				m.Texts = append(m.Texts, node.GetSval().GetSval())
+			}
 		case *pg.ParamRef:
 			m.Placeholders = append(m.Placeholders, int(node.GetNumber())-1)
 		case *pg.CoalesceExpr: // In COALESCE($1, name), the column counts for nothing once there is a value.
@@ -81,22 +130,16 @@ func postgresMentions(expression *pg.Node) (m Mentions) {
 }
 
 func postgresFilter(where *pg.Node) Filter {
-	f := Filter{Mentions: postgresMentions(where), Pins: map[Name]int{}}
+	f := newFilter(postgresMentions(where))
 	for pending := []*pg.Node{where}; len(pending) > 0; pending = pending[1:] {
 		if and := pending[0].GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {
 			pending = append(pending, and.GetArgs()...)
+			continue
 		}
 		test := pending[0].GetAExpr()
-		if _, operator := syntax.Qualified(test.GetName()); operator == "=" && test.GetKind() == pg.A_Expr_Kind_AEXPR_OP {
-			f.pin(postgresMentions(pending[0]))
-		}
+		_, operator := syntax.Qualified(test.GetName())
+		equates := operator == "=" && (test.GetKind() == pg.A_Expr_Kind_AEXPR_OP || test.GetKind() == pg.A_Expr_Kind_AEXPR_IN)
+		f.add(postgresMentions(pending[0]), equates, postgresScans(pending[0]) != nil)
 	}
 	return f
-}
-
-// pin records that a column must equal a placeholder, if a test for equality mentions exactly one of each.
-func (f Filter) pin(test Mentions) {
-	if len(test.Columns) == 1 && len(test.Placeholders) == 1 {
-		f.Pins[test.Columns[0]] = test.Placeholders[0]
-	}
 }

@@ -1,4 +1,4 @@
-// Package flow follows values backwards through one package's SSA. It knows nothing of SQL.
+// Package flow follows values backwards through a program's SSA. It knows nothing of SQL.
 //
 // A function is looked at once for each chain of calls that leads to it, as if it were inlined. So a
 // helper can be safe for one caller and not for another.
@@ -6,15 +6,16 @@ package flow
 
 import (
 	"go/types"
+	"regexp"
+	"slices"
 
 	"golang.org/x/tools/go/ssa"
 )
 
-// These limits bound the work on one root function. Code beyond them is not followed, so a race there is missed.
+// These limits bound the work on one root function, whose chains of calls can be exponentially many.
 const (
-	maxDepth = 12
 	// maxFrames limits the frames of each function, and maxSteps the steps of each search.
-	maxFrames = 16
+	maxFrames = 256
 	maxSteps  = 100_000
 )
 
@@ -28,7 +29,6 @@ type Frame struct {
 
 	args    []ssa.Value
 	closure Value
-	depth   int
 }
 
 // Within reports whether f is outer, or runs inside it.
@@ -39,6 +39,42 @@ func (f *Frame) Within(outer *Frame) bool {
 		}
 	}
 	return false
+}
+
+// Common returns the innermost frame that both f and other run in, or nil.
+func (f *Frame) Common(other *Frame) *Frame {
+	for f != nil && !other.Within(f) {
+		f = f.Site.Frame
+	}
+	return f
+}
+
+// Declared returns f or, if it runs a function literal, the frame of the declared function that made the literal.
+func (f *Frame) Declared() *Frame {
+	for f.Func.Parent() != nil {
+		maker := f.closure.Frame
+		for outer := f; maker == nil && outer != nil; outer = outer.Site.Frame { // The literal captures nothing.
+			if outer.Func == f.Func.Parent() {
+				maker = outer
+			}
+		}
+		if maker == nil {
+			break
+		}
+		f = maker
+	}
+	return f
+}
+
+// Chain returns the calls that lead from a frame to a point in it, and then the point.
+func (p Point) Chain(from *Frame) (chain []Point) {
+	for ; p.Frame != nil; p = p.Frame.Site {
+		if chain = append(chain, p); p.Frame == from {
+			break
+		}
+	}
+	slices.Reverse(chain)
+	return chain
 }
 
 // A Point is an instruction in a frame.
@@ -72,7 +108,7 @@ func (v Value) Call() (_ *ssa.CallCommon, at Point) {
 
 // A Tracer follows values in one root function, and in the functions that it calls.
 type Tracer struct {
-	*Package
+	*Program
 	frames  map[frameKey]*Frame
 	callees map[Point][]*Frame
 	places  map[Value]Part
@@ -85,8 +121,8 @@ type frameKey struct {
 }
 
 // NewTracer returns a tracer with no frames yet.
-func (p *Package) NewTracer() *Tracer {
-	return &Tracer{Package: p, frames: map[frameKey]*Frame{}, callees: map[Point][]*Frame{}, places: map[Value]Part{}, counts: map[*ssa.Function]int{}}
+func (p *Program) NewTracer() *Tracer {
+	return &Tracer{Program: p, frames: map[frameKey]*Frame{}, callees: map[Point][]*Frame{}, places: map[Value]Part{}, counts: map[*ssa.Function]int{}}
 }
 
 // Root returns a frame for a function whose caller is unknown.
@@ -103,13 +139,19 @@ func (t *Tracer) Enter(site Point, function Value) *Frame {
 		return nil
 	}
 	for caller := site.Frame; caller != nil; caller = caller.Site.Frame {
-		if f.depth++; f.depth > maxDepth || caller.Func == f.Func && caller.closure == function {
+		if caller.Func == f.Func && caller.closure == function {
 			return nil
 		}
 	}
 	t.frames[key] = f
 	t.counts[f.Func]++
 	return f
+}
+
+// EnterAnew is Enter for a function that runs apart from the frames so far, which do not count against its limits.
+func (t *Tracer) EnterAnew(site Point, function Value) *Frame {
+	clear(t.counts)
+	return t.Enter(site, function)
 }
 
 // FunctionOf returns the code of a function or a closure, and nil for any other value.
@@ -133,15 +175,23 @@ func (t *Tracer) Callees(site Point) []*Frame {
 	}
 	t.callees[site] = nil // Finding a function can lead back to this call.
 	call := site.Instruction.(ssa.CallInstruction).Common()
-	if !call.IsInvoke() {
+	if call.IsInvoke() {
+		for _, method := range t.Targets(site.Instruction.(ssa.CallInstruction)) {
+			if f := t.Enter(site, Value{Value: method}); f != nil {
+				frames = append(frames, f)
+			}
+		}
+	} else {
 		frames = t.enterAll(site, call.Value)
 	}
 	for _, f := range frames {
-		f.args = call.Args
+		f.args = actuals(call)
 	}
 	if len(frames) == 0 {
 		for _, arg := range call.Args {
-			frames = append(frames, t.enterAll(site, arg)...)
+			if HasContext(call) || !IsHandler(arg.Type()) {
+				frames = append(frames, t.enterAll(site, arg)...)
+			}
 		}
 		for _, f := range frames {
 			f.IsCallback = true
@@ -150,6 +200,23 @@ func (t *Tracer) Callees(site Point) []*Frame {
 	t.callees[site] = frames
 	return frames
 }
+
+// HasContext reports whether a call passes a context.
+func HasContext(call *ssa.CallCommon) bool {
+	return slices.ContainsFunc(call.Args, func(arg ssa.Value) bool { return IsContext(arg.Type()) })
+}
+
+var requestType = regexp.MustCompile(`\.(Context|Ctx|Request)$`)
+
+// IsHandler reports whether a type is that of a function which gets a request or a context. A call that is given one, and
+// no context, only registers it.
+func IsHandler(t types.Type) bool {
+	signature, ok := t.Underlying().(*types.Signature)
+	return ok && slices.ContainsFunc(slices.Collect(signature.Params().Variables()), func(param *types.Var) bool { return IsRequest(param.Type()) })
+}
+
+// IsRequest reports whether a type is a context, or a web framework's request.
+func IsRequest(t types.Type) bool { return requestType.MatchString(t.String()) }
 
 func (t *Tracer) enterAll(site Point, function ssa.Value) (frames []*Frame) {
 	if _, isFunc := function.Type().Underlying().(*types.Signature); !isFunc {

@@ -1,7 +1,10 @@
 package flow
 
 import (
+	"go/types"
+	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 )
@@ -58,12 +61,15 @@ func (s *search) scan(place Part, f *Frame, block *ssa.BasicBlock, n int) {
 		}
 	}
 	for _, before := range block.Preds {
-		s.scan(place, f, before, len(before.Instrs))
+		if s.world.takes(f, before, block) {
+			s.scan(place, f, before, len(before.Instrs))
+		}
 	}
 	switch {
 	case len(block.Preds) > 0:
 	case f == s.start:
 		s.keep(place)
+	case isAllocation(place.Value.Value) && (f == place.Frame || f.Site.Frame == nil): // On this way, as after an error, it was never made.
 	case f == place.Frame:
 		s.traceBound(place, f.Site)
 	case f.Site.Frame == nil:
@@ -73,13 +79,19 @@ func (s *search) scan(place Part, f *Frame, block *ssa.BasicBlock, n int) {
 	}
 }
 
+func isAllocation(v ssa.Value) bool {
+	switch v.(type) {
+	case *ssa.Alloc, *ssa.MakeMap, *ssa.MakeSlice:
+		return true
+	}
+	return false
+}
+
 // sets traces what an instruction puts in a place. It reports whether the instruction overwrites all that the place held
 // before.
 func (s *search) sets(place Part, at Point) bool {
 	if v, ok := at.Instruction.(ssa.Value); ok && at.Value(v) == place.Value {
-		switch v.(type) {
-		case *ssa.Alloc, *ssa.MakeMap, *ssa.MakeSlice: // It holds zeros.
-		default:
+		if !isAllocation(v) { // That would hold zeros.
 			s.trace(place, at)
 		}
 		return true
@@ -96,7 +108,7 @@ func (s *search) sets(place Part, at Point) bool {
 		if local, ok := place.Value.Value.(*ssa.Alloc); ok && !local.Heap {
 			return false
 		}
-		return s.scansInto(place, at) || s.loadAfterCallees(place, at)
+		return s.scansInto(place, at) || s.decodesInto(place, at) || s.loadAfterCallees(place, at)
 	}
 	return false
 }
@@ -132,13 +144,43 @@ func (s *search) scansInto(place Part, at Point) bool {
 	return false
 }
 
+// filled is the step from a call to what it has put behind a pointer.
+const filled Path = "#filled/"
+
+// IsFilled reports whether a part is what a call such as json.Unmarshal has put behind a pointer.
+func (p Part) IsFilled() bool { return strings.HasPrefix(string(p.Path), string(filled)) }
+
+// decodes matches the names of libraries' functions that fill what a pointer points to.
+var decodes = regexp.MustCompile(`^(Unmarshal|Decode|Scan$|Set|BodyParser)|Bind`)
+
+// decodesInto reports whether a call fills a place, as json.Unmarshal does. If so, it traces the call.
+func (s *search) decodesInto(place Part, at Point) bool {
+	call := at.Instruction.(*ssa.Call)
+	if callee := Callee(call.Common()); callee == nil || !decodes.MatchString(callee.Name()) || len(s.Followed(at)) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(call.Call.Args, func(arg ssa.Value) bool {
+		isTarget := isPointer(arg) || types.IsInterface(arg.Type()) && !IsContext(arg.Type())
+		return isTarget && s.stores(place, s.Place(at.Value(arg)), func(rest Path) { s.trace(Part{at.Value(call), filled + rest}, at) })
+	})
+}
+
+func isPointer(v ssa.Value) bool {
+	if boxed, ok := v.(*ssa.MakeInterface); ok {
+		v = boxed.X
+	}
+	_, ok := v.Type().Underlying().(*types.Pointer)
+	return ok
+}
+
 // loadAfterCallees traces a place backwards through the functions that a call runs, and then through the code before the
 // call. It reports whether there was any such function.
 func (s *search) loadAfterCallees(place Part, at Point) (found bool) {
 	for _, f := range s.Callees(at) {
 		for _, point := range f.returns() {
-			s.load(place, point)
-			found = true
+			if found = true; s.world.enters(f, point.Block()) {
+				s.load(place, point)
+			}
 		}
 	}
 	return found

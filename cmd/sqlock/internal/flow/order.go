@@ -7,7 +7,7 @@ import (
 )
 
 // Precedes reports whether b can run after a. If a is a call, the code inside that call counts as after it.
-func Precedes(a, b Point) bool {
+func (p *Program) Precedes(a, b Point) bool {
 	for inCall := false; a.Frame != nil; a, inCall = a.Frame.Site, true {
 		for b := b; b.Frame != nil; b = b.Frame.Site {
 			switch {
@@ -17,7 +17,7 @@ func Precedes(a, b Point) bool {
 			case a.Block() == b.Block():
 				return slices.Index(a.Block().Instrs, a.Instruction) < slices.Index(b.Block().Instrs, b.Instruction)
 			default:
-				return leadingTo(b.Block(), nil)[a.Block()] && !b.Block().Dominates(a.Block())
+				return p.allLeadingTo(b.Block())[a.Block()] && !b.Block().Dominates(a.Block())
 			}
 		}
 	}
@@ -25,7 +25,7 @@ func Precedes(a, b Point) bool {
 }
 
 // Conditions returns the branch conditions that decide whether a point is reached, in its own function and in its callers.
-func (p *Package) Conditions(at Point) (conditions []Origin) {
+func (p *Program) Conditions(at Point) (conditions []Origin) {
 	for ; at.Frame != nil; at = at.Frame.Site {
 		for _, branch := range p.branchesTo(at.Block()) {
 			conditions = append(conditions, Origin{at.Whole(branch.Cond), Point{branch, at.Frame}})
@@ -36,12 +36,12 @@ func (p *Package) Conditions(at Point) (conditions []Origin) {
 
 // branchesTo returns the branches that decide whether a block is reached: only one of their sides leads to it. A way that
 // loops back through the branch does not count.
-func (p *Package) branchesTo(target *ssa.BasicBlock) []*ssa.If {
+func (p *Program) branchesTo(target *ssa.BasicBlock) []*ssa.If {
 	branches, known := p.branches[target]
 	if known {
 		return branches
 	}
-	all := leadingTo(target, nil)
+	all := p.allLeadingTo(target)
 	for _, block := range target.Parent().Blocks {
 		branch, ok := block.Instrs[len(block.Instrs)-1].(*ssa.If)
 		if !ok || !all[block] || block == target {
@@ -57,6 +57,18 @@ func (p *Package) branchesTo(target *ssa.BasicBlock) []*ssa.If {
 	}
 	p.branches[target] = branches
 	return branches
+}
+
+// InLoop reports whether a point can run again within its own frame.
+func (p *Program) InLoop(at Point) bool {
+	return slices.ContainsFunc(at.Block().Succs, func(next *ssa.BasicBlock) bool { return p.allLeadingTo(at.Block())[next] })
+}
+
+func (p *Program) allLeadingTo(target *ssa.BasicBlock) map[*ssa.BasicBlock]bool {
+	if p.leading[target] == nil {
+		p.leading[target] = leadingTo(target, nil)
+	}
+	return p.leading[target]
 }
 
 // leadingTo returns target and all the blocks from which it can be reached without passing through avoided.

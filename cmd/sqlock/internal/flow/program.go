@@ -2,58 +2,55 @@ package flow
 
 import (
 	"go/types"
+	"iter"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
 )
 
-// A Package indexes the functions of one Go package: their calls, and their stores to fields and variables.
-type Package struct {
+// A Program indexes a project's hand-written functions: who calls each, and what is stored in each field and variable.
+type Program struct {
 	Functions []*ssa.Function
 
-	follows map[*ssa.Function]bool
+	isStandard func(*types.Package) bool
+	follows    map[*ssa.Function]bool
 	// stores has the stores to package variables and to fields.
 	stores map[types.Object][]*ssa.Store
-	calls  map[*ssa.Function][]ssa.CallInstruction
-	// escapes has the functions that are used other than by calling them.
-	escapes map[*ssa.Function]bool
-	// branches caches the results of branchesTo.
+	graph
+	// branches caches the results of branchesTo, and leading those of leadingTo.
 	branches map[*ssa.BasicBlock][]*ssa.If
+	leading  map[*ssa.BasicBlock]map[*ssa.BasicBlock]bool
 }
 
-// NewPackage indexes the functions whose bodies are to be followed.
-func NewPackage(functions []*ssa.Function) *Package {
-	p := &Package{
-		Functions: functions, follows: map[*ssa.Function]bool{}, stores: map[types.Object][]*ssa.Store{},
-		calls: map[*ssa.Function][]ssa.CallInstruction{}, escapes: map[*ssa.Function]bool{}, branches: map[*ssa.BasicBlock][]*ssa.If{},
+// NewProgram indexes the functions whose bodies are to be followed. declared has the project's named types.
+func NewProgram(functions []*ssa.Function, declared []*types.Named, isStandard func(*types.Package) bool) *Program {
+	p := &Program{
+		Functions: functions, isStandard: isStandard, follows: map[*ssa.Function]bool{}, stores: map[types.Object][]*ssa.Store{},
+		graph: newGraph(declared), branches: map[*ssa.BasicBlock][]*ssa.If{}, leading: map[*ssa.BasicBlock]map[*ssa.BasicBlock]bool{},
 	}
 	for _, function := range functions {
 		p.follows[function] = true
-		for _, block := range function.Blocks {
-			for _, instruction := range block.Instrs {
-				p.index(instruction)
+	}
+	for _, function := range functions {
+		for instruction := range Instructions(function) {
+			p.link(instruction)
+			if store, ok := instruction.(*ssa.Store); ok && VariableAt(store.Addr) != nil {
+				p.stores[VariableAt(store.Addr)] = append(p.stores[VariableAt(store.Addr)], store)
 			}
 		}
 	}
 	return p
 }
 
-func (p *Package) index(instruction ssa.Instruction) {
-	operands := instruction.Operands(nil)
-	switch instruction := instruction.(type) {
-	case *ssa.Store:
-		if variable := VariableAt(instruction.Addr); variable != nil {
-			p.stores[variable] = append(p.stores[variable], instruction)
-		}
-	case ssa.CallInstruction:
-		if callee := FunctionOf(instruction.Common().Value); callee != nil {
-			p.calls[callee] = append(p.calls[callee], instruction)
-			operands = operands[1:]
-		}
-	}
-	for _, operand := range operands {
-		if function, ok := (*operand).(*ssa.Function); ok {
-			p.escapes[FunctionOf(function)] = true
+// Instructions yields a function's own instructions.
+func Instructions(function *ssa.Function) iter.Seq[ssa.Instruction] {
+	return func(yield func(ssa.Instruction) bool) {
+		for _, block := range function.Blocks {
+			for _, instruction := range block.Instrs {
+				if !yield(instruction) {
+					return
+				}
+			}
 		}
 	}
 }
@@ -89,19 +86,8 @@ func fieldName(owner types.Type, index int) string {
 	return "?"
 }
 
-// Follows reports whether a function's body is looked at. A method value runs through a wrapper, which belongs to no package.
-func (p *Package) Follows(function *ssa.Function) bool {
-	if function != nil && function.Synthetic != "" && len(function.FreeVars) == 1 {
-		method, _ := function.Object().(*types.Func)
-		return method != nil && p.follows[function.Prog.FuncValue(method.Origin())]
-	}
-	return p.follows[function]
-}
-
-// IsOnlyCalled reports whether the package calls a function, and uses it in no other way.
-func (p *Package) IsOnlyCalled(function *ssa.Function) bool {
-	return !p.escapes[function] && slices.ContainsFunc(p.calls[function], func(call ssa.CallInstruction) bool { return call.Parent() != function })
-}
+// Follows reports whether a function's body is looked at.
+func (p *Program) Follows(function *ssa.Function) bool { return p.follows[unwrapped(function)] }
 
 // An Origin is a value, with the point at which it is stored, passed or tested.
 type Origin struct {
@@ -110,24 +96,29 @@ type Origin struct {
 }
 
 // Origins continues the search for a source that comes from outside its root function. For a field or a variable, it returns
-// every value that the package stores there. For a parameter, it returns every argument that the package passes.
+// every value that the program stores there. For a parameter, it returns every argument that the program passes.
 func (t *Tracer) Origins(source Part) (origins []Origin) {
 	add := func(instruction ssa.Instruction, v ssa.Value, path Path) {
 		at := Point{instruction, t.Root(instruction.Parent())}
 		origins = append(origins, Origin{Part{at.Value(v), path}, at})
 	}
-	if global, ok := source.Value.Value.(*ssa.Global); ok && len(t.stores[global.Object()]) > 0 {
-		for _, store := range t.stores[global.Object()] {
-			add(store, store.Val, source.Path)
+	// The innermost field that is stored by itself says most. A path through an interface names no field after that.
+	for outer, rest := source, Path(""); ; {
+		for _, store := range t.stores[outer.Variable()] {
+			add(store, store.Val, rest)
 		}
-		return origins
+		if len(origins) > 0 {
+			return origins
+		}
+		if outer.Path == "" {
+			break
+		}
+		last := Field(outer.Path.Last())
+		outer.Path, rest = outer.Path[:len(outer.Path)-len(last)], last+rest
 	}
-	for _, store := range t.stores[source.Variable()] {
-		add(store, store.Val, "")
-	}
-	if parameter, ok := source.Value.Value.(*ssa.Parameter); ok && source.Path == "" && !t.escapes[parameter.Parent()] {
+	if parameter, ok := source.Value.Value.(*ssa.Parameter); ok && !t.escapes[parameter.Parent()] {
 		for _, call := range t.calls[parameter.Parent()] {
-			add(call, call.Common().Args[slices.Index(parameter.Parent().Params, parameter)], "")
+			add(call, actuals(call.Common())[slices.Index(parameter.Parent().Params, parameter)], source.Path)
 		}
 	}
 	return origins

@@ -42,11 +42,20 @@ func (t *Tracer) SourcesSince(part Part, at Point, start *Frame) []Part {
 	return s.run(part, at)
 }
 
+// SourcesWithin is like Sources, but it takes the parameters of the frame outer for sources.
+func (t *Tracer) SourcesWithin(part Part, at Point, mode Mode, outer *Frame) []Part {
+	s := t.newSearch(mode)
+	s.outer = outer
+	return s.run(part, at)
+}
+
 type search struct {
 	*Tracer
-	mode   Mode
-	wanted func(types.Type) bool
-	start  *Frame
+	mode         Mode
+	wanted       func(types.Type) bool
+	start, outer *Frame
+	// world, if set, rules some branches out.
+	world *World
 
 	traced  map[Origin]bool
 	scanned map[Origin]bool
@@ -87,8 +96,10 @@ func (s *search) trace(part Part, at Point) {
 		s.traceBound(part, at)
 	case *ssa.Phi:
 		for i, edge := range v.Edges {
-			from(edge, "")
-			s.traceChoice(own, v.Block().Preds[i], v.Block().Idom())
+			if s.world.takes(part.Frame, v.Block().Preds[i], v.Block()) {
+				from(edge, "")
+				s.traceChoice(own, v.Block().Preds[i], v.Block().Idom())
+			}
 		}
 	case *ssa.ChangeType, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.Convert, *ssa.MultiConvert:
 		from(*own.Operands(nil)[0], "")
@@ -142,7 +153,7 @@ func (s *search) traceBound(part Part, at Point) {
 	closure, isClosure := f.closure.Value.(*ssa.MakeClosure)
 	switch v := part.Value.Value.(type) {
 	case *ssa.Parameter:
-		if i := slices.Index(f.Func.Params, v); i < len(f.args) {
+		if i := slices.Index(f.Func.Params, v); i < len(f.args) && f != s.outer {
 			s.trace(Part{f.Site.Value(f.args[i]), part.Path}, at)
 			return
 		}
@@ -205,15 +216,21 @@ func (s *search) traceCall(result Part, site, at Point) {
 		}
 		return
 	}
+	if result.IsFilled() {
+		if s.keep(result); s.mode != Same && !call.IsInvoke() {
+			s.traceOperands(result, site, slices.DeleteFunc(slices.Clone(call.Args), func(arg ssa.Value) bool { return isPointer(arg) })...)
+		}
+		return
+	}
 	frames := s.Callees(site)
 	switch {
 	case len(frames) > 0 && (!frames[0].IsCallback || returnsAlike(frames[0].Func.Signature, call.Signature())):
 		for _, f := range frames {
 			s.traceResult(f, result.Path, at)
 		}
-	case slices.ContainsFunc(call.Args, func(arg ssa.Value) bool { return IsContext(arg.Type()) }) || call.IsInvoke():
+	case HasContext(call) || call.IsInvoke():
 		s.keep(result)
-	case len(call.Args) == 0 || isLibraryError(call, result.Path):
+	case len(call.Args) == 0 || s.isLibraryError(call, result.Path):
 		s.keep(result)
 	default:
 		s.traceOperands(result, site, call.Args...)
@@ -222,9 +239,9 @@ func (s *search) traceCall(result Part, site, at Point) {
 
 // isLibraryError reports whether a result is an error from the standard library. Such an error says little about the call's
 // arguments, so it is not traced to them.
-func isLibraryError(call *ssa.CallCommon, path Path) bool {
+func (p *Program) isLibraryError(call *ssa.CallCommon, path Path) bool {
 	callee, results := Callee(call), call.Signature().Results()
-	if callee == nil || callee.Pkg() == nil || strings.Contains(callee.Pkg().Path(), ".") || callee.Pkg().Path() == "errors" || callee.Name() == "Errorf" {
+	if callee == nil || callee.Pkg() == nil || !p.isStandard(callee.Pkg()) || callee.Pkg().Path() == "errors" || callee.Name() == "Errorf" {
 		return false
 	}
 	_, isLast := path.After(Result(results.Len() - 1))
@@ -244,7 +261,11 @@ func (s *search) traceResult(f *Frame, path Path, at Point) {
 			if len(results) > 1 {
 				rest, wanted = path.After(Result(i))
 			}
-			if wanted {
+			switch {
+			case !wanted || !s.world.enters(f, point.Block()):
+			case s.world != nil && rest == "" && isKnownNotNil(result, point.Block()):
+				s.keep(point.Whole(result).In(notNil))
+			default:
 				s.trace(point.Whole(result).In(rest), at)
 				s.traceChoice(point, point.Block(), f.Func.Blocks[0])
 			}

@@ -39,3 +39,12 @@ func (i *Index) CanBeForced() bool { return !i.Unsure && !i.invisible && !i.impl
 func (i *Index) IsKey() bool {
 	return i.Unique && !i.Partial && len(i.Columns) > 0 && !slices.Contains(i.Columns, nil)
 }
+
+// Excludes reports whether the index belongs to an exclusion constraint.
+func (i *Index) Excludes() bool { return i.constraint && !i.Unique }
+
+// IsAbout reports whether each of the index's parts is a column that passes a test, or an expression that may use one.
+func (i *Index) IsAbout(passes func(*Column) bool) bool {
+	usesOne := len(i.uses) == 0 || slices.ContainsFunc(i.uses, func(c *Column) bool { return c != nil && passes(c) })
+	return !slices.ContainsFunc(i.Columns, func(c *Column) bool { return c == nil && !usesOne || c != nil && !passes(c) })
+}

@@ -28,8 +28,13 @@ func (m mysql) alterTable(t *Table, specs []*ast.AlterTableSpec) {
 		case ast.AlterTableDropColumn:
 			dropped = append(dropped, c.column)
 			t.Columns = slices.DeleteFunc(t.Columns, func(other *Column) bool { return other == c.column })
-		case ast.AlterTableDropPrimaryKey, ast.AlterTableDropIndex, ast.AlterTableDropCheck:
+		case ast.AlterTableDropPrimaryKey, ast.AlterTableDropIndex:
 			t.dropIndex(c.index)
+		case ast.AlterTableDropCheck:
+			t.dropIndex(c.index)
+			t.dropConstraint(c.Constraint.Name)
+		case ast.AlterTableDropForeignKey:
+			t.dropConstraint(c.Name)
 		}
 	}
 	for _, c := range clauses {

@@ -8,7 +8,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 )
 
-// columnKeys returns the indexes that a column's definition asks for, as the constraints that would do the same.
+// columnKeys returns the indexes and CHECKs that a column's definition asks for, as the constraints that would do the same.
 func (m mysql) columnKeys(definition *ast.ColumnDef) (keys []*ast.Constraint) {
 	has := func(kind ast.ColumnOptionType) bool {
 		return slices.ContainsFunc(definition.Options, func(option *ast.ColumnOption) bool { return option.Tp == kind })
@@ -23,8 +23,14 @@ func (m mysql) columnKeys(definition *ast.ColumnDef) (keys []*ast.Constraint) {
 	if has(ast.ColumnOptionUniqKey) && (!primary || !m.mariaDB) {
 		add(ast.ConstraintUniq)
 	}
-	if has(ast.ColumnOptionReference) && m.mariaDB {
-		add(ast.ConstraintForeignKey)
+	for _, option := range definition.Options {
+		switch {
+		case option.Tp == ast.ColumnOptionReference && m.mariaDB:
+			add(ast.ConstraintForeignKey)
+			keys[len(keys)-1].Refer = option.Refer
+		case option.Tp == ast.ColumnOptionCheck:
+			keys = append(keys, &ast.Constraint{Tp: ast.ConstraintCheck, Name: option.ConstraintName, Expr: option.Expr})
+		}
 	}
 	return keys
 }
@@ -75,6 +81,7 @@ func newMySQLIndex(t *Table, constraint *ast.Constraint) *Index {
 // addIndexes adds those of one statement. As on the server, the needless ones go before any is named.
 func (m mysql) addIndexes(t *Table, constraints []*ast.Constraint) {
 	for _, constraint := range constraints {
+		m.noteConstraint(t, constraint)
 		index := newMySQLIndex(t, constraint)
 		if index == nil {
 			continue

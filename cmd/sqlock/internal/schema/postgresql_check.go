@@ -50,6 +50,7 @@ func (p postgres) renameCheck(t *Table, from, to string) {
 }
 
 func dropCheck(t *Table, name string) {
+	t.dropConstraint(name)
 	t.calling = slices.DeleteFunc(t.calling, func(c callingCheck) bool { return c.name == name })
 	for _, member := range family(t, true) {
 		member.checks = slices.DeleteFunc(member.checks, func(c check) bool { return c.name == name })

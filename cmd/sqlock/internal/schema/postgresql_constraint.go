@@ -49,6 +49,7 @@ func (p postgres) addConstraints(t *Table, constraints []*pg.Constraint, recurse
 	for _, c := range constraints {
 		p.addCheck(t, c)
 		p.noteCalls(t, c)
+		p.noteConstraint(t, c)
 	}
 	constraints = slices.DeleteFunc(constraints, func(c *pg.Constraint) bool { return !hasIndex(c) })
 	if at := slices.IndexFunc(constraints, func(c *pg.Constraint) bool { return c.GetContype() == pg.ConstrType_CONSTR_PRIMARY }); at > 0 {

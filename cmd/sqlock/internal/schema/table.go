@@ -16,6 +16,7 @@ type Table struct {
 	Position        problem.Position
 	Columns         []*Column
 	Indexes         []*Index
+	Constraints     []Constraint
 	View, Partition bool
 	// Storage is MySQL's ENGINE, if it was named.
 	Storage string
