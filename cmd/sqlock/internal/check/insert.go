@@ -56,7 +56,9 @@ func (c *checker) checkLook(w *access) bool {
 			columns = append(columns, read.results[0]...)
 		}
 		// An upsert gets past the key, and replaces the row that the test was to protect.
-		replaces := slices.ContainsFunc(w.updates, func(u update) bool { return !u.relative && !u.tested && !c.isConstant(w, u) }) && c.stopsIfFound(read, w)
+		replaces := slices.ContainsFunc(w.updates, func(u update) bool {
+			return !u.relative && !u.tested && !slices.Contains(columns, u.column) && !c.isConstant(w, u)
+		}) && c.stopsIfFound(read, w)
 		if (replaces || !keepsUnique(w.inserted.table, columns)) && !c.isSetProtected(read, w) && !c.isRetested(w, read) {
 			c.reportRace(w, read, checkThenInsert, mendInsert, "%s runs after a test of %s that was read with no lock, so two callers can both pass the test and insert")
 			return true

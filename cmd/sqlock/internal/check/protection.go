@@ -101,7 +101,7 @@ func (c *checker) isProtected(read reading, write *access) bool {
 		if p.write != nil {
 			return p.write.writtenTable() == read.table() && !c.picksOtherRow(p.write, read.access) || c.locksParent(p.write, read)
 		}
-		return p.level == exclusive || c.onlyOnPostgreSQL(read.table())
+		return (p.level == exclusive || c.onlyOnPostgreSQL(read.table())) && !c.locksUnrelatedRow(c.accesses[p.at], read)
 	})
 }
 
@@ -118,15 +118,21 @@ func (c *checker) isSetProtected(read reading, write *access) bool {
 
 // locksUnrelatedRow reports whether an access, which may be nil, holds one row that two callers who read the same rows need not share.
 func (c *checker) locksUnrelatedRow(holder *access, read reading) bool {
-	if holder == nil || read.rows == nil || read.rows.isKeyed() && read.kind == aValue {
+	if holder == nil || read.rows == nil {
 		return false
 	}
 	held := cmp.Or(holder.lockedRows(), holder.deleted)
 	if held == nil || !held.isKeyed() || len(holder.scans) > 1 {
 		return false
 	}
-	if held.table == read.rows.table {
-		return !slices.ContainsFunc(held.table.Constraints, func(key schema.Constraint) bool { return key.Parent == held.table })
+	isOneRow := read.rows.isKeyed()
+	switch {
+	case held.table == read.rows.table && slices.ContainsFunc(held.table.Constraints, func(key schema.Constraint) bool { return key.Parent == held.table }):
+		return false
+	case held.table == read.rows.table:
+		return !isOneRow || c.picksOtherRow(holder, read.access)
+	case isOneRow && descendsFrom(read.rows.table, held.table, 3):
+		return false
 	}
 	for pinned, arg := range read.rows.pins {
 		for _, key := range read.rows.table.Constraints {

@@ -123,7 +123,7 @@ func (c *checker) readingsDeciding(w *access) (readings []reading) {
 		return known
 	}
 	for _, condition := range c.Conditions(w.at) {
-		if c.onlySkipsNoChange(condition, w) || condition.At.Block().Comment == "rangeindex.loop" {
+		if c.onlySkipsNoChange(condition, w) && !c.decidesAddition(condition, w) || condition.At.Block().Comment == "rangeindex.loop" {
 			continue
 		}
 		for _, source := range c.sourcesOfCondition(condition) {

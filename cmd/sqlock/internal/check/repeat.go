@@ -75,6 +75,13 @@ func (c *checker) addsUp(w *access) bool {
 	return w.inserted != nil && !recordsOnly.MatchString(w.writtenTable()) && !c.hasRepeatableKey(w)
 }
 
+// decidesAddition reports whether a condition of w's also decides on a write that adds to a number.
+func (c *checker) decidesAddition(condition flow.Origin, w *access) bool {
+	return slices.ContainsFunc(c.beside(w, condition.At.Frame), func(other *access) bool {
+		return other.adds(c.project) && slices.Contains(c.Conditions(other.at), condition)
+	})
+}
+
 // adds reports whether the statement changes a number by an amount.
 func (s *statement) adds(p *project) bool {
 	return slices.ContainsFunc(s.updates, func(u update) bool { return u.relative && !u.isTime && !p.isVersion(u.column) })

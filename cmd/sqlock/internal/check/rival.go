@@ -61,7 +61,7 @@ func (c *checker) noteRival(w *access) {
 			c.rivals.transitions[u.column] = append(c.rivals.transitions[u.column], move)
 		}
 		for _, other := range c.all {
-			if other == w || other.at.Frame.Common(w.at.Frame) == nil || !c.Precedes(other.at, w.at) && !c.Precedes(w.at, other.at) {
+			if u.relative || other == w || other.at.Frame.Common(w.at.Frame) == nil || !c.Precedes(other.at, w.at) && !c.Precedes(w.at, other.at) {
 				continue
 			}
 			for _, table := range other.tablesUsed() {

@@ -91,8 +91,10 @@ func isAllocation(v ssa.Value) bool {
 // before.
 func (s *search) sets(place Part, at Point) bool {
 	if v, ok := at.Instruction.(ssa.Value); ok && at.Value(v) == place.Value {
-		if !isAllocation(v) { // That would hold zeros.
+		if !isAllocation(v) {
 			s.trace(place, at)
+		} else if s.world != nil {
+			s.keep(Part{place.Value, zero})
 		}
 		return true
 	}

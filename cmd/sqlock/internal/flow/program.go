@@ -102,24 +102,26 @@ func (t *Tracer) Origins(source Part) (origins []Origin) {
 		at := Point{instruction, t.Root(instruction.Parent())}
 		origins = append(origins, Origin{Part{at.Value(v), path}, at})
 	}
-	// The innermost field that is stored by itself says most. A path through an interface names no field after that.
-	for outer, rest := source, Path(""); ; {
+	if parameter, ok := source.Value.Value.(*ssa.Parameter); ok && !t.escapes[parameter.Parent()] {
+		function := parameter.Parent()
+		for _, call := range t.calls[function] {
+			add(call, actuals(call.Common())[slices.Index(function.Params, parameter)], source.Path)
+		}
+		if isReceiver := function.Signature.Recv() != nil && function.Params[0] == parameter; len(origins) > 0 && !isReceiver {
+			return origins
+		}
+		origins = nil
+	}
+	// The outermost field says most: one constructor may fill an inner one with the pool for one caller, and with a transaction for another.
+	for outer, rest := (Part{Value: source.Value}), source.Path; ; {
 		for _, store := range t.stores[outer.Variable()] {
 			add(store, store.Val, rest)
 		}
-		if len(origins) > 0 {
+		if len(origins) > 0 || rest == "" {
 			return origins
 		}
-		if outer.Path == "" {
-			break
-		}
-		last := Field(outer.Path.Last())
-		outer.Path, rest = outer.Path[:len(outer.Path)-len(last)], last+rest
+		var name string
+		name, rest = rest.First()
+		outer = outer.In(Field(name))
 	}
-	if parameter, ok := source.Value.Value.(*ssa.Parameter); ok && !t.escapes[parameter.Parent()] {
-		for _, call := range t.calls[parameter.Parent()] {
-			add(call, actuals(call.Common())[slices.Index(parameter.Parent().Params, parameter)], source.Path)
-		}
-	}
-	return origins
 }

@@ -98,7 +98,7 @@ func (s *search) trace(part Part, at Point) {
 		for i, edge := range v.Edges {
 			if s.world.takes(part.Frame, v.Block().Preds[i], v.Block()) {
 				from(edge, "")
-				s.traceChoice(own, v.Block().Preds[i], v.Block().Idom())
+				s.traceChoice(own, v.Block().Preds[i], v.Block().Idom(), isInteger(v.Type()))
 			}
 		}
 	case *ssa.ChangeType, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.Convert, *ssa.MultiConvert:
@@ -140,6 +140,11 @@ func (s *search) trace(part Part, at Point) {
 	default:
 		s.keep(part)
 	}
+}
+
+func isInteger(t types.Type) bool {
+	basic, ok := t.Underlying().(*types.Basic)
+	return ok && basic.Info()&types.IsInteger != 0
 }
 
 func isZero(v ssa.Value) bool {
@@ -267,19 +272,20 @@ func (s *search) traceResult(f *Frame, path Path, at Point) {
 				s.keep(point.Whole(result).In(notNil))
 			default:
 				s.trace(point.Whole(result).In(rest), at)
-				s.traceChoice(point, point.Block(), f.Func.Blocks[0])
+				s.traceChoice(point, point.Block(), f.Func.Blocks[0], false)
 			}
 		}
 	}
 }
 
 // traceChoice follows the conditions that decide whether block is reached. It takes only the branches that since dominates.
-func (s *search) traceChoice(at Point, block, since *ssa.BasicBlock) {
+// The length of a list that is only gone through chooses nothing, unless the value counts the rounds.
+func (s *search) traceChoice(at Point, block, since *ssa.BasicBlock, counts bool) {
 	if s.mode != Decided {
 		return
 	}
 	for _, branch := range s.branchesTo(block) {
-		if since.Dominates(branch.Block()) {
+		if since.Dominates(branch.Block()) && (counts || branch.Block().Comment != "rangeindex.loop") {
 			s.trace(at.Whole(branch.Cond), Point{branch, at.Frame})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"go/types"
 	"regexp"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 )
@@ -72,7 +73,7 @@ func (w *World) takes(f *Frame, from, to *ssa.BasicBlock) bool {
 		return false
 	}
 	branch, ok := from.Instrs[len(from.Instrs)-1].(*ssa.If)
-	if w == nil || !ok {
+	if w == nil || !ok || strings.HasSuffix(from.Comment, ".loop") { // Even a huge list ends.
 		return true
 	}
 	at := Point{branch, f}
@@ -106,8 +107,12 @@ func (f Fact) equals(other Fact) bool {
 	return f == other
 }
 
-// notNil is the step to a value, where it has just been found not to be nil.
-const notNil Path = "#not nil/"
+const (
+	// notNil is the step to a value, where it has just been found not to be nil.
+	notNil Path = "#not nil/"
+	// zero is the step to what new memory holds.
+	zero Path = "#zero/"
+)
 
 // isKnownNotNil reports whether a block runs only after v != nil.
 func isKnownNotNil(v ssa.Value, block *ssa.BasicBlock) bool {
@@ -135,7 +140,7 @@ func (w *World) factOfSource(source Part) Fact {
 		return assumed
 	}
 	if source.Path != "" {
-		return Fact{NotNil: source.Path == notNil}
+		return Fact{NotNil: source.Path == notNil, Nil: source.Path == zero}
 	}
 	at := Point{Frame: source.Frame}
 	at.Instruction, _ = source.Value.Value.(ssa.Instruction)
