@@ -1,6 +1,7 @@
 package check
 
 import (
+	"go/types"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,12 +15,20 @@ import (
 // This file tells whether it does harm if two callers both get past a test.
 
 var (
-	actsOutward = regexp.MustCompile(`^(Send|Charge|Refund|Pay|Capture|Transfer|Deliver|Dispatch|Publish|Notify|Enqueue|Provision)`)
+	onlyLooks   = regexp.MustCompile(`^(Get|Find|Load|Fetch|List|Is|Has|Can|Check|Verify|Log|Info|Warn|Error|Debug|Invalidate|Del|Set|Record|Track|Now)`)
+	sendsOrPays = regexp.MustCompile(`^(Send|Charge|Refund|Pay|Capture|Transfer|Deliver|Dispatch|Publish|Notify|Enqueue|Provision)`)
 	// A row too many in such a table is no harm worth a finding.
 	recordsOnly = regexp.MustCompile(`audit|histor|activit|notification|outbox|(^|_)(log|event)s?$`)
 	singleUse   = regexp.MustCompile(`token|code|otp|nonce|reset|voucher|coupon`)
 	makesFresh  = regexp.MustCompile(`(?i)^(new|must|gen|make|rand|read|text|now|sum|hash)`)
 )
+
+// actsOutward reports whether a call that does not reach the database seems to do something that two callers should not both do.
+// An interface of the project's own usually stands for another system.
+func (c *checker) actsOutward(call *ssa.CallCommon, callee *types.Func) bool {
+	isPort := call.IsInvoke() && c.isOwn(callee.Pkg()) && !onlyLooks.MatchString(callee.Name()) && !takesLock.MatchString(callee.FullName())
+	return flow.HasContext(call) && (isPort || sendsOrPays.MatchString(callee.Name()))
+}
 
 // isConstant reports whether every caller stores the same, or a time.
 func (c *checker) isConstant(w *access, u update) bool {

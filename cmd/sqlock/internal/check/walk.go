@@ -192,7 +192,7 @@ func (c *checker) noteCall(at flow.Point, reachesDatabase bool) {
 		return
 	case isSort(callee):
 		c.sorts = append(c.sorts, at)
-	case !reachesDatabase && flow.HasContext(call) && actsOutward.MatchString(callee.Name()):
+	case !reachesDatabase && c.actsOutward(call, callee):
 		c.outward = append(c.outward, at)
 	}
 	c.noteLockOrLevel(at, reachesDatabase)
