@@ -29,7 +29,7 @@ no database and no settings. It reports these, and then exits with status 1:
   escapes-transaction       a query runs on the pool, beside the transaction that is open
   repeated-effect           a callback that may run again does what a rollback cannot undo
 
-To silence a finding, put "//sqlock:ignore REASON" on its line or the line before.`,
+To silence a finding, put "//sqlock:ignore REASON" on a line that it names, or the line before.`,
 		RunE: func(command *cobra.Command, patterns []string) error {
 			project, err := flags.loadSupported()
 			if err != nil {

@@ -5,6 +5,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,10 +23,14 @@ func Run(ctx context.Context, config *settings.Project, sources []plan.Source, p
 	if err != nil {
 		return nil, err
 	}
-	findings := newProgramChecker(p, loaded).checkAll()
+	checker := newProgramChecker(ctx, p, loaded)
+	findings := checker.checkAll()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	slices.SortStableFunc(findings, compareFindings)
 	findings = slices.CompactFunc(findings, func(a, b Finding) bool { return compareFindings(a, b) == 0 })
-	if passedOver != nil {
+	if passedOver = errors.Join(passedOver, checker.faults); passedOver != nil {
 		return findings, p.explain(passedOver)
 	}
 	return findings, nil

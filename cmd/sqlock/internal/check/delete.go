@@ -23,7 +23,7 @@ func (c *checker) checkChildless(w *access) bool {
 			key := referenceFrom(read.rows.table, pinned, w.deleted.name())
 			isChild := key != nil || slices.ContainsFunc(slices.Collect(maps.Values(w.pins)), func(own int) bool { return c.isSame(read.access, arg, w, own) })
 			if isChild && (key == nil || !key.Restricts) && c.stopsIfFound(read, w) && !c.isSetProtected(read, w) {
-				c.reportRace(w, read, checkThenDelete, "first take the repository's Lock on the row; or give the children a foreign key with ON DELETE RESTRICT",
+				c.reportRace(w, read, checkThenDelete, "first take sqlock's generated Lock on the row; or give the children a foreign key with ON DELETE RESTRICT",
 					"%s runs after a test of %s that was read with no lock, so a child that comes in between is lost or left with no parent")
 				return true
 			}
@@ -75,7 +75,7 @@ func (c *checker) checkUsedUp(w *access) bool {
 		}
 		if slices.ContainsFunc(c.beside(w, holder), usesRow) {
 			c.reportRace(w, read, checkThenDelete,
-				"delete first, with the repository's DeleteByKey, which fails if the row is gone; or use DELETE ... RETURNING, or test the count of rows",
+				"delete first, with sqlock's generated DeleteByKey, which fails if the row is gone; or use DELETE ... RETURNING, or test the count of rows",
 				"%s uses up %s that was read with no lock, and nobody sees whether it was still there, so two callers can both use it")
 			return true
 		}
@@ -108,7 +108,7 @@ func (c *checker) checkStateOfDeleted(w *access) bool {
 		if slices.ContainsFunc(w.deleted.tests, c.isVersion) || c.picksOtherRow(read.access, w) || c.isProtected(read, w) || c.isRetested(w, read) {
 			continue
 		}
-		suspect := c.suspectRace(w, read, checkThenDelete, "give the repository's DeleteByKey the test as a condition; or repeat it in the DELETE's WHERE",
+		suspect := c.suspectRace(w, read, checkThenDelete, "give sqlock's generated DeleteByKey the test as a condition; or repeat it in the DELETE's WHERE",
 			"%s runs after a test of %s that was read with no lock, so it can delete a row that has changed since")
 		changed, state := c.rivals.changed, read.column
 		suspect.holds = func() bool { return changed[state] }

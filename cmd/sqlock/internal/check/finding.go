@@ -73,7 +73,8 @@ func (f Finding) String() string {
 }
 
 func compareFindings(a, b Finding) int {
-	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind))
+	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Calls[0].File, b.Calls[0].File), cmp.Compare(a.Calls[0].Line, b.Calls[0].Line))
 }
 
 // A suspect is a finding that may yet be dropped.

@@ -246,8 +246,11 @@ func (c *checker) authorOf(tx *transaction, a *access) *flow.Frame {
 	return common
 }
 
-// mayCommitAfter is false for a write that records a failure, and is meant to outlast the rollback.
+// mayCommitAfter is false for a write that records a failure, and is meant to outlast the rollback, and for one that is put off.
 func (c *checker) mayCommitAfter(tx *transaction, a *access) bool {
+	if slices.ContainsFunc(a.at.Chain(tx.begin.Frame.Common(a.at.Frame)), func(call flow.Point) bool { _, isNow := call.Instruction.(*ssa.Call); return !isNow }) {
+		return false
+	}
 	return len(tx.commits) == 0 || slices.ContainsFunc(tx.commits, func(commit flow.Point) bool { return c.Precedes(a.at, commit) })
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 )
 
-const mendInsert = "add a unique key and use the repository's GetOrInsert, or first take its Lock on the parent row; " +
+const mendInsert = "add a unique key and use sqlock's generated GetOrInsert, or first take its Lock on the parent row; " +
 	"or add a unique or exclusion constraint, or read the parent row with FOR UPDATE in the same transaction"
 
 // checkInsert reports an insert that rests on a read which may be out of date.
@@ -130,7 +130,7 @@ func (c *checker) checkParentState(w *access) bool {
 			continue
 		}
 		suspect := c.suspectRace(w, read, checkThenInsert,
-			"first take the repository's Lock or Verify on the parent row; or read it with FOR SHARE in the same transaction",
+			"first take sqlock's generated Lock or Verify on the parent row; or read it with FOR SHARE in the same transaction",
 			"%s runs after a test of %s that was read with no lock, so a request that changes it can miss the new row")
 		beside, state := c.rivals.changedBeside, read.column
 		suspect.holds = func() bool { return beside[state][child] }

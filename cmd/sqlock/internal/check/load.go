@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,23 +51,28 @@ func load(ctx context.Context, patterns []string) (_ *code, passedOver, err erro
 	program := ssa.NewProgram(config.Fset, 0)
 	var own []*packages.Package
 	var faults []error
-	broken, standard := map[*packages.Package]bool{}, map[*types.Package]bool{}
+	broken, standard := map[*packages.Package]error{}, map[*types.Package]bool{}
 	for pkg := range packages.Postorder(roots) {
-		standard[pkg.Types] = pkg.Module == nil
-		isOwn := pkg.Module != nil && pkg.Module.Main && pkg.Module.Path != sqlockPath
-		if c.own[pkg.Types] = isOwn; isOwn || pkg.Module == nil && c.named[pkg.Types] {
-			if fault := faultOf(pkg, broken); fault != nil {
-				broken[pkg], faults = true, append(faults, fault)
-			}
+		isFiles := pkg.PkgPath == "command-line-arguments"
+		isOwn := isFiles || pkg.Module != nil && pkg.Module.Main && pkg.Module.Path != sqlockPath
+		c.own[pkg.Types], standard[pkg.Types] = isOwn, pkg.Module == nil && !isOwn
+		if broken[pkg] = faultOf(pkg, isOwn, broken); broken[pkg] != nil && (isOwn || c.named[pkg.Types]) {
+			faults = append(faults, fmt.Errorf("%s was not checked: %w", pkg.PkgPath, broken[pkg]))
 		}
-		if isOwn && !broken[pkg] && slices.ContainsFunc(pkg.Syntax, isHandWritten) {
+		if isOwn && broken[pkg] == nil && slices.ContainsFunc(pkg.Syntax, isHandWritten) {
 			program.CreatePackage(pkg.Types, pkg.Syntax, pkg.TypesInfo, true)
 			own = append(own, pkg)
 		} else if pkg.Types != nil {
 			program.CreatePackage(pkg.Types, nil, nil, true)
 		}
 	}
-	program.Build()
+	own = slices.DeleteFunc(own, func(pkg *packages.Package) bool {
+		fault := survive(pkg.PkgPath, program.Package(pkg.Types).Build)
+		if fault != nil {
+			faults = append(faults, fault)
+		}
+		return fault != nil
+	})
 	functions, declared := c.declarationsOf(program, own)
 	c.Program = flow.NewProgram(functions, declared, func(pkg *types.Package) bool { return standard[pkg] })
 	if faults != nil {
@@ -75,7 +81,21 @@ func load(ctx context.Context, patterns []string) (_ *code, passedOver, err erro
 	return c, errors.Join(faults...), nil
 }
 
-func isHandWritten(file *ast.File) bool { return !ast.IsGenerated(file) }
+// survive turns a panic into an error, so that code which sqlock cannot read costs only its own findings.
+func survive(subject string, work func()) (fault error) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			fault = fmt.Errorf("%s was not checked, because sqlock failed on it: %v", subject, panicked)
+		}
+	}()
+	work()
+	return nil
+}
+
+// cgo writes a copy of each file that imports "C".
+func isHandWritten(file *ast.File) bool {
+	return !ast.IsGenerated(file) || strings.Contains(file.Comments[0].Text(), "cmd/cgo")
+}
 
 // parserFor returns a parser that drops the bodies of the dependencies' functions, since only their declarations matter.
 func parserFor(ctx context.Context) func(*token.FileSet, string, []byte) (*ast.File, error) {
@@ -100,17 +120,18 @@ func parserFor(ctx context.Context) func(*token.FileSet, string, []byte) (*ast.F
 	}
 }
 
-// faultOf returns why a package does not compile, or nil.
-func faultOf(pkg *packages.Package, broken map[*packages.Package]bool) error {
+// faultOf returns why a package does not compile, or nil. A dependency has lost its functions' bodies, so only the go command's errors count there.
+func faultOf(pkg *packages.Package, isOwn bool, broken map[*packages.Package]error) error {
 	for _, path := range slices.Sorted(maps.Keys(pkg.Imports)) {
-		if broken[pkg.Imports[path]] {
-			return fmt.Errorf("%s was not checked: it imports %s, which does not compile", pkg.PkgPath, path)
+		if fault := broken[pkg.Imports[path]]; fault != nil {
+			return fmt.Errorf("it imports %s: %w", path, cmp.Or(errors.Unwrap(fault), fault))
 		}
 	}
 	for _, fault := range pkg.Errors {
 		// go/types complains of a later Go than its own, even if the code uses nothing new.
-		if !strings.Contains(fault.Msg, "requires newer Go version") && !strings.Contains(fault.Msg, "source-processing packages") {
-			return fmt.Errorf("%s was not checked: %s", pkg.PkgPath, strings.TrimPrefix(fault.Error(), "-: "))
+		isOfLaterGo := strings.Contains(fault.Msg, "requires newer Go version") || strings.Contains(fault.Msg, "source-processing packages")
+		if (isOwn || fault.Kind == packages.ListError) && !isOfLaterGo {
+			return errors.New(strings.TrimPrefix(fault.Error(), "-: "))
 		}
 	}
 	return nil

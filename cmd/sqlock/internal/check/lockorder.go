@@ -13,7 +13,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
 )
 
-const mendOrder = "run it in a runner, which retries a deadlock, or take the rows with the repository's LockMany; or sort the keys first"
+const mendOrder = "run it in a runner, which retries a deadlock, or take the rows with sqlock's generated LockMany; or sort the keys first"
 
 var (
 	sortsKeys    = regexp.MustCompile(`^(sort\.|slices\.Sort)`)
@@ -25,7 +25,7 @@ func isSort(callee *types.Func) bool { return sortsKeys.MatchString(callee.FullN
 // checkLockOrders reports each transaction that locks rows of one table in an order which its caller chooses.
 func (c *checker) checkLockOrders() {
 	for _, tx := range c.transactions {
-		if c.isRetried(tx) {
+		if tx.isSavepoint || c.isRetried(tx) {
 			continue
 		}
 		first := map[string]*access{}
@@ -79,9 +79,12 @@ func (c *checker) isRetried(tx *transaction) bool {
 		return true
 	}
 	return slices.ContainsFunc(tx.begin.Chain(nil), func(call flow.Point) bool {
-		takesCallback := slices.ContainsFunc(call.Frame.Func.Params, func(param *ssa.Parameter) bool { _, is := param.Type().Underlying().(*types.Signature); return is })
+		// A loop that goes through a list begins a transaction for each item. Any other may be trying again.
+		isForEach := func(block *ssa.BasicBlock) bool {
+			return (block.Comment == "rangeindex.body" || block.Comment == "rangeiter.body") && block.Dominates(call.Block())
+		}
 		site, isCall := call.Instruction.(ssa.CallInstruction)
-		return takesCallback && c.InLoop(call) || isCall && flow.Callee(site.Common()) != nil && retries.MatchString(flow.Callee(site.Common()).FullName())
+		return c.InLoop(call) && !slices.ContainsFunc(call.Frame.Func.Blocks, isForEach) || isCall && flow.Callee(site.Common()) != nil && retries.MatchString(flow.Callee(site.Common()).FullName())
 	})
 }
 

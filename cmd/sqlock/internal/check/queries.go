@@ -1,13 +1,16 @@
 package check
 
 import (
+	"fmt"
 	"go/ast"
 	"go/types"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // A query is a method that sqlc has generated.
@@ -105,7 +108,25 @@ func (r *queryReader) visit(node ast.Node) bool {
 	return true
 }
 
+// readCopy makes up the INSERT that pgx's CopyFrom stands for. Its arguments are the context, the table's name and the columns.
+func (r *queryReader) readCopy(call *ast.CallExpr) {
+	names := func(list ast.Expr) (quoted []string) {
+		if literal, ok := list.(*ast.CompositeLit); ok {
+			for _, name := range literal.Elts {
+				quoted = append(quoted, syntax.PostgreSQL.Quote(sqlc.StringOf(name)))
+			}
+		}
+		return quoted
+	}
+	columns := names(call.Args[2])
+	r.sql = fmt.Sprintf("-- name: %s :copyfrom\nINSERT INTO %s (%s) VALUES (%s)",
+		r.name, strings.Join(names(call.Args[1]), "."), strings.Join(columns, ", "), strings.Join(slices.Repeat([]string{"$1"}, len(columns)), ", "))
+}
+
 func (r *queryReader) visitCall(call *ast.CallExpr) {
+	if strings.HasSuffix(types.ExprString(call.Fun), ".CopyFrom") && len(call.Args) == 4 && r.sql == "" {
+		r.readCopy(call)
+	}
 	if strings.HasSuffix(types.ExprString(call.Fun), ".Scan") {
 		for _, target := range call.Args {
 			_, path := splitSelectors(target)

@@ -55,7 +55,8 @@ func (c *checker) isHarmlessToRepeat(w *access, read reading, tested update) boo
 	case (isInWhere || !tested.isTime) && c.actsOutwardWith(w, read.access, holder): // Otherwise the time only paces that work.
 		return false
 	}
-	return c.effectWith(w, read.access, holder) == nil && !(singleUse.MatchString(tested.table) && c.writesOtherTable(w, holder))
+	isUsedUp := singleUse.MatchString(tested.table) && c.writesOtherTable(w, holder)
+	return !isUsedUp && c.effectWith(w, read.access, holder) == nil
 }
 
 // beside returns the other writes within a frame that can run together with w.

@@ -124,7 +124,7 @@ func (c *checker) transitionOf(w *access, u update) (move transition, isKnown bo
 	goesOnFrom := func(value string) bool {
 		return c.Suppose(func(source flow.Part) flow.Fact {
 			for _, read := range c.readingsIn(source) {
-				if read.column == u.column {
+				if read.column == u.column && source.Path.Last() != "Valid" {
 					return flow.Fact{Value: constant.MakeString(value)}
 				} else if read.kind == aPresence && read.table() == u.table {
 					return flow.Fact{Nil: true}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"maps"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
@@ -19,8 +20,8 @@ func (c *checker) accessGiving(source flow.Part) *access {
 // firstToPick returns the access that first found a's row: an earlier read if a takes its key from that read's result, and
 // otherwise a itself.
 func (c *checker) firstToPick(a *access) *access {
-	for key, arg := range a.pins {
-		if sources := c.argSources(a, arg, flow.Same); len(sources) == 1 {
+	for _, key := range slices.SortedFunc(maps.Keys(a.pins), compareColumns) {
+		if sources := c.argSources(a, a.pins[key], flow.Same); len(sources) == 1 {
 			if readings := c.valuesIn(sources[0]); len(readings) == 1 && readings[0].column == key && readings[0].access != a {
 				return readings[0].access
 			}

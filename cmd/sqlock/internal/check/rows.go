@@ -96,7 +96,11 @@ func uniqueWithin(t *schema.Table, passes func(column) bool) []*schema.Index {
 
 // keepsUnique reports whether the schema refuses a second row that is alike in these columns.
 func keepsUnique(t *schema.Table, columns []column) bool {
-	return slices.ContainsFunc(t.Indexes, (*schema.Index).Excludes) || len(uniqueWithin(t, func(c column) bool { return slices.Contains(columns, c) })) > 0
+	// An exclusion constraint is about ranges, which a WHERE spells in other ways. So one column in common is enough.
+	excludes := func(index *schema.Index) bool {
+		return index.Excludes() && index.Uses(func(c *schema.Column) bool { return slices.Contains(columns, columnOf(t, c.Name)) })
+	}
+	return slices.ContainsFunc(t.Indexes, excludes) || len(uniqueWithin(t, func(c column) bool { return slices.Contains(columns, c) })) > 0
 }
 
 // isKeyed reports whether the scan picks at most one row.

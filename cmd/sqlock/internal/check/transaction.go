@@ -14,15 +14,17 @@ import (
 type transaction struct {
 	begin flow.Point
 	// isCallback is set if it is the callback of the call at begin. Otherwise it lasts until one of the commits.
-	isCallback bool
-	commits    []flow.Point
-	// extent is the frame that has both its ends. It is nil while no commit has been met.
+	isCallback         bool
+	commits, rollbacks []flow.Point
+	// isSavepoint is set if it is begun on another one, whose locks it has.
+	isSavepoint bool
+	// extent is the frame that has both its ends. It is nil while neither a commit nor a deferred end has been met.
 	extent *flow.Frame
 	// lostLock is set once a lock inside it has been reported to be on the pool.
 	lostLock bool
 }
 
-var endsOrBegins = regexp.MustCompile(`^(Must)?Begin|^Commit$`)
+var endsOrBegins = regexp.MustCompile(`^(Must)?Begin|^(Commit|Rollback)$`)
 
 func (p *project) beginsTransaction(call *ssa.CallCommon) bool {
 	callee, results := flow.Callee(call), call.Signature().Results()
@@ -35,22 +37,40 @@ func (c *checker) noteTransaction(at flow.Point) {
 	isGivenOne := func(callback *flow.Frame) bool {
 		return slices.ContainsFunc(callback.Func.Params, func(param *ssa.Parameter) bool { return c.carriesTransaction(param.Type()) })
 	}
+	isSavepoint := slices.ContainsFunc(append([]ssa.Value{call.Value}, call.Args...), func(on ssa.Value) bool {
+		if converted, ok := on.(*ssa.ChangeInterface); ok {
+			on = converted.X
+		}
+		return c.routeOfType(on.Type()) == inTransaction
+	})
 	switch callee := flow.Callee(call); {
 	case callee == nil:
 	case c.beginsTransaction(call):
-		c.transactions = append(c.transactions, &transaction{begin: at})
+		c.transactions = append(c.transactions, &transaction{begin: at, isSavepoint: isSavepoint})
 	case slices.ContainsFunc(c.Callees(at), isGivenOne):
-		c.transactions = append(c.transactions, &transaction{begin: at, isCallback: true})
-	case callee.Name() == "Commit":
-		for _, tx := range slices.Backward(c.transactions) {
-			if !tx.isCallback && c.Precedes(tx.begin, at) {
-				tx.extent = cmp.Or(tx.extent, tx.begin.Frame).Common(at.Frame)
-				if !isDeferred(at, tx.extent) {
-					tx.commits = append(tx.commits, at)
-				}
-				return
-			}
+		c.transactions = append(c.transactions, &transaction{begin: at, isCallback: true, isSavepoint: isSavepoint})
+	case callee.Name() == "Commit", callee.Name() == "Rollback":
+		c.noteEnd(at, callee.Name() == "Commit")
+	}
+}
+
+// noteEnd gives a commit or a rollback to the latest transaction that can still be open there.
+func (c *checker) noteEnd(at flow.Point, commits bool) {
+	for _, tx := range slices.Backward(c.transactions) {
+		hasEnded := tx.isSavepoint && slices.ContainsFunc(tx.commits, func(commit flow.Point) bool { return c.Precedes(commit, at) })
+		if tx.isCallback || hasEnded || !c.Precedes(tx.begin, at) {
+			continue
 		}
+		extent := cmp.Or(tx.extent, tx.begin.Frame).Common(at.Frame)
+		switch {
+		case isDeferred(at, extent):
+			tx.extent = extent
+		case commits:
+			tx.extent, tx.commits = extent, append(tx.commits, at)
+		default:
+			tx.rollbacks = append(tx.rollbacks, at)
+		}
+		return
 	}
 }
 
@@ -60,18 +80,28 @@ func isDeferred(at flow.Point, within *flow.Frame) bool {
 
 // transactionAt returns the innermost transaction that is open at a point, or nil.
 func (c *checker) transactionAt(at flow.Point) *transaction {
-	for _, tx := range slices.Backward(c.transactions) {
-		switch {
-		case tx.isCallback:
-			if at != tx.begin && slices.Contains(at.Chain(nil), tx.begin) {
-				return tx
+	if _, known := c.open[at]; !known {
+		c.open[at] = nil
+		for _, tx := range slices.Backward(c.transactions) {
+			if !tx.isSavepoint && c.isOpenAt(tx, at) {
+				c.open[at] = tx
+				break
 			}
-		case !at.Frame.Within(cmp.Or(tx.extent, scopeOf(tx.begin))) || !c.Precedes(tx.begin, at):
-		case !slices.ContainsFunc(tx.commits, func(commit flow.Point) bool { return c.Precedes(commit, at) }):
-			return tx
 		}
 	}
-	return nil
+	return c.open[at]
+}
+
+func (c *checker) isOpenAt(tx *transaction, at flow.Point) bool {
+	if tx.isCallback {
+		return at != tx.begin && at.Frame.Within(tx.begin.Frame) && slices.Contains(at.Chain(nil), tx.begin)
+	}
+	hasCommitted := func(commit flow.Point) bool { return c.Precedes(commit, at) }
+	hasRolledBack := func(rollback flow.Point) bool {
+		return at.Frame.Within(rollback.Frame) && c.Precedes(rollback, at) && rollback.Block().Dominates(at.Chain(rollback.Frame)[0].Block())
+	}
+	return at.Frame.Within(cmp.Or(tx.extent, scopeOf(tx.begin))) && c.Precedes(tx.begin, at) &&
+		!slices.ContainsFunc(tx.commits, hasCommitted) && !slices.ContainsFunc(tx.rollbacks, hasRolledBack)
 }
 
 // transactionOf returns the transaction that an access runs in, if the request has begun it.

@@ -34,7 +34,7 @@ func (c *checker) checkUnseen(w *access) bool {
 		matters = slices.ContainsFunc(c.beside(w, scope), isAddition)
 	}
 	if matters {
-		c.report(w.at, scope, uncheckedWrite, "use the repository's Patch or Update, which fail if no row matches; or make the query :execrows, and test the count",
+		c.report(w.at, scope, uncheckedWrite, "use sqlock's generated Patch or Update, which fail if no row matches; or make the query :execrows, and test the count",
 			"%s may match no row, and nobody sees that, so the code goes on as if it had", w.name)
 	}
 	return matters

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	mendLostUpdate = "use the repository's Modify, or a counter for a number; or read the row with FOR UPDATE in the same transaction"
-	mendTest       = "give the repository's Patch the test as a condition, or make the test inside Modify; or repeat it in the write's WHERE, and look at the count of rows"
-	mendRule       = "lock the rows' parent first, with the repository's Lock or with pessimistic.LockName; or with FOR UPDATE, in the same transaction"
+	mendLostUpdate = "use sqlock's generated Modify, or a counter for a number; or read the row with FOR UPDATE in the same transaction"
+	mendTest       = "give sqlock's generated Patch the test as a condition, or make the test inside Modify; or repeat it in the write's WHERE, and look at the count of rows"
+	mendRule       = "lock the rows' parent first, with sqlock's generated Lock or with pessimistic.LockName; or with FOR UPDATE, in the same transaction"
 )
 
 // checkUpdate reports an update that depends on a read which may be out of date.

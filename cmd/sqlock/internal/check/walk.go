@@ -1,6 +1,8 @@
 package check
 
 import (
+	"context"
+	"errors"
 	"go/types"
 	"iter"
 	"slices"
@@ -14,6 +16,8 @@ import (
 type programChecker struct {
 	*project
 	*code
+	// cancelled is the Err of the run's context.
+	cancelled    func() error
 	withTxFields map[types.Object]bool
 	// carriesInContext is set if the program puts a transaction in a context.
 	carriesInContext bool
@@ -25,6 +29,9 @@ type programChecker struct {
 	routes   map[outsider]route
 	rivals   rivals
 	suspects []suspect
+	// checked has the functions that have been roots.
+	checked map[*ssa.Function]bool
+	faults  error
 }
 
 // A checker walks one function, and all that it calls.
@@ -46,6 +53,8 @@ type request struct {
 	all          []*access
 	protections  []protection
 	transactions []*transaction
+	// open caches transactionAt, once the walk has ended.
+	open map[flow.Point]*transaction
 	// outward has the calls that act outside the database, such as a payment.
 	outward []flow.Point
 	// sorts has the calls that sort something.
@@ -55,8 +64,9 @@ type request struct {
 	received map[flow.Part]bool
 }
 
-func newProgramChecker(p *project, loaded *code) *programChecker {
+func newProgramChecker(ctx context.Context, p *project, loaded *code) *programChecker {
 	checker := &programChecker{project: p, code: loaded, entered: map[*ssa.Function]bool{}, ranAsValue: map[*ssa.Function]bool{}, routes: map[outsider]route{}, rivals: newRivals()}
+	checker.cancelled, checker.checked = ctx.Err, map[*ssa.Function]bool{}
 	checker.withTxFields = fieldsGivenToWithTx(loaded.Functions)
 	checker.carriesInContext = slices.ContainsFunc(loaded.Functions, p.putsTransactionInContext)
 	checker.relevant = loaded.Spread(checker.mayReachDatabase)
@@ -97,6 +107,13 @@ func (p *programChecker) checkAll() []Finding {
 }
 
 func (p *programChecker) checkFrom(function *ssa.Function) {
+	if !p.checked[function] && p.cancelled() == nil {
+		p.checked[function] = true
+		p.faults = errors.Join(p.faults, survive(function.String(), func() { p.checkRequests(function) }))
+	}
+}
+
+func (p *programChecker) checkRequests(function *ssa.Function) {
 	c := &checker{
 		programChecker: p, Tracer: p.NewTracer(), accesses: map[flow.Point]*access{},
 		decided: map[flow.Origin][]flow.Part{}, deciding: map[*access][]reading{}, arguments: map[argument][]flow.Part{},
@@ -112,8 +129,32 @@ func (p *programChecker) checkFrom(function *ssa.Function) {
 }
 
 func (c *checker) checkRequest(f *flow.Frame) {
-	c.request = request{received: map[flow.Part]bool{}}
-	c.walk(f)
+	if f == nil {
+		return
+	}
+	c.request = request{received: map[flow.Part]bool{}, open: map[flow.Point]*transaction{}}
+	suspects, closures := len(c.suspects), len(c.closures)
+	if c.walk(f); !c.IsFull() {
+		c.checkAccesses()
+	}
+	if !c.IsFull() {
+		return
+	}
+	// A part of it was not followed, and may have had a lock. It is likely to be a dispatcher, so each of its callees is a request.
+	c.suspects, c.closures = c.suspects[:suspects], c.closures[:closures]
+	for _, literal := range f.Func.AnonFuncs {
+		c.checkFrom(literal)
+	}
+	for call := range callsIn(f.Func) {
+		for _, callee := range c.Targets(call) {
+			if c.relevant[callee] {
+				c.checkFrom(callee)
+			}
+		}
+	}
+}
+
+func (c *checker) checkAccesses() {
 	c.noteProtections()
 	for _, a := range c.all {
 		c.checkRoute(a)
@@ -140,7 +181,7 @@ func callsIn(function *ssa.Function) iter.Seq[ssa.CallInstruction] {
 }
 
 func (c *checker) walk(f *flow.Frame) {
-	if f == nil {
+	if f == nil || c.IsFull() {
 		return
 	}
 	repeated, _ := c.repeatedAround(f)

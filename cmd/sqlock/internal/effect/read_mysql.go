@@ -40,7 +40,8 @@ func mysqlRead(statement ast.StmtNode, text string) (r Read) {
 	})
 	selection, ok := statement.(*ast.SelectStmt)
 	if r.Scans = mysqlScans(statement); !ok || selection.Fields == nil {
-		r.Locks, r.LocksSession = false, false
+		_, locksTables := statement.(*ast.LockTablesStmt)
+		r.Locks, r.LocksSession = false, r.LocksSession || locksTables
 		return r
 	}
 	r.Tallies = map[int]Tally{}

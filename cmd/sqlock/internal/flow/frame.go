@@ -15,7 +15,7 @@ import (
 // These limits bound the work on one root function, whose chains of calls can be exponentially many.
 const (
 	// maxFrames limits the frames of each function, and maxSteps the steps of each search.
-	maxFrames = 256
+	maxFrames = 100
 	maxSteps  = 100_000
 )
 
@@ -113,6 +113,7 @@ type Tracer struct {
 	callees map[Point][]*Frame
 	places  map[Value]Part
 	counts  map[*ssa.Function]int
+	isFull  bool
 }
 
 type frameKey struct {
@@ -135,7 +136,11 @@ func (t *Tracer) Enter(site Point, function Value) *Frame {
 		return known
 	}
 	f := &Frame{Func: FunctionOf(function.Value), Site: site, closure: function}
-	if !t.Follows(f.Func) || site.Frame != nil && t.counts[f.Func] >= maxFrames {
+	if !t.Follows(f.Func) {
+		return nil
+	}
+	if site.Frame != nil && t.counts[f.Func] >= maxFrames {
+		t.isFull = true
 		return nil
 	}
 	for caller := site.Frame; caller != nil; caller = caller.Site.Frame {
@@ -148,9 +153,13 @@ func (t *Tracer) Enter(site Point, function Value) *Frame {
 	return f
 }
 
+// IsFull reports whether a call has not been followed because its function had too many frames.
+func (t *Tracer) IsFull() bool { return t.isFull }
+
 // EnterAnew is Enter for a function that runs apart from the frames so far, which do not count against its limits.
 func (t *Tracer) EnterAnew(site Point, function Value) *Frame {
 	clear(t.counts)
+	t.isFull = false
 	return t.Enter(site, function)
 }
 

@@ -19,6 +19,8 @@ type graph struct {
 	// having has the pointers to the project's types, by the names of their methods.
 	having  map[string][]types.Type
 	reached map[dispatch][]*ssa.Function
+	// boxed has the types that the program puts in an interface with methods, as it does not with a fake for tests.
+	boxed map[*types.TypeName]bool
 }
 
 type dispatch struct {
@@ -29,7 +31,7 @@ type dispatch struct {
 func newGraph(declared []*types.Named) graph {
 	g := graph{
 		calls: map[*ssa.Function][]ssa.CallInstruction{}, escapes: map[*ssa.Function]bool{},
-		having: map[string][]types.Type{}, reached: map[dispatch][]*ssa.Function{},
+		having: map[string][]types.Type{}, reached: map[dispatch][]*ssa.Function{}, boxed: map[*types.TypeName]bool{},
 	}
 	for _, named := range declared {
 		pointer := types.NewPointer(named)
@@ -38,6 +40,22 @@ func newGraph(declared []*types.Named) graph {
 		}
 	}
 	return g
+}
+
+func (g graph) noteBoxed(instruction ssa.Instruction) {
+	if box, ok := instruction.(*ssa.MakeInterface); ok && types.NewMethodSet(box.Type()).Len() > 0 {
+		g.boxed[declarationOf(box.X.Type())] = true
+	}
+}
+
+func declarationOf(t types.Type) *types.TypeName {
+	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
+		t = pointer.Elem()
+	}
+	if named, ok := types.Unalias(t).(*types.Named); ok {
+		return named.Origin().Obj()
+	}
+	return nil
 }
 
 func (p *Program) link(instruction ssa.Instruction) {
@@ -88,6 +106,7 @@ func (p *Program) implementations(program *ssa.Program, d dispatch) (all []*ssa.
 	if !isInterface || d.method.Pkg() == nil || p.isStandard(d.method.Pkg()) {
 		return nil
 	}
+	var used []*ssa.Function
 	for _, candidate := range p.having[d.method.Name()] {
 		found, _, _ := types.LookupFieldOrMethod(candidate, false, d.method.Pkg(), d.method.Name())
 		method, isMethod := found.(*types.Func)
@@ -97,9 +116,17 @@ func (p *Program) implementations(program *ssa.Program, d dispatch) (all []*ssa.
 		// A generic type has the interface only once it is instantiated, so the method's shape has to do.
 		fits := types.Implements(candidate, wanted) || method.Signature().RecvTypeParams().Len() > 0 &&
 			method.Signature().Params().Len() == d.method.Signature().Params().Len() && method.Signature().Results().Len() == d.method.Signature().Results().Len()
-		if function := program.FuncValue(method.Origin()); fits && p.follows[function] && !slices.Contains(all, function) {
-			all = append(all, function)
+		if function := program.FuncValue(method.Origin()); fits && p.follows[function] {
+			if !slices.Contains(all, function) {
+				all = append(all, function)
+			}
+			if p.boxed[declarationOf(candidate)] && !slices.Contains(used, function) {
+				used = append(used, function)
+			}
 		}
+	}
+	if used != nil {
+		all = used
 	}
 	if len(all) > maxImplementations {
 		return nil

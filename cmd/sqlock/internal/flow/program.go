@@ -30,6 +30,9 @@ func NewProgram(functions []*ssa.Function, declared []*types.Named, isStandard f
 	}
 	for _, function := range functions {
 		p.follows[function] = true
+		for instruction := range Instructions(function) {
+			p.noteBoxed(instruction)
+		}
 	}
 	for _, function := range functions {
 		for instruction := range Instructions(function) {

@@ -153,7 +153,7 @@ func (w *World) factOfSource(source Part) Fact {
 	case *ssa.Global:
 		return Fact{NotNil: isError(v.Type().(*types.Pointer).Elem())}
 	case *ssa.UnOp:
-		if holds := operand(v.X).Value; v.Op == token.NOT && holds != nil {
+		if holds := operand(v.X).Value; v.Op == token.NOT && holds != nil && holds.Kind() == constant.Bool {
 			return Truth(!constant.BoolVal(holds))
 		}
 	case *ssa.BinOp:

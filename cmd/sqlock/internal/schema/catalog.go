@@ -55,6 +55,7 @@ func Replay(engine syntax.Engine, files []*source.File) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.findParents()
 	c.path = nil
 	for _, t := range c.Tables() {
 		c.doubtHeirs(t)

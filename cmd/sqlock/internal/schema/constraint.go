@@ -21,6 +21,20 @@ type Constraint struct {
 
 	// name is the first that the server would try, if the DDL has none.
 	name string
+	// parentSchema and parentName name a foreign key's parent, which may not have been created yet.
+	parentSchema, parentName string
+}
+
+// findParents comes after the last statement. It drops the foreign keys to tables that the schema lacks.
+func (c *Catalog) findParents() {
+	for _, t := range c.Tables() {
+		for i, key := range t.Constraints {
+			if key.Parent == nil && key.parentName != "" {
+				t.Constraints[i].Parent = c.Table(key.parentSchema, key.parentName)
+			}
+		}
+		t.Constraints = slices.DeleteFunc(t.Constraints, func(key Constraint) bool { return key.Parent == nil && key.parentName != "" })
+	}
 }
 
 func (t *Table) dropConstraint(name string) {
@@ -35,14 +49,15 @@ func (p postgres) noteConstraint(t *Table, c *pg.Constraint) {
 		for _, name := range syntax.Names(slices.Concat(c.GetFkAttrs(), c.GetKeys())) {
 			noted.Columns = append(noted.Columns, exactColumn(t, name))
 		}
-		// A table that is being created may refer to itself. The letters stand for NO ACTION and RESTRICT.
-		noted.Parent, noted.Restricts, ending = cmp.Or(p.table(c.GetPktable()), t), strings.Contains("ar", c.GetFkDelAction()), "fkey"
+		noted.parentSchema, noted.parentName = c.GetPktable().GetSchemaname(), c.GetPktable().GetRelname()
+		// The letters stand for NO ACTION and RESTRICT.
+		noted.Parent, noted.Restricts, ending = p.table(c.GetPktable()), strings.Contains("ar", c.GetFkDelAction()), "fkey"
 	default:
 		return
 	}
 	noted.Columns = slices.DeleteFunc(noted.Columns, func(column *Column) bool { return column == nil })
 	words := []string{t.Name}
-	if noted.Parent != nil || len(noted.Columns) == 1 {
+	if noted.parentName != "" || len(noted.Columns) == 1 {
 		words = append(words, Names(noted.Columns)...)
 	}
 	noted.name = cmp.Or(c.GetConname(), strings.Join(append(words, ending), "_"))
@@ -71,8 +86,9 @@ func (m mysql) noteConstraint(t *Table, c *ast.Constraint) {
 				note(part.Column)
 			}
 		}
+		noted.parentSchema, noted.parentName = c.Refer.Table.Schema.O, c.Refer.Table.Name.O
 		action := c.Refer.OnDelete.ReferOpt
-		noted.Parent, noted.Restricts, stem = cmp.Or(m.table(c.Refer.Table), t), action != ast.ReferOptionCascade && action != ast.ReferOptionSetNull, t.Name+"_ibfk_"
+		noted.Parent, noted.Restricts, stem = m.table(c.Refer.Table), action != ast.ReferOptionCascade && action != ast.ReferOptionSetNull, t.Name+"_ibfk_"
 	default:
 		return
 	}

@@ -48,3 +48,8 @@ func (i *Index) IsAbout(passes func(*Column) bool) bool {
 	usesOne := len(i.uses) == 0 || slices.ContainsFunc(i.uses, func(c *Column) bool { return c != nil && passes(c) })
 	return !slices.ContainsFunc(i.Columns, func(c *Column) bool { return c == nil && !usesOne || c != nil && !passes(c) })
 }
+
+// Uses reports whether a column in the index, in its expressions or in its condition passes a test.
+func (i *Index) Uses(passes func(*Column) bool) bool {
+	return slices.ContainsFunc(slices.Concat(i.Columns, i.uses), func(c *Column) bool { return c != nil && passes(c) })
+}
