@@ -54,7 +54,7 @@ func (c OpaqueColumn[R, T]) To(value T) Change[R] {
 	return Change[R]{clause.With(string(c), clause.To, &value)}
 }
 
-// An OrderedColumn is a decimal or a time.
+// An OrderedColumn is a time.
 type OrderedColumn[R, T any] string
 
 // To sets the column.
@@ -99,7 +99,7 @@ func (c OrderedColumn[R, T]) In(values ...T) Condition[R] {
 	return Condition[R]{clause.In(string(c), values)}
 }
 
-// ToNow sets the column, which must be a time, to the server's clock plus offset. A column
+// ToNow sets the column to the server's clock plus offset. A column
 // with no zone gets the session's time, as from CURRENT_TIMESTAMP.
 //
 //go:noinline
@@ -107,14 +107,14 @@ func (c OrderedColumn[R, T]) ToNow(offset time.Duration) Change[R] {
 	return Change[R]{clause.FromNow(string(c), offset)}
 }
 
-// BeforeNow holds if the column, which must be a time, is earlier than the server's clock. NULL is not.
+// BeforeNow holds if the column is earlier than the server's clock. NULL is not.
 //
 //go:noinline
 func (c OrderedColumn[R, T]) BeforeNow() Condition[R] {
 	return Condition[R]{clause.With(string(c), clause.BeforeNow, nil)}
 }
 
-// AfterNow holds if the column, which must be a time, is later than the server's clock. NULL is not.
+// AfterNow holds if the column is later than the server's clock. NULL is not.
 //
 //go:noinline
 func (c OrderedColumn[R, T]) AfterNow() Condition[R] {

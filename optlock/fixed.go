@@ -28,7 +28,7 @@ func (c FixedColumn[R, T]) In(values ...T) Condition[R] {
 	return Condition[R]{clause.In(string(c), values)}
 }
 
-// A FixedOrderedColumn is a number or a time that callers cannot set, such as the version.
+// A FixedOrderedColumn is a time that callers cannot set.
 type FixedOrderedColumn[R, T any] string
 
 // Is holds if the column has exactly this value, which may be NULL.
@@ -66,14 +66,14 @@ func (c FixedOrderedColumn[R, T]) In(values ...T) Condition[R] {
 	return Condition[R]{clause.In(string(c), values)}
 }
 
-// BeforeNow holds if the column, which must be a time, is earlier than the server's clock. NULL is not.
+// BeforeNow holds if the column is earlier than the server's clock. NULL is not.
 //
 //go:noinline
 func (c FixedOrderedColumn[R, T]) BeforeNow() Condition[R] {
 	return Condition[R]{clause.With(string(c), clause.BeforeNow, nil)}
 }
 
-// AfterNow holds if the column, which must be a time, is later than the server's clock. NULL is not.
+// AfterNow holds if the column is later than the server's clock. NULL is not.
 //
 //go:noinline
 func (c FixedOrderedColumn[R, T]) AfterNow() Condition[R] {

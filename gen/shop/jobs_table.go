@@ -59,7 +59,7 @@ type ClaimAbandonedJobParams struct {
 
 // JobColumns makes conditions and changes for jobs.
 var JobColumns = struct {
-	ID          optlock.FixedOrderedColumn[Job, int64]
+	ID          optlock.FixedNumberColumn[Job, int64]
 	Kind        optlock.Column[Job, string]
 	Payload     optlock.OpaqueColumn[Job, json.RawMessage]
 	State       optlock.Column[Job, postgresql.JobState]

@@ -46,15 +46,15 @@ func (arg *InsertOrderParams) fields() []any {
 
 // OrderColumns makes conditions and changes for orders.
 var OrderColumns = struct {
-	ID        optlock.FixedOrderedColumn[Order, int64]
+	ID        optlock.FixedNumberColumn[Order, int64]
 	ProductID optlock.Column[Order, uuid.UUID]
 	Buyer     optlock.Column[Order, string]
 	Quantity  optlock.IntegerColumn[Order, int32]
-	UnitPrice optlock.OrderedColumn[Order, string]
-	Total     optlock.FixedOrderedColumn[Order, sql.NullString]
+	UnitPrice optlock.NumberColumn[Order, string]
+	Total     optlock.FixedNumberColumn[Order, sql.NullString]
 	Note      optlock.Column[Order, sql.NullString]
 	PlacedAt  optlock.OrderedColumn[Order, time.Time]
-	Version   optlock.FixedOrderedColumn[Order, sql.NullInt32]
+	Version   optlock.FixedNumberColumn[Order, sql.NullInt32]
 }{
 	ID:        "id",
 	ProductID: "product_id",

@@ -48,7 +48,7 @@ var StockColumns = struct {
 	Warehouse optlock.FixedColumn[Stock, string]
 	Quantity  optlock.IntegerColumn[Stock, int32]
 	Reserved  optlock.IntegerColumn[Stock, int32]
-	Version   optlock.FixedOrderedColumn[Stock, int64]
+	Version   optlock.FixedNumberColumn[Stock, int64]
 }{
 	ProductID: "product_id",
 	Warehouse: "warehouse",

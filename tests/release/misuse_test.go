@@ -31,6 +31,8 @@ var misuses = [][2]string{
 	{"members.AddBalance(ctx, 1, 1.5)", `members.AddBalance(ctx, 1, "1.5")`},
 	{"S.Quantity.BeforeNow()", "P.CreatedAt.BeforeNow()"},
 	{"P.UpdatedAt.ToNow(0)", "P.CreatedAt.ToNow(0)"},
+	{"P.Price.ToNow(0)", `P.Price.To("1")`},
+	{"S.Version.BeforeNow()", "S.Version.AtLeast(1)"},
 	{"_ = P.Attributes.In", "_ = P.Name.In"},
 	{"optlock.Any(S.Quantity.To(1))", "optlock.Any(S.Quantity.Is(1))"},
 	{`optlock.Any(S.Quantity.Is(1), P.Name.Is("a"))`, "optlock.Any(S.Quantity.Is(1), S.Version.Is(1))"},

@@ -58,8 +58,9 @@ func TestHoldsExpireByTheServersClockInAnyZone(t *testing.T) {
 				require.Equal(e, []int{1}, harness.Column[int](e, e.Runner, near))
 			}
 		}
-		require.ErrorContains(e, errorOf(c.Seats.Patch(e.Ctx, 1, seat.Price.BeforeNow())), "price is not a time")
-		require.ErrorContains(e, errorOf(c.Seats.Patch(e.Ctx, 1, seat.Price.ToNow(0))), "price is not a time")
+		priceAsTime := optlock.OrderedColumn[club.Seat, string](seat.Price)
+		require.ErrorContains(e, errorOf(c.Seats.Patch(e.Ctx, 1, priceAsTime.BeforeNow())), "price is not a time")
+		require.ErrorContains(e, errorOf(c.Seats.Patch(e.Ctx, 1, priceAsTime.ToNow(0))), "price is not a time")
 
 		// The clock is the statement's, not the transaction's.
 		e.Must(c.Tx(e.Ctx, func(ctx context.Context, tx *club.Tx) error {

@@ -39,12 +39,12 @@ func (arg *InsertEventParams) fields() []any {
 
 // EventColumns makes conditions and changes for events.
 var EventColumns = struct {
-	ID        optlock.FixedOrderedColumn[Event, int64]
+	ID        optlock.FixedNumberColumn[Event, int64]
 	Title     optlock.Column[Event, string]
-	Price     optlock.OrderedColumn[Event, pgtype.Numeric]
+	Price     optlock.NumberColumn[Event, pgtype.Numeric]
 	Tags      optlock.Column[Event, []string]
 	SeatsLeft optlock.IntegerColumn[Event, int32]
-	Version   optlock.FixedOrderedColumn[Event, int64]
+	Version   optlock.FixedNumberColumn[Event, int64]
 }{
 	ID:        "id",
 	Title:     "title",

@@ -35,10 +35,10 @@ func (arg *InsertTitleParams) fields() []any {
 
 // TitleColumns makes conditions and changes for titles.
 var TitleColumns = struct {
-	ID      optlock.FixedOrderedColumn[Title, int64]
+	ID      optlock.FixedNumberColumn[Title, int64]
 	Name    optlock.Column[Title, string]
 	Copies  optlock.IntegerColumn[Title, int64]
-	Version optlock.FixedOrderedColumn[Title, int64]
+	Version optlock.FixedNumberColumn[Title, int64]
 }{
 	ID:      "id",
 	Name:    "name",

@@ -36,8 +36,8 @@ func (r *Repository) newField(t *Table, column string, field sqlc.Field, goType 
 				Fix("change the column in an ALTER TABLE statement of its own, which sqlc can follow")
 		}
 		if c.Class == schema.Bytes && strings.Contains(goType.text, "uuid.") {
-			return nil, t.disagree(side.Position, "%s is %s on %s, but a %s is sent as text and would match no row", c.Name, c.SQL, side.Engine(), goType.text).
-				Fix("make the column char(36), or override its Go type")
+			return nil, problem.At(side.Position, "%s.%s is %s on %s, but a %s is sent as text and would match no row", side.FullName(), c.Name, c.SQL, side.Engine(), goType.text).
+				Fix("make the column char(36), or override it with []byte, or with a type of your own whose Value gives the 16 bytes")
 		}
 		if counter, ok := side.Counters[c]; ok {
 			f.Counter = &counter
@@ -58,13 +58,15 @@ func (f *Field) ColumnKind() string {
 		return !slices.ContainsFunc(f.Sides, func(c *schema.Column) bool { return !slices.Contains(classes, c.Class) })
 	}
 	opaque := slices.ContainsFunc(f.Sides, func(c *schema.Column) bool { return c.Class == schema.Float || c.Class == schema.JSON || c.NoEquality })
-	ordered := all(schema.Integer, schema.Decimal, schema.Time)
+	isNumber, isTime := all(schema.Integer, schema.Decimal), all(schema.Time)
 	switch {
 	case opaque && f.Writable:
 		return "OpaqueColumn"
 	case opaque:
 		return ""
-	case !f.Writable && ordered:
+	case !f.Writable && isNumber:
+		return "FixedNumberColumn"
+	case !f.Writable && isTime:
 		return "FixedOrderedColumn"
 	case !f.Writable:
 		return "FixedColumn"
@@ -72,7 +74,9 @@ func (f *Field) ColumnKind() string {
 		return "IntegerColumn"
 	case f.Counter != nil:
 		return "DecimalColumn"
-	case ordered:
+	case isNumber:
+		return "NumberColumn"
+	case isTime:
 		return "OrderedColumn"
 	}
 	return "Column"

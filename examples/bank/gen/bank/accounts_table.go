@@ -44,13 +44,13 @@ func (arg *InsertAccountParams) fields() []any {
 
 // AccountColumns makes conditions and changes for accounts.
 var AccountColumns = struct {
-	ID        optlock.FixedOrderedColumn[Account, int64]
+	ID        optlock.FixedNumberColumn[Account, int64]
 	Balance   optlock.DecimalColumn[Account, decimal.Decimal]
-	Held      optlock.OrderedColumn[Account, decimal.Decimal]
+	Held      optlock.NumberColumn[Account, decimal.Decimal]
 	Status    optlock.Column[Account, postgresql.AccountsStatus]
 	PaidAt    optlock.OrderedColumn[Account, sql.NullTime]
 	UpdatedAt optlock.OrderedColumn[Account, time.Time]
-	Version   optlock.FixedOrderedColumn[Account, int64]
+	Version   optlock.FixedNumberColumn[Account, int64]
 }{
 	ID:        "id",
 	Balance:   "balance",

@@ -34,9 +34,9 @@ func (arg *InsertPaymentParams) fields() []any {
 
 // PaymentColumns makes conditions and changes for payments.
 var PaymentColumns = struct {
-	ID        optlock.FixedOrderedColumn[Payment, int64]
+	ID        optlock.FixedNumberColumn[Payment, int64]
 	Reference optlock.Column[Payment, string]
-	Amount    optlock.OrderedColumn[Payment, decimal.Decimal]
+	Amount    optlock.NumberColumn[Payment, decimal.Decimal]
 }{
 	ID:        "id",
 	Reference: "reference",

@@ -37,11 +37,11 @@ func (arg *InsertFundParams) fields() []any {
 
 // FundColumns makes conditions and changes for funds.
 var FundColumns = struct {
-	ID      optlock.FixedOrderedColumn[Fund, int64]
+	ID      optlock.FixedNumberColumn[Fund, int64]
 	Label   optlock.Column[Fund, string]
 	Balance optlock.DecimalColumn[Fund, string]
 	Moves   optlock.IntegerColumn[Fund, int32]
-	Version optlock.FixedOrderedColumn[Fund, int64]
+	Version optlock.FixedNumberColumn[Fund, int64]
 }{
 	ID:      "id",
 	Label:   "label",

@@ -46,10 +46,10 @@ func (arg *InsertShelfParams) fields() []any {
 // ShelfColumns makes conditions and changes for shelves.
 var ShelfColumns = struct {
 	Room   optlock.FixedColumn[Shelf, string]
-	Place  optlock.FixedOrderedColumn[Shelf, int32]
+	Place  optlock.FixedNumberColumn[Shelf, int32]
 	Items  optlock.IntegerColumn[Shelf, int32]
 	Worth  optlock.DecimalColumn[Shelf, string]
-	Writes optlock.FixedOrderedColumn[Shelf, int32]
+	Writes optlock.FixedNumberColumn[Shelf, int32]
 	Gone   optlock.FixedColumn[Shelf, bool]
 }{
 	Room:   "room",

@@ -34,9 +34,9 @@ func (arg *InsertTransferParams) fields() []any {
 
 // TransferColumns makes conditions and changes for transfers.
 var TransferColumns = struct {
-	ID        optlock.FixedOrderedColumn[Transfer, int64]
+	ID        optlock.FixedNumberColumn[Transfer, int64]
 	Reference optlock.Column[Transfer, string]
-	Amount    optlock.OrderedColumn[Transfer, string]
+	Amount    optlock.NumberColumn[Transfer, string]
 }{
 	ID:        "id",
 	Reference: "reference",

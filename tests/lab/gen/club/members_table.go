@@ -60,7 +60,7 @@ type ClaimChargeMemberParams struct {
 
 // MemberColumns makes conditions and changes for members.
 var MemberColumns = struct {
-	ID        optlock.FixedOrderedColumn[Member, int64]
+	ID        optlock.FixedNumberColumn[Member, int64]
 	Email     optlock.Column[Member, string]
 	Club      optlock.IntegerColumn[Member, int32]
 	Badge     optlock.IntegerColumn[Member, int32]
@@ -70,7 +70,7 @@ var MemberColumns = struct {
 	Guests    optlock.IntegerColumn[Member, sql.NullInt32]
 	Allowance optlock.IntegerColumn[Member, int16]
 	LeftAt    optlock.FixedOrderedColumn[Member, sql.NullTime]
-	Version   optlock.FixedOrderedColumn[Member, int64]
+	Version   optlock.FixedNumberColumn[Member, int64]
 }{
 	ID:        "id",
 	Email:     "email",

@@ -41,7 +41,7 @@ func (arg *InsertPotParams) fields() []any {
 
 // PotColumns makes conditions and changes for pots.
 var PotColumns = struct {
-	ID     optlock.FixedOrderedColumn[Pot, int64]
+	ID     optlock.FixedNumberColumn[Pot, int64]
 	Amount optlock.DecimalColumn[Pot, decimal.Decimal]
 	Tips   optlock.DecimalColumn[Pot, decimal.NullDecimal]
 	Terms  optlock.OpaqueColumn[Pot, stay.Details]

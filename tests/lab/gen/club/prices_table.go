@@ -42,7 +42,7 @@ func (arg *InsertPriceParams) fields() []any {
 // PriceColumns makes conditions and changes for prices.
 var PriceColumns = struct {
 	ID     optlock.IntegerColumn[Price, int64]
-	Item   optlock.FixedOrderedColumn[Price, int64]
+	Item   optlock.FixedNumberColumn[Price, int64]
 	Region optlock.FixedColumn[Price, sql.NullString]
 }{
 	ID:     "id",

@@ -42,7 +42,7 @@ var ProfileColumns = struct {
 	Handle  optlock.FixedColumn[Profile, string]
 	Place   optlock.IntegerColumn[Profile, sql.NullInt32]
 	Visits  optlock.IntegerColumn[Profile, int64]
-	Version optlock.FixedOrderedColumn[Profile, int64]
+	Version optlock.FixedNumberColumn[Profile, int64]
 }{
 	ID:      "id",
 	Handle:  "handle",

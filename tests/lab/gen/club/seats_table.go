@@ -46,12 +46,12 @@ func (arg *InsertSeatParams) fields() []any {
 
 // SeatColumns makes conditions and changes for seats.
 var SeatColumns = struct {
-	ID        optlock.FixedOrderedColumn[Seat, int64]
+	ID        optlock.FixedNumberColumn[Seat, int64]
 	State     optlock.Column[Seat, string]
 	Holder    optlock.IntegerColumn[Seat, sql.NullInt64]
 	HeldUntil optlock.OrderedColumn[Seat, sql.NullTime]
 	ShownAt   optlock.OrderedColumn[Seat, sql.NullTime]
-	Price     optlock.OrderedColumn[Seat, string]
+	Price     optlock.NumberColumn[Seat, string]
 	Rating    optlock.OpaqueColumn[Seat, sql.NullFloat64]
 	Extras    optlock.OpaqueColumn[Seat, pqtype.NullRawMessage]
 }{

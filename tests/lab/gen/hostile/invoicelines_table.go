@@ -40,8 +40,8 @@ func (arg *InsertInvoiceLineParams) fields() []any {
 
 // InvoiceLineColumns makes conditions and changes for invoice_lines.
 var InvoiceLineColumns = struct {
-	Invoice optlock.FixedOrderedColumn[InvoiceLine, int64]
-	Place   optlock.FixedOrderedColumn[InvoiceLine, int32]
+	Invoice optlock.FixedNumberColumn[InvoiceLine, int64]
+	Place   optlock.FixedNumberColumn[InvoiceLine, int32]
 	Label   optlock.Column[InvoiceLine, string]
 }{
 	Invoice: "invoice",

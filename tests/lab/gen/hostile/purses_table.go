@@ -35,8 +35,8 @@ func (arg *InsertPurseParams) fields() []any {
 
 // PurseColumns makes conditions and changes for purses.
 var PurseColumns = struct {
-	ID      optlock.FixedOrderedColumn[Purse, int64]
-	Balance optlock.OrderedColumn[Purse, money.Amount]
+	ID      optlock.FixedNumberColumn[Purse, int64]
+	Balance optlock.NumberColumn[Purse, money.Amount]
 	Units   optlock.IntegerColumn[Purse, int32]
 }{
 	ID:      "id",

@@ -39,7 +39,7 @@ func (arg *InsertVisitParams) fields() []any {
 
 // VisitColumns makes conditions and changes for visits.
 var VisitColumns = struct {
-	ID    optlock.FixedOrderedColumn[Visit, int64]
+	ID    optlock.FixedNumberColumn[Visit, int64]
 	Kind  optlock.Column[Visit, hostilepg.VisitsKind]
 	Seen  optlock.OrderedColumn[Visit, time.Time]
 	Note  optlock.Column[Visit, string]

@@ -58,21 +58,21 @@ func (arg *InsertWalletParams) fields() []any {
 
 // WalletColumns makes conditions and changes for wallets.
 var WalletColumns = struct {
-	ID       optlock.FixedOrderedColumn[Wallet, int64]
-	Balance  optlock.OrderedColumn[Wallet, string]
+	ID       optlock.FixedNumberColumn[Wallet, int64]
+	Balance  optlock.NumberColumn[Wallet, string]
 	Credit   optlock.DecimalColumn[Wallet, string]
 	Owed     optlock.DecimalColumn[Wallet, sql.NullString]
 	Units    optlock.IntegerColumn[Wallet, int32]
 	Capped   optlock.IntegerColumn[Wallet, int32]
 	Base     optlock.IntegerColumn[Wallet, int16]
-	Doubled  optlock.FixedOrderedColumn[Wallet, sql.NullInt16]
+	Doubled  optlock.FixedNumberColumn[Wallet, sql.NullInt16]
 	Note     optlock.Column[Wallet, string]
 	Code     optlock.Column[Wallet, string]
 	Kind     optlock.Column[Wallet, hostilepg.WalletsKind]
 	Seen     optlock.OrderedColumn[Wallet, time.Time]
 	Handle   optlock.Column[Wallet, sql.NullString]
 	HolderID optlock.IntegerColumn[Wallet, sql.NullInt64]
-	Version  optlock.FixedOrderedColumn[Wallet, int64]
+	Version  optlock.FixedNumberColumn[Wallet, int64]
 }{
 	ID:       "id",
 	Balance:  "balance",

@@ -35,10 +35,10 @@ func (arg *InsertAccountParams) fields() []any {
 
 // AccountColumns makes conditions and changes for accounts.
 var AccountColumns = struct {
-	ID      optlock.FixedOrderedColumn[Account, int64]
+	ID      optlock.FixedNumberColumn[Account, int64]
 	Owner   optlock.Column[Account, string]
 	Balance optlock.IntegerColumn[Account, int64]
-	Version optlock.FixedOrderedColumn[Account, int64]
+	Version optlock.FixedNumberColumn[Account, int64]
 }{
 	ID:      "id",
 	Owner:   "owner",

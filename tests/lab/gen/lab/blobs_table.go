@@ -42,7 +42,7 @@ var BlobColumns = struct {
 	Body    optlock.Column[Blob, []byte]
 	Extra   optlock.Column[Blob, []byte]
 	Weight  optlock.OpaqueColumn[Blob, sql.NullFloat64]
-	Version optlock.FixedOrderedColumn[Blob, sql.NullInt64]
+	Version optlock.FixedNumberColumn[Blob, sql.NullInt64]
 }{
 	ID:      "id",
 	Body:    "body",

@@ -48,14 +48,14 @@ func (arg *InsertDocumentParams) fields() []any {
 
 // DocumentColumns makes conditions and changes for documents.
 var DocumentColumns = struct {
-	ID       optlock.FixedOrderedColumn[Document, int64]
-	Tenant   optlock.FixedOrderedColumn[Document, int32]
+	ID       optlock.FixedNumberColumn[Document, int64]
+	Tenant   optlock.FixedNumberColumn[Document, int32]
 	Title    optlock.Column[Document, sql.NullString]
 	Views    optlock.IntegerColumn[Document, sql.NullInt32]
-	Checksum optlock.FixedOrderedColumn[Document, int32]
-	Edits    optlock.FixedOrderedColumn[Document, int32]
+	Checksum optlock.FixedNumberColumn[Document, int32]
+	Edits    optlock.FixedNumberColumn[Document, int32]
 	Gone     optlock.FixedColumn[Document, bool]
-	Version  optlock.FixedOrderedColumn[Document, int64]
+	Version  optlock.FixedNumberColumn[Document, int64]
 }{
 	ID:       "id",
 	Tenant:   "tenant",

@@ -41,7 +41,7 @@ func (arg *InsertGaugeParams) fields() []any {
 
 // GaugeColumns makes conditions and changes for gauges.
 var GaugeColumns = struct {
-	ID     optlock.FixedOrderedColumn[Gauge, int64]
+	ID     optlock.FixedNumberColumn[Gauge, int64]
 	Small  optlock.IntegerColumn[Gauge, int16]
 	Medium optlock.IntegerColumn[Gauge, sql.NullInt32]
 	Large  optlock.IntegerColumn[Gauge, int64]

@@ -39,7 +39,7 @@ var OrderLineColumns = struct {
 	Key    optlock.FixedColumn[OrderLine, string]
 	Select optlock.Column[OrderLine, sql.NullString]
 	ABC1   optlock.IntegerColumn[OrderLine, int32]
-	Rev    optlock.FixedOrderedColumn[OrderLine, int16]
+	Rev    optlock.FixedNumberColumn[OrderLine, int16]
 }{
 	Key:    "Key",
 	Select: "select",

@@ -32,7 +32,7 @@ func (arg *InsertRateParams) fields() []any {
 
 // RateColumns makes conditions and changes for rates.
 var RateColumns = struct {
-	Level optlock.FixedOrderedColumn[Rate, string]
+	Level optlock.FixedNumberColumn[Rate, string]
 	Label optlock.Column[Rate, string]
 }{
 	Level: "level",

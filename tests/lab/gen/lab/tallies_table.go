@@ -34,7 +34,7 @@ func (arg *InsertTallyParams) fields() []any {
 
 // TallyColumns makes conditions and changes for tallies.
 var TallyColumns = struct {
-	ID    optlock.FixedOrderedColumn[Tally, int64]
+	ID    optlock.FixedNumberColumn[Tally, int64]
 	Hits  optlock.IntegerColumn[Tally, int32]
 	Label optlock.Column[Tally, string]
 }{

@@ -44,12 +44,12 @@ type ClaimSwapTaskParams struct {
 
 // TaskColumns makes conditions and changes for tasks.
 var TaskColumns = struct {
-	ID      optlock.FixedOrderedColumn[Task, int64]
+	ID      optlock.FixedNumberColumn[Task, int64]
 	Queue   optlock.Column[Task, string]
 	A       optlock.IntegerColumn[Task, int32]
 	B       optlock.IntegerColumn[Task, int32]
 	Tries   optlock.IntegerColumn[Task, int32]
-	Version optlock.FixedOrderedColumn[Task, int64]
+	Version optlock.FixedNumberColumn[Task, int64]
 }{
 	ID:      "id",
 	Queue:   "queue",

@@ -32,7 +32,7 @@ func (arg *InsertTicketParams) fields() []any {
 
 // TicketColumns makes conditions and changes for tickets.
 var TicketColumns = struct {
-	ID   optlock.FixedOrderedColumn[Ticket, int32]
+	ID   optlock.FixedNumberColumn[Ticket, int32]
 	Open optlock.Column[Ticket, bool]
 }{
 	ID:   "id",

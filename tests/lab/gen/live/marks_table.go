@@ -40,7 +40,7 @@ func (arg *InsertMarkParams) fields() []any {
 
 // MarkColumns makes conditions and changes for marks.
 var MarkColumns = struct {
-	ID        optlock.FixedOrderedColumn[Mark, int64]
+	ID        optlock.FixedNumberColumn[Mark, int64]
 	Token     optlock.Column[Mark, string]
 	Hits      optlock.IntegerColumn[Mark, int64]
 	HeldUntil optlock.OrderedColumn[Mark, sql.NullTime]

@@ -49,16 +49,16 @@ func (arg *InsertMeterParams) fields() []any {
 
 // MeterColumns makes conditions and changes for meters.
 var MeterColumns = struct {
-	ID      optlock.FixedOrderedColumn[Meter, int64]
+	ID      optlock.FixedNumberColumn[Meter, int64]
 	Note    optlock.Column[Meter, string]
 	Taken   optlock.OrderedColumn[Meter, time.Time]
 	Due     optlock.OrderedColumn[Meter, time.Time]
 	Level   optlock.OpaqueColumn[Meter, float64]
 	Amount  optlock.DecimalColumn[Meter, string]
-	Share   optlock.OrderedColumn[Meter, float64]
+	Share   optlock.NumberColumn[Meter, float64]
 	Terms   optlock.OpaqueColumn[Meter, stay.Details]
 	Notice  optlock.Column[Meter, time.Duration]
-	Version optlock.FixedOrderedColumn[Meter, int64]
+	Version optlock.FixedNumberColumn[Meter, int64]
 }{
 	ID:      "id",
 	Note:    "note",

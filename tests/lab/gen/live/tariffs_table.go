@@ -32,7 +32,7 @@ func (arg *InsertTariffParams) fields() []any {
 
 // TariffColumns makes conditions and changes for tariffs.
 var TariffColumns = struct {
-	Rate optlock.FixedOrderedColumn[Tariff, string]
+	Rate optlock.FixedNumberColumn[Tariff, string]
 	Note optlock.Column[Tariff, string]
 }{
 	Rate: "rate",

@@ -45,7 +45,7 @@ func (arg *InsertDialParams) fields() []any {
 
 // DialColumns makes conditions and changes for dials.
 var DialColumns = struct {
-	ID  optlock.FixedOrderedColumn[Dial, int64]
+	ID  optlock.FixedNumberColumn[Dial, int64]
 	S8  optlock.IntegerColumn[Dial, int8]
 	S24 optlock.IntegerColumn[Dial, int32]
 	U8  optlock.IntegerColumn[Dial, uint8]

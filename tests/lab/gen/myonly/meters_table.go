@@ -39,11 +39,11 @@ func (arg *InsertMeterParams) fields() []any {
 
 // MeterColumns makes conditions and changes for Meters.
 var MeterColumns = struct {
-	ID       optlock.FixedOrderedColumn[Meter, uint64]
+	ID       optlock.FixedNumberColumn[Meter, uint64]
 	Reading  optlock.IntegerColumn[Meter, uint64]
 	Settings optlock.OpaqueColumn[Meter, json.RawMessage]
 	Touched  optlock.OrderedColumn[Meter, time.Time]
-	Version  optlock.FixedOrderedColumn[Meter, uint8]
+	Version  optlock.FixedNumberColumn[Meter, uint8]
 }{
 	ID:       "ID",
 	Reading:  "Reading",

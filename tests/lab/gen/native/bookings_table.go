@@ -77,7 +77,7 @@ var BookingColumns = struct {
 	Guests  optlock.Column[Booking, []string]
 	Floors  optlock.Column[Booking, [][]int16]
 	Prices  optlock.Column[Booking, []pgtype.Numeric]
-	Total   optlock.OrderedColumn[Booking, pgtype.Numeric]
+	Total   optlock.NumberColumn[Booking, pgtype.Numeric]
 	Details optlock.OpaqueColumn[Booking, stay.Details]
 	Extra   optlock.OpaqueColumn[Booking, []byte]
 	Address optlock.OpaqueColumn[Booking, stay.Address]
@@ -86,7 +86,7 @@ var BookingColumns = struct {
 	MadeAt  optlock.OrderedColumn[Booking, pgtype.Timestamp]
 	Photo   optlock.Column[Booking, []byte]
 	Rating  optlock.OpaqueColumn[Booking, pgtype.Float4]
-	Version optlock.FixedOrderedColumn[Booking, int64]
+	Version optlock.FixedNumberColumn[Booking, int64]
 }{
 	ID:      "id",
 	State:   "state",

@@ -49,7 +49,7 @@ func (arg *InsertTillParams) fields() []any {
 
 // TillColumns makes conditions and changes for tills.
 var TillColumns = struct {
-	ID      optlock.FixedOrderedColumn[Till, int64]
+	ID      optlock.FixedNumberColumn[Till, int64]
 	Coins   optlock.IntegerColumn[Till, stay.Coins]
 	Visits  optlock.IntegerColumn[Till, pgtype.Int4]
 	Takings optlock.DecimalColumn[Till, pgtype.Numeric]
@@ -58,7 +58,7 @@ var TillColumns = struct {
 	SeenAt  optlock.OrderedColumn[Till, pgtype.Timestamptz]
 	Hours   optlock.Column[Till, pgtype.Range[pgtype.Int4]]
 	Tips    optlock.Column[Till, []pgtype.Numeric]
-	Version optlock.FixedOrderedColumn[Till, int64]
+	Version optlock.FixedNumberColumn[Till, int64]
 }{
 	ID:      "id",
 	Coins:   "coins",

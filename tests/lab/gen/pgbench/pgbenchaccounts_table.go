@@ -37,7 +37,7 @@ func (arg *InsertPgbenchAccountParams) fields() []any {
 
 // PgbenchAccountColumns makes conditions and changes for pgbench_accounts.
 var PgbenchAccountColumns = struct {
-	Aid      optlock.FixedOrderedColumn[PgbenchAccount, int32]
+	Aid      optlock.FixedNumberColumn[PgbenchAccount, int32]
 	Bid      optlock.IntegerColumn[PgbenchAccount, sql.NullInt32]
 	Abalance optlock.IntegerColumn[PgbenchAccount, sql.NullInt32]
 	Filler   optlock.Column[PgbenchAccount, sql.NullString]

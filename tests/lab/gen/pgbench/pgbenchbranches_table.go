@@ -35,7 +35,7 @@ func (arg *InsertPgbenchBranchParams) fields() []any {
 
 // PgbenchBranchColumns makes conditions and changes for pgbench_branches.
 var PgbenchBranchColumns = struct {
-	Bid      optlock.FixedOrderedColumn[PgbenchBranch, int32]
+	Bid      optlock.FixedNumberColumn[PgbenchBranch, int32]
 	Bbalance optlock.IntegerColumn[PgbenchBranch, sql.NullInt32]
 	Filler   optlock.Column[PgbenchBranch, sql.NullString]
 }{

@@ -37,7 +37,7 @@ func (arg *InsertPgbenchTellerParams) fields() []any {
 
 // PgbenchTellerColumns makes conditions and changes for pgbench_tellers.
 var PgbenchTellerColumns = struct {
-	Tid      optlock.FixedOrderedColumn[PgbenchTeller, int32]
+	Tid      optlock.FixedNumberColumn[PgbenchTeller, int32]
 	Bid      optlock.IntegerColumn[PgbenchTeller, sql.NullInt32]
 	Tbalance optlock.IntegerColumn[PgbenchTeller, sql.NullInt32]
 	Filler   optlock.Column[PgbenchTeller, sql.NullString]

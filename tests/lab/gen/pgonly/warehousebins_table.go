@@ -40,12 +40,12 @@ func (arg *InsertWarehouseBinParams) fields() []any {
 
 // WarehouseBinColumns makes conditions and changes for warehouse.bins.
 var WarehouseBinColumns = struct {
-	ID      optlock.FixedOrderedColumn[WarehouseBin, int32]
-	Serial  optlock.FixedOrderedColumn[WarehouseBin, sql.NullInt64]
+	ID      optlock.FixedNumberColumn[WarehouseBin, int32]
+	Serial  optlock.FixedNumberColumn[WarehouseBin, sql.NullInt64]
 	Code    optlock.Column[WarehouseBin, string]
 	Tags    optlock.Column[WarehouseBin, []string]
 	Sizes   optlock.Column[WarehouseBin, []int32]
-	Version optlock.FixedOrderedColumn[WarehouseBin, int32]
+	Version optlock.FixedNumberColumn[WarehouseBin, int32]
 }{
 	ID:      "id",
 	Serial:  "serial",

@@ -32,7 +32,7 @@ func (arg *InsertWarehouseDeliveryParams) fields() []any {
 
 // WarehouseDeliveryColumns makes conditions and changes for warehouse.deliveries.
 var WarehouseDeliveryColumns = struct {
-	ID    optlock.FixedOrderedColumn[WarehouseDelivery, int64]
+	ID    optlock.FixedNumberColumn[WarehouseDelivery, int64]
 	Hours optlock.Column[WarehouseDelivery, any]
 }{
 	ID:    "id",

@@ -34,7 +34,7 @@ func (arg *InsertWarehouseSlotParams) fields() []any {
 
 // WarehouseSlotColumns makes conditions and changes for warehouse.slots.
 var WarehouseSlotColumns = struct {
-	ID   optlock.FixedOrderedColumn[WarehouseSlot, int64]
+	ID   optlock.FixedNumberColumn[WarehouseSlot, int64]
 	Code optlock.Column[WarehouseSlot, string]
 	Hits optlock.IntegerColumn[WarehouseSlot, int32]
 }{

@@ -43,13 +43,13 @@ func (arg *InsertClientParams) fields() []any {
 
 // ClientColumns makes conditions and changes for clients.
 var ClientColumns = struct {
-	ID        optlock.FixedOrderedColumn[Client, int64]
+	ID        optlock.FixedNumberColumn[Client, int64]
 	Balance   optlock.DecimalColumn[Client, string]
-	Held      optlock.OrderedColumn[Client, string]
+	Held      optlock.NumberColumn[Client, string]
 	Standing  optlock.Column[Client, usualpg.ClientsStanding]
 	PaidAt    optlock.OrderedColumn[Client, sql.NullTime]
 	UpdatedAt optlock.OrderedColumn[Client, time.Time]
-	Version   optlock.FixedOrderedColumn[Client, int64]
+	Version   optlock.FixedNumberColumn[Client, int64]
 }{
 	ID:        "id",
 	Balance:   "balance",
