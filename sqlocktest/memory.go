@@ -34,7 +34,7 @@ type session struct {
 }
 
 func noServer(query string) error {
-	return fmt.Errorf("sqlocktest: the runner from NewRunner has no server to run %.60q", query)
+	return fmt.Errorf("sqlocktest: the runner from NewRunner has no server to run %.60q; repositories and queries need one, as RolledBack has", query)
 }
 
 func (s *session) Prepare(query string) (driver.Stmt, error) { return nil, noServer(query) }

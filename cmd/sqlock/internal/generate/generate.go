@@ -35,7 +35,7 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 	wanted := map[string][]byte{}
 	var errs []error
 	for _, unit := range p.Units {
-		errs = append(errs, p.deriveVariants(unit, wanted))
+		errs = append(errs, checkOrder(unit, tables), p.deriveVariants(unit, wanted))
 		for _, t := range tables {
 			if first := t.Sides[0]; first.Entry == unit.Entry {
 				unit.Models = append(unit.Models, first.Table)
@@ -48,6 +48,9 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 
 	built, err := command.Build(ctx, p.Project, p.Units)
 	if err != nil {
+		for _, unit := range p.Units {
+			err = errors.Join(err, misorder(unit, "that may be the cause"))
+		}
 		return nil, err
 	}
 	// sqlc has accepted the queries. If one cannot be vetted, that sqlc is the user's own, and knows more syntax.

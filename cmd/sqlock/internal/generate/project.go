@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,15 +61,36 @@ func (p *Project) loadEntry(entry *settings.Entry) (err error) {
 			return err
 		}
 	}
-	files := make([]*source.File, len(unit.Schema))
-	for i, path := range source.InMigrationOrder(unit.Schema) {
+	catalog, err := replay(entry.Engine, source.InMigrationOrder(unit.Schema))
+	p.Sources = append(p.Sources, plan.Source{Entry: entry, Catalog: catalog, Queried: queriedBy(unit)})
+	return err
+}
+
+func replay(engine syntax.Engine, paths []string) (_ *schema.Catalog, err error) {
+	files := make([]*source.File, len(paths))
+	for i, path := range paths {
 		if files[i], err = source.ReadMigration(path); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	catalog, err := schema.Replay(entry.Engine, files)
-	p.Sources = append(p.Sources, plan.Source{Entry: entry, Catalog: catalog})
-	return err
+	return schema.Replay(engine, files)
+}
+
+var word = regexp.MustCompile(`[\pL\d_]+`)
+
+// queriedBy returns a Source's Queried.
+func queriedBy(unit *sqlc.Unit) map[string]bool {
+	if unit.Entry.Go == nil || !unit.Entry.Go.OmitUnusedStructs {
+		return nil
+	}
+	words := map[string]bool{}
+	for _, path := range unit.Queries {
+		text, _ := source.ReadText(path) // One that cannot be read has been reported.
+		for _, found := range word.FindAllString(strings.ToLower(string(text)), -1) {
+			words[found] = true
+		}
+	}
+	return words
 }
 
 // list returns the files that paths stand for, less those that sqlock generates.

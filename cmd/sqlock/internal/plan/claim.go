@@ -90,7 +90,11 @@ func (s *Side) addClaimAssignment(c *Claim, item settings.Assignment) error {
 		return err
 	}
 	if !s.Writable(column) {
-		return problem.At(item.Column.Position, "a claim cannot set %s.%s: it is %s", s.FullName(), column.Name, s.roles[column]).Fix("remove it from set")
+		cause := problem.At(item.Column.Position, "a claim cannot set %s.%s: it is %s", s.FullName(), column.Name, s.roles[column])
+		if s.HasPartitions() && slices.Contains(s.Key, column) {
+			return cause.Fix("a claim cannot move a row to another partition; let it set another column, such as a lease's end, or partition by a column that stays")
+		}
+		return cause.Fix("remove it from set")
 	}
 	if slices.ContainsFunc(c.Set, func(a Assignment) bool { return a.Column == column }) {
 		return problem.At(item.Column.Position, "the claim sets %s twice", column.Name).Fix("remove one")

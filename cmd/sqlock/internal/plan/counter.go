@@ -19,8 +19,11 @@ func (s *Side) resolveCounters(counters []settings.Counter) error {
 			return err
 		}
 		if !isNumber(c) {
-			return problem.At(counter.Column.Position, "%s.%s is %s, and a counter must be an integer or a decimal", s.FullName(), c.Name, c.SQL).
-				Fix("give the column one of those types, or change it with Modify")
+			cause := problem.At(counter.Column.Position, "%s.%s is %s, and a counter must be an integer or a decimal", s.FullName(), c.Name, c.SQL)
+			if c.SQL == "money" { // Modify would get text such as $1,300.50.
+				return cause.Fix("add the migration ALTER TABLE %s ALTER %s TYPE numeric(19, 2), or add to it with a query of your own", s.Quoted(s.Engine()), s.Engine().Quote(c.Name))
+			}
+			return cause.Fix("give the column one of those types, or change it with Modify")
 		}
 		s.Counters[c] = counter
 	}

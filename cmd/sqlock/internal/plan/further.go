@@ -42,6 +42,9 @@ func (s *Side) resolveFurtherKey(options settings.Key) (*FurtherKey, error) {
 	case index == nil && s.UniqueWithin(columns) != nil:
 		return nil, problem.At(at, "%s is unique in %s only by a deferrable constraint, which `keys` cannot use", list(columns), s.FullName()).
 			Fix("make it the table's own key with `key:`, or look such rows up with a query of your own")
+	case index == nil && s.uniqueByExpression(columns) != nil:
+		return nil, problem.At(at, "%s is unique in %s only by the expression of the index %s, which `keys` cannot use", list(columns), s.FullName(), s.uniqueByExpression(columns).Name).
+			Fix("to ignore letter case, give the column the type citext or a collation that ignores it, and a plain unique index in place of that one")
 	case index == nil:
 		return nil, problem.At(at, "%s is not unique in %s on %s, so it could name several rows", list(columns), s.FullName(), s.Engine()).
 			Fix("add a unique index; a partial one must have just the rows that soft_delete has not marked")
@@ -59,6 +62,16 @@ func (s *Side) resolveFurtherKey(options settings.Key) (*FurtherKey, error) {
 		key.Index, key.Covering = index.Name, !index.Primary && !index.Prefix && !lacks
 	}
 	return key, nil
+}
+
+// uniqueByExpression returns a unique index that has an expression of these columns, or nil.
+func (s *Side) uniqueByExpression(columns []*schema.Column) *schema.Index {
+	for _, index := range s.Indexes {
+		if index.Unique && slices.Contains(index.Columns, nil) && index.IsAbout(func(c *schema.Column) bool { return slices.Contains(columns, c) }) {
+			return index
+		}
+	}
+	return nil
 }
 
 // uniqueAmongLiving returns an index within the columns that tells apart all rows that are not deleted, or nil.

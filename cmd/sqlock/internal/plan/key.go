@@ -62,8 +62,12 @@ func (s *Side) givenKey(options *settings.Table) (err error) {
 		return err
 	}
 	if !s.MayHaveOtherKeys() && s.UniqueWithin(s.Key) == nil {
+		ofPartitioned := ""
+		if s.HasPartitions() {
+			ofPartitioned = "; that has to be one of the whole table, with the column that it is partitioned by, which no write can then change"
+		}
 		return problem.At(options.Key[0].Position, "%s is not unique in %s on %s, so a write could change several rows", list(s.Key), s.FullName(), s.Engine()).
-			Fix("include all the columns of a primary key or a unique index")
+			Fix("include all the columns of a primary key or a unique index%s", ofPartitioned)
 	}
 	return nil
 }

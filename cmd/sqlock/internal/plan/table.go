@@ -17,6 +17,13 @@ import (
 type Source struct {
 	Entry   *settings.Entry
 	Catalog *schema.Catalog
+	// Queried has the words of the entry's queries, in lower case, if its package has only the models that they use.
+	Queried map[string]bool
+}
+
+// HasModel reports whether the entry's package may have a struct for a table.
+func (s Source) HasModel(t *schema.Table) bool {
+	return s.Queried == nil || s.Queried[strings.ToLower(t.Name)]
 }
 
 // Overlaps reports whether two sources have a table in common. If so they are taken
@@ -36,6 +43,8 @@ type Table struct {
 type Side struct {
 	Source
 	*schema.Table
+	// Schema is the one that statements name. It is the search path's only if the settings name that too.
+	Schema              string
 	Key, ReadOnly       []*schema.Column
 	Version, SoftDelete *schema.Column
 	OnWrite             []Assignment
@@ -105,11 +114,17 @@ func Resolve(options *settings.Table, sources []Source) (*Table, error) {
 	}
 	for _, source := range sources {
 		switch matches := source.Catalog.Match(name.Text); {
-		case len(matches) == 0 || has(source.Entry.Engine):
+		case len(matches) == 0:
+		case has(source.Entry.Engine) && (len(t.Sides) > 1 || len(matches) > 1 || t.Sides[0].HasModel(matches[0]) || !source.HasModel(matches[0])):
 		case len(matches) > 1:
 			return nil, problem.At(name.Position, "%q can mean %s", name.Text, problem.OneOf(fullNames(matches))).Fix("write the one that you mean, with its schema and letter case")
 		default:
-			t.Sides = append(t.Sides, &Side{Source: source, Table: matches[0]})
+			side := &Side{Source: source, Table: matches[0], Schema: matches[0].Schema}
+			if side.Home != "" && strings.EqualFold(name.Text, side.Home+"."+side.Name) {
+				side.Schema = side.Home
+			}
+			// It may take the place of an earlier package for the same engine, which lacks the model.
+			t.Sides = append(slices.DeleteFunc(t.Sides, func(s *Side) bool { return s.Engine() == side.Engine() }), side)
 		}
 	}
 	if i := slices.IndexFunc(options.Engines, func(e syntax.Engine) bool { return !has(e) }); i >= 0 {
@@ -159,6 +174,10 @@ func (s *Side) resolve(options *settings.Table) error {
 	if s.Storage != "" && !strings.EqualFold(s.Storage, "InnoDB") {
 		return problem.At(at, "%s uses the %s engine, and sqlock needs InnoDB's transactions and row locks", s.FullName(), s.Storage).
 			Fix("add the migration ALTER TABLE %s ENGINE = InnoDB", s.Quoted(s.Engine()))
+	}
+	if i := slices.IndexFunc(s.Columns, func(c *schema.Column) bool { return c.LostNotNull && !c.NotNull }); i >= 0 {
+		return problem.At(at, "%s.%s can be NULL since its constraint was dropped by name, but sqlc would still give it a type that cannot", s.FullName(), s.Columns[i].Name).
+			Fix("add the migration ALTER TABLE %s ALTER %s DROP NOT NULL, which changes nothing on the server", s.Quoted(s.Engine()), s.Engine().Quote(s.Columns[i].Name))
 	}
 	if err := s.checkNoTriggers(options); err != nil {
 		return err

@@ -18,7 +18,7 @@ func resolved(t *testing.T, ddl string, options settings.Table) error {
 		t.Fatal(err)
 	}
 	options.Name.Text = "t"
-	_, err = Resolve(&options, []Source{{&settings.Entry{Engine: syntax.PostgreSQL}, catalog}})
+	_, err = Resolve(&options, []Source{{Entry: &settings.Entry{Engine: syntax.PostgreSQL}, Catalog: catalog}})
 	return err
 }
 

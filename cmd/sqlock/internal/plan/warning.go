@@ -3,6 +3,7 @@ package plan
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
@@ -88,6 +89,10 @@ func (s *Side) warnOfIndex(c *Claim) error {
 			parts[len(parts)-1] += " DESC"
 		}
 	}
-	index := s.Engine().Quote(s.Name + "_" + c.Settings.Name.Text)
-	return cause.Fix("CREATE INDEX %s ON %s (%s)", index, s.Quoted(s.Engine()), strings.Join(parts, ", "))
+	stem := s.Name + "_" + c.Settings.Name.Text
+	name := stem
+	for n := 2; slices.ContainsFunc(s.Indexes, func(index *schema.Index) bool { return strings.EqualFold(index.Name, name) }); n++ {
+		name = stem + "_" + strconv.Itoa(n)
+	}
+	return cause.Fix("CREATE INDEX %s ON %s (%s)", s.Engine().Quote(name), s.Quoted(s.Engine()), strings.Join(parts, ", "))
 }

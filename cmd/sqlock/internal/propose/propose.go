@@ -78,8 +78,14 @@ func For(project *settings.Project, sources []plan.Source, request Request) (*Pr
 			errs = append(errs, p.withPlaceForKey(refusal, name))
 		}
 	}
+	if len(request.Tables) == 0 && len(p.Migrations) > maxUnasked {
+		p.Migrations = nil
+	}
 	return p, errors.Join(errs...)
 }
+
+// maxUnasked is how many migrations are printed if no table is named.
+const maxUnasked = 6
 
 // withPlaceForKey shows where a setting goes, since the table has no settings yet.
 func (p *Proposal) withPlaceForKey(refusal *problem.Problem, table string) error {

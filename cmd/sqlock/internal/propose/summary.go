@@ -47,7 +47,11 @@ func (p *Proposal) Summary(file string, upgraded bool) (lines []string) {
 	}
 	if len(without) > 0 {
 		say("These tables have no version column, so they get no Update or Delete method: %s.", problem.OneOf(without))
-		say("A version is optional. To give a table one, add the migration that was printed for it to your schema, and run `sqlock init --version COLUMN TABLE`.")
+		migration := "the migration that was printed for it"
+		if len(p.Migrations) == 0 {
+			migration = "`ALTER TABLE ... ADD COLUMN version bigint NOT NULL DEFAULT 1`"
+		}
+		say("A version is optional. To give a table one, add %s to your schema, and run `sqlock init --version COLUMN TABLE`.", migration)
 	}
 	if decisions := p.decisions(); len(decisions) > 0 {
 		say("\nTo decide:")

@@ -60,7 +60,7 @@ func Replay(engine syntax.Engine, files []*source.File) (*Catalog, error) {
 	for _, t := range c.Tables() {
 		c.doubtHeirs(t)
 		doubtPartitions(t)
-		for _, name := range []string{t.Name, cmp.Or(t.Schema, "public") + "." + t.Name} {
+		for _, name := range slices.Compact([]string{t.Name, cmp.Or(t.Schema, "public") + "." + t.Name, cmp.Or(t.Schema, t.Home, "public") + "." + t.Name}) {
 			c.folded[strings.ToLower(name)] = append(c.folded[strings.ToLower(name)], t)
 		}
 	}
@@ -84,7 +84,7 @@ func (c *Catalog) Table(schema, name string) *Table {
 	if t := c.tables[c.nameOf(schema, name)]; t != nil || schema == "" {
 		return t
 	}
-	if t := c.tables[c.nameOf("", name)]; t != nil && t.home == c.nameOf(schema, "").schema {
+	if t := c.tables[c.nameOf("", name)]; t != nil && t.Home == c.nameOf(schema, "").schema {
 		return t
 	}
 	return nil
@@ -124,7 +124,7 @@ func defaultAsEmpty(schema string) string {
 // the catalog knows it by that name whatever the search path.
 func (c *Catalog) create(t *Table) {
 	if t.Schema == "" && len(c.path) > 0 {
-		t.home = c.nameOf(c.path[0], "").schema
+		t.Home = c.nameOf(c.path[0], "").schema
 	}
 	c.add(t)
 }
@@ -134,7 +134,7 @@ func (c *Catalog) add(t *Table) { c.tables[c.nameOf(t.Schema, t.Name)] = t }
 // inSchema returns the tables that the server has in a schema.
 func (c *Catalog) inSchema(schema string) []*Table {
 	schema = c.nameOf(schema, "").schema
-	return slices.DeleteFunc(c.Tables(), func(t *Table) bool { return cmp.Or(c.nameOf(t.Schema, "").schema, t.home) != schema })
+	return slices.DeleteFunc(c.Tables(), func(t *Table) bool { return cmp.Or(c.nameOf(t.Schema, "").schema, t.Home) != schema })
 }
 
 func (c *Catalog) has(t *Table) bool { return c.tables[c.nameOf(t.Schema, t.Name)] == t }

@@ -176,7 +176,7 @@ func (p postgres) changeSchema(s *pg.AlterObjectSchemaStmt) {
 }
 
 func (p postgres) moveToSchema(t *Table, schema string) {
-	t.home = ""
+	t.Home = ""
 	p.move(t, defaultAsEmpty(schema), t.Name)
 	for _, index := range t.Indexes {
 		p.nameIndex(t, index, index.Name)

@@ -49,6 +49,9 @@ func (p postgres) alter(t *Table, command *pg.AlterTableCmd, recurse bool) {
 		if index := t.constraint(command.GetName()); index != nil {
 			dropPostgresIndex(t, index)
 		} else {
+			if !t.hasCheck(command.GetName()) && !command.GetMissingOk() { // On an older server, IF EXISTS finds none.
+				dropNotNull(t, command.GetName())
+			}
 			dropCheck(t, command.GetName())
 		}
 	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_DisableRowSecurity:

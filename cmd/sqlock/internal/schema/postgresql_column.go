@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"math/big"
 	"slices"
 	"strconv"
@@ -109,7 +110,7 @@ func (p postgres) defineColumn(t *Table, definition *pg.ColumnDef) *Column {
 func constrainColumn(c *Column, constraint *pg.Constraint) {
 	switch constraint.GetContype() {
 	case pg.ConstrType_CONSTR_NOTNULL:
-		c.NotNull = true
+		c.NotNull, c.notNullName = true, constraint.GetConname()
 	case pg.ConstrType_CONSTR_DEFAULT:
 		setPostgresDefault(c, constraint.GetRawExpr())
 	case pg.ConstrType_CONSTR_IDENTITY:
@@ -146,7 +147,7 @@ func (p postgres) alterColumn(t *Table, c *Column, command *pg.AlterTableCmd) {
 	case pg.AlterTableType_AT_SetNotNull:
 		c.NotNull = true
 	case pg.AlterTableType_AT_DropNotNull:
-		c.NotNull = false
+		c.NotNull, c.LostNotNull = false, false
 	case pg.AlterTableType_AT_AlterColumnType:
 		c.Type = p.newColumn(c.Name, definition.GetColumnDef().GetTypeName()).Type
 	case pg.AlterTableType_AT_AddIdentity:
@@ -226,3 +227,12 @@ func (p postgres) dropType(name objectName) {
 }
 
 func (c *Column) forgetDefault() { *c = Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull} }
+
+// dropNotNull is DROP CONSTRAINT for a NOT NULL, which has a name from PostgreSQL 18.
+func dropNotNull(t *Table, name string) {
+	for _, c := range t.Columns {
+		if c.NotNull && name == cmp.Or(c.notNullName, t.Name+"_"+c.Name+"_not_null") {
+			c.NotNull, c.LostNotNull = false, true
+		}
+	}
+}

@@ -29,8 +29,8 @@ type Table struct {
 	mayDefer bool
 	// refuted is set if a statement names an index that this replay lacks, so the DDL is for the other of MySQL and MariaDB.
 	refuted bool
-	// home is the schema that the search path put it in.
-	home     string
+	// Home is the schema that the search path put it in, if its name has none.
+	Home     string
 	children []*Table
 	checks   []check
 	// calling has the CHECKs that call a function which is not known to be harmless.
@@ -63,6 +63,10 @@ type Column struct {
 	OnUpdate  bool
 	// Indirect is set if a DO block added the column, or an ALTER TABLE of the parent. sqlc follows neither.
 	Indirect bool
+	// LostNotNull is set if it can be NULL because a constraint was dropped by its name, which sqlc does not follow.
+	LostNotNull bool
+	// notNullName is the name that the DDL gave that constraint.
+	notNullName string
 	// Assumed is set if only a DO block added it, so that it may not exist.
 	Assumed bool
 
@@ -212,4 +216,9 @@ func (t *Table) namesakes(columns []*Column) []*Column {
 		}
 	}
 	return own
+}
+
+// HasPartitions reports whether the table's rows are in others.
+func (t *Table) HasPartitions() bool {
+	return slices.ContainsFunc(t.children, func(child *Table) bool { return child.Partition })
 }

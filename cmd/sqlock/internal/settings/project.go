@@ -49,13 +49,14 @@ type Entry struct {
 
 // GoOptions are those of sqlc's gen.go settings that sqlock needs to know.
 type GoOptions struct {
-	Out            string            `yaml:"out"`
-	Package        string            `yaml:"package"`
-	SQLPackage     string            `yaml:"sql_package"`
-	BuildTags      string            `yaml:"build_tags"`
-	Rename         map[string]string `yaml:"rename"`
-	Initialisms    *[]string         `yaml:"initialisms"`
-	ParameterLimit *int              `yaml:"query_parameter_limit"`
+	OmitUnusedStructs bool              `yaml:"omit_unused_structs"`
+	Out               string            `yaml:"out"`
+	Package           string            `yaml:"package"`
+	SQLPackage        string            `yaml:"sql_package"`
+	BuildTags         string            `yaml:"build_tags"`
+	Rename            map[string]string `yaml:"rename"`
+	Initialisms       *[]string         `yaml:"initialisms"`
+	ParameterLimit    *int              `yaml:"query_parameter_limit"`
 }
 
 // ParameterLimit is how many parameters a method takes before they go in a struct.

@@ -92,7 +92,12 @@ func (b *build) explainConfig(failed *failure) error {
 	var errs []error
 	for _, parts := range configComplaint.FindAllStringSubmatch(failed.output, -1) {
 		line, _ := strconv.Atoi(parts[1])
-		errs = append(errs, problem.At(problem.Position{File: b.project.File, Line: line}, "sqlc: %s", parts[2]).Fix(remedy))
+		cause := problem.At(problem.Position{File: b.project.File, Line: line}, "sqlc: %s", parts[2])
+		if strings.Contains(parts[2], "field output_models_") {
+			errs = append(errs, cause.Fix("that setting is from sqlc 1.32, and sqlock needs the models in the queries' own package; remove it"))
+		} else {
+			errs = append(errs, cause.Fix(remedy))
+		}
 	}
 	// When sqlc's own Go does not parse, it prints all of it before the error.
 	output := failed.output[max(0, strings.LastIndex(failed.output, "# package")):]
