@@ -18,7 +18,7 @@ var (
 	ErrConflict = errors.New("sqlock: conflict with another transaction")
 
 	// ErrLocked means that NOWAIT was refused or a lock wait timed out.
-	// The runner retries it only with retry.On.
+	// The runner retries it only with retry.On. From a repository, the details are in a [*LockedError].
 	ErrLocked = errors.New("sqlock: locked by another transaction")
 
 	// ErrExists means that a unique key is taken. The runner retries it only
@@ -91,12 +91,30 @@ func (e *StaleError) Error() string {
 // Unwrap returns [ErrStale].
 func (e *StaleError) Unwrap() error { return ErrStale }
 
+// LockedError is [ErrLocked] with what a repository's call was to write or lock. The lock that it
+// waited for may be one that the write needed besides, such as that of a row it refers to.
+type LockedError struct {
+	Table string
+	// Key is the key as the repository takes it. It is nil unless the call named one row. The message leaves it out.
+	Key any
+}
+
+func (e *LockedError) Error() string {
+	return fmt.Sprintf("sqlock: %s: locked by another transaction", e.Table)
+}
+
+// Unwrap returns [ErrLocked].
+func (e *LockedError) Unwrap() error { return ErrLocked }
+
 // ConditionError is [ErrCondition] with the column that refused the write.
 type ConditionError struct {
 	Table string
 	// Key is the key as the repository takes it. The message leaves it out.
 	Key    any
 	Column string
+	// Current is what the column held when the write was refused, with the type of the model's
+	// field. It is nil for a row that was to be inserted. The message leaves it out.
+	Current any
 }
 
 func (e *ConditionError) Error() string {

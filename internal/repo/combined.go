@@ -6,11 +6,13 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
+	"github.com/sqlock/sqlock/internal/waiting"
 )
 
 // Named is the rows of one table that a CombinedTx may use.
@@ -28,11 +30,18 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 		return cmp.Or(home.unusable, err)
 	}
 	return home.do(ctx, func(u *use) error {
-		u.running = true // Each table converts its own keys.
+		u.running = true             // Each table converts its own keys.
+		u.foreign = sqlock.ErrLocked // It may have rows of several tables, so no error is one table's.
 		var rows []batch.Named
 		facts := u.facts()
 		facts.Singly = ""
-		for _, n := range named {
+		listed := make([]waiting.Call, len(named))
+		defer func() {
+			for i := range listed {
+				listed[i].Leave()
+			}
+		}()
+		for i, n := range named {
 			if reflect.ValueOf(n.Keys).Len() == 0 {
 				continue
 			}
@@ -41,6 +50,7 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 				if err != nil {
 					return err
 				}
+				listed[i].Join(other.waiters, other.partition, keys)
 				rows = append(rows, batch.Named{Table: other.queues, Keys: keys})
 				facts.Singly = cmp.Or(facts.Singly, other.rows.Catalog.Singly(other.partition))
 				return nil

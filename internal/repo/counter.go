@@ -26,6 +26,7 @@ func (t Table) Add(ctx context.Context, pointer any, sum table.Sum) error {
 
 func (u *use) add(ctx context.Context, w *table.OneWrite) error {
 	r, key := u.route(ctx, route.Call{Operation: route.Add}), w.Key
+	u.wants(key)
 	if r.Queue == route.Turns {
 		crowd := u.queues.Crowd()
 		crowd.Join()

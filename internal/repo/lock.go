@@ -23,6 +23,7 @@ func (t Table) Lock(ctx context.Context, pointer any, lock engine.Lock, model an
 		if _, err := u.rows.Server.Syntax.LockClause(lock); err != nil {
 			return err
 		}
+		u.wants(key)
 		return u.read(ctx, "Lock", model, func(ctx context.Context, scope *txn.Scope) error { return u.rows.Lock(ctx, scope, key, lock, model) })
 	})
 }
@@ -37,6 +38,7 @@ func (t Table) LockMany(ctx context.Context, slice any, lock engine.Lock, models
 		if _, err := u.rows.Server.Syntax.LockClause(lock); err != nil {
 			return err
 		}
+		u.wantsAll(keys)
 		return value.ResetOn(models, u.call("LockMany", func(ctx context.Context, scope *txn.Scope) error {
 			locked, err := u.rows.LockMany(ctx, scope, u.further, table.ValuesOf(keys), lock)
 			table.CopyAll(models, locked)
@@ -54,6 +56,7 @@ func (t Table) Verify(ctx context.Context, model any) error {
 		if err != nil {
 			return err
 		}
+		u.wants(key)
 		witnesses := u.rows.Columns
 		if u.rows.TrustsVersion {
 			witnesses = []*table.Column{u.rows.Version}

@@ -24,7 +24,12 @@ func (t Table) Modify(ctx context.Context, pointer any, callback func(model any)
 		if err != nil {
 			return err
 		}
-		edit := func(row record.Row) ([]table.Change, error) { return u.rows.Edit(row, callback) }
+		u.wants(key)
+		edit := func(row record.Row) ([]table.Change, error) {
+			changes, err := u.rows.Edit(row, callback)
+			u.foreign = err
+			return changes, err
+		}
 		m := &modification{use: u, job: table.OneWrite{Key: key, Edit: edit, Keep: u.rows.Into(stored)}, locks: !u.rows.TrustsVersion}
 		r := u.route(ctx, route.Call{Operation: route.Modify})
 		crowd := u.queues.Crowd()

@@ -57,6 +57,7 @@ func (s *shortcut) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Func, 
 
 // send runs a write of one row when its turn has come.
 func (u *use) send(ctx context.Context, r route.Route, key table.Key, c *method.Call) error {
+	u.wants(key)
 	turn, served, err := u.queues.Await(ctx, r, key, u.options, nil)
 	if served {
 		return err

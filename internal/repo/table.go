@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock/internal/store/stores"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/waiting"
 )
 
 // A plan is a table bound to one runner.
@@ -21,6 +22,7 @@ type plan struct {
 	unusable  error
 	described *batch.Table
 	combine   bool
+	waiters   *waiting.List
 }
 
 // A Table has the methods of one generated repository.
@@ -41,7 +43,7 @@ func Open(on *runner.Runner, key any, describe func() (*table.Description, table
 		if err != nil {
 			return &plan{runner: on, unusable: err}
 		}
-		return &plan{runner: on, described: batch.NewTable(on, rows, d.CombineTable), combine: d.Combine}
+		return &plan{runner: on, described: batch.NewTable(on, rows, d.CombineTable), combine: d.Combine, waiters: waiting.BoardOf(on.Pool()).NewList(rows.Name)}
 	}).(*plan)}
 }
 

@@ -62,6 +62,7 @@ func (t Table) PatchMany(ctx context.Context, slice, clauses, models any) error 
 		if err != nil || len(keys) == 0 {
 			return err
 		}
+		u.wantsAll(keys)
 		c := u.call("PatchMany", func(ctx context.Context, scope *txn.Scope) error {
 			patched, err := u.rows.UpdateMany(ctx, scope, w, keys)
 			table.CopyAll(models, patched)

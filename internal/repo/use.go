@@ -15,6 +15,7 @@ import (
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/waiting"
 )
 
 // A use is one call of a method, on the column types that the server is thought to have.
@@ -31,6 +32,11 @@ type use struct {
 	asked, running bool
 	// own is the call that was made last.
 	own method.Call
+	// listed shows the call to HotRows. only has its key, if it names one row.
+	listed waiting.Call
+	only   [1]table.Key
+	// foreign matches errors that are not about this table, such as a callback's.
+	foreign error
 }
 
 // maxRevisions is how often one call begins again because a migration has changed its table.
@@ -49,6 +55,11 @@ func (t Table) do(ctx context.Context, run func(*use) error) (err error) {
 		return t.unusable
 	}
 	u := &use{Table: t, partition: t.partition(ctx)}
+	defer func() {
+		if u.listed.Leave(); err != nil {
+			err = u.namingRow(err)
+		}
+	}()
 	for range maxRevisions {
 		u.begin()
 		switch err = run(u); {

@@ -27,6 +27,7 @@ func (t *Table) Apply(rules *Rules, now []driver.Value, row record.Row, w Write)
 	}
 	for _, ch := range w.Changes {
 		if !t.applyChange(rules, now, w.Key, &f, ch) {
+			f.Refusal = t.withCurrent(f.Refusal, row)
 			return f
 		}
 	}
@@ -38,7 +39,7 @@ func (t *Table) Apply(rules *Rules, now []driver.Value, row record.Row, w Write)
 		case !known:
 			return Forecast{Unknown: "the bound of " + r.counter.Label}
 		case !holds:
-			return Forecast{Refusal: t.failed(r.counter.Label, w.Key)}
+			return Forecast{Refusal: t.withCurrent(t.failed(r.counter.Label, w.Key), row)}
 		}
 	}
 	if t.Version != nil && !t.applyChange(rules, now, w.Key, &f, t.nextVersion()) {

@@ -2,8 +2,10 @@ package table
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/big"
+	"reflect"
 	"slices"
 
 	"github.com/sqlock/sqlock"
@@ -90,9 +92,24 @@ func (t *Table) Refuse(r Refusal, key Key, row record.Row) error {
 	case TooFine:
 		return fmt.Errorf("sqlock: %s: the delta has more decimals than %s keeps since a migration; round it first", t.Name, r.Label)
 	case BadValue:
-		return t.checkValue(t.Column(r.Label), r.Value, key)
+		return t.withCurrent(t.checkValue(t.Column(r.Label), r.Value, key), row)
 	}
-	return t.failed(r.Label, key)
+	return t.withCurrent(t.failed(r.Label, key), row)
+}
+
+// withCurrent gives a ConditionError the value that its column has in row, if the model's field can take it.
+func (t *Table) withCurrent(err error, row record.Row) error {
+	refusal, ok := errors.AsType[*sqlock.ConditionError](err)
+	if !ok || row.Cells == nil {
+		return err
+	}
+	if c := t.Column(refusal.Column); c != nil {
+		field := t.Model.Fields(t.Model.New())[c.Index]
+		if row.ScanCell(c.Index, c.Target(field)) == nil {
+			refusal.Current = reflect.ValueOf(field).Elem().Interface()
+		}
+	}
+	return err
 }
 
 // StaleError takes two values or cells of the version.

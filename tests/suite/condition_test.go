@@ -57,7 +57,7 @@ func TestARefusalNamesItsColumnAndTheVersionComesFirst(t *testing.T) {
 		e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
 			var refused *sqlock.ConditionError
 			require.ErrorAs(e, errorOf(tx.Accounts.Patch(ctx, 1, A.Owner.Is(""), A.Balance.AtLeast(1))), &refused)
-			require.Equal(e, sqlock.ConditionError{Table: "accounts", Key: int64(1), Column: "balance"}, *refused)
+			require.Equal(e, sqlock.ConditionError{Table: "accounts", Key: int64(1), Column: "balance", Current: int64(0)}, *refused)
 			require.ErrorIs(e, errorOf(tx.Accounts.Patch(ctx, 1, A.Owner.Is("x"), A.Version.Is(9))), sqlock.ErrStale)
 			require.ErrorIs(e, errorOf(tx.Accounts.Patch(ctx, 2, A.Owner.Is("x"))), sqlock.ErrNotFound)
 			require.ErrorContains(e, errorOf(tx.Accounts.Patch(ctx, 1, A.Balance.To(1), A.Balance.Add(1))), "two changes to balance")

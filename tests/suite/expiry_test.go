@@ -113,7 +113,7 @@ func TestPatchManyIsAllOrNothingAndPatchesEachRowOnce(t *testing.T) {
 		require.Empty(e, must(c.Members.PatchMany(e.Ctx, nil, member.Name.To("x")))(e))
 
 		e.Must(c.Tx(e.Ctx, func(ctx context.Context, tx *club.Tx) error {
-			require.Equal(e, &sqlock.ConditionError{Table: "members", Key: int64(2), Column: "balance"}, errorOf(tx.Members.PatchMany(ctx, []int64{1, 2, 3}, member.Balance.Add("-1"))))
+			require.Equal(e, &sqlock.ConditionError{Table: "members", Key: int64(2), Column: "balance", Current: "0.0000"}, errorOf(tx.Members.PatchMany(ctx, []int64{1, 2, 3}, member.Balance.Add("-1"))))
 			require.ErrorIs(e, errorOf(tx.Members.PatchMany(ctx, []int64{1, 4}, member.Name.To("x"))), sqlock.ErrNotFound)
 			require.ErrorIs(e, errorOf(tx.Members.PatchMany(ctx, []int64{1, 2}, member.Version.Is(2))), sqlock.ErrStale)
 			return nil
@@ -146,5 +146,20 @@ func TestPatchManyAndLockManyNeverDeadlock(t *testing.T) {
 			}, retry.MaxAttempts(1))
 		})...))
 		require.EqualValues(e, 4*(2+18), e.Int("SELECT SUM(allowance) FROM members"))
+	})
+}
+
+func TestAClaimAddsADurationToTheServersClock(t *testing.T) {
+	inClub(t, harness.All, func(c *clubEnv, e *env) {
+		c.addSeats(1)
+		claim := func(grace, hold time.Duration) []club.Seat {
+			return must(c.Seats.ClaimLapsed(e.Ctx, 5, club.ClaimLapsedSeatParams{Grace: grace, Hold: hold}))(e)
+		}
+		require.Len(e, claim(0, -time.Hour), 1)
+		require.Empty(e, claim(61*time.Minute, 0))
+		const years = 3 * 365 * 24 * time.Hour
+		require.Len(e, claim(59*time.Minute, years), 1)
+		require.Empty(e, claim(2*time.Hour-years, 0)) // The server's zone may change its clocks in between.
+		require.Len(e, claim(-2*time.Hour-years, 0), 1)
 	})
 }

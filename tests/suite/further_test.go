@@ -32,7 +32,7 @@ func TestEveryMethodTakesAFurtherKey(t *testing.T) {
 		require.ErrorIs(e, errorOf(byEmail.Get(e.Ctx, emailOf(1))), sqlock.ErrNotFound)
 		require.ErrorIs(e, errorOf(byEmail.Patch(e.Ctx, emailOf(1))), sqlock.ErrNotFound)
 		require.Equal(e, &sqlock.StaleError{Table: "members", Key: "new", Expected: 2, Current: 3}, errorOf(byEmail.Patch(e.Ctx, "new", member.Version.Is(2))))
-		require.Equal(e, &sqlock.ConditionError{Table: "members", Key: badge, Column: "name"}, c.Members.ByBadge.DeleteByKey(e.Ctx, badge, member.Name.Is("x")))
+		require.Equal(e, &sqlock.ConditionError{Table: "members", Key: badge, Column: "name", Current: "put"}, c.Members.ByBadge.DeleteByKey(e.Ctx, badge, member.Name.Is("x")))
 		require.Equal(e, "put!", must(c.Members.ByBadge.Modify(e.Ctx, badge, func(m *club.Member) error { m.Name += "!"; return nil }))(e).Name)
 
 		e.Must(c.Tx(e.Ctx, func(ctx context.Context, tx *club.Tx) error {
