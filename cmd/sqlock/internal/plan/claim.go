@@ -56,17 +56,22 @@ func (s *Side) resolveClaim(options settings.Claim) (_ *Claim, err error) {
 	}
 	if engine == syntax.MySQL {
 		c.Entangled, c.Index = s.entangled(slices.Concat(s.OnWrite, c.Set), true), s.fittingIndex(c)
-	}
-	expressions := append([]syntax.Expression{c.Where}, c.OrderBy...)
-	for _, set := range c.Set {
-		expressions = append(expressions, set.To)
-	}
-	for _, x := range expressions {
-		if err := c.typeParams(engine, x); err != nil {
-			return nil, err
+		c.castDecimals(c.Where)
+		for _, set := range c.Set {
+			c.castDecimals(set.To)
 		}
 	}
 	return c, nil
+}
+
+// castDecimals edits an expression's text. A decimal is sent as a string, which MySQL would compute with as a float.
+func (c *Claim) castDecimals(x syntax.Expression) {
+	for i, name := range x.Params {
+		if kind := strings.ToLower(c.Settings.Params[c.ParamIndex(name)].Type.Text); kind == "decimal" || kind == "numeric" {
+			x.Text[i] += "CAST("
+			x.Text[i+1] = " AS DECIMAL(65, 30))" + x.Text[i+1]
+		}
+	}
 }
 
 // quoteIfColumn lets order_by name a column as the other settings do.
