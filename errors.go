@@ -95,7 +95,7 @@ func (e *StaleError) Unwrap() error { return ErrStale }
 // waited for may be one that the write needed besides, such as that of a row it refers to.
 type LockedError struct {
 	Table string
-	// Key is the key as the repository takes it. It is nil unless the call named one row. The message leaves it out.
+	// Key is the key as the repository takes it. It is nil unless the call took one key. The message leaves it out.
 	Key any
 }
 

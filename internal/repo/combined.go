@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/runner"
@@ -30,8 +29,8 @@ func RunCombined(ctx context.Context, named []Named, given []*runner.Option, cal
 		return cmp.Or(home.unusable, err)
 	}
 	return home.do(ctx, func(u *use) error {
-		u.running = true             // Each table converts its own keys.
-		u.foreign = sqlock.ErrLocked // It may have rows of several tables, so no error is one table's.
+		u.running = true // Each table converts its own keys.
+		u.foreign = true // It may have rows of several tables, so no error is one table's.
 		var rows []batch.Named
 		facts := u.facts()
 		facts.Singly = ""

@@ -27,6 +27,9 @@ func (t Table) insert(ctx context.Context, n int, fields func(i int) []any, deli
 		if err != nil || n == 0 {
 			return err
 		}
+		if n == 1 {
+			u.wants(rows[0].Key)
+		}
 		var stored []any
 		err = u.call("Insert", func(ctx context.Context, scope *txn.Scope) (err error) {
 			stored, err = u.rows.Insert(ctx, scope, rows)

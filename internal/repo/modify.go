@@ -27,7 +27,7 @@ func (t Table) Modify(ctx context.Context, pointer any, callback func(model any)
 		u.wants(key)
 		edit := func(row record.Row) ([]table.Change, error) {
 			changes, err := u.rows.Edit(row, callback)
-			u.foreign = err
+			u.foreign = err != nil
 			return changes, err
 		}
 		m := &modification{use: u, job: table.OneWrite{Key: key, Edit: edit, Keep: u.rows.Into(stored)}, locks: !u.rows.TrustsVersion}
@@ -65,6 +65,7 @@ type modification struct {
 
 // run is one attempt.
 func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
+	m.foreign = false
 	mayBeOld := scope.MayHaveSnapshot()
 	w, row, err := m.read(ctx, scope)
 	if mayBeOld && w.Held == nil && errors.Is(err, sqlock.ErrNotFound) {

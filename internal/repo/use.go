@@ -35,8 +35,8 @@ type use struct {
 	// listed shows the call to HotRows. only has its key, if it names one row.
 	listed waiting.Call
 	only   [1]table.Key
-	// foreign matches errors that are not about this table, such as a callback's.
-	foreign error
+	// foreign is set if the call's error is not about this table, as when it is a callback's.
+	foreign bool
 }
 
 // maxRevisions is how often one call begins again because a migration has changed its table.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
 )
 
 // wants notes the row that the call is about to write or lock.
@@ -28,7 +29,7 @@ func (u *use) wantsAll(keys []table.Key) {
 
 // namingRow adds the table and the key to an ErrLocked.
 func (u *use) namingRow(err error) error {
-	if !errors.Is(err, sqlock.ErrLocked) || errors.Is(err, u.foreign) {
+	if u.foreign || !errors.Is(err, sqlock.ErrLocked) || errors.Is(err, txn.ErrNotRun) {
 		return err
 	}
 	return &lockedError{err, sqlock.LockedError{Table: u.rows.Name, Key: u.only[0].Typed()}}

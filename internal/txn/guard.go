@@ -13,6 +13,8 @@ var (
 	errOverlap = errors.New("sqlock: overlapping use of one transaction: it serves one call at a time, " +
 		"so do not share it between goroutines, close rows and batches before the next statement, and use an inner Do's own context inside it")
 	errSavepointOpen = errors.New("sqlock: a savepoint from Begin was left open; commit it or roll it back before the callback returns")
+	// ErrNotRun comes with the error of the earlier statement that is to blame.
+	ErrNotRun = errors.New("sqlock: not run, because the transaction has failed")
 )
 
 // A guard has all of an attempt's state that decides what may run and what may commit. It sends no
@@ -94,7 +96,7 @@ func (g *guard) check(s *Scope) error {
 		return errOverlap
 	}
 	if cause := g.failureOf(s); cause != nil {
-		return fmt.Errorf("sqlock: not run, because the transaction has failed: %w", cause)
+		return fmt.Errorf("%w: %w", ErrNotRun, cause)
 	}
 	return nil
 }

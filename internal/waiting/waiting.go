@@ -53,25 +53,45 @@ func (b *Board) NewList(table string) *List {
 type Call struct {
 	list           *List
 	previous, next *Call
-	partition      string
-	keys           []table.Key
+
+	// mu guards the rest, so that counting a call's keys holds up no other call.
+	mu        sync.Mutex
+	partition string
+	keys      []table.Key
 }
 
 // Join lists a call on these rows until it leaves. The keys must not change before then.
 func (c *Call) Join(l *List, partition string, keys []table.Key) {
+	c.setRows(partition, keys)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	*c = Call{list: l, previous: l.ends.previous, next: &l.ends, partition: partition, keys: keys}
+	c.list, c.previous, c.next = l, l.ends.previous, &l.ends
 	c.previous.next, c.next.previous = c, c
 }
 
 // Leave takes the call off its list, if it is in one.
 func (c *Call) Leave() {
 	if l := c.list; l != nil {
+		c.setRows("", nil)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		c.previous.next, c.next.previous, c.list = c.next, c.previous, nil
 	}
+}
+
+func (c *Call) setRows(partition string, keys []table.Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.partition, c.keys = partition, keys
+}
+
+func (l *List) calls() (calls []*Call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := l.ends.next; c != &l.ends; c = c.next {
+		calls = append(calls, c)
+	}
+	return calls
 }
 
 // Hottest returns up to n rows, those with the most calls first.
@@ -81,7 +101,9 @@ func (b *Board) Hottest(n int) []Row {
 	b.mu.Unlock()
 	counts := tally{places: map[rowID]*count{}}
 	for _, l := range lists {
-		counts.add(l)
+		for _, c := range l.calls() {
+			counts.add(l.table, c)
+		}
 	}
 	slices.SortStableFunc(counts.rows, func(a, b *count) int { return cmp.Compare(b.Waiting, a.Waiting) })
 	rows := make([]Row, max(0, min(n, len(counts.rows))))
@@ -104,20 +126,18 @@ type tally struct {
 	rows   []*count
 }
 
-func (t *tally) add(l *List) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for c := l.ends.next; c != &l.ends; c = c.next {
-		for _, key := range c.keys {
-			id := rowID{l.table, c.partition, key.Identity()}
-			row := t.places[id]
-			if row == nil {
-				row = &count{Row: Row{Table: l.table, Key: unshared(key.Typed())}}
-				t.places[id], t.rows = row, append(t.rows, row)
-			}
-			if row.last != c {
-				row.Waiting, row.last = row.Waiting+1, c
-			}
+func (t *tally) add(table string, c *Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.keys {
+		id := rowID{table, c.partition, key.Identity()}
+		row := t.places[id]
+		if row == nil {
+			row = &count{Row: Row{Table: table, Key: unshared(key.Typed())}}
+			t.places[id], t.rows = row, append(t.rows, row)
+		}
+		if row.last != c {
+			row.Waiting, row.last = row.Waiting+1, c
 		}
 	}
 }

@@ -53,6 +53,12 @@ func TestHotRowsCountsCallsInQueuesBatchesAndTransactions(t *testing.T) {
 	})
 }
 
+// An errorList cannot be compared.
+type errorList []error
+
+func (l errorList) Error() string   { return errors.Join(l...).Error() }
+func (l errorList) Unwrap() []error { return l }
+
 func TestErrLockedNamesTheRowOfTheCall(t *testing.T) {
 	inClub(t, harness.All, func(c *clubEnv, e *env) {
 		c.join(2)
@@ -78,11 +84,20 @@ func TestErrLockedNamesTheRowOfTheCall(t *testing.T) {
 			return errorOf(tx.Members.LockMany(ctx, []int64{1, 2}, pessimistic.NoWait))
 		}))
 		require.Equal(e, first, details(func(ctx context.Context, tx *club.Tx) error {
-			return errorOf(tx.Seats.Modify(ctx, 1, func(*club.Seat) error { return c.Tx(retry.Detach(e.Ctx), lockFirst) }))
+			return errorOf(tx.Seats.Modify(ctx, 1, func(*club.Seat) error { return errorList{c.Tx(retry.Detach(e.Ctx), lockFirst)} }))
 		}), "a callback's error is not about the row that it edits")
+		err := c.Tx(e.Ctx, func(ctx context.Context, tx *club.Tx) error {
+			require.ErrorIs(e, lockFirst(ctx, tx), sqlock.ErrLocked)
+			return errorOf(tx.Seats.Patch(ctx, 1, seat.State.To("sold")))
+		})
+		require.NotErrorAs(e, err, new(*sqlock.LockedError), "a call that was not run waited for nothing")
 
 		var timedOut *sqlock.LockedError
 		require.ErrorAs(e, errorOf(c.Members.With(retry.LockTimeout(time.Millisecond)).AddBalance(e.Ctx, 1, "1")), &timedOut)
+		require.Equal(e, first, *timedOut)
+		again := newMember(3)
+		again.ID = new(int64(1))
+		require.ErrorAs(e, errorOf(c.Members.With(retry.LockTimeout(time.Millisecond)).Insert(e.Ctx, again)), &timedOut)
 		require.Equal(e, first, *timedOut)
 		e.Must(rival.Rollback())
 	})
