@@ -119,10 +119,11 @@ check-races: bin/sqlock
 	if [ "$$places" != "examples/flashsale/sale/strategy.go: lost-update" ]; then echo "$${found:-sqlock check has missed the race in examples/flashsale}"; exit 1; fi
 
 # The public API may only grow, except in support, which is for generated code. After a release that adds to it, run make freeze-api.
+# api/breaks.txt has apidiff's whole line for each break that is meant, and that CHANGELOG.md has a step for.
 check-api: $(APIDIFF)
 	@for api in $(APIS); do \
 		broken=$$(cd $${api#*=} && GOWORK=off $(CURDIR)/$(APIDIFF) -m -incompatible $(CURDIR)/api/$${api%=*}.export $$(GOWORK=off go list -m)) || exit; \
-		broken=$$(echo "$$broken" | grep -v '^- \./support\.'); \
+		broken=$$(echo "$$broken" | grep -v '^- \./support\.' | grep -vxFf api/breaks.txt); \
 		if [ -n "$$broken" ]; then echo "$$broken"; exit 1; fi; \
 	done
 
@@ -146,6 +147,7 @@ freeze-api: $(APIDIFF)
 	for api in $(APIS); do \
 		(cd $${api#*=} && GOWORK=off GOFLAGS=-trimpath $(CURDIR)/$(APIDIFF) -m -w $(CURDIR)/api/$${api%=*}.export $$(GOWORK=off go list -m)) || exit; \
 	done
+	: > api/breaks.txt
 
 $(APIDIFF):
 	GOWORK=off GOBIN='$(CURDIR)/bin' go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
