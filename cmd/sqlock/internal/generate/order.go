@@ -36,7 +36,8 @@ func checkOrder(unit *sqlc.Unit, tables []*plan.Table) error {
 		theirs := asSqlc.Table(first.Table.Schema, first.Name)
 		differs := func(c *schema.Column) bool {
 			other := theirs.Column(c.Name)
-			return other == nil || other.SQL != c.SQL || other.NotNull != c.NotNull
+			// A field that takes NULL also fits a column that has none.
+			return other == nil || other.SQL != c.SQL || other.NotNull && !c.NotNull
 		}
 		if first.Entry == unit.Entry && (theirs == nil || len(theirs.Columns) != len(first.Columns) || slices.ContainsFunc(first.Columns, differs)) {
 			return misorder(unit, "its model of "+first.FullName()+" would be wrong")
