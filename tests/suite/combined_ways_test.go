@@ -279,6 +279,7 @@ func lockPostings(e *env) (end func()) {
 
 func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 	// The others' references sort after the held one, since a wait for it in InnoDB also keeps inserts out of the gap before it.
+	// Each is new, since an insert that meets a deleted row's value also locks the next value, which may be held.
 	referring := func(reference string, named ...int64) combinedCall {
 		return onFunds(func(tx *books.CombinedTx) error {
 			tx.Transfers.Insert(books.InsertTransferParams{Reference: reference, Amount: "0"})
@@ -290,12 +291,13 @@ func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 		"the table postings": func(e *env) (combinedCall, func()) { return postingTo(2, 2), lockPostings(e) },
 		"the table postings, after InsertThen": func(e *env) (combinedCall, func()) {
 			return onFunds(func(tx *books.CombinedTx) error {
-				tx.Transfers.InsertThen(books.InsertTransferParams{Reference: rand.Text(), Amount: "0"}, func(books.Transfer) error { return postingTo(2).fn(tx) })
+				tx.Transfers.InsertThen(books.InsertTransferParams{Reference: "held" + rand.Text(), Amount: "0"}, func(books.Transfer) error { return postingTo(2).fn(tx) })
 				return nil
 			}, 2), lockPostings(e)
 		},
 		"its unique value in transfers": func(e *env) (combinedCall, func()) {
-			return referring("held", 2), rollingBack(e, e.Hold("INSERT INTO transfers (reference, amount) VALUES ('held', 0)"))
+			held := "held" + rand.Text()
+			return referring(held, 2), rollingBack(e, e.Hold("INSERT INTO transfers (reference, amount) VALUES ('"+held+"', 0)"))
 		},
 		"its idempotency key": func(e *env) (combinedCall, func()) {
 			call := onFunds(func(*books.CombinedTx) error { return nil })
@@ -312,14 +314,14 @@ func TestACallerWhoTriesAgainForWhatIsHeldStallsNoSecondBatch(t *testing.T) {
 				e.SetTurn(2 * time.Second)
 				waits := enqueueAll(e, []combinedCall{stalled, moving(1)})
 				release()
-				e.Must(errors.Join(waits[1](), referring("one").run(e.Ctx, e)))
+				e.Must(errors.Join(waits[1](), referring("one"+rand.Text()).run(e.Ctx, e)))
 
 				e.SetTurn(time.Hour)                // A second stall would last.
 				stalled.keys = books.CombinedKeys{} // The first try has that row.
 				again := harness.Go(func() error { return stalled.run(e.Ctx, e) })
 				e.AwaitInProcess("the second try goes singly", func() bool { return counter.went(observe.Singly, "stalled with "+suspect) == 1 })
 				singly := counter.went(observe.Singly, "")
-				e.Must(errors.Join(inOneBatch(e, moving(1), referring("two"))...))
+				e.Must(errors.Join(inOneBatch(e, moving(1), referring("two"+rand.Text()))...))
 				require.Equal(e, singly, counter.went(observe.Singly, ""), counter)
 				end()
 				for _, err := range []error{waits[0](), again()} {
