@@ -162,7 +162,7 @@ func (b *batch) refresh(ctx context.Context, row *lockedRow) error {
 		return nil
 	}
 	return b.promptly(0, func() error {
-		reply, err := b.scope.Send(ctx, row.table.SelectHeld(row.key), nil)
+		reply, err := b.scope.Send(ctx, row.table.shaped.SelectHeld(row.key), nil)
 		if row.missing = len(reply.Rows) == 0; !row.missing {
 			row.stored, row.latest, row.turns = reply.Rows[0], reply.Rows[0], b.turns
 		}

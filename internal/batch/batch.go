@@ -11,7 +11,7 @@ import (
 	"github.com/sqlock/sqlock/internal/combine"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/record"
-	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/store/inturn"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/watch"
@@ -63,7 +63,7 @@ type rowID struct {
 // A lockedTable is a table as the catalog has it.
 type lockedTable struct {
 	*Table
-	shaped store.Shaped
+	shaped inturn.Table
 	rules  *table.Rules
 	// now has the time for each column that an UPDATE sets to the clock. For another column it has a
 	// value that is like its own, if the batch has seen one, which shows the form and the zone in which the driver gives those.

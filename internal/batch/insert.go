@@ -138,7 +138,7 @@ func (b *batch) sendWave(ctx context.Context, f *flight, w wave) error {
 	if !slices.ContainsFunc(thens, func(next *then) bool { return next != nil }) {
 		for len(rows) > 0 {
 			some := w.table.NextInsert(rows)
-			f.add(w.table.Engine.InsertMany(w.table.shaped, some).ForRows(0), counts(len(some), b.outdated))
+			f.add(w.table.Engine.InsertMany(w.table.shaped.Shaped, some).ForRows(0), counts(len(some), b.outdated))
 			rows = rows[len(some):]
 		}
 		return nil

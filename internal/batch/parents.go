@@ -51,7 +51,7 @@ func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(pla
 func (b *batch) heldBy(key table.ForeignKey) *lockedTable {
 	for _, t := range b.tables {
 		isKey := slices.EqualFunc(t.Key, key.Referenced, func(c *table.Column, name string) bool { return strings.EqualFold(c.Name, name) })
-		if isKey && t.IsParentBy(key) && key.Schema == t.Layout.Schema {
+		if isKey && t.shaped.IsParentBy(key) && key.Schema == t.Layout.Schema {
 			return t
 		}
 	}
@@ -125,7 +125,7 @@ func (b *batch) checkParents(ctx context.Context, f *flight, w wave) (outcome er
 func (b *batch) addersOf(key table.ForeignKey) map[string]*member {
 	adders := map[string]*member{}
 	for _, w := range b.waves {
-		if !w.table.IsParentBy(key) {
+		if !w.table.shaped.IsParentBy(key) {
 			continue
 		}
 		var columns []*table.Column

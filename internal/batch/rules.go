@@ -33,7 +33,7 @@ func (b *batch) table(ctx context.Context, p *Table) (*lockedTable, error) {
 	stop := b.queue.AbandonIfStuck(catalogTime+8*b.pace, b.blamer())
 	err := p.Confirm(ctx, b.scope, store.Need{})
 	if err == nil {
-		t.shaped, err = p.Shaped(ctx, b.scope)
+		t.shaped.Shaped, err = p.Shaped(ctx, b.scope)
 	}
 	if stop(); err != nil {
 		return nil, errors.Join(errRevised, sqlock.Classify(err))

@@ -120,7 +120,7 @@ func (s *script) confirmBefore(written *lockedTable) {
 
 // expect adds a read that has to find these rows.
 func (s *script) expect(t *lockedTable, keys [][]any, rows []record.Row) {
-	s.add(t.SelectHeld(keys...), func(reply backend.Reply) error {
+	s.add(t.shaped.SelectHeld(keys...), func(reply backend.Reply) error {
 		for _, row := range rows {
 			if !slices.ContainsFunc(reply.Rows, func(actual record.Row) bool { return t.shaped.IsAsForeseen(row, actual) }) {
 				return s.surprised()

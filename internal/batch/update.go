@@ -66,7 +66,7 @@ func groupByChange(rows []*lockedRow) (updates []update) {
 		}
 		i := slices.IndexFunc(updates, func(u update) bool { return u.rows[0].table == row.table && slices.Equal(u.Columns, changed) })
 		if i < 0 {
-			i, updates = len(updates), append(updates, update{BulkUpdate: store.BulkUpdate{Table: row.table.shaped, Columns: slices.Clone(changed)}})
+			i, updates = len(updates), append(updates, update{BulkUpdate: store.BulkUpdate{Table: row.table.shaped.Shaped, Columns: slices.Clone(changed)}})
 		}
 		u := &updates[i]
 		u.rows, u.Rows = append(u.rows, row), append(u.Rows, store.ChangedRow{Key: row.key, Old: row.stored, New: row.latest})

@@ -13,16 +13,18 @@ import (
 // This file has the statements with which a batch reads and writes many rows, in the form that any engine takes.
 
 const (
-	// maxListedKeys keeps a list short of the length at which MariaDB makes a join of it.
-	maxListedKeys = 512
+	// MaxListedKeys keeps a list short of the length at which MariaDB makes a join of it.
+	MaxListedKeys = 512
+	// MaxCompared is about the size at which sending a value back costs as much as a round trip.
+	MaxCompared = 4096
 	// maxCases bounds an UPDATE in which the server tries each row against each key.
 	maxCases = 128
 	// fewRows is the largest number of rows for which an INSERT is worth keeping prepared. Each number of rows needs its own.
 	fewRows = 4
 )
 
-// padded repeats the last item until their number is a power of two, so that a few prepared statements serve every batch.
-func padded[T any](items []T) []T {
+// Padded repeats the last item until their number is a power of two, so that a few prepared statements serve every batch.
+func Padded[T any](items []T) []T {
 	items = slices.Clip(items)
 	for len(items)&(len(items)-1) != 0 {
 		items = append(items, items[len(items)-1])
@@ -93,8 +95,8 @@ func (t *Table) FindAll(ctx context.Context, scope *txn.Scope, keys [][]any) ([]
 
 // ListKeys is Bulk.MatchKeys with a parameter for each value.
 func (s *Statement) ListKeys(keys [][]any) (n int) {
-	keys = keys[:min(len(keys), maxListedKeys)]
-	s.keyAmong(padded(keys))
+	keys = keys[:min(len(keys), MaxListedKeys)]
+	s.keyAmong(Padded(keys))
 	return len(keys)
 }
 
@@ -144,7 +146,7 @@ func (u BulkUpdate) Argument(row record.Row, c *table.Column) any {
 func (u BulkUpdate) Untested() (statements []backend.Statement) {
 	most := min(maxCases, maxParams/2/(1+len(u.Columns))/(1+len(u.Table.Key)))
 	for some := range slices.Chunk(u.Rows, most) {
-		statements = append(statements, BulkUpdate{u.Table, u.Columns, padded(some)}.byCases().ForRows(0))
+		statements = append(statements, BulkUpdate{u.Table, u.Columns, Padded(some)}.byCases().ForRows(0))
 	}
 	return statements
 }

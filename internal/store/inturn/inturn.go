@@ -1,4 +1,5 @@
-package store
+// Package inturn has the statements with which a batch stores one call's write, and has the server confirm what that call was shown.
+package inturn
 
 import (
 	"cmp"
@@ -10,27 +11,26 @@ import (
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/clause"
 	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// This file has the statements with which a batch stores one call's write, and has the server confirm what that call was shown.
-
-// MaxCompared is about the size at which sending a value back costs as much as a round trip.
-const MaxCompared = 4096
+// A Table is a table with these statements.
+type Table struct{ store.Shaped }
 
 // CanTest reports whether a statement can test that these columns have a row's values.
-func (t Shaped) CanTest(columns []*table.Column, row record.Row) bool {
+func (t Table) CanTest(columns []*table.Column, row record.Row) bool {
 	return !slices.ContainsFunc(columns, func(c *table.Column) bool {
 		shape := t.Shape(c)
 		isJSON := shape.Kind == value.VerbatimJSON || shape.Kind == value.SortedJSON
-		return !shape.IsKnown() || isJSON || shape.Form.Type == value.Float32 || value.SizeOf(row.Cells[c.Index]) > MaxCompared
+		return !shape.IsKnown() || isJSON || shape.Form.Type == value.Float32 || value.SizeOf(row.Cells[c.Index]) > store.MaxCompared
 	})
 }
 
 // UpdateIfSame returns the UPDATE that takes a row from before to after, if the tested columns are still as they were before.
-func (t Shaped) UpdateIfSame(key []any, changes []table.Change, before, after record.Row, tested []*table.Column) backend.Statement {
+func (t Table) UpdateIfSame(key []any, changes []table.Change, before, after record.Row, tested []*table.Column) backend.Statement {
 	set := make([]table.Change, 0, len(changes)+1)
 	for _, ch := range changes {
 		set = append(set, table.Change{Column: ch.Column, Value: t.Shape(ch.Column).Argument(after.Cells[ch.Column.Index])})
@@ -46,26 +46,26 @@ func (t Shaped) UpdateIfSame(key []any, changes []table.Change, before, after re
 }
 
 // SelectHeld returns the query for a few rows that the transaction has locked.
-func (t *Table) SelectHeld(keys ...[]any) backend.Statement {
+func (t Table) SelectHeld(keys ...[]any) backend.Statement {
 	if len(keys) == 1 {
-		return t.selectRow(table.Key{Values: keys[0]}, t.WriteLock()).ForRows(1)
+		return t.Statement("SELECT ", t.List, " FROM ", t.Quoted).WhereKey(table.Key{Values: keys[0]}).Write(t.WriteLock()).ForRows(1)
 	}
 	query := t.Statement("SELECT ", t.List, " FROM ", t.ByKeyIndex(), " WHERE ")
 	return query.KeyIn(t.Key, keys).And(t.Alive...).Write(t.WriteLock()).ForRows(record.All)
 }
 
 // ReadClock returns a cell for each column, with the time that an UPDATE would now give those that have a Clock.
-func (t Shaped) ReadClock(ctx context.Context, scope *txn.Scope) ([]driver.Value, error) {
-	times := make([]Expr, len(t.Columns))
+func (t Table) ReadClock(ctx context.Context, scope *txn.Scope) ([]driver.Value, error) {
+	times := make([]store.Expr, len(t.Columns))
 	for i, shape := range t.Rules.Shapes {
-		times[i] = Text(cmp.Or(shape.Clock.SQL, "NULL"))
+		times[i] = store.Text(cmp.Or(shape.Clock.SQL, "NULL"))
 	}
 	row, _, err := t.Statement("SELECT ").Join(", ", times).Only(ctx, scope)
 	return row.Cells, err
 }
 
 // LockParents shares the rows that a foreign key leads to, and passes over those that others hold. It returns the keys that it has got.
-func (t Shaped) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
+func (t Table) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
 	names, selected := make([]string, len(key.Referenced)), make([]string, len(key.Referenced))
 	for i, name := range key.Referenced {
 		names[i], selected[i] = t.Server.Syntax.Quote(name), t.Server.Syntax.Quote(name)
@@ -74,12 +74,12 @@ func (t Shaped) LockParents(ctx context.Context, scope *txn.Scope, key table.For
 		}
 	}
 	from := " FROM " + t.Server.Syntax.QuoteTable(key.Schema, key.Table) + " WHERE (" + strings.Join(names, ", ") + ") IN ("
-	for some := range slices.Chunk(wanted, maxListedKeys) {
+	for some := range slices.Chunk(wanted, store.MaxListedKeys) {
 		query, separator := t.Statement("SELECT ", strings.Join(selected, ", "), from), ""
-		for _, values := range padded(some) {
-			params := make([]Expr, len(values))
+		for _, values := range store.Padded(some) {
+			params := make([]store.Expr, len(values))
 			for i, given := range values {
-				params[i] = Param(t.SQL(t.Columns[key.Columns[i]]).Same, given)
+				params[i] = store.Param(t.SQL(t.Columns[key.Columns[i]]).Same, given)
 			}
 			query.Write(separator, "(").Join(", ", params).Write(")")
 			separator = ", "
@@ -99,7 +99,7 @@ func (t Shaped) LockParents(ctx context.Context, scope *txn.Scope, key table.For
 }
 
 // IsAsForeseen compares two rows. It passes over the clocks that go on during a transaction.
-func (t Shaped) IsAsForeseen(foreseen, actual record.Row) bool {
+func (t Table) IsAsForeseen(foreseen, actual record.Row) bool {
 	for i, c := range t.Columns {
 		a, b := foreseen.Cells[i], actual.Cells[i]
 		// pgx gives a zero with no decimals, whatever its scale.
@@ -111,15 +111,15 @@ func (t Shaped) IsAsForeseen(foreseen, actual record.Row) bool {
 }
 
 // IsParentBy reports whether a foreign key leads to the table.
-func (t *Table) IsParentBy(key table.ForeignKey) bool {
+func (t Table) IsParentBy(key table.ForeignKey) bool {
 	return strings.EqualFold(key.Table, t.Layout.Table)
 }
 
 // RefersToItself reports whether one of the table's own foreign keys does.
-func (t Shaped) RefersToItself() bool { return slices.ContainsFunc(t.Rules.Parents, t.IsParentBy) }
+func (t Table) RefersToItself() bool { return slices.ContainsFunc(t.Rules.Parents, t.IsParentBy) }
 
 // WhyNotMerged returns why the server has to see the INSERT of a row by itself, or "".
-func (t Shaped) WhyNotMerged(row table.NewRow) string {
+func (t Table) WhyNotMerged(row table.NewRow) string {
 	for i, c := range t.Columns {
 		if reason := t.Rules.Shapes[i].Default; reason != "" && row.Leaves(c) {
 			return reason
