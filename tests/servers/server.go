@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -197,14 +196,4 @@ func (s *Server) writeFile(name, text string) error {
 func (s *Server) run(ctx context.Context, name string, args ...string) error {
 	_, err := output(s.program.command(ctx, s.program.sibling(name), args...))
 	return err
-}
-
-// FreePort returns a loopback port that nothing listens on.
-func FreePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port, nil
 }
