@@ -41,7 +41,11 @@ func (e *Engine) proveMySQLSession(ctx context.Context, db Querier, client Clien
 	var user string
 	var peer, socketPath sql.NullString
 	query := "SELECT CONNECTION_ID(), " + tracked + ", USER(), @@socket, " + peerSQL
-	if err := scanRow(ctx, db, query, &id, &shared, &user, &socketPath, &peer); err != nil || shared || id != described.ID {
+	err := scanRow(ctx, db, query, &id, &shared, &user, &socketPath, &peer)
+	if shared {
+		facts.AfterBegin = "SELECT 1" // MySQL Router leaves a transaction alone once it has had a result.
+	}
+	if err != nil || shared || id != described.ID {
 		return unlessRefused(err)
 	}
 	// The user's name ends with the host that the server takes for its client.
@@ -54,7 +58,6 @@ func (e *Engine) proveMySQLSession(ctx context.Context, db Querier, client Clien
 	if !client.MayPin || e.MasksLostCommits {
 		return nil
 	}
-	var err error
 	facts.Address, err = markSession(ctx, db, e.Sessions.identity)
 	return unlessRefused(err)
 }

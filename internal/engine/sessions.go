@@ -55,6 +55,9 @@ type Facts struct {
 	// UsualMode is set if the session has other settings than the usual ones. It is a statement that turns autocommit on,
 	// and keeps COMMIT from beginning a new transaction. OwnMode is the statement that restores the session's settings.
 	UsualMode, OwnMode string
+	// AfterBegin is set if a pooler could move a transaction that has done nothing yet to another
+	// session, and so lose its savepoints. It is a query that keeps the transaction where it is.
+	AfterBegin string
 	// MaxPacket bounds a statement's bytes, and TimeLimit a transaction's length. Zero is no limit.
 	MaxPacket int
 	TimeLimit time.Duration

@@ -66,7 +66,12 @@ func (t *Tx) beginOn(ctx context.Context, s *Session, options Options) (err erro
 		ctx, t.interrupt = context.WithCancel(context.WithoutCancel(caller))
 		defer context.AfterFunc(caller, t.interrupt)()
 	}
-	t.tx, err = s.conn.Begin(ctx, options.TxOptions)
+	if t.tx, err = s.conn.Begin(ctx, options.TxOptions); err != nil || s.facts.AfterBegin == "" {
+		return err
+	}
+	if _, err = t.tx.Send(ctx, backend.Statement{Text: s.facts.AfterBegin, Limit: 1}); err != nil {
+		_ = t.tx.Rollback(ctx) // The caller discards the connection.
+	}
 	return err
 }
 

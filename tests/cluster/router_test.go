@@ -54,6 +54,7 @@ func TestBehindMySQLRouter(t *testing.T) {
 	})
 	run("a router that does not show itself keeps a marked session for us", true, aHiddenRouterKeepsAMarkedSession)
 	run("without sharing, a cancelled call frees its locks", false, aCancelledCallFreesItsLocks)
+	run("a savepoint that comes first in a transaction is kept", true, aFirstSavepointIsKept)
 	run("racing statements get their own rows and settings", true, racingStatementsGetTheirOwnRowsAndSettings)
 }
 
@@ -133,6 +134,23 @@ func aHiddenRouterKeepsAMarkedSession(r routed) {
 func aCancelledCallFreesItsLocks(r routed) {
 	r.cancelWhileWaiting(r.RunnerOn(openServer(r.env, r.front), retry.Config{}))
 	r.AwaitWaiters(0)
+}
+
+// The router moves a transaction that has done nothing yet to another session, by beginning it again there.
+func aFirstSavepointIsKept(r routed) {
+	runner, strangers := r.RunnerOn(openServer(r.env, r.front), retry.Config{NoPreparedStatements: true}), openServer(r.env, r.front)
+	r.Must(runner.Do(r.Ctx, func(ctx context.Context, _ *retry.Tx) error {
+		return runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
+			for range 10 {
+				bystander, err := strangers.BeginTx(r.Ctx, nil)
+				r.Must(err)
+				r.Cleanup(func() { r.Must(bystander.Commit()) })
+				sessionOf(r.env, bystander)
+			}
+			_, err := tx.ExecContext(ctx, harness.Touch(1))
+			return err
+		})
+	}))
 }
 
 // Each caller has a pool and an account row of its own. Prepared statements keep a session from being shared, so some callers have none.
