@@ -104,6 +104,8 @@ type slots struct{}
 // TableName is empty so that slots sort before all tables. Callers likewise lock a name before the rows that it guards.
 func (slots) TableName() string { return "" }
 
+func (slots) Level() int { return 0 }
+
 func (slots) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) error {
 	slices.SortFunc(keys, func(a, b []any) int { return cmp.Compare(a[0].(int64), b[0].(int64)) })
 	for _, key := range keys {

@@ -25,7 +25,7 @@ type Rows struct{ repo.Table }
 //
 //go:noinline
 func OpenRows(runner *retry.Runner, described AnyTable, _ RunSqlockGenerateToMatchVersion3) Rows {
-	return Rows{repo.Open(handle.Unwrap(runner), described, described.untyped)}
+	return Rows{repo.Open(handle.Unwrap(runner), described)}
 }
 
 // In returns the rows bound to a transaction.

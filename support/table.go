@@ -27,20 +27,23 @@ type (
 	Counter = table.Counter
 	// A Claim takes rows that nobody else holds.
 	Claim = table.Claim
+	// OnePer has a [Claim] take one row of each group at a time.
+	OnePer = table.OnePer
 	// An Assignment is what a [Claim] sets a column to.
 	Assignment = table.Assignment
 	// A Fragment is SQL from the settings.
 	Fragment = table.Fragment
+	// FromNow is a time in a [Fragment].
+	FromNow = table.FromNow
 	// A Param is a value to bind in a [Fragment].
 	Param = table.Param
 )
 
 // An AnyTable is a pointer to a [Table], whatever its types.
-type AnyTable interface {
-	untyped() (*table.Description, table.Model)
-}
+type AnyTable = table.Described
 
-func (t *Table[R, K]) untyped() (*table.Description, table.Model) {
+// Untyped implements [AnyTable].
+func (t *Table[R, K]) Untyped() (*table.Description, table.Model) {
 	fields, keyFields, keyOf := t.Fields.(func(*R) []any), t.KeyFields.(func(*K) []any), t.KeyOf.(func(*R) K)
 	return (*table.Description)(t), table.Model{
 		Row:       reflect.TypeFor[R](),

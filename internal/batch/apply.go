@@ -117,11 +117,11 @@ func (b *batch) show(ctx context.Context, r *run, m *member, bindAtOnce bool) er
 	b.bytes += d.bytes
 	for _, s := range d.steps {
 		if s.after.Cells != nil {
-			b.noteWrite(m.rows[s.place].table)
+			b.noteWrite(m.rows[s.place].table.rules)
 		}
 	}
 	for _, insert := range d.inserts {
-		b.noteWrite(b.tables[insert.table])
+		b.noteWrite(b.tables[insert.table].rules)
 	}
 	for i, row := range d.rows {
 		if locked := m.rows[i]; row.written {

@@ -228,7 +228,7 @@ func (b *batch) runThensOf(ctx context.Context, m *member) error {
 		return errShowAgain
 	}
 	for _, insert := range d.inserts[known:] {
-		b.noteWrite(b.tables[insert.table])
+		b.noteWrite(b.tables[insert.table].rules)
 	}
 	if b.bytes += d.bytes - before; b.bytes > 2*maxBatchBytes || len(d.inserts) > known && b.catches > maxSubtransactions {
 		return errTooLarge

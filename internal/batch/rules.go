@@ -78,14 +78,17 @@ func (b *batch) readClocks(ctx context.Context) error {
 	return nil
 }
 
-func (b *batch) noteWrite(t *lockedTable) {
-	if t.rules.Catches {
+func (b *batch) noteWrite(rules *table.Rules) {
+	if rules.Catches {
 		b.catches++
 	}
 }
 
 // whyStepwise returns why no call that writes the table should run on what the batch foresees, or "".
 func (t *lockedTable) whyStepwise() string {
+	if t.HasParent() {
+		return "the parent of " + t.Name
+	}
 	if t.rules.DeferredTrigger {
 		return cmp.Or(t.rules.Update, t.rules.Insert)
 	}

@@ -3,9 +3,11 @@ package batch
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/family"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
@@ -47,10 +49,8 @@ func (j *job) runIn(w way) (hooks []func(context.Context), _ error) {
 func (j *job) runSingly(ctx context.Context, scope *txn.Scope) error {
 	s := newSingly(j.rows)
 	s.ctx, s.scope = ctx, scope
-	for _, rows := range byTable(j.rows) {
-		if err := s.lock(rows); err != nil {
-			return err
-		}
+	if err := s.lockAll(); err != nil {
+		return err
 	}
 	hooks, err := j.runIn(s)
 	if ctx.Err() == nil && !errors.Is(err, sqlock.ErrLocked) {
@@ -82,6 +82,21 @@ func (s *singly) call(p *Table, operation string, work txn.Func) error {
 		}
 		return work(ctx, scope)
 	}).Run(s.ctx)
+}
+
+func (s *singly) lockAll() (err error) {
+	tables := byTable(s.rows)
+	if slices.ContainsFunc(s.rows, func(row namedRow) bool { return row.table.HasParent() }) {
+		named := make([]family.Named, len(tables))
+		for i, rows := range tables {
+			named[i] = family.Named{Table: rows[0].table.Table, Keys: keysOf(rows)}
+		}
+		err = s.call(s.rows[0].table, "LockMany", func(ctx context.Context, scope *txn.Scope) error { return family.HoldInOrder(ctx, scope, named) })
+	}
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = s.lock(tables[i])
+	}
+	return err
 }
 
 func (s *singly) lock(rows []namedRow) error {
@@ -126,9 +141,14 @@ func (s *singly) insertUnlessTaken(place int, row table.NewRow) (cells record.Ro
 	}
 	s.inserted[p] = true
 	err := s.call(p, "GetOrInsert", func(ctx context.Context, scope *txn.Scope) error {
-		stored, err := p.Engine.InsertUnlessTaken(ctx, p.Table, scope, row)
-		created = stored != nil
-		return err
+		if err := p.BeforeInsert(ctx, scope, row); err != nil {
+			return err
+		}
+		stored, err := p.Engine.InsertUnlessTaken(ctx, p.Table.Table, scope, row)
+		if created = stored != nil; !created || err != nil {
+			return err
+		}
+		return p.RaiseParentsOf(ctx, scope, []any{stored}, nil)
 	})
 	if err == nil {
 		cells, err = s.get(place)

@@ -10,6 +10,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/family"
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -69,7 +70,7 @@ func (b *batch) runStepwise(ctx context.Context, m *member) error {
 		}()
 		outcome = backend.ErrPanic
 		outcome = b.scope.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error {
-			s.ctx, s.scope = ctx, scope
+			s.ctx, s.scope = family.NeverWaiting(ctx), scope
 			return s.run(d)
 		})
 	})
@@ -129,16 +130,23 @@ func (s *stepwise) leave(reason string) error {
 // admit comes before a write. values returns what that stores in a column, or nil.
 func (s *stepwise) admit(p *Table, values func(place int) any) error {
 	t, err := s.batch.table(s.ctx, p)
-	switch {
-	case err != nil:
-		return s.leave("a table is not as it was described")
-	case t.singly != "":
-		return s.leave(t.singly)
-	case t.rules.Deferred:
-		s.defers = t
+	var above []*table.Rules
+	if err == nil {
+		above, err = p.RulesAbove(s.ctx, s.scope)
 	}
-	s.batch.noteWrite(t)
-	s.mayUseClock = s.mayUseClock || t.rules.Update != ""
+	if err != nil {
+		return s.leave("a table is not as it was described")
+	}
+	for _, rules := range append(above, t.rules) {
+		if reason := cmp.Or(t.singly, rules.Singly); reason != "" {
+			return s.leave(reason)
+		}
+		if rules.Deferred {
+			s.defers = t
+		}
+		s.batch.noteWrite(rules)
+		s.mayUseClock = s.mayUseClock || rules.Update != ""
+	}
 	lacks, err := s.batch.holdParents(s.ctx, t, []func(int) any{values})
 	if err == nil && lacks[0] {
 		return s.leave(lacksParent)

@@ -9,18 +9,18 @@ import (
 
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/combine"
+	"github.com/sqlock/sqlock/internal/family"
 	"github.com/sqlock/sqlock/internal/lanes"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/runner"
-	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
 // A Table is a table with its queues on one runner.
 type Table struct {
-	*store.Table
+	*family.Table
 	runner *runner.Runner
 	queues *lanes.Set
 	// surprise has calls run stepwise, since a batch has foreseen wrongly what the server would do to the table.
@@ -30,7 +30,7 @@ type Table struct {
 }
 
 // NewTable gives a table its queues.
-func NewTable(on *runner.Runner, rows *store.Table, acrossRows bool) *Table {
+func NewTable(on *runner.Runner, rows *family.Table, acrossRows bool) *Table {
 	return &Table{Table: rows, runner: on, queues: lanes.NewSet(on.Pool(), acrossRows)}
 }
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 
+	"github.com/sqlock/sqlock/internal/claim"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/route"
 	"github.com/sqlock/sqlock/internal/store"
@@ -76,20 +77,20 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, models any
 		if limit == 0 {
 			return nil
 		}
-		if most := store.MaxKeys(u.rows.Key); limit < 0 || limit > most {
+		wanted := store.Claim{Table: u.rows.Table, Spec: u.rows.Layout.Claims[n], Params: params, Limit: limit}
+		if most := claim.MaxRows(wanted); limit < 0 || limit > most {
 			return fmt.Errorf("sqlock: %s: a claim takes from 0 to %d rows, not %d", u.rows.Name, most, limit)
 		}
-		wanted := store.Claim{Table: u.rows, Spec: u.rows.Layout.Claims[n], Params: params, Limit: limit}
 		var claimed []any
 		c := u.call("Claim", func(ctx context.Context, scope *txn.Scope) (err error) {
-			claimed, err = wanted.Take(ctx, scope)
+			claimed, err = claim.Take(ctx, scope, u.rows, wanted)
 			return err
 		})
 		// Above this level InnoDB locks gaps, and workers wait for each other.
 		c.Own.Isolation = sql.LevelReadCommitted
-		r := u.route(ctx, route.Call{Operation: route.Claim, ChangesNothing: len(wanted.Spec.Set) == 0})
+		r := u.route(ctx, route.Call{Operation: route.Claim, ChangesNothing: len(wanted.Spec.Set) == 0, ReadsFirst: !claim.IsPlain(u.rows, wanted)})
 		if r.Way == route.Shortcut {
-			c.Shortcut = &shortcut{u.rows, c, func(on *txn.Autocommit, rows store.Shaped) (_ bool, err error) {
+			c.Shortcut = &shortcut{u.rows.Table, c, func(on *txn.Autocommit, rows store.Shaped) (_ bool, err error) {
 				claimed, err = rows.ClaimAlone(on, wanted)
 				return len(claimed) > 0 || err != nil, err
 			}}

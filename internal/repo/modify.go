@@ -82,7 +82,7 @@ func (m *modification) run(ctx context.Context, scope *txn.Scope) error {
 		return err
 	}
 	// In the caller's transaction the row may be from an old snapshot.
-	if m.rows.Engine.Offers(m.rows).Foresight && scope.Attempt().Options().Private && scope.KnowsPartition() {
+	if m.rows.Engine.Offers(m.rows.Table).Foresight && scope.Attempt().Options().Private && scope.KnowsPartition() {
 		rows, err := m.rows.Shaped(ctx, scope)
 		if err != nil {
 			return err
@@ -112,7 +112,7 @@ func (m *modification) RunAlone(ctx context.Context, on *txn.Autocommit) (txn.Fu
 	if err := on.CallBack(func() error { return m.edit(&w, m.shown.Row) }); err != nil {
 		return nil, err
 	}
-	if m.rows.Engine.Offers(m.rows).Foresight {
+	if m.rows.Engine.Offers(m.rows.Table).Foresight {
 		w.Foreseen = rows.Foresee(m.shown.Row, w.Write)
 	}
 	if done, err := rows.UpdateAlone(on, w, m.job.Keep); done {

@@ -53,8 +53,8 @@ func (u *use) put(ctx context.Context, scope *txn.Scope, row table.NewRow, patch
 	}
 	var exists bool
 	var inserted any
-	if row.Key.IsComplete() {
-		exists, inserted, err = u.rows.Engine.Probe(ctx, u.rows, scope, row)
+	if err = u.rows.BeforePut(ctx, scope, row, w.Changes); err == nil && row.Key.IsComplete() {
+		exists, inserted, err = u.rows.Engine.Probe(ctx, u.rows.Table, scope, row)
 	}
 	for round := 0; err == nil && inserted == nil; round, exists = round+1, true {
 		if exists {
@@ -69,7 +69,7 @@ func (u *use) put(ctx context.Context, scope *txn.Scope, row table.NewRow, patch
 	if err != nil {
 		return err
 	}
-	return u.deliver(scope, row, inserted, stored)
+	return u.deliver(ctx, scope, row, inserted, stored)
 }
 
 // GetOrInsert reads the row that has a new row's key, or else inserts that. It never changes a row.
@@ -107,7 +107,7 @@ func (u *use) getOrInsert(ctx context.Context, scope *txn.Scope, row table.NewRo
 		case err != nil:
 			return false, err
 		case inserted != nil:
-			return true, u.deliver(scope, row, inserted, stored)
+			return true, u.deliver(ctx, scope, row, inserted, stored)
 		}
 		err = u.rows.GetTaken(ctx, scope, row.Key, stored)
 	}
@@ -157,11 +157,14 @@ func (u *use) tryInsert(ctx context.Context, scope *txn.Scope, row table.NewRow,
 	if err := u.rows.CheckNewRow(row); err != nil {
 		return nil, err
 	}
+	if err := u.rows.BeforeInsert(ctx, scope, row); err != nil {
+		return nil, err
+	}
 	switch {
 	case !row.Key.IsComplete() || round == maxRounds:
 		return u.rows.InsertOne(ctx, scope, row)
 	case round != quietRounds:
-		return u.rows.Engine.InsertUnlessTaken(ctx, u.rows, scope, row)
+		return u.rows.Engine.InsertUnlessTaken(ctx, u.rows.Table, scope, row)
 	}
 	refusal := store.InSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
 		inserted, err = u.rows.InsertOne(ctx, scope, row)
@@ -179,7 +182,7 @@ func (u *use) tryInsert(ctx context.Context, scope *txn.Scope, row table.NewRow,
 }
 
 // deliver gives the caller an inserted row. It refuses a key of 0 that MySQL has replaced with a number, since each call would make another row.
-func (u *use) deliver(scope *txn.Scope, row table.NewRow, inserted, stored any) error {
+func (u *use) deliver(ctx context.Context, scope *txn.Scope, row table.NewRow, inserted, stored any) error {
 	for _, c := range u.rows.ColumnsOf(row.Key) {
 		if !row.AsksForNumber(c) || row.Leaves(c) {
 			continue
@@ -194,5 +197,5 @@ func (u *use) deliver(scope *txn.Scope, row table.NewRow, inserted, stored any) 
 		}
 	}
 	table.Copy(stored, inserted)
-	return nil
+	return u.rows.RaiseParentsOf(ctx, scope, []any{inserted}, nil)
 }

@@ -28,8 +28,11 @@ func (u *use) facts() route.Facts {
 	pool := u.runner.Pool()
 	live, _ := u.rows.Catalog.LastDefinition(u.partition)
 	f := route.Facts{
-		Combine: u.combine, LocksFirst: u.rows.LocksToModify || u.rows.Version == nil && !live.Stamped, Offers: u.rows.Engine.Offers(u.rows), TakesShortcuts: u.runner.TakesShortcuts(),
+		Combine: u.combine, LocksFirst: u.rows.LocksToModify || u.rows.Version == nil && !live.Stamped, TakesShortcuts: u.runner.TakesShortcuts(),
 		SharesTransactions: pool.KnowsPartitions() && !pool.Engine().Unrecognized(), InTest: u.runner.ForcesFaults() || pool.IsConfined(),
+	}
+	if !u.rows.HasParent() {
+		f.Offers = u.rows.Engine.Offers(u.rows.Table)
 	}
 	f.Triggers, f.Fresh = u.rows.Catalog.LastTriggers(u.partition)
 	if u.combine {
@@ -79,7 +82,7 @@ func (u *use) updateCall(r route.Route, operation string, w store.Write, keep fu
 	c := u.call(operation, func(ctx context.Context, scope *txn.Scope) error { return u.rows.Update(ctx, scope, w, keep) })
 	c.Own.CallersVersion = true
 	if r.Way == route.Shortcut {
-		c.Shortcut = &shortcut{u.rows, c, func(on *txn.Autocommit, rows store.Shaped) (bool, error) { return rows.UpdateAlone(on, w, keep) }}
+		c.Shortcut = &shortcut{u.rows.Table, c, func(on *txn.Autocommit, rows store.Shaped) (bool, error) { return rows.UpdateAlone(on, w, keep) }}
 	}
 	return c
 }

@@ -7,6 +7,8 @@ package repo
 
 import (
 	"github.com/sqlock/sqlock/internal/batch"
+	"github.com/sqlock/sqlock/internal/catalog"
+	"github.com/sqlock/sqlock/internal/family"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/runner"
 	"github.com/sqlock/sqlock/internal/store/stores"
@@ -35,16 +37,27 @@ type Table struct {
 	options *method.Options
 }
 
-// Open binds a table to a runner. All who open the same key on it share one plan, and so its queues.
-func Open(on *runner.Runner, key any, describe func() (*table.Description, table.Model)) Table {
-	return Table{plan: on.Pool().Shared(key, func() any {
-		d, model := describe()
-		rows, err := stores.Open(on.Pool(), d, model)
-		if err != nil {
-			return &plan{runner: on, unusable: err}
+// Open binds a table to a runner. All who open the same description on it share one plan, and so its queues.
+func Open(on *runner.Runner, described table.Described) Table {
+	return Table{plan: on.Pool().Shared(described, func() any { return newPlan(on, described) }).(*plan)}
+}
+
+func newPlan(on *runner.Runner, described table.Described) *plan {
+	d, model := described.Untyped()
+	rows, err := stores.Open(on.Pool(), d, model)
+	if err != nil {
+		return &plan{runner: on, unusable: err}
+	}
+	var parent *family.Parent
+	if d.Parent != nil {
+		above := Open(on, d.Parent).plan
+		if above.unusable != nil {
+			return above
 		}
-		return &plan{runner: on, described: batch.NewTable(on, rows, d.CombineTable), combine: d.Combine, waiters: waiting.BoardOf(on.Pool()).NewList(rows.Name)}
-	}).(*plan)}
+		parent = &family.Parent{Described: above.described.Table, Revised: func(r *catalog.Revision) *family.Table { return above.revised(r).Table }}
+	}
+	queues := batch.NewTable(on, family.New(rows, parent), d.CombineTable)
+	return &plan{runner: on, described: queues, combine: d.Combine, waiters: waiting.BoardOf(on.Pool()).NewList(rows.Name)}
 }
 
 // In returns the table bound to a transaction.

@@ -91,7 +91,7 @@ func (t Table) CompareAndSwap(ctx context.Context, old, changed, stored any) err
 			return err
 		}
 		return value.ResetOn(stored, u.sendOther(ctx, "CompareAndSwap", key, func(ctx context.Context, scope *txn.Scope) error {
-			row, err := u.rows.LockIfEqual(ctx, scope, key, engine.Lock{NoKey: true}, u.rows.Columns, expected)
+			row, err := u.rows.LockIfEqual(ctx, scope, key, engine.Lock{NoKey: true}, u.rows.Columns, expected, changes...)
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/sqlock/sqlock/internal/batch"
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
+	"github.com/sqlock/sqlock/internal/family"
 	"github.com/sqlock/sqlock/internal/method"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -21,7 +22,7 @@ import (
 // A use is one call of a method, on the column types that the server is thought to have.
 type use struct {
 	Table
-	rows   *store.Table
+	rows   *family.Table
 	queues *batch.Table
 	// further is nil unless the method takes a further key.
 	further   *table.FurtherKey

@@ -34,7 +34,7 @@ type Call struct {
 	ByFurtherKey, NewKey bool
 	// ChangesNothing is set for a Patch or a claim that sets no column.
 	ChangesNothing bool
-	// ReadsFirst is set for an Update that has to see the stored row, to keep what the Go types lack.
+	// ReadsFirst is set for an Update that has to see the stored row, to keep what the Go types lack, and for a claim that is not plain.
 	ReadsFirst bool
 	// Unwieldy is set for a CombinedTx with too many keys, or with keys that only the driver can encode.
 	Unwieldy bool

@@ -117,11 +117,13 @@ func (o Options) limitLockWaits(ctx context.Context, scope *txn.Scope) error {
 	return scope.SetLockTimeout(ctx, o.LockTimeout)
 }
 
-// lockStale locks rows before the callback reads anything, table by table in
+// lockStale locks rows before the callback reads anything, parents first and then in
 // order of name. Locking at the callback's own read would be wrong: under
 // REPEATABLE READ it would pair a fresh row with an old snapshot.
 func lockStale(ctx context.Context, scope *txn.Scope, rows []txn.StaleRow) error {
-	slices.SortStableFunc(rows, func(a, b txn.StaleRow) int { return cmp.Compare(a.Table.TableName(), b.Table.TableName()) })
+	slices.SortStableFunc(rows, func(a, b txn.StaleRow) int {
+		return cmp.Or(cmp.Compare(a.Table.Level(), b.Table.Level()), cmp.Compare(a.Table.TableName(), b.Table.TableName()))
+	})
 	for len(rows) > 0 {
 		table := rows[0].Table
 		var keys [][]any

@@ -66,17 +66,29 @@ func (c Claim) assignmentTo(column *table.Column) table.Fragment {
 	return nil
 }
 
-// Pick completes a SELECT that locks the rows to claim. It passes over those that the claim would take out of their bounds.
+// Among returns the claim for these rows only. The claim's own index would lock other rows on the way to them.
+func (c Claim) Among(keys [][]any) Claim {
+	c.only, c.Spec.Index = Padded(keys), c.Layout.KeyIndex
+	return c
+}
+
+// Ready appends the FROM and the WHERE for the rows that can be claimed. It passes over those that the claim would take out of their bounds.
+func (c Claim) Ready(query *Statement, index string) *Statement {
+	query.Write(" FROM ", c.Through(index), " WHERE (").Fragment(c.Spec.Where, c.Params).Write(")").And(c.Alive...).And(c.Guards...)
+	if len(c.Spec.Set) > 0 {
+		c.keepBounds(query)
+	}
+	return query
+}
+
+// Pick completes a SELECT that locks the rows to claim.
 func (c Claim) Pick(query *Statement) *Statement {
-	query.Write(" FROM ", c.Through(c.Spec.Index), " WHERE (").Fragment(c.Spec.Where, c.Params).Write(")").And(c.Alive...).And(c.Guards...)
+	c.Ready(query, c.Spec.Index)
 	if len(c.only) > 0 {
 		query.Write(" AND ").KeyIn(c.Key, c.only)
 	}
 	if len(c.except) > 0 {
 		query.Write(" AND NOT (").KeyIn(c.Key, c.except).Write(")")
-	}
-	if len(c.Spec.Set) > 0 {
-		c.keepBounds(query)
 	}
 	// The limit is in the text, because the planner would take a bound parameter for a tenth of the table.
 	return query.Write(" ORDER BY ").Fragment(c.Spec.OrderBy, c.Params).Write(" LIMIT ", strconv.Itoa(c.Limit), c.WriteLock(), " SKIP LOCKED")

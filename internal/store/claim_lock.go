@@ -15,10 +15,8 @@ import (
 // LockFree locks the rows to claim.
 func (c Claim) LockFree(ctx context.Context, scope *txn.Scope) ([]any, error) {
 	return c.takeRows(ctx, scope, func() ([]any, error) {
-		if reserved := c.reserved(scope); reserved != nil && len(*reserved) >= c.Limit && !scope.HasWritten() {
-			among := c
-			among.only, among.Spec.Index = *reserved, c.Layout.KeyIndex // The claim's own index would lock other rows on the way.
-			if rows, err := among.selectFree(ctx, scope); err != nil || len(rows) == c.Limit {
+		if reserved := c.reserved(scope); reserved != nil && len(*reserved) >= c.Limit && !scope.HasWritten() && c.only == nil {
+			if rows, err := c.Among(*reserved).selectFree(ctx, scope); err != nil || len(rows) == c.Limit {
 				return rows, err
 			}
 		}

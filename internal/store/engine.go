@@ -48,6 +48,10 @@ type Engine interface {
 	Resolve(ctx context.Context, scope *txn.Scope, s Search, by *table.FurtherKey, keys [][]any, lock engine.Lock, again bool) (_ []*Match, current bool, _ error)
 	// Claim takes rows for a claim that sets columns. Unless one of the witnesses changes, a trigger has undone that.
 	Claim(ctx context.Context, scope *txn.Scope, c Claim, known *catalog.Triggers, witnesses []*table.Column) ([]any, error)
+	// GroupName returns SQL for a text that all rows of a group have, in any session. Other groups seldom have the same.
+	GroupName(t *Table, group []*table.Column) Expr
+	// LockGroups takes those of the locks that are free, until the transaction ends.
+	LockGroups(ctx context.Context, t *Table, scope *txn.Scope, locks []int64) (got map[int64]bool, _ error)
 
 	Shortcuts
 	Bulk
@@ -101,6 +105,8 @@ type Syntax struct {
 	Decimals engine.Around
 	// KeysInList is set if a long IN list of single keys is still read in the index's order.
 	KeysInList bool
+	// SeeksByRow is set if (a, b) > (1, 2) can start in the middle of an index.
+	SeeksByRow bool
 	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
 	KeepRange string
 	// PastInsert is the lock, if any, with which a read sees the row that an insert has just met, although that is newer than the snapshot.

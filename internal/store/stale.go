@@ -39,10 +39,18 @@ func (t *Table) NoteIfOutdated(scope *txn.Scope, key []any, err error) error {
 // TableName implements txn.Locker.
 func (t *Table) TableName() string { return t.Name }
 
+// Level implements txn.Locker.
+func (t *Table) Level() int { return t.Depth }
+
 // LockKeys implements txn.Locker. Locking only some of very many rows is safe: the versions still protect the rest.
 func (t *Table) LockKeys(ctx context.Context, scope *txn.Scope, keys [][]any) error {
 	keys = slices.CompactFunc(keys, func(a, b []any) bool { return slices.EqualFunc(a, b, value.Same) })
 	keys = keys[:min(len(keys), MaxKeys(t.Key))]
+	if t.BeforeLockKeys != nil {
+		if err := t.BeforeLockKeys(ctx, scope, keys); err != nil {
+			return err
+		}
+	}
 	search := t.searchForBatch(t.WriteLock())
 	query := search.selectRows(keys)
 	query.PastSnapshot = true // The callback has read nothing yet.

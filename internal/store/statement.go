@@ -102,9 +102,12 @@ func (s *Statement) Join(separator string, list []Expr) *Statement {
 // Fragment appends SQL from the settings, with its parameters bound.
 func (s *Statement) Fragment(f table.Fragment, params []any) *Statement {
 	for _, part := range f {
-		if param, ok := part.(table.Param); ok {
-			s.Add(Param(engine.Around{}, params[param]))
-		} else {
+		switch part := part.(type) {
+		case table.Param:
+			s.Add(Param(engine.Around{}, params[part]))
+		case table.FromNow:
+			s.Add(s.table.newValue(new(part.Change(s.table.Table, params))))
+		default:
 			s.Write(part.(string))
 		}
 	}

@@ -5,6 +5,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"strconv"
@@ -29,6 +30,8 @@ type Table struct {
 	Quoted, List string
 	// Alive tests that a row has not been deleted. OnWrite is what every UPDATE assigns.
 	Alive, OnWrite []Expr
+	// BeforeLockKeys, if it is set, locks what has to come before the rows of LockKeys.
+	BeforeLockKeys func(ctx context.Context, scope *txn.Scope, keys [][]any) error
 
 	columns []ColumnSQL
 	// whole and inParts are empty if there are no such tests, or no need of them.

@@ -17,6 +17,9 @@ type Description struct {
 	Counters   []Counter
 	// Keys are the further keys, in the order of Layout.Keys.
 	Keys []KeySpec
+	// Parent is nil unless the table has one. ParentBy has the columns that hold its key.
+	Parent   Described
+	ParentBy []string
 	// ModifyLock is set if other writers do not raise the version. NoTriggers is set if the table has no trigger or rule.
 	ModifyLock, NoTriggers bool
 	// Combine lets queued calls on one row share a transaction. CombineTable also lets calls on different rows share one.
@@ -31,6 +34,11 @@ type Description struct {
 
 	// The MySQL layout is used on MariaDB too.
 	PostgreSQL, MySQL *Layout
+}
+
+// A Described is a pointer to a table's description, with the types of its rows and keys.
+type Described interface {
+	Untyped() (*Description, Model)
 }
 
 // A Model describes the Go types of a table's rows and keys. Its functions take and return pointers to values of those types.
@@ -135,6 +143,19 @@ type Claim struct {
 	Index string
 	// Entangled is set if one assignment reads a column that another sets.
 	Entangled bool
+	// OnePer is nil unless the rows of a group go one at a time.
+	OnePer *OnePer
+}
+
+// OnePer has a claim take only the first unfinished row of each group. The claim's OrderBy then leaves no ties.
+type OnePer struct {
+	Group      []string
+	Unfinished Fragment
+	// Taken holds for an unfinished row that a claim has changed, and Free for any other. They are nil if no claim changes rows.
+	Taken, Free Fragment
+	// Index has each group's rows in order, on MySQL. TakenApart is set if the taken rows of all groups stand together in it.
+	Index      string
+	TakenApart bool
 }
 
 // An Assignment sets a column to an expression.
@@ -145,6 +166,23 @@ type Assignment struct {
 
 // A Fragment is SQL from the settings: strings, and a [Param] for each value to bind.
 type Fragment []any
+
+// FromNow is a part of a [Fragment]: the server's time and a parameter's microseconds, as a value for a column.
+type FromNow struct {
+	Column string
+	Micros Param
+	// Back is set if they are taken from the time.
+	Back bool
+}
+
+// Change returns the change that stores it.
+func (f FromNow) Change(t *Table, params []any) Change {
+	micros := params[f.Micros].(int64)
+	if f.Back {
+		micros = -micros
+	}
+	return Change{Column: t.Column(f.Column), Kind: SetNow, Value: micros}
+}
 
 // A Param is the position of one of a claim's parameters.
 type Param int

@@ -34,6 +34,18 @@ func (t *Table) ValuesIn(model any, columns []*Column) ([]any, error) {
 	return Encode(columns, Pick(t.Model.Fields(model), columns))
 }
 
+// ValuesAt is ValuesIn for a whole row as the server gave it. It runs users' Scanners on no other column.
+func (t *Table) ValuesAt(row record.Row, columns []*Column) ([]any, error) {
+	model := t.Model.New()
+	fields := t.Model.Fields(model)
+	for _, c := range columns {
+		if err := row.ScanCell(c.Index, c.Target(fields[c.Index])); err != nil {
+			return nil, err
+		}
+	}
+	return t.ValuesIn(model, columns)
+}
+
 // Encode replaces the fields of these columns with their values.
 func Encode(columns []*Column, fields []any) (_ []any, err error) {
 	for i, c := range columns {

@@ -31,6 +31,9 @@ type Table struct {
 	// LocksToModify is the setting that has Modify lock its row before it reads it.
 	LocksToModify bool
 	Relations     []Relation
+	// Link has the columns that hold the parent's key. Depth counts the tables above this one.
+	Link  []*Column
+	Depth int
 }
 
 // A Column is a column of a Table.
@@ -83,6 +86,10 @@ func (t *Table) assignRoles(d *Description) {
 	}
 	if d.SoftDelete != "" {
 		t.SoftDelete = t.fix(d.SoftDelete, "Delete sets it")
+	}
+	t.Link = t.ColumnsCalled(d.ParentBy)
+	for above := d; above.Parent != nil; above, _ = above.Parent.Untyped() {
+		t.Depth++
 	}
 	for _, counter := range d.Counters {
 		c := t.Column(counter.Column)

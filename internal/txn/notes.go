@@ -102,6 +102,8 @@ func (a *Attempt) Contention() *watch.Contention {
 // A Locker locks rows of one table, in the order that LockMany uses.
 type Locker interface {
 	TableName() string
+	// Level counts the parent tables above it, which are locked first.
+	Level() int
 	LockKeys(ctx context.Context, scope *Scope, keys [][]any) error
 }
 

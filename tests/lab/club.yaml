@@ -35,6 +35,11 @@ options:
         counters: {amount: {min: -0.5, max: 1000.25}, tips: {}}
         no_triggers: true
       seats:
+        claims:
+          lapsed:
+            where: held_until IS NULL OR held_until < CURRENT_TIMESTAMP(6)-sqlc.arg(grace)
+            params: {grace: interval, hold: time.Duration}
+            set: {held_until: CURRENT_TIMESTAMP(6) + sqlc.arg(hold)}
       profiles: {version: version, modify: lock, key: [handle], keys: {id: [id]}}
       tallies_by_day:
       prices: {key: [item, region]}

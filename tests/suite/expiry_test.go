@@ -148,3 +148,18 @@ func TestPatchManyAndLockManyNeverDeadlock(t *testing.T) {
 		require.EqualValues(e, 4*(2+18), e.Int("SELECT SUM(allowance) FROM members"))
 	})
 }
+
+func TestAClaimAddsADurationToTheServersClock(t *testing.T) {
+	inClub(t, harness.All, func(c *clubEnv, e *env) {
+		c.addSeats(1)
+		claim := func(grace, hold time.Duration) []club.Seat {
+			return must(c.Seats.ClaimLapsed(e.Ctx, 5, club.ClaimLapsedSeatParams{Grace: grace, Hold: hold}))(e)
+		}
+		require.Len(e, claim(0, -time.Hour), 1)
+		require.Empty(e, claim(61*time.Minute, 0))
+		const years = 3 * 365 * 24 * time.Hour
+		require.Len(e, claim(59*time.Minute, years), 1)
+		require.Empty(e, claim(2*time.Hour-years, 0)) // The server's zone may change its clocks in between.
+		require.Len(e, claim(-2*time.Hour-years, 0), 1)
+	})
+}

@@ -13,7 +13,7 @@ import (
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
-func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *catalog.Triggers, witnesses []*table.Column) ([]any, error) {
+func (e innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *catalog.Triggers, witnesses []*table.Column) ([]any, error) {
 	picked, err := c.LockFree(ctx, scope)
 	if err != nil || len(picked) == 0 {
 		return nil, err
@@ -24,6 +24,9 @@ func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *cat
 	}
 	written, err := updateKeys(c, keys).Count(ctx, scope)
 	if err = cmp.Or(err, c.RefuseTwins(scope, written, int64(len(keys)))); err != nil {
+		return nil, err
+	}
+	if err := e.AfterUpdate(ctx, c.Table, scope, timesFromNow(c), keys); err != nil {
 		return nil, err
 	}
 	matches, err := c.ReadBackMany(ctx, scope, keys)
@@ -44,6 +47,15 @@ func (innoDB) Claim(ctx context.Context, scope *txn.Scope, c store.Claim, _ *cat
 		}
 	}
 	return claimed, nil
+}
+
+func timesFromNow(c store.Claim) (changes []table.Change) {
+	for _, set := range c.Spec.Set {
+		if later, ok := set.To[0].(table.FromNow); ok {
+			changes = append(changes, later.Change(c.Table.Table, c.Params))
+		}
+	}
+	return changes
 }
 
 func updateKeys(c store.Claim, keys [][]any) *store.Statement {

@@ -161,3 +161,16 @@ func mysqlFilter(where ast.ExprNode) Filter {
 	}
 	return f
 }
+
+func mysqlDeletions(statement ast.Node) []Source {
+	deletion, ok := statement.(*ast.DeleteStmt)
+	if !ok {
+		return nil
+	}
+	return slices.DeleteFunc(mysqlSources(deletion.TableRefs), func(from Source) bool {
+		isFrom := func(target *ast.TableName) bool {
+			return strings.EqualFold(target.Name.O, cmp.Or(from.Alias, from.Table))
+		}
+		return deletion.IsMultiTable && !slices.ContainsFunc(deletion.Tables.Tables, isFrom)
+	})
+}

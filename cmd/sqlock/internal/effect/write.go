@@ -102,3 +102,21 @@ func follows(margin Sum, guards []Sum) bool {
 	}
 	return false
 }
+
+// Deletions is Writes for the tables that a statement deletes from.
+func Deletions(engine syntax.Engine, file *source.File, start, end int) (tables []Source, _ error) {
+	if engine == syntax.MySQL {
+		statements, err := syntax.ParseMySQL(file, start, end)
+		for _, statement := range statements {
+			tables = append(tables, mysqlDeletions(statement.Node)...)
+		}
+		return tables, err
+	}
+	statements, err := syntax.ParsePostgreSQL(file, start, end)
+	for _, statement := range statements {
+		for _, scan := range postgresRead(statement.Node).Deletes {
+			tables = append(tables, scan.Sources...)
+		}
+	}
+	return tables, err
+}

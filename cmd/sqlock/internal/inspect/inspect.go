@@ -76,6 +76,9 @@ func Describe(entry *settings.Entry, catalog *schema.Catalog, tables []*settings
 		}
 		if o := table.options; o != nil && o.Combine {
 			table.Way, table.Reason = catalog.Way(t, o.NoTriggers)
+			if o.Parent != nil && table.Way != "singly" {
+				table.Way, table.Reason = "in_turn", "for its parent "+o.Parent.Table.Text
+			}
 		}
 		described.Tables = append(described.Tables, table)
 	}

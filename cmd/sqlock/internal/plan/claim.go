@@ -19,7 +19,8 @@ type Claim struct {
 	// Entangled is set on MySQL if the order of the assignments would matter.
 	Entangled bool
 	// Index is the MySQL index that gives the rows in order, or nil.
-	Index *schema.Index
+	Index  *schema.Index
+	OnePer *OnePer
 }
 
 // ParamIndex returns the position of a parameter.
@@ -55,23 +56,19 @@ func (s *Side) resolveClaim(options settings.Claim) (_ *Claim, err error) {
 		}
 	}
 	if engine == syntax.MySQL {
-		c.Entangled, c.Index = s.entangled(slices.Concat(s.OnWrite, c.Set), true), s.fittingIndex(c)
-		c.castDecimals(c.Where)
-		for _, set := range c.Set {
-			c.castDecimals(set.To)
+		c.Entangled, c.Index = s.entangled(slices.Concat(s.OnWrite, c.Set), true), s.fittingIndex(s.wantedIndex(c))
+	}
+	if options.OnePer != nil {
+		if err := s.resolveOnePer(c); err != nil {
+			return nil, err
+		}
+	}
+	for _, x := range append([]syntax.Expression{c.Where}, c.OrderBy...) {
+		if err := s.typeParams(c, x, nil); err != nil {
+			return nil, err
 		}
 	}
 	return c, nil
-}
-
-// castDecimals edits an expression's text. A decimal is sent as a string, which MySQL would compute with as a float.
-func (c *Claim) castDecimals(x syntax.Expression) {
-	for i, name := range x.Params {
-		if kind := strings.ToLower(c.Settings.Params[c.ParamIndex(name)].Type.Text); kind == "decimal" || kind == "numeric" {
-			x.Text[i] += "CAST("
-			x.Text[i+1] = " AS DECIMAL(65, 30))" + x.Text[i+1]
-		}
-	}
 }
 
 // quoteIfColumn lets order_by name a column as the other settings do.
@@ -100,34 +97,49 @@ func (s *Side) addClaimAssignment(c *Claim, item settings.Assignment) error {
 		return problem.At(item.Column.Position, "the claim sets %s twice", column.Name).Fix("remove one")
 	}
 	to, err := s.expression(item.To, s.Engine().ParseExpression, c.Settings.Params)
-	c.Set = append(c.Set, Assignment{column, to})
+	if err != nil {
+		return err
+	}
+	set := Assignment{Column: column, To: to}
+	if set.Shift = s.shiftOfNow(c, set); set.Shift == "" {
+		err = s.typeParams(c, to, column)
+	}
+	c.Set = append(c.Set, set)
 	return err
 }
 
-// wantedIndex returns the columns that a claim pins to one value, and its order among the rest.
-func (s *Side) wantedIndex(c *Claim) (pinned, ordered []*schema.Column, descending []bool) {
-	for _, name := range c.Where.Equal {
-		if column := s.Column(name); column != nil {
-			pinned = append(pinned, column)
+// An indexNeed has the columns that a query pins to one value, and its order among the rest. An expression there is nil.
+type indexNeed struct {
+	pinned, ordered []*schema.Column
+	descending      []bool
+}
+
+func (s *Side) wantedIndex(c *Claim) indexNeed { return s.indexFor(c.Where.Equal, nil, c.OrderBy) }
+
+func (s *Side) indexFor(equal []string, group []*schema.Column, orderBy []syntax.Expression) indexNeed {
+	need := indexNeed{ordered: slices.Clone(group), descending: make([]bool, len(group))}
+	for _, name := range equal {
+		if column := s.Column(name); column != nil && !slices.Contains(need.pinned, column) && !slices.Contains(group, column) {
+			need.pinned = append(need.pinned, column)
 		}
 	}
 	if s.SoftDelete != nil && s.SoftDelete.Class == schema.Time {
-		pinned = append(pinned, s.SoftDelete)
+		need.pinned = append(need.pinned, s.SoftDelete)
 	}
-	for _, order := range c.OrderBy {
+	for _, order := range orderBy {
 		for _, item := range order.Order {
-			if column := s.Column(item.Column); !slices.Contains(pinned, column) {
-				ordered, descending = append(ordered, column), append(descending, item.Descending)
+			if column := s.Column(item.Column); !slices.Contains(need.pinned, column) && !slices.Contains(group, column) {
+				need.ordered, need.descending = append(need.ordered, column), append(need.descending, item.Descending)
 			}
 		}
 	}
-	return pinned, ordered, descending
+	return need
 }
 
 // fittingIndex returns the most selective index that needs no sort. To sort,
 // InnoDB reads every candidate row first, and locks each one that it reads.
-func (s *Side) fittingIndex(c *Claim) (best *schema.Index) {
-	pinned, ordered, descending := s.wantedIndex(c)
+func (s *Side) fittingIndex(need indexNeed) (best *schema.Index) {
+	pinned, ordered, descending := need.pinned, need.ordered, need.descending
 	mostPinned := -1
 	for _, index := range s.Indexes {
 		if index.Prefix || !index.CanBeForced() || slices.Contains(ordered, nil) {

@@ -49,11 +49,15 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 	}
 
 	var errs []error
+	repositories := map[*Table]*Repository{}
 	for _, t := range tables {
 		r, err := p.newRepository(t, homes[t.Sides[0].Entry], built.Models[t.Sides[0].Table])
 		if errs = append(errs, err); err == nil {
-			p.Repositories = append(p.Repositories, r)
+			p.Repositories, repositories[t] = append(p.Repositories, r), r
 		}
+	}
+	for t, r := range repositories {
+		r.Parent = repositories[t.Parent]
 	}
 	slices.SortFunc(p.Repositories, func(a, b *Repository) int { return strings.Compare(a.Member, b.Member) })
 	taken, err := p.claimNames()

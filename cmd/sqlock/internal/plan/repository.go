@@ -32,6 +32,9 @@ type Repository struct {
 	Claims                                                         []ClaimMethod
 	Layouts                                                        []Layout
 	Warnings                                                       []error
+	// Parent may be nil. Link has the fields that hold its key.
+	Parent *Repository
+	Link   []*Field
 
 	position problem.Position
 	// sqlcModel is what home calls the row.
@@ -143,6 +146,9 @@ func (r *Repository) findRoles(t *Table) (err error) {
 	// Whatever the settings name, the generated code needs a field for.
 	named := slices.AppendSeq(slices.Collect(maps.Keys(first.roles)), maps.Keys(first.Related))
 	for _, claim := range first.Claims {
+		if claim.OnePer != nil {
+			named = append(named, claim.OnePer.Group...)
+		}
 		for _, set := range claim.Set {
 			named = append(named, set.Column)
 		}
@@ -156,6 +162,13 @@ func (r *Repository) findRoles(t *Table) (err error) {
 		case isNamed, required, !c.Indirect && c.Name != "": // A column with no name is an expression of CREATE TABLE AS.
 			return err
 		}
+	}
+	for _, c := range first.Link {
+		link, err := r.field(c)
+		if err != nil {
+			return err
+		}
+		r.Link = append(r.Link, link)
 	}
 	r.Version, _ = r.field(first.Version)
 	r.SoftDelete, _ = r.field(first.SoftDelete)

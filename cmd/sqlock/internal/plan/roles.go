@@ -13,6 +13,8 @@ import (
 type Assignment struct {
 	Column *schema.Column
 	To     syntax.Expression
+	// Shift is + or - if To is the present time and a duration, and the runtime has to work that out.
+	Shift string
 }
 
 // resolveRoles finds the columns that the settings give a job, each at most one.
@@ -89,7 +91,7 @@ func (s *Side) resolveOnWrite(list []settings.Assignment) error {
 		if err != nil {
 			return err
 		}
-		if s.OnWrite = append(s.OnWrite, Assignment{c, to}); s.entangled(s.OnWrite, false) {
+		if s.OnWrite = append(s.OnWrite, Assignment{Column: c, To: to}); s.entangled(s.OnWrite, false) {
 			return problem.At(item.Column.Position, "one on_write expression of %s reads a column that another sets, which the engines evaluate differently", s.FullName()).
 				Fix("write the expression out in place of the column")
 		}

@@ -37,6 +37,8 @@ type Table struct {
 	Settings *settings.Table
 	// Sides has the table once for each engine. Go names and types come from the first.
 	Sides []*Side
+	// Parent may be nil.
+	Parent *Table
 }
 
 // A Side is a table as one engine has it.
@@ -53,6 +55,8 @@ type Side struct {
 	Related map[*schema.Column]bool
 	Keys    []*FurtherKey
 	Claims  []*Claim
+	// Link has the columns that hold the parent's key.
+	Link []*schema.Column
 
 	// roles says, for a message, what a column is used as.
 	roles map[*schema.Column]string
@@ -77,6 +81,9 @@ func Tables(project *settings.Project, sources []Source) ([]*Table, error) {
 			seen[t.Sides[0].Table] = true
 			tables = append(tables, t)
 		}
+	}
+	if errs == nil { // Otherwise a parent may only seem to be missing.
+		errs = resolveParents(tables)
 	}
 	return tables, errors.Join(errs...)
 }
@@ -210,6 +217,14 @@ func (s *Side) resolve(options *settings.Table) error {
 			return err
 		}
 		s.Claims = append(s.Claims, claim)
+	}
+	for _, claim := range s.Claims {
+		if claim.OnePer == nil {
+			continue
+		}
+		if err := s.findFreeRows(claim); err != nil {
+			return err
+		}
 	}
 	return nil
 }

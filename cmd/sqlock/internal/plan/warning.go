@@ -22,6 +22,9 @@ func Warnings(tables []*Table) (warnings []error) {
 				if c.Index == nil && !c.Settings.IgnoreIndex {
 					warnings = append(warnings, s.warnOfIndex(c))
 				}
+				if c.OnePer != nil && s.lacksGroupIndex(c.OnePer) && !c.Settings.IgnoreIndex {
+					warnings = append(warnings, s.warnOfGroupIndex(c))
+				}
 				warnings = append(warnings, t.warnOfNullOrder(s, i)...)
 			}
 		}
@@ -76,7 +79,16 @@ func leavesOutNull(s *Side, c *Claim, column *schema.Column) bool {
 
 func (s *Side) warnOfIndex(c *Claim) error {
 	cause := problem.At(c.Settings.Name.Position, "no index of %s fits the claim %s on MySQL, so one worker would lock every row that matches", s.FullName(), c.Settings.Name.Text)
-	pinned, ordered, descending := s.wantedIndex(c)
+	return s.proposeIndex(cause, s.wantedIndex(c), c.Settings.Name.Text)
+}
+
+func (s *Side) warnOfGroupIndex(c *Claim) error {
+	cause := problem.At(c.Settings.Name.Position, "no index of %s fits the one_per of the claim %s on MySQL, so it would read many rows to find a group's first", s.FullName(), c.Settings.Name.Text)
+	return s.proposeIndex(cause, c.OnePer.wanted, c.Settings.Name.Text+"_groups")
+}
+
+func (s *Side) proposeIndex(cause problem.Cause, need indexNeed, purpose string) error {
+	pinned, ordered, descending := need.pinned, need.ordered, need.descending
 	if slices.Contains(ordered, nil) {
 		return cause.Fix("order it by plain columns, and index them")
 	}
@@ -89,7 +101,7 @@ func (s *Side) warnOfIndex(c *Claim) error {
 			parts[len(parts)-1] += " DESC"
 		}
 	}
-	stem := s.Name + "_" + c.Settings.Name.Text
+	stem := s.Name + "_" + purpose
 	name := stem
 	for n := 2; slices.ContainsFunc(s.Indexes, func(index *schema.Index) bool { return strings.EqualFold(index.Name, name) }); n++ {
 		name = stem + "_" + strconv.Itoa(n)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,4 +34,14 @@ func fragment(claim *plan.Claim, expressions ...syntax.Expression) string {
 	return "support.Fragment{" + strings.Join(parts, ", ") + "}"
 }
 
-func orderBy(claim *plan.Claim) string { return fragment(claim, claim.OrderBy...) }
+func orderBy(claim *plan.Claim) string {
+	if claim.OnePer == nil {
+		return fragment(claim, claim.OrderBy...)
+	}
+	return fragment(claim, slices.Concat(claim.OrderBy, claim.OnePer.Ties)...)
+}
+
+// fromNow returns the support.Fragment literal for an assignment with a Shift.
+func fromNow(claim *plan.Claim, label string, set plan.Assignment) string {
+	return fmt.Sprintf("support.Fragment{support.FromNow{Column: %q, Micros: %d, Back: %t}}", label, claim.ParamIndex(set.To.Params[0]), set.Shift == "-")
+}

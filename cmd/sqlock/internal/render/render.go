@@ -83,6 +83,7 @@ func (r *renderer) funcs() template.FuncMap {
 		"counter":    counter,
 		"keyIndex":   keyIndex,
 		"fragment":   fragment,
+		"fromNow":    fromNow,
 		"orderBy":    orderBy,
 		"sqlLiteral": sqlLiteral,
 		"paramName":  r.paramName,

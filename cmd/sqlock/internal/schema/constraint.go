@@ -18,6 +18,8 @@ type Constraint struct {
 	// Parent is nil for a CHECK. Restricts is set if a parent's row cannot be deleted while a row refers to it.
 	Parent    *Table
 	Restricts bool
+	// Referenced has the parent's columns as the DDL names them. It is empty if that names none.
+	Referenced []string
 
 	// name is the first that the server would try, if the DDL has none.
 	name string
@@ -50,6 +52,7 @@ func (p postgres) noteConstraint(t *Table, c *pg.Constraint) {
 			noted.Columns = append(noted.Columns, exactColumn(t, name))
 		}
 		noted.parentSchema, noted.parentName = c.GetPktable().GetSchemaname(), c.GetPktable().GetRelname()
+		noted.Referenced = syntax.Names(c.GetPkAttrs())
 		// The letters stand for NO ACTION and RESTRICT.
 		noted.Parent, noted.Restricts, ending = p.table(c.GetPktable()), strings.Contains("ar", c.GetFkDelAction()), "fkey"
 	default:
@@ -87,6 +90,11 @@ func (m mysql) noteConstraint(t *Table, c *ast.Constraint) {
 			}
 		}
 		noted.parentSchema, noted.parentName = c.Refer.Table.Schema.O, c.Refer.Table.Name.O
+		for _, part := range c.Refer.IndexPartSpecifications {
+			if part.Column != nil {
+				noted.Referenced = append(noted.Referenced, part.Column.Name.O)
+			}
+		}
 		action := c.Refer.OnDelete.ReferOpt
 		noted.Parent, noted.Restricts, stem = m.table(c.Refer.Table), action != ast.ReferOptionCascade && action != ast.ReferOptionSetNull, t.Name+"_ibfk_"
 	default:

@@ -101,6 +101,24 @@ func (r *reader) fields(node *yaml.Node, what string, known map[string]func(*yam
 	}
 }
 
+// required is fields for a map that needs every one of its settings. It reports whether the map has them.
+func (r *reader) required(node *yaml.Node, what, example string, known map[string]func(*yaml.Node)) bool {
+	lacked, noting := maps.Clone(known), map[string]func(*yaml.Node){}
+	for name, read := range known {
+		noting[name] = func(n *yaml.Node) {
+			delete(lacked, name)
+			read(n)
+		}
+	}
+	if resolve(node).Kind == yaml.MappingNode {
+		r.fields(node, what, noting)
+	}
+	if len(lacked) > 0 {
+		r.report(problem.At(r.at(node), "%s lacks the setting %s", what, strings.Join(slices.Sorted(maps.Keys(lacked)), " and the setting ")).Fix("write it as `%s: %s`", what, example))
+	}
+	return len(lacked) == 0
+}
+
 func (r *reader) word(node *yaml.Node, what string) Word {
 	node = resolve(node)
 	text := strings.TrimSpace(node.Value)

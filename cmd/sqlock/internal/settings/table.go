@@ -20,6 +20,8 @@ type Table struct {
 	Counters            []Counter
 	Claims              []Claim
 	Keys                []Key
+	// Parent is nil unless the table has one.
+	Parent *Parent
 	// Engines is empty if the table is opted in on all of them.
 	Engines []syntax.Engine
 	// Modify is empty, ModifyLock or ModifyVersion.
@@ -57,6 +59,18 @@ type Key struct {
 	Columns []Word
 }
 
+// A Parent is the table whose version the writes of another raise.
+type Parent struct {
+	Table Word
+	By    []Word
+}
+
+// OnePer has a claim take one row of each group at a time.
+type OnePer struct {
+	Group      []Word
+	Unfinished Fragment
+}
+
 // A Claim takes rows from a queue.
 type Claim struct {
 	Name Word
@@ -65,6 +79,7 @@ type Claim struct {
 	OrderBy []Fragment
 	Set     []Assignment
 	Params  []Param
+	OnePer  *OnePer
 	// IgnoreIndex silences the warning that no index fits.
 	IgnoreIndex bool
 }
@@ -85,6 +100,7 @@ func readTable(r *reader, entry pair) *Table {
 		"modify":      func(n *yaml.Node) { t.Modify = r.modify(n) },
 		"no_triggers": func(n *yaml.Node) { t.NoTriggers = r.boolean(n, "no_triggers") },
 		"append_only": func(n *yaml.Node) { t.AppendOnly = r.boolean(n, "append_only") },
+		"parent":      func(n *yaml.Node) { t.Parent = r.parent(n) },
 		"engines":     func(n *yaml.Node) { t.Engines = r.engines(n) },
 		"keys": func(n *yaml.Node) {
 			for _, key := range r.pairs(n, "keys") {
@@ -154,6 +170,7 @@ func (r *reader) claim(entry pair) Claim {
 	r.fields(entry.value, "claim "+c.Name.Text, map[string]func(*yaml.Node){
 		"where":        func(n *yaml.Node) { c.Where = new(r.fragment(n, "where")) },
 		"set":          func(n *yaml.Node) { c.Set = r.assignments(n, "set") },
+		"one_per":      func(n *yaml.Node) { c.OnePer = r.onePer(n) },
 		"ignore_index": func(n *yaml.Node) { c.IgnoreIndex = r.boolean(n, "ignore_index") },
 		"order_by": func(n *yaml.Node) {
 			for _, item := range items(n) {
@@ -167,6 +184,30 @@ func (r *reader) claim(entry pair) Claim {
 		},
 	})
 	return c
+}
+
+func (r *reader) parent(node *yaml.Node) *Parent {
+	var p Parent
+	complete := r.required(node, "parent", "{table: orders, by: [order_id]}", map[string]func(*yaml.Node){
+		"table": func(n *yaml.Node) { p.Table = r.word(n, "the parent's table") },
+		"by":    func(n *yaml.Node) { p.By = r.words(n, "by") },
+	})
+	if !complete {
+		return nil
+	}
+	return &p
+}
+
+func (r *reader) onePer(node *yaml.Node) *OnePer {
+	var o OnePer
+	complete := r.required(node, "one_per", `{group: [order_id], unfinished: "state <> 'done'"}`, map[string]func(*yaml.Node){
+		"group":      func(n *yaml.Node) { o.Group = r.words(n, "group") },
+		"unfinished": func(n *yaml.Node) { o.Unfinished = r.fragment(n, "unfinished") },
+	})
+	if !complete {
+		return nil
+	}
+	return &o
 }
 
 func (r *reader) assignments(node *yaml.Node, what string) (list []Assignment) {

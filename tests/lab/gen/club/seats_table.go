@@ -5,6 +5,7 @@ package club
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/pessimistic"
@@ -42,6 +43,12 @@ func (arg *InsertSeatParams) fields() []any {
 		&arg.Rating,
 		&arg.Extras,
 	}
+}
+
+// ClaimLapsedSeatParams has the parameters of ClaimLapsed.
+type ClaimLapsedSeatParams struct {
+	Grace time.Duration
+	Hold  time.Duration
 }
 
 // SeatColumns makes conditions and changes for seats.
@@ -200,6 +207,15 @@ func (r SeatTxRepository) Verify(ctx context.Context, row Seat) error {
 	return r.rows.Verify(ctx, &row)
 }
 
+// ClaimLapsed takes up to limit rows of the claim lapsed, passing over those that
+// others hold, and returns them as it left them.
+//
+//go:noinline
+func (r SeatRepository) ClaimLapsed(ctx context.Context, limit int, arg ClaimLapsedSeatParams) (rows []Seat, err error) {
+	err = r.rows.Claim(ctx, 0, limit, []any{arg.Grace.Microseconds(), arg.Hold.Microseconds()}, &rows)
+	return rows, err
+}
+
 // SeatCombinedRepository is seats inside a combined transaction.
 type SeatCombinedRepository struct {
 	rows support.CombinedRows
@@ -251,6 +267,15 @@ var seatTable = support.Table[Seat, int64]{
 			{Name: "rating", Type: support.Float32, Nullable: true},
 			{Name: "extras", Type: support.JSON, Nullable: true},
 		},
+		Claims: []support.Claim{
+			{ // lapsed
+				Where:   support.Fragment{"held_until IS NULL OR held_until < CURRENT_TIMESTAMP(6)-(CAST(", support.Param(0), " AS bigint) * INTERVAL '1 microsecond')"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "held_until", To: support.Fragment{"CURRENT_TIMESTAMP(6) + (CAST(", support.Param(1), " AS bigint) * INTERVAL '1 microsecond')"}},
+				},
+			},
+		},
 	},
 	MySQL: &support.Layout{
 		Table:    "seats",
@@ -264,6 +289,16 @@ var seatTable = support.Table[Seat, int64]{
 			{Name: "price", Type: support.Decimal, Precision: 6, Scale: 2, HasDefault: true},
 			{Name: "rating", Type: support.Float32, Nullable: true},
 			{Name: "extras", Type: support.JSON, Nullable: true},
+		},
+		Claims: []support.Claim{
+			{ // lapsed
+				Where:   support.Fragment{"held_until IS NULL OR UNIX_TIMESTAMP(held_until) < UNIX_TIMESTAMP() + (MICROSECOND(NOW(6)) - CAST(", support.Param(0), " AS SIGNED)) * 0.000001"},
+				OrderBy: support.Fragment{"`id`"},
+				Set: []support.Assignment{
+					{Column: "held_until", To: support.Fragment{support.FromNow{Column: "held_until", Micros: 1, Back: false}}},
+				},
+				Index: "PRIMARY",
+			},
 		},
 	},
 }

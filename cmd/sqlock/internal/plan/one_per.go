@@ -1,0 +1,252 @@
+package plan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
+)
+
+// OnePer is a claim's one_per, as one engine runs it.
+//
+// Nothing records that a claim has changed a row, so that is worked out from the claims: a
+// row is free if it passes the tests in some claim's where which that claim's set makes fail.
+type OnePer struct {
+	Group      []*schema.Column
+	Unfinished syntax.Expression
+	// Ties are the key's columns that order_by lacks.
+	Ties []syntax.Expression
+	// Free and Taken are nil if no claim on these groups changes rows.
+	Free, Taken *syntax.Expression
+	// Index and TakenApart are as in the runtime. wanted is the index that would fit best.
+	Index      *schema.Index
+	TakenApart bool
+	wanted     indexNeed
+}
+
+func (s *Side) resolveOnePer(c *Claim) (err error) {
+	options := c.Settings.OnePer
+	rule := &OnePer{}
+	for _, name := range options.Group {
+		column, err := s.groupColumn(c, name)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(rule.Group, column) {
+			rule.Group = append(rule.Group, column)
+		}
+	}
+	if rule.Unfinished, err = s.expression(options.Unfinished, s.Engine().ParseExpression, c.Settings.Params); err != nil {
+		return err
+	}
+	for _, key := range s.Key {
+		if !slices.ContainsFunc(c.OrderBy, func(order syntax.Expression) bool { return s.ordersBy(order, key) }) {
+			rule.Ties = append(rule.Ties, syntax.Expression{Text: []string{s.Engine().Quote(key.Name)}})
+		}
+	}
+	c.OnePer = rule
+	return s.typeParams(c, rule.Unfinished, nil)
+}
+
+func (s *Side) groupColumn(c *Claim, name settings.Word) (*schema.Column, error) {
+	column, err := s.column(name)
+	if err != nil {
+		return nil, err
+	}
+	var reason string
+	switch {
+	case !column.NotNull:
+		return nil, problem.At(name.Position, "%s.%s can be NULL, which equals nothing, so such rows would be in no group", s.FullName(), column.Name).
+			Fix("make it NOT NULL, or group by another column")
+	case column.NoEquality || slices.Contains([]schema.Class{schema.JSON, schema.Array, schema.Float}, column.Class):
+		reason = "its values cannot be compared exactly"
+	case column.Class == schema.Enum && s.Engine() == syntax.MySQL:
+		reason = "MySQL sorts an enum in one order and compares it in another"
+	case column.OnUpdate || column == s.Version || assignmentTo(column, s.OnWrite, c.Set) != nil:
+		reason = "the claim changes it"
+	default:
+		return column, nil
+	}
+	return nil, problem.At(name.Position, "%s.%s cannot name a group: %s", s.FullName(), column.Name, reason).Fix("group by a number, a text or a UUID that stays the same")
+}
+
+func assignmentTo(column *schema.Column, lists ...[]Assignment) *Assignment {
+	for _, set := range slices.Concat(lists...) {
+		if set.Column == column {
+			return &set
+		}
+	}
+	return nil
+}
+
+var orderDirection = regexp.MustCompile(`(?i) (asc|desc)$`)
+
+func (s *Side) ordersBy(order syntax.Expression, column *schema.Column) bool {
+	item := orderDirection.ReplaceAllString(order.Text[0], "")
+	return item == s.Engine().Quote(column.Name) || len(order.Columns) == 1 && s.Column(order.Columns[0]) == column && strings.EqualFold(item, column.Name)
+}
+
+// findFreeRows follows resolveOnePer, once all the table's claims are known.
+func (s *Side) findFreeRows(c *Claim) error {
+	var ways []string
+	mayBeNull := false
+	for _, other := range s.Claims {
+		if len(other.Set) == 0 || other.OnePer == nil || !sameColumns(other.OnePer.Group, c.OnePer.Group) {
+			continue
+		}
+		tests, err := s.testsOfFree(other)
+		if err != nil {
+			return err
+		}
+		var way []string
+		for _, test := range tests {
+			if other != c && len(test.Params) > 0 {
+				return problem.At(other.Settings.Where.Position, "the claim %s has to tell which rows %s has taken, but that depends on its parameter %s",
+					c.Settings.Name.Text, other.Settings.Name.Text, test.Params[0]).
+					Fix("store the end of a lease in the row, and compare that with CURRENT_TIMESTAMP(6); or make one claim of the two, with OR")
+			}
+			way, mayBeNull = append(way, "("+test.SQL+")"), mayBeNull || s.mayBeNull(test)
+		}
+		if joined := strings.Join(way, " AND "); !slices.Contains(ways, joined) {
+			ways = append(ways, joined)
+		}
+	}
+	if ways != nil {
+		if err := s.setFree(c, strings.Join(ways, " OR "), mayBeNull); err != nil {
+			return err
+		}
+	}
+	if s.Engine() == syntax.MySQL {
+		s.findGroupIndex(c, mayBeNull)
+	}
+	return nil
+}
+
+func sameColumns(a, b []*schema.Column) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(c *schema.Column) bool { return !slices.Contains(b, c) })
+}
+
+func (s *Side) setFree(c *Claim, free string, mayBeNull bool) error {
+	taken := "NOT (" + free + ")" // An index can serve this form.
+	if mayBeNull {
+		taken = "(" + free + ") IS NOT TRUE"
+	}
+	var parsed [2]syntax.Expression
+	for i, sql := range []string{free, taken} {
+		var err error
+		if parsed[i], err = s.Engine().ParseExpression(sql, c.Settings.Name.Position); err != nil {
+			return err
+		}
+		if err := s.typeParams(c, parsed[i], nil); err != nil {
+			return err
+		}
+	}
+	c.OnePer.Free, c.OnePer.Taken = &parsed[0], &parsed[1]
+	return nil
+}
+
+// A test is a conjunct of a claim's where.
+type test struct {
+	syntax.Conjunct
+	syntax.Expression
+}
+
+// testedColumn returns the column of a test that allows it only constants, or nil.
+func (s *Side) testedColumn(t test) *schema.Column {
+	if t.Constants == nil || len(t.Columns) != 1 {
+		return nil
+	}
+	return s.Column(t.Columns[0])
+}
+
+func (s *Side) mayBeNull(t test) bool {
+	column := s.testedColumn(t)
+	return column == nil || !column.NotNull || slices.Contains(t.Constants, syntax.Null)
+}
+
+// testsOfFree returns the tests that a row fails once the claim has changed it. If some are sure to
+// fail, it returns only those, since the others may also fail for a row that is just not due.
+func (s *Side) testsOfFree(c *Claim) ([]test, error) {
+	var conjuncts []syntax.Conjunct
+	if where := c.Settings.Where; where != nil {
+		var err error
+		if conjuncts, err = s.Engine().Conjuncts(where.ByEngine[s.Engine()].Text); err != nil {
+			return nil, err
+		}
+	}
+	var sure, possible []test
+	for _, conjunct := range conjuncts {
+		parsed, err := s.Engine().ParseExpression(conjunct.SQL, c.Settings.Where.Position)
+		switch t := (test{conjunct, parsed}); {
+		case err != nil:
+			return nil, err
+		case s.isSureToFail(c, t):
+			sure = append(sure, t)
+		case slices.ContainsFunc(t.Columns, s.changesInClaims):
+			possible = append(possible, t)
+		}
+	}
+	if sure != nil {
+		return sure, nil
+	}
+	if !slices.ContainsFunc(possible, func(t test) bool { return s.mayFail(c, t) }) {
+		return nil, problem.At(c.Settings.Name.Position, "a row still passes the where of the claim %s after its set, so one_per could not tell that the row is being worked on", c.Settings.Name.Text).
+			Fix("test in where what set changes, as in `where: state = 'ready'` with `set: {state: \"'sending'\"}`")
+	}
+	return possible, nil
+}
+
+func (s *Side) isSureToFail(c *Claim, t test) bool {
+	set := assignmentTo(s.testedColumn(t), c.Set)
+	if set == nil {
+		return false
+	}
+	if constant, ok := syntax.Constant(strings.Join(set.To.Text, "?")); ok {
+		return !slices.Contains(t.Constants, constant)
+	}
+	return slices.Equal(t.Constants, []string{syntax.Null}) && len(set.To.Columns) == 0 && !set.To.Subquery
+}
+
+// mayFail reports whether the claim itself changes what a test reads, other than to a constant that the test allows.
+func (s *Side) mayFail(c *Claim, t test) bool {
+	if set := assignmentTo(s.testedColumn(t), c.Set); set != nil {
+		_, isConstant := syntax.Constant(strings.Join(set.To.Text, "?"))
+		return !isConstant
+	}
+	return slices.ContainsFunc(t.Columns, func(name string) bool {
+		return assignmentTo(s.Column(name), c.Set) != nil || s.changesInAnyWrite(s.Column(name))
+	})
+}
+
+func (s *Side) changesInClaims(name string) bool {
+	column := s.Column(name)
+	return s.changesInAnyWrite(column) || slices.ContainsFunc(s.Claims, func(c *Claim) bool { return assignmentTo(column, c.Set) != nil })
+}
+
+func (s *Side) changesInAnyWrite(c *schema.Column) bool {
+	return c.OnUpdate || c.Generated || c == s.Version || slices.Contains(s.ReadOnly, c) || assignmentTo(c, s.OnWrite) != nil
+}
+
+// findGroupIndex looks for an index that has each group's free rows in order.
+func (s *Side) findGroupIndex(c *Claim, mayBeNull bool) {
+	rule := c.OnePer
+	var pinnedByFree []string
+	if rule.Free != nil {
+		pinnedByFree = rule.Free.Equal
+	}
+	rule.wanted = s.indexFor(slices.Concat(pinnedByFree, rule.Unfinished.Equal), rule.Group, c.OrderBy)
+	if rule.Index = s.fittingIndex(rule.wanted); rule.Index != nil && !mayBeNull {
+		rule.TakenApart = slices.ContainsFunc(pinnedByFree, func(name string) bool { return s.Column(name) == rule.Index.Columns[0] })
+	}
+}
+
+// lacksGroupIndex reports whether a claim would read a group's finished rows, or those of other groups, to find its first.
+func (s *Side) lacksGroupIndex(rule *OnePer) bool {
+	return rule.Index == nil || slices.ContainsFunc(rule.wanted.pinned, func(c *schema.Column) bool {
+		return c != s.SoftDelete && !slices.Contains(rule.Index.Columns, c)
+	})
+}

@@ -1,0 +1,153 @@
+// Package claim takes rows from a queue whose rows have parents, or go one at a time in each group.
+//
+// Such a claim cannot simply lock the first free rows. It reads candidates with no lock, and takes each one's
+// group, its parent and the row itself, in that order. It passes over whatever others hold, and so never waits.
+package claim
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/family"
+	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/txn"
+)
+
+// maxGroups bounds a claim with one_per. PostgreSQL has room for only some thousand advisory locks.
+const maxGroups = 1000
+
+// MaxRows returns how many rows one call may take.
+func MaxRows(c store.Claim) int {
+	if c.Spec.OnePer != nil {
+		return min(maxGroups, store.MaxKeys(c.Key))
+	}
+	return store.MaxKeys(c.Key)
+}
+
+// IsPlain reports whether the claim only has to lock the first free rows.
+func IsPlain(rows *family.Table, c store.Claim) bool {
+	return !rows.HasParent() && c.Spec.OnePer == nil
+}
+
+// Take claims rows, and returns them.
+func Take(ctx context.Context, scope *txn.Scope, rows *family.Table, c store.Claim) (_ []any, err error) {
+	if IsPlain(rows, c) {
+		return c.Take(ctx, scope)
+	}
+	if err := requireFreshReads(ctx, scope, c); err != nil {
+		return nil, err
+	}
+	s := &search{Claim: c, rows: rows, scope: scope, shared: sharedBy(scope, c), seen: map[string]bool{}}
+	if c.Spec.OnePer == nil {
+		err = s.searchRows(ctx)
+	} else {
+		s.group = c.ColumnsCalled(c.Spec.OnePer.Group)
+		err = s.searchGroups(ctx)
+	}
+	if err != nil {
+		if len(s.claimed) > 0 {
+			scope.Fail(err) // The caller will not hear of those rows.
+		}
+		return nil, err
+	}
+	if len(c.Spec.Set) == 0 {
+		return s.claimed, nil
+	}
+	return s.claimed, rows.RaiseParentsOf(ctx, scope, s.claimed, s.left)
+}
+
+// requireFreshReads refuses a transaction whose snapshot could hide a row that another worker has just claimed.
+func requireFreshReads(ctx context.Context, scope *txn.Scope, c store.Claim) error {
+	if scope.Pool().IsConfined() { // There is no other worker.
+		return nil
+	}
+	const remedy = "so it needs READ COMMITTED; call it outside the transaction, or give Do retry.Isolation(sql.LevelReadCommitted)"
+	if scope.Attempt().Root().Adopted() && !c.Server.TellsIsolation {
+		return fmt.Errorf("sqlock: %s: the server does not tell the level of a transaction given to Join, and this claim reads before it locks, %s", c.Name, remedy)
+	}
+	actual, err := scope.Characteristics(ctx)
+	if err == nil && actual.Isolation != sql.LevelReadCommitted {
+		err = fmt.Errorf("sqlock: %s: the transaction is %v, and a claim with one_per or a parent reads before it locks, %s", c.Name, actual.Isolation, remedy)
+	}
+	return err
+}
+
+// A search is one call.
+type search struct {
+	store.Claim
+	rows   *family.Table
+	scope  *txn.Scope
+	shared *shared
+	// group is empty without one_per.
+	group []*table.Column
+
+	claimed []any
+	// seen has the groups that have had their chance, and tried the rows.
+	seen  map[string]bool
+	tried [][]any
+	// passed has the parents that others hold. left has those of claimed rows, if the claim moves its rows to others.
+	passed, left [][]any
+}
+
+// A candidate is a row that was ready when it was read.
+type candidate struct {
+	key, link, group []any
+	// lock is the number of its group's lock.
+	lock int64
+}
+
+func keysOf(candidates []candidate) [][]any {
+	keys := make([][]any, len(candidates))
+	for i, c := range candidates {
+		keys[i] = c.key
+	}
+	return keys
+}
+
+func (s *search) lacks() int { return s.Limit - len(s.claimed) }
+
+// pageSize leaves room for the rows that other workers are about to take.
+func (s *search) pageSize() int { return min(64+2*s.Limit, store.MaxKeys(s.Key)) }
+
+// tryAll goes through candidates until the claim has enough. It never locks more of them than it lacks.
+func (s *search) tryAll(ctx context.Context, candidates []candidate) error {
+	for len(candidates) > 0 && s.lacks() > 0 {
+		var some []candidate
+		for ; len(candidates) > 0 && len(some) < s.lacks(); candidates = candidates[1:] {
+			if s.shared.mark(s.scope, candidates[0]) {
+				some = append(some, candidates[0])
+			} else {
+				s.pass(candidates[0])
+			}
+		}
+		if err := s.try(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *search) try(ctx context.Context, some []candidate) error {
+	for _, narrow := range []func(context.Context, []candidate) ([]candidate, error){s.lockGroups, s.lockParents, s.keepNext} {
+		var err error
+		if len(some) == 0 {
+			return nil
+		}
+		if some, err = narrow(ctx, some); err != nil {
+			return err
+		}
+	}
+	if len(some) == 0 {
+		return nil
+	}
+	keys := keysOf(some)
+	claimed, err := s.Among(keys).Take(ctx, s.scope)
+	s.claimed, s.tried = append(s.claimed, claimed...), append(s.tried, keys...)
+	if err != nil || !slices.ContainsFunc(s.Link, s.Sets) {
+		return err
+	}
+	return s.noteLeft(some, claimed)
+}

@@ -1,0 +1,98 @@
+package claim
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// A claim holds a lock on the group until its transaction ends. So a row that it reads afterwards as
+// the group's next is so: any other claim in that group has either committed, and shows, or has not begun.
+
+// searchGroups looks a second time before it gives nothing, since a group's first row may have changed while it looked.
+func (s *search) searchGroups(ctx context.Context) error {
+	err := s.searchOnce(ctx)
+	if err == nil && len(s.claimed) == 0 && len(s.seen) > 0 {
+		clear(s.seen)
+		return s.searchOnce(ctx)
+	}
+	return err
+}
+
+// searchOnce looks among the first rows that are ready. If those are not enough, as when one group has a long
+// backlog, it goes round the groups instead, from where the last search has stopped. That costs one page for each backlog.
+func (s *search) searchOnce(ctx context.Context) error {
+	page, err := s.read(ctx, s.selectFirst())
+	if err == nil {
+		err = s.tryGroups(ctx, page)
+	}
+	if err != nil || len(page) < s.pageSize() {
+		return err
+	}
+	if start := s.shared.lastGroup.Load(); start != nil {
+		if err := s.walkGroups(ctx, *start); err != nil {
+			return err
+		}
+	}
+	return s.walkGroups(ctx, nil)
+}
+
+// walkGroups goes through the groups that follow one, or through all.
+func (s *search) walkGroups(ctx context.Context, after []any) error {
+	for s.lacks() > 0 {
+		page, err := s.read(ctx, s.selectGroupsAfter(after))
+		if err == nil {
+			err = s.tryGroups(ctx, page)
+		}
+		if err == nil && s.lacks() == 0 {
+			var last []any
+			last, err = s.ValuesIn(s.claimed[len(s.claimed)-1], s.group)
+			s.shared.lastGroup.Store(&last)
+		}
+		if err != nil || len(page) < s.pageSize() {
+			return err
+		}
+		after = page[len(page)-1].group
+	}
+	return nil
+}
+
+// tryGroups gives each of a page's groups its chance. It asks which can go on before it locks any, and asks about more each time.
+func (s *search) tryGroups(ctx context.Context, page []candidate) error {
+	const spare = 3
+	for n := s.lacks() + spare; len(page) > 0 && s.lacks() > 0; n *= 4 {
+		var some []candidate
+		for ; len(page) > 0 && len(some) < n; page = page[1:] {
+			if id := value.Identity(page[0].group); !s.seen[id] && !s.shared.isMarked(s.scope, page[0]) {
+				s.seen[id], some = true, append(some, page[0])
+			}
+		}
+		some, err := s.keepNext(ctx, some)
+		if err == nil {
+			err = s.tryAll(ctx, some)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lockGroups returns the candidates whose groups no other transaction has.
+func (s *search) lockGroups(ctx context.Context, candidates []candidate) ([]candidate, error) {
+	if len(s.group) == 0 {
+		return candidates, nil
+	}
+	locks := make([]int64, len(candidates))
+	for i, c := range candidates {
+		locks[i] = c.lock
+	}
+	got, err := s.Engine.LockGroups(ctx, s.Table, s.scope, locks)
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
+		if !got[c.lock] {
+			s.pass(c)
+		}
+		return !got[c.lock]
+	}), err
+}

@@ -1,0 +1,156 @@
+package claim
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strconv"
+
+	"github.com/sqlock/sqlock/internal/record"
+	"github.com/sqlock/sqlock/internal/store"
+	"github.com/sqlock/sqlock/internal/table"
+	"github.com/sqlock/sqlock/internal/value"
+)
+
+// This file has the queries for candidates. None of them locks a row.
+
+func (s *search) selected(columns []*table.Column) []store.Expr {
+	list := make([]store.Expr, len(columns))
+	for i, c := range columns {
+		list[i] = store.Text(s.SQL(c).Selected)
+	}
+	return list
+}
+
+// selectCandidates begins a query for read.
+func (s *search) selectCandidates() *store.Statement {
+	query := s.Statement("SELECT ").Join(", ", s.selected(slices.Concat(s.Key, s.Link, s.group)))
+	if len(s.group) > 0 {
+		query.Write(", ").Add(s.Engine.GroupName(s.Table, s.group))
+	}
+	return query
+}
+
+// read limits a query to one page, and returns that.
+func (s *search) read(ctx context.Context, query *store.Statement) (page []candidate, _ error) {
+	columns := slices.Concat(s.Key, s.Link, s.group)
+	query.Write(" LIMIT ", strconv.Itoa(s.pageSize()))
+	_, err := s.scope.Send(ctx, query.ForRows(record.All), func(row record.Row) error {
+		values, err := s.valuesOf(row, columns)
+		if err != nil {
+			return err
+		}
+		afterKey := values[len(s.Key):]
+		c := candidate{key: values[:len(s.Key)], link: afterKey[:len(s.Link)], group: afterKey[len(s.Link):]}
+		if len(s.group) > 0 {
+			var name string
+			err = row.ScanCell(len(columns), &name)
+			sum := sha256.Sum256([]byte(s.Layout.Table + " " + name))
+			c.lock = int64(binary.BigEndian.Uint64(sum[:]))
+		}
+		page = append(page, c)
+		return err
+	})
+	return page, err
+}
+
+// valuesOf converts the first cells of a row, by way of a model's fields.
+func (s *search) valuesOf(row record.Row, columns []*table.Column) ([]any, error) {
+	fields := s.Model.Fields(s.Model.New())
+	for i, c := range columns {
+		if err := row.ScanCell(i, c.Target(fields[c.Index])); err != nil {
+			return nil, err
+		}
+	}
+	return table.Encode(columns, table.Pick(fields, columns))
+}
+
+func (s *search) and(query *store.Statement, condition table.Fragment) *store.Statement {
+	return query.Write(" AND (").Fragment(condition, s.Params).Write(")")
+}
+
+func (s *search) selectFirst() *store.Statement {
+	query := s.and(s.Ready(s.selectCandidates(), s.Spec.Index), s.Spec.OnePer.Unfinished)
+	return query.Write(" ORDER BY ").Fragment(s.Spec.OrderBy, s.Params)
+}
+
+func (s *search) selectGroupsAfter(group []any) *store.Statement {
+	query := s.and(s.Ready(s.selectCandidates(), s.Spec.OnePer.Index), s.Spec.OnePer.Unfinished)
+	if group != nil {
+		s.follows(query.Write(" AND "), group)
+	}
+	return query.Write(" ORDER BY ").Join(", ", s.Names(s.group)).Write(", ").Fragment(s.Spec.OrderBy, s.Params)
+}
+
+// follows appends the test that a row's group comes after another, in the form that the engine can seek to.
+func (s *search) follows(query *store.Statement, group []any) {
+	subjects, values := make([]store.Expr, len(group)), make([]store.Expr, len(group))
+	for i, c := range s.group {
+		subjects[i], values[i] = store.Text(s.SQL(c).Subject), store.Param(s.SQL(c).Same, group[i])
+	}
+	if s.Syntax.SeeksByRow {
+		query.Write("(").Join(", ", subjects).Write(") > (").Join(", ", values).Write(")")
+		return
+	}
+	query.Write("(FALSE")
+	for i := range group {
+		query.Write(" OR ").Add(subjects[i]).Write(" > ").Add(values[i]).And(s.Have(s.group[:i], group)...)
+	}
+	query.Write(")")
+}
+
+// keepNext returns the candidates that are the first unfinished rows of groups in which no row is being worked on.
+func (s *search) keepNext(ctx context.Context, candidates []candidate) ([]candidate, error) {
+	if len(s.group) == 0 || len(candidates) == 0 {
+		return candidates, nil
+	}
+	isNext := make(map[string]bool, len(candidates))
+	_, err := s.scope.Send(ctx, s.selectNext(keysOf(candidates)).ForRows(record.All), func(row record.Row) error {
+		key, err := s.valuesOf(row, s.Key)
+		isNext[value.Identity(key)] = true
+		return err
+	})
+	return slices.DeleteFunc(candidates, func(c candidate) bool { return !isNext[value.Identity(c.key)] }), err
+}
+
+// selectNext gives the candidates' columns other names, so that the settings' SQL means the rows of its own subquery.
+func (s *search) selectNext(keys [][]any) *store.Statement {
+	rule := s.Spec.OnePer
+	key, group := s.aliased("sqlock_key", s.Key), s.aliased("sqlock_group", s.group)
+	unfinished := func(query *store.Statement) *store.Statement {
+		return query.Write(" FROM ", s.Through(rule.Index), " WHERE (").Fragment(rule.Unfinished, s.Params).Write(")").And(s.Alive...)
+	}
+	query := s.Statement("SELECT ").Join(", ", s.selected(s.Key))
+	query.Write(" FROM (SELECT ").Join(", ", slices.Concat(s.Names(s.Key), key.definitions, group.definitions))
+	query.Write(" FROM ", s.ByKeyIndex(), " WHERE ").KeyIn(s.Key, store.Padded(keys)).Write(") AS sqlock_candidates")
+
+	query.Write(" WHERE (").Join(", ", key.names).Write(") = (SELECT ").Join(", ", key.subjects)
+	unfinished(query).And(group.tests...)
+	if rule.Free != nil { // Any other row rules the group out anyway, and this lets the index skip to the first.
+		s.and(query, rule.Free)
+	}
+	query.Write(" ORDER BY ").Fragment(s.Spec.OrderBy, s.Params).Write(" LIMIT 1)")
+
+	switch {
+	case rule.Taken == nil:
+	case rule.TakenApart:
+		query.Write(" AND NOT EXISTS (SELECT 1 FROM (SELECT DISTINCT ").Join(", ", s.Names(s.group))
+		s.and(unfinished(query), rule.Taken).Write(") AS sqlock_taken WHERE ").Join(" AND ", group.tests).Write(")")
+	default: // As a scalar subquery it stops at the group's first such row. The planner could make a join of NOT EXISTS.
+		s.and(unfinished(query.Write(" AND (SELECT 1")), rule.Taken).And(group.tests...).Write(" LIMIT 1) IS NULL")
+	}
+	return query
+}
+
+// An aliasing gives columns other names. tests compare each column of an inner query with its alias.
+type aliasing struct{ subjects, names, definitions, tests []store.Expr }
+
+func (s *search) aliased(stem string, columns []*table.Column) (a aliasing) {
+	for i, c := range columns {
+		subject, name := s.SQL(c).Subject, stem+strconv.Itoa(i)
+		a.subjects, a.names = append(a.subjects, store.Text(subject)), append(a.names, store.Text(name))
+		a.definitions, a.tests = append(a.definitions, store.Text(subject+" AS "+name)), append(a.tests, store.Text(subject+" = "+name))
+	}
+	return a
+}

@@ -1,0 +1,2 @@
+-- name: ListCartItems :many
+SELECT * FROM cart_items ORDER BY id;
