@@ -29,12 +29,7 @@ const (
 // line for each that it is the one to make.
 func runClient() int {
 	ctx := context.Background()
-	named := func(t harness.Target) bool { return t.Name == os.Getenv(clientVariable) }
-	db, err := harness.Plain[slices.IndexFunc(harness.Plain, named)].Open(scratch.Server{DSN: os.Getenv(clientVariable + "_DSN")})
-	var runner *retry.Runner
-	if err == nil {
-		runner, _, err = harness.NewRunner(ctx, db, retry.Config{})
-	}
+	runner, err := runnerOfChild(ctx, clientVariable)
 	if err == nil {
 		err = errors.Join(harness.Together(4, func(worker int) error { return pay(ctx, lab.New(runner), worker) })...)
 	}
@@ -43,6 +38,24 @@ func runClient() int {
 		return 1
 	}
 	return 0
+}
+
+// child returns a process of this program, in which a variable names the test's target.
+func child(e *env, variable string) *exec.Cmd {
+	process := exec.CommandContext(e.Ctx, os.Args[0])
+	process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", variable+"="+e.Name, variable+"_DSN="+e.Database.DSN)
+	process.Stderr = os.Stderr
+	return process
+}
+
+func runnerOfChild(ctx context.Context, variable string) (*retry.Runner, error) {
+	named := func(t harness.Target) bool { return t.Name == os.Getenv(variable) }
+	db, err := harness.Plain[slices.IndexFunc(harness.Plain, named)].Open(scratch.Server{DSN: os.Getenv(variable + "_DSN")})
+	if err != nil {
+		return nil, err
+	}
+	runner, _, err := harness.NewRunner(ctx, db, retry.Config{})
+	return runner, err
 }
 
 func pay(ctx context.Context, store *lab.Store, worker int) error {
@@ -59,9 +72,7 @@ func pay(ctx context.Context, store *lab.Store, worker int) error {
 
 // client runs a client process, and kills it after it has made some payments. It returns those that it reported.
 func client(e *env, killAfter int) (made []string) {
-	process := exec.CommandContext(e.Ctx, os.Args[0])
-	process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", clientVariable+"="+e.Name, clientVariable+"_DSN="+e.Database.DSN)
-	process.Stderr = os.Stderr
+	process := child(e, clientVariable)
 	lines, err := process.StdoutPipe()
 	e.Must(errors.Join(err, process.Start()))
 	for scanner := bufio.NewScanner(lines); scanner.Scan(); {

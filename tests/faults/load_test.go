@@ -21,6 +21,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(clientVariable) != "" {
 		os.Exit(runClient())
 	}
+	if os.Getenv(relayVariable) != "" {
+		os.Exit(runRelay())
+	}
 	harness.Main(m)
 }
 

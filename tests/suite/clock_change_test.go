@@ -10,6 +10,7 @@ import (
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
+	"github.com/sqlock/sqlock/tests/lab/gen/family"
 	"github.com/sqlock/sqlock/tests/lab/gen/live"
 )
 
@@ -45,6 +46,20 @@ func TestATimestampGoesByTheMomentWhereTheClocksChange(t *testing.T) {
 			require.ErrorIs(e, errorOf(s.Marks.Patch(e.Ctx, 1, heldUntil.BeforeNow())), sqlock.ErrCondition, now)
 			setClock(now.Add(15 * time.Minute))
 			require.NoError(e, errorOf(s.Marks.Patch(e.Ctx, 1, heldUntil.BeforeNow())), now)
+		}
+
+		e.AddFamilyTables()
+		letters := family.New(e.RunnerOn(db, retry.Config{})).Letters
+		for _, now := range []time.Time{spring.Add(-5 * time.Minute), autumn.Add(-65 * time.Minute), autumn.Add(-5 * time.Minute), autumn.Add(20 * time.Minute)} {
+			e.Alter("DELETE FROM letters; INSERT INTO letters (id, thread) VALUES (1, 1)")
+			setClock(now)
+			require.Len(e, must(letters.ClaimAny(e.Ctx, 1, family.ClaimAnyLetterParams{Lease: 10 * time.Minute}))(e), 1)
+			require.Equal(e, now.Add(10*time.Minute).Unix(), e.Int("SELECT FLOOR(UNIX_TIMESTAMP(leased_until)) FROM letters"), now)
+			grace := family.ClaimAbandonedLetterParams{Grace: 5 * time.Minute}
+			setClock(now.Add(14 * time.Minute))
+			require.Empty(e, must(letters.ClaimAbandoned(e.Ctx, 1, grace))(e), now)
+			setClock(now.Add(16 * time.Minute))
+			require.Len(e, must(letters.ClaimAbandoned(e.Ctx, 1, grace))(e), 1, now)
 		}
 	})
 }

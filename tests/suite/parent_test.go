@@ -139,14 +139,15 @@ func TestAnEditWithAParentsOldVersionIsStaleOnceAChildHasChanged(t *testing.T) {
 
 		// The usual edit under an ETag needs no second attempt.
 		cart = must(s.Carts.Get(e.Ctx, 1))(e)
+		var edited family.Cart
 		n, err := attempts(e, func(ctx context.Context, _ *retry.Tx, _ int) (err error) {
 			must(s.Carts.Update(ctx, cart))(e)
 			must(s.CartItems.Patch(ctx, 1, family.CartItemColumns.Quantity.To(7)))(e)
-			cart, err = s.Carts.Get(ctx, 1)
+			edited, err = s.Carts.Get(ctx, 1)
 			return err
 		})
 		e.Must(err)
-		require.Equal(e, []any{1, int64(4)}, []any{n, cart.Version})
+		require.Equal(e, []any{1, int64(4)}, []any{n, edited.Version})
 	})
 }
 
