@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/family"
@@ -41,7 +42,7 @@ func Take(ctx context.Context, scope *txn.Scope, rows *family.Table, c store.Cla
 		return nil, err
 	}
 	s := &search{Claim: c, rows: rows, scope: scope, shared: sharedBy(scope, c), seen: map[string]bool{}}
-	if c.Spec.OnePer == nil {
+	if s.shortPage, s.longPage = pageSizes(c, s.shared.marked.Load()); c.Spec.OnePer == nil {
 		err = s.searchRows(ctx)
 	} else {
 		s.group = c.ColumnsCalled(c.Spec.OnePer.Group)
@@ -82,12 +83,15 @@ type search struct {
 	scope  *txn.Scope
 	shared *shared
 	// group is empty without one_per.
-	group []*table.Column
+	group               []*table.Column
+	shortPage, longPage int
 
 	claimed []any
 	// seen has the groups that have had their chance, and tried the rows.
 	seen  map[string]bool
 	tried [][]any
+	// refused is set once a candidate has turned out not to be its group's next.
+	refused bool
 	// passed has the parents that others hold. left has those of claimed rows, if the claim moves its rows to others.
 	passed, left [][]any
 }
@@ -95,8 +99,8 @@ type search struct {
 // A candidate is a row that was ready when it was read.
 type candidate struct {
 	key, link, group []any
-	// lock is the number of its group's lock.
-	lock int64
+	// name is the server's for its group.
+	name string
 }
 
 func keysOf(candidates []candidate) [][]any {
@@ -109,8 +113,13 @@ func keysOf(candidates []candidate) [][]any {
 
 func (s *search) lacks() int { return s.Limit - len(s.claimed) }
 
-// pageSize leaves room for the rows that other workers are about to take.
-func (s *search) pageSize() int { return min(64+2*s.Limit, store.MaxKeys(s.Key)) }
+// pageSizes returns a short page and a long one. Both leave room for the rows that the process's
+// other workers are about to take. They are powers of two, so that a few prepared statements serve.
+func pageSizes(c store.Claim, others int64) (short, long int) {
+	short = 1 << bits.Len(uint(c.Limit+int(others)+2))
+	most := store.MaxKeys(c.Key)
+	return min(short, most), min(max(64, 2*short), most)
+}
 
 // tryAll goes through candidates until the claim has enough. It never locks more of them than it lacks.
 func (s *search) tryAll(ctx context.Context, candidates []candidate) error {

@@ -2,6 +2,8 @@ package claim
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/value"
@@ -23,12 +25,14 @@ func (s *search) searchGroups(ctx context.Context) error {
 // searchOnce looks among the first rows that are ready. If those are not enough, as when one group has a long
 // backlog, it goes round the groups instead, from where the last search has stopped. That costs one page for each backlog.
 func (s *search) searchOnce(ctx context.Context) error {
-	page, err := s.read(ctx, s.selectFirst())
-	if err == nil {
-		err = s.tryGroups(ctx, page)
-	}
-	if err != nil || len(page) < s.pageSize() {
-		return err
+	for _, rows := range []int{s.shortPage, s.longPage} {
+		page, err := s.read(ctx, s.selectFirst(), rows)
+		if err == nil {
+			err = s.tryGroups(ctx, page)
+		}
+		if err != nil || len(page) < rows || s.lacks() == 0 {
+			return err
+		}
 	}
 	if start := s.shared.lastGroup.Load(); start != nil {
 		if err := s.walkGroups(ctx, *start); err != nil {
@@ -41,7 +45,7 @@ func (s *search) searchOnce(ctx context.Context) error {
 // walkGroups goes through the groups that follow one, or through all.
 func (s *search) walkGroups(ctx context.Context, after []any) error {
 	for s.lacks() > 0 {
-		page, err := s.read(ctx, s.selectGroupsAfter(after))
+		page, err := s.read(ctx, s.selectGroupsAfter(after), s.longPage)
 		if err == nil {
 			err = s.tryGroups(ctx, page)
 		}
@@ -50,7 +54,7 @@ func (s *search) walkGroups(ctx context.Context, after []any) error {
 			last, err = s.ValuesIn(s.claimed[len(s.claimed)-1], s.group)
 			s.shared.lastGroup.Store(&last)
 		}
-		if err != nil || len(page) < s.pageSize() {
+		if err != nil || len(page) < s.longPage {
 			return err
 		}
 		after = page[len(page)-1].group
@@ -59,20 +63,23 @@ func (s *search) walkGroups(ctx context.Context, after []any) error {
 }
 
 // tryGroups gives each of a page's groups its chance. It asks which can go on before it locks any, and asks about more each time.
+// That question is left out while such groups have lately all gone on, if the locks will soon end.
 func (s *search) tryGroups(ctx context.Context, page []candidate) error {
-	const spare = 3
-	for n := s.lacks() + spare; len(page) > 0 && s.lacks() > 0; n *= 4 {
+	for n := s.lacks(); len(page) > 0 && s.lacks() > 0; n *= 4 {
 		var some []candidate
 		for ; len(page) > 0 && len(some) < n; page = page[1:] {
 			if id := value.Identity(page[0].group); !s.seen[id] && !s.shared.isMarked(s.scope, page[0]) {
 				s.seen[id], some = true, append(some, page[0])
 			}
 		}
-		some, err := s.keepNext(ctx, some)
-		if err == nil {
-			err = s.tryAll(ctx, some)
+		if s.refused || s.shared.oftenBlocked.Load() || !s.scope.Attempt().Options().Private {
+			var err error
+			if some, err = s.keepNext(ctx, some); err != nil {
+				return err
+			}
+			s.shared.oftenBlocked.Store(s.refused)
 		}
-		if err != nil {
+		if err := s.tryAll(ctx, some); err != nil {
 			return err
 		}
 	}
@@ -86,13 +93,20 @@ func (s *search) lockGroups(ctx context.Context, candidates []candidate) ([]cand
 	}
 	locks := make([]int64, len(candidates))
 	for i, c := range candidates {
-		locks[i] = c.lock
+		locks[i] = s.lockOf(c)
 	}
 	got, err := s.Engine.LockGroups(ctx, s.Table, s.scope, locks)
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
-		if !got[c.lock] {
+		held := !got[s.lockOf(c)]
+		if held {
 			s.pass(c)
 		}
-		return !got[c.lock]
+		return held
 	}), err
+}
+
+// lockOf returns the number of a group's lock. Workers of two releases exclude each other only while this stays the same.
+func (s *search) lockOf(c candidate) int64 {
+	sum := sha256.Sum256([]byte(s.Layout.Table + " " + c.name))
+	return int64(binary.BigEndian.Uint64(sum[:]))
 }

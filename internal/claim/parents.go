@@ -19,11 +19,11 @@ func (s *search) searchRows(ctx context.Context) error {
 			query.Write(" AND (").KeyIn(s.Link, s.passed).Write(") IS NOT TRUE")
 		}
 		query.Varies = len(s.tried)+len(s.passed) > 0
-		page, err := s.read(ctx, query.Write(" ORDER BY ").Fragment(s.Spec.OrderBy, s.Params))
+		page, err := s.read(ctx, query.Write(" ORDER BY ").Fragment(s.Spec.OrderBy, s.Params), s.longPage)
 		if err == nil {
 			err = s.tryAll(ctx, page)
 		}
-		if err != nil || len(page) < s.pageSize() {
+		if err != nil || len(page) < s.longPage {
 			return err
 		}
 	}

@@ -15,7 +15,10 @@ import (
 // shared is what the calls of one claim know of each other in a process. It only spares them statements: the server's locks decide.
 type shared struct {
 	// marks has the *txn.Attempt that has gone for each group or parent. Without them all workers would ask for the same one first.
-	marks sync.Map
+	marks  sync.Map
+	marked atomic.Int64
+	// oftenBlocked is set if the last search that asked has met a group which could not go on.
+	oftenBlocked atomic.Bool
 	// lastGroup is where the last walk has stopped, so that the next gives other groups their turn.
 	lastGroup atomic.Pointer[[]any]
 }
@@ -57,7 +60,8 @@ func (s *shared) mark(scope *txn.Scope, c candidate) bool {
 	}
 	owner, marked := s.marks.LoadOrStore(m, scope.Attempt())
 	if !marked {
-		scope.Attempt().Root().Attach(m, func() (any, func()) { return m, func() { s.marks.CompareAndDelete(m, scope.Attempt()) } })
+		s.marked.Add(1)
+		scope.Attempt().Root().Attach(m, func() (any, func()) { return m, func() { s.remove(m, scope.Attempt()) } })
 	}
 	return owner == scope.Attempt()
 }
@@ -65,5 +69,11 @@ func (s *shared) mark(scope *txn.Scope, c candidate) bool {
 // unmark follows a lock that the attempt has not got.
 func (s *shared) unmark(scope *txn.Scope, c candidate) {
 	m, _ := s.markFor(scope, c)
-	s.marks.CompareAndDelete(m, scope.Attempt())
+	s.remove(m, scope.Attempt())
+}
+
+func (s *shared) remove(m mark, owner *txn.Attempt) {
+	if s.marks.CompareAndDelete(m, owner) {
+		s.marked.Add(-1)
+	}
 }

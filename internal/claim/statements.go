@@ -2,8 +2,6 @@ package claim
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
 	"strconv"
 
@@ -32,10 +30,10 @@ func (s *search) selectCandidates() *store.Statement {
 	return query
 }
 
-// read limits a query to one page, and returns that.
-func (s *search) read(ctx context.Context, query *store.Statement) (page []candidate, _ error) {
+// read returns the first rows of a query.
+func (s *search) read(ctx context.Context, query *store.Statement, rows int) (page []candidate, _ error) {
 	columns := slices.Concat(s.Key, s.Link, s.group)
-	query.Write(" LIMIT ", strconv.Itoa(s.pageSize()))
+	query.Write(" LIMIT ", strconv.Itoa(rows))
 	_, err := s.scope.Send(ctx, query.ForRows(record.All), func(row record.Row) error {
 		values, err := s.valuesOf(row, columns)
 		if err != nil {
@@ -44,10 +42,7 @@ func (s *search) read(ctx context.Context, query *store.Statement) (page []candi
 		afterKey := values[len(s.Key):]
 		c := candidate{key: values[:len(s.Key)], link: afterKey[:len(s.Link)], group: afterKey[len(s.Link):]}
 		if len(s.group) > 0 {
-			var name string
-			err = row.ScanCell(len(columns), &name)
-			sum := sha256.Sum256([]byte(s.Layout.Table + " " + name))
-			c.lock = int64(binary.BigEndian.Uint64(sum[:]))
+			err = row.ScanCell(len(columns), &c.name)
 		}
 		page = append(page, c)
 		return err
@@ -111,6 +106,7 @@ func (s *search) keepNext(ctx context.Context, candidates []candidate) ([]candid
 		isNext[value.Identity(key)] = true
 		return err
 	})
+	s.refused = s.refused || len(isNext) < len(candidates)
 	return slices.DeleteFunc(candidates, func(c candidate) bool { return !isNext[value.Identity(c.key)] }), err
 }
 
@@ -118,29 +114,46 @@ func (s *search) keepNext(ctx context.Context, candidates []candidate) ([]candid
 func (s *search) selectNext(keys [][]any) *store.Statement {
 	rule := s.Spec.OnePer
 	key, group := s.aliased("sqlock_key", s.Key), s.aliased("sqlock_group", s.group)
-	unfinished := func(query *store.Statement) *store.Statement {
-		return query.Write(" FROM ", s.Through(rule.Index), " WHERE (").Fragment(rule.Unfinished, s.Params).Write(")").And(s.Alive...)
-	}
 	query := s.Statement("SELECT ").Join(", ", s.selected(s.Key))
 	query.Write(" FROM (SELECT ").Join(", ", slices.Concat(s.Names(s.Key), key.definitions, group.definitions))
 	query.Write(" FROM ", s.ByKeyIndex(), " WHERE ").KeyIn(s.Key, store.Padded(keys)).Write(") AS sqlock_candidates")
 
-	query.Write(" WHERE (").Join(", ", key.names).Write(") = (SELECT ").Join(", ", key.subjects)
-	unfinished(query).And(group.tests...)
+	query.Write(" WHERE (").Join(", ", key.names).Write(") = (SELECT ").Join(", ", key.subjects).Write(" FROM ")
+	s.unfinishedIn(query, group)
 	if rule.Free != nil { // Any other row rules the group out anyway, and this lets the index skip to the first.
 		s.and(query, rule.Free)
 	}
-	query.Write(" ORDER BY ").Fragment(s.Spec.OrderBy, s.Params).Write(" LIMIT 1)")
-
-	switch {
-	case rule.Taken == nil:
-	case rule.TakenApart:
-		query.Write(" AND NOT EXISTS (SELECT 1 FROM (SELECT DISTINCT ").Join(", ", s.Names(s.group))
-		s.and(unfinished(query), rule.Taken).Write(") AS sqlock_taken WHERE ").Join(" AND ", group.tests).Write(")")
-	default: // As a scalar subquery it stops at the group's first such row. The planner could make a join of NOT EXISTS.
-		s.and(unfinished(query.Write(" AND (SELECT 1")), rule.Taken).And(group.tests...).Write(" LIMIT 1) IS NULL")
+	// Without the group in its order, MySQL would sort the group's rows.
+	query.Write(" ORDER BY ").Join(", ", s.Names(s.group)).Write(", ").Fragment(s.Spec.OrderBy, s.Params).Write(" LIMIT 1)")
+	if rule.Taken != nil {
+		s.noneTaken(query.Write(" AND "), group)
 	}
 	return query
+}
+
+// unfinishedIn appends the table, and the WHERE for the unfinished rows of a candidate's group.
+func (s *search) unfinishedIn(query *store.Statement, group aliasing) {
+	query.Write(s.Through(s.Spec.OnePer.Index), " WHERE ").Join(" AND ", group.tests).And(s.Alive...)
+	s.and(query, s.Spec.OnePer.Unfinished)
+}
+
+// noneTaken appends the test that no row of a candidate's group is being worked on.
+// It is a scalar subquery, so that it stops at the first such row. The planner could make a join of NOT EXISTS.
+func (s *search) noneTaken(query *store.Statement, group aliasing) {
+	rule := s.Spec.OnePer
+	if query.Write("(SELECT 1 FROM "); rule.State == "" {
+		s.unfinishedIn(query, group)
+	} else {
+		// MySQL cannot seek to the values that an enum does not have. So it gets the few that there are,
+		// and looks the group up under each one that matters. LIMIT keeps it from merging these steps.
+		const everything = " LIMIT 1000000000) AS "
+		query.Varies = s.Server.PreparedForgetsIndexes
+		state := s.Q(s.Column(rule.State))
+		query.Write("(SELECT ", state, " AS sqlock_state FROM (SELECT DISTINCT ", state, " FROM ", s.Through(rule.Index), everything, s.Server.Syntax.Quote(s.Layout.Table))
+		s.unfinishedIn(query.Write(" WHERE ").Fragment(rule.TakenStates, s.Params).Write(everything, "sqlock_states STRAIGHT_JOIN "), group)
+		query.Write(" AND ", state, " = sqlock_state")
+	}
+	s.and(query, rule.Taken).Write(" LIMIT 1) IS NULL")
 }
 
 // An aliasing gives columns other names. tests compare each column of an inner query with its alias.

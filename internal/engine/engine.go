@@ -75,6 +75,8 @@ type Abilities struct {
 
 	// InsertReturns is set if an INSERT takes RETURNING.
 	InsertReturns bool
+	// PreparedForgetsIndexes is set if the subqueries of a prepared statement may stop reading from an index alone, when it is run again.
+	PreparedForgetsIndexes bool
 	// RefusesZeroDates is set if the sql_mode does not allow 0000-00-00.
 	RefusesZeroDates bool
 	// MaxPacket is the size of the largest statement, or 0 if the protocol is the only limit.

@@ -14,6 +14,7 @@ func MariaDB() *Engine {
 	e := MySQL()
 	e.Name, e.Dialect.Family = mariadbName, sqltext.MariaDB
 	e.InsertReturns, e.CatalogFixesSnapshot = true, false
+	e.PreparedForgetsIndexes = true
 	e.Syntax.shareLock = " LOCK IN SHARE MODE"
 	e.Syntax.withSetting = withSetting
 	e.Sessions = mysqlSessions(serverIdentity(""), "tx")

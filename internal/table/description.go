@@ -153,9 +153,11 @@ type OnePer struct {
 	Unfinished Fragment
 	// Taken holds for an unfinished row that a claim has changed, and Free for any other. They are nil if no claim changes rows.
 	Taken, Free Fragment
-	// Index has each group's rows in order, on MySQL. TakenApart is set if the taken rows of all groups stand together in it.
-	Index      string
-	TakenApart bool
+	// Index has each group's rows in order, on MySQL.
+	Index string
+	// State is that index's first column, if Taken reads no other. TakenStates then holds for each value that an unfinished, taken row can have there.
+	State       string
+	TakenStates Fragment
 }
 
 // An Assignment sets a column to an expression.

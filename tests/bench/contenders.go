@@ -40,16 +40,20 @@ const (
 	bareTx            = "bare transaction"
 	skipLocked        = "SKIP LOCKED, prepared"
 
-	modify         = "sqlock Modify"
-	plainModify    = "sqlock Modify, no version"
-	loneModify     = "sqlock Modify, no_triggers"
-	combinedModify = "sqlock combined Modify"
-	crowdedModify  = "sqlock Modify, combine: table"
-	combinedAdd    = "sqlock combined AddX"
-	getThenUpdate  = "sqlock Get, Update in Tx"
-	do             = "sqlock Do"
-	doWithLedger   = "sqlock Do, ledger"
-	claim          = "sqlock claim"
+	modify            = "sqlock Modify"
+	plainModify       = "sqlock Modify, no version"
+	loneModify        = "sqlock Modify, no_triggers"
+	combinedModify    = "sqlock combined Modify"
+	crowdedModify     = "sqlock Modify, combine: table"
+	combinedAdd       = "sqlock combined AddX"
+	getThenUpdate     = "sqlock Get, Update in Tx"
+	do                = "sqlock Do"
+	doWithLedger      = "sqlock Do, ledger"
+	claim             = "sqlock claim"
+	plainRelay        = "sqlock claim, then done"
+	orderedRelay      = "sqlock one_per claim, then done"
+	plainRelayOfTen   = "sqlock claim of 10, then done"
+	orderedRelayOfTen = "sqlock one_per claim of 10, then done"
 )
 
 // A venue is a server's pool, which every contender shares.
@@ -211,6 +215,8 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 
 	all := v.peers(ctx)
 	all[do], all[doWithLedger], all[claim] = doOn(runner), doOn(settling), generatedClaim(runner)
+	all[plainRelay], all[orderedRelay] = relay(runner, 1, false), relay(runner, 1, true)
+	all[plainRelayOfTen], all[orderedRelayOfTen] = relay(runner, 10, false), relay(runner, 10, true)
 	v.addHandWrittenPayments(ctx, all)
 	maps.Copy(all, generatedCalls(runner))
 	if v.dialect == sqlock.PostgreSQL {

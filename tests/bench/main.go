@@ -91,7 +91,7 @@ func open(server scratch.Server) (*venue, error) {
 }
 
 func runServer(ctx context.Context, server scratch.Server) (results []result, err error) {
-	database, err := server.Create(ctx, scratch.ShopSchema, "tests/lab/schema", "tests/lab/books", "tests/lab/usual")
+	database, err := server.Create(ctx, scratch.ShopSchema, "tests/lab/schema", "tests/lab/books", "tests/lab/usual", "tests/lab/family")
 	if err != nil {
 		return nil, err
 	}

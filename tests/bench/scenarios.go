@@ -69,6 +69,9 @@ var scenarios = []scenario{
 	{"256 callers, 3,000 rows", 1, 256, accounts, []string{versionPrepared, modify, crowdedModify, onPgx(crowdedModify)}, increments},
 	{"no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{bareTx, do, doWithLedger}, increments},
 	{"claims, 8 workers", 1, 8, 1, []string{skipLocked, claim}, claims},
+	{"groups, 8 workers", 1, 8, 1, []string{plainRelay, orderedRelay}, letters(1, 0)},
+	{"groups, 8 workers, beside a backlog of 100,000", 1, 8, 1, []string{orderedRelay}, letters(1, 100_000)},
+	{"groups, 8 workers, 10 rows at a time", 1, 8, 1, []string{plainRelayOfTen, orderedRelayOfTen}, letters(10, 0)},
 	{"native pgx, no contention: 4 callers, 3,000 rows", 1, 4, accounts, []string{beginFunc, pgxDo, pgxDoWithLedger}, increments},
 	{"native pgx: 64 callers, one row", 1, 64, 1, []string{pgxForUpdate, onPgx(modify), onPgx(combinedModify)}, increments},
 }

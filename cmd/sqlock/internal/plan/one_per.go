@@ -22,10 +22,11 @@ type OnePer struct {
 	Ties []syntax.Expression
 	// Free and Taken are nil if no claim on these groups changes rows.
 	Free, Taken *syntax.Expression
-	// Index and TakenApart are as in the runtime. wanted is the index that would fit best.
-	Index      *schema.Index
-	TakenApart bool
-	wanted     indexNeed
+	// Index, State and TakenStates are as in the runtime. wanted is the index that would fit best.
+	Index       *schema.Index
+	State       *schema.Column
+	TakenStates syntax.Expression
+	wanted      indexNeed
 }
 
 func (s *Side) resolveOnePer(c *Claim) (err error) {
@@ -121,7 +122,7 @@ func (s *Side) findFreeRows(c *Claim) error {
 		}
 	}
 	if s.Engine() == syntax.MySQL {
-		s.findGroupIndex(c, mayBeNull)
+		s.findGroupIndex(c)
 	}
 	return nil
 }
@@ -131,7 +132,7 @@ func sameColumns(a, b []*schema.Column) bool {
 }
 
 func (s *Side) setFree(c *Claim, free string, mayBeNull bool) error {
-	taken := "NOT (" + free + ")" // An index can serve this form.
+	taken := "NOT (" + free + ")" // A partial index can serve this form.
 	if mayBeNull {
 		taken = "(" + free + ") IS NOT TRUE"
 	}
@@ -232,15 +233,26 @@ func (s *Side) changesInAnyWrite(c *schema.Column) bool {
 }
 
 // findGroupIndex looks for an index that has each group's free rows in order.
-func (s *Side) findGroupIndex(c *Claim, mayBeNull bool) {
+func (s *Side) findGroupIndex(c *Claim) {
 	rule := c.OnePer
 	var pinnedByFree []string
 	if rule.Free != nil {
 		pinnedByFree = rule.Free.Equal
 	}
 	rule.wanted = s.indexFor(slices.Concat(pinnedByFree, rule.Unfinished.Equal), rule.Group, c.OrderBy)
-	if rule.Index = s.fittingIndex(rule.wanted); rule.Index != nil && !mayBeNull {
-		rule.TakenApart = slices.ContainsFunc(pinnedByFree, func(name string) bool { return s.Column(name) == rule.Index.Columns[0] })
+	if rule.Index = s.fittingIndex(rule.wanted); rule.Index == nil || pinnedByFree == nil {
+		return
+	}
+	readsOnlyFirst := func(x syntax.Expression) bool {
+		return !x.Subquery && !slices.ContainsFunc(x.Columns, func(name string) bool { return s.Column(name) != rule.Index.Columns[0] })
+	}
+	// A column that is NULL until a row is taken, or has the time of that, could have as many values as there are rows.
+	first := rule.Index.Columns[0]
+	if !readsOnlyFirst(*rule.Taken) || !first.NotNull || first.Class == schema.Time {
+		return
+	}
+	if rule.State, rule.TakenStates = first, *rule.Taken; readsOnlyFirst(rule.Unfinished) {
+		rule.TakenStates = rule.Taken.And(rule.Unfinished)
 	}
 }
 

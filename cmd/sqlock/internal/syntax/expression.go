@@ -30,6 +30,15 @@ type Expression struct {
 	Order []OrderItem
 }
 
+// And returns the text and the parameters of a condition that both hold.
+func (x Expression) And(y Expression) Expression {
+	left, right := slices.Clone(x.Text), slices.Clone(y.Text)
+	left[0] = "(" + left[0]
+	right[len(right)-1] += ")"
+	left[len(left)-1] += ") AND (" + right[0]
+	return Expression{Text: append(left, right[1:]...), Params: slices.Concat(x.Params, y.Params)}
+}
+
 // An OrderItem has no Column if it is an expression.
 type OrderItem struct {
 	Column     string
