@@ -36,6 +36,15 @@ options:
         combine: true
       orders:
         version: version
+      order_lines:
+        parent: {table: orders, by: [order_id]}
+      order_events:
+        claims:
+          next:
+            where: leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6)
+            one_per: {group: [order_id], unfinished: "TRUE"} # A delivered event is deleted.
+            set: {leased_until: CURRENT_TIMESTAMP(6) + sqlc.arg(lease)}
+            params: {lease: time.Duration}
       jobs:
         claims:
           ready:

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -26,6 +27,9 @@ func (a api) routes() http.Handler {
 	mux.Handle("GET /products/{id}", handler(a.getProduct))
 	mux.Handle("PUT /products/{id}", handler(a.editProduct))
 	mux.Handle("POST /orders", handler(a.placeOrder))
+	mux.Handle("GET /orders/{id}", handler(a.getOrder))
+	mux.Handle("PUT /orders/{id}", handler(a.editOrder))
+	mux.Handle("PUT /orders/{id}/lines/{line}", handler(a.putLine))
 	return http.MaxBytesHandler(mux, maxBody)
 }
 
@@ -46,9 +50,9 @@ func explain(err error) refusal {
 	}
 	switch {
 	case errors.Is(err, sqlock.ErrNotFound):
-		return refusal{http.StatusNotFound, "no such product"}
+		return refusal{http.StatusNotFound, "no such product or order"}
 	case errors.Is(err, sqlock.ErrStale):
-		return refusal{http.StatusPreconditionFailed, "the product has changed; get it again"}
+		return refusal{http.StatusPreconditionFailed, "it has changed; get it again"}
 	case errors.Is(err, sqlock.ErrCondition):
 		return refusal{http.StatusConflict, "sold out"}
 	case errors.Is(err, sqlock.ErrExists):
@@ -87,4 +91,17 @@ func decode[T interface{ check() error }](r *http.Request) (body T, err error) {
 // isText reports whether a column of this width can hold s on every engine.
 func isText(s string, width int) bool {
 	return s != "" && utf8.RuneCountInString(s) <= width && !strings.Contains(s, "\x00")
+}
+
+func etag(version int64) string { return fmt.Sprintf(`"%d"`, version) }
+
+func versionInIfMatch(r *http.Request) (version int64, _ error) {
+	match := r.Header.Get("If-Match")
+	if match == "" || match == "*" {
+		return 0, refusal{http.StatusPreconditionRequired, "send the ETag in If-Match"}
+	}
+	if _, err := fmt.Sscanf(match, `"%d"`, &version); err != nil || match != etag(version) {
+		return 0, sqlock.ErrStale
+	}
+	return version, nil
 }

@@ -128,6 +128,28 @@ func TestOneOfManyEditorsWins(t *testing.T) {
 	})
 }
 
+func TestOneETagCoversAnOrderAndItsLines(t *testing.T) {
+	onEachServer(t, func(c client) {
+		c.order(c.stock(5), "k", 5)
+		const edit = `{"buyer": "Ann", "lines": [{"address": "Elm", "quantity": 1}]}`
+		edited := c.send("PUT", "/orders/1", edit, "If-Match", c.send("GET", "/orders/1", "").etag)
+		if edited.status != http.StatusOK || edited != c.send("GET", "/orders/1", "") {
+			c.Fatal(edited)
+		}
+		// Four units are left for other lines.
+		c.race(10, map[int]int{200: 2, 409: 8}, func(i int) response {
+			return c.send("PUT", fmt.Sprint("/orders/1/lines/", i+2), `{"address": "Oak", "quantity": 2}`)
+		})
+		if late := c.send("PUT", "/orders/1", edit, "If-Match", edited.etag); late.status != http.StatusPreconditionFailed {
+			c.Errorf("an edit that has not seen the new lines got %v", late)
+		}
+		if now := c.send("GET", "/orders/1", ""); strings.Count(now.body, "Oak") != 2 {
+			c.Error(now)
+		}
+		c.race(1, map[int]int{404: 1}, func(int) response { return c.send("PUT", "/orders/2/lines/1", `{"address": "Oak", "quantity": 1}`) })
+	})
+}
+
 func TestBuyersGetNoMoreThanThereIs(t *testing.T) {
 	onEachServer(t, func(c client) {
 		id := c.stock(21)

@@ -4,6 +4,9 @@
 //	GET  /products/{id}  its ETag is the version
 //	PUT  /products/{id}  {"name", "price"}, with If-Match; 412 if someone else was quicker
 //	POST /orders         {"product_id", "buyer", "quantity"}, with Idempotency-Key; 409 when sold out
+//	GET  /orders/{id}    the order with its lines, under one ETag
+//	PUT  /orders/{id}    {"buyer", "lines": [{"address", "quantity"}]}, with If-Match; 412 if the order or a line has changed
+//	PUT  /orders/{id}/lines/{line}  {"address", "quantity"}; 409 if the lines would have more units than the order
 package main
 
 import (

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"regexp"
 
@@ -40,8 +39,6 @@ func (p newProduct) check() error {
 	}
 	return p.productEdit.check()
 }
-
-func etag(version int64) string { return fmt.Sprintf(`"%d"`, version) }
 
 func replyWithProduct(w http.ResponseWriter, status int, p shop.Product) {
 	w.Header().Set("ETag", etag(p.Version))
@@ -89,12 +86,9 @@ func (a api) editProduct(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var version int64
-	switch match := r.Header.Get("If-Match"); {
-	case match == "" || match == "*":
-		return refusal{http.StatusPreconditionRequired, "send the product's ETag in If-Match"}
-	case !parseETag(match, &version):
-		return sqlock.ErrStale
+	version, err := versionInIfMatch(r)
+	if err != nil {
+		return err
 	}
 	P := shop.ProductColumns
 	product, err := a.store.Products.Patch(r.Context(), id, P.Version.Is(version), P.Name.To(body.Name), P.Price.To(body.Price))
@@ -102,9 +96,4 @@ func (a api) editProduct(w http.ResponseWriter, r *http.Request) error {
 		replyWithProduct(w, http.StatusOK, product)
 	}
 	return err
-}
-
-func parseETag(text string, version *int64) bool {
-	_, err := fmt.Sscanf(text, `"%d"`, version)
-	return err == nil && text == etag(*version)
 }

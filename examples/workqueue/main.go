@@ -1,5 +1,6 @@
 // Workqueue has workers claim jobs for a limited time, which heartbeats extend. One dies with jobs in hand, and the
-// others take them when that time runs out. One worker at a time prunes the ledger. `make demo-workqueue` runs it.
+// others take them when that time runs out. One worker at a time prunes the ledger. Then workers relay an outbox,
+// each order's events in order. `make demo-workqueue` runs it.
 package main
 
 import (
@@ -65,6 +66,10 @@ func run(ctx context.Context, db *sql.DB, out io.Writer) error {
 		}
 		report += fmt.Sprintf("  job %d: %s by the %s worker, on attempt %d\n", job.ID, job.State, job.Worker.String, job.Attempts)
 	}
+	if err := relayOutbox(ctx, store); err != nil {
+		return err
+	}
+	report += fmt.Sprintf("  %d workers relayed the events of %d orders, each order's in order\n", relays, orderCount)
 	_, err = io.WriteString(out, report)
 	return err
 }

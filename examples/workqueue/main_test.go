@@ -34,7 +34,8 @@ func TestADeadWorkersJobsAreTakenAgain(t *testing.T) {
 	onEachServer(t, func(ctx context.Context, db *sql.DB) error {
 		var out strings.Builder
 		err := run(ctx, db, &out)
-		if err == nil && (!strings.Contains(out.String(), "worker pruned the ledger") || strings.Count(out.String(), ": done by") != doomedJobs) {
+		if err == nil && (!strings.Contains(out.String(), "worker pruned the ledger") || !strings.Contains(out.String(), "each order's in order") ||
+			strings.Count(out.String(), ": done by") != doomedJobs) {
 			return errors.New(out.String())
 		}
 		return err

@@ -124,6 +124,20 @@ type Order struct {
 	Version   sql.NullInt32
 }
 
+type OrderEvent struct {
+	ID          int64
+	OrderID     int64
+	Message     string
+	LeasedUntil sql.NullTime
+}
+
+type OrderLine struct {
+	OrderID  int64
+	Line     int32
+	Address  string
+	Quantity int32
+}
+
 type Product struct {
 	ID          uuid.UUID
 	SKU         string

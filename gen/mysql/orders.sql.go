@@ -22,6 +22,39 @@ func (q *Queries) CancelOrder(ctx context.Context, id int64) error {
 	return err
 }
 
+const listOrderLines = `-- name: ListOrderLines :many
+SELECT order_id, line, address, quantity FROM order_lines WHERE order_id = ? ORDER BY line
+`
+
+// sqlock: portable
+func (q *Queries) ListOrderLines(ctx context.Context, orderID int64) ([]OrderLine, error) {
+	rows, err := q.db.QueryContext(ctx, listOrderLines, orderID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OrderLine
+	for rows.Next() {
+		var i OrderLine
+		if err := rows.Scan(
+			&i.OrderID,
+			&i.Line,
+			&i.Address,
+			&i.Quantity,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const setNote = `-- name: SetNote :exec
 UPDATE orders SET note = ? WHERE id = ?
 `

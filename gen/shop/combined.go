@@ -18,10 +18,12 @@ type CombinedKeys struct {
 
 // CombinedTx has the repositories inside a combined transaction. It is for one goroutine, until its callback returns.
 type CombinedTx struct {
-	Jobs     JobCombinedRepository
-	Orders   OrderCombinedRepository
-	Products ProductCombinedRepository
-	Stocks   StockCombinedRepository
+	Jobs        JobCombinedRepository
+	OrderEvents OrderEventCombinedRepository
+	OrderLines  OrderLineCombinedRepository
+	Orders      OrderCombinedRepository
+	Products    ProductCombinedRepository
+	Stocks      StockCombinedRepository
 
 	run support.CombinedTx
 }
@@ -40,11 +42,13 @@ func (s *Store) CombinedTx(ctx context.Context, keys CombinedKeys, fn func(tx *C
 	}
 	return support.RunCombined(ctx, named, opts, func(run support.CombinedTx) error {
 		return fn(&CombinedTx{
-			Jobs:     JobCombinedRepository{run.Rows(s.Jobs.rows)},
-			Orders:   OrderCombinedRepository{run.Rows(s.Orders.rows)},
-			Products: ProductCombinedRepository{run.Rows(s.Products.rows)},
-			Stocks:   StockCombinedRepository{run.Rows(s.Stocks.rows)},
-			run:      run,
+			Jobs:        JobCombinedRepository{run.Rows(s.Jobs.rows)},
+			OrderEvents: OrderEventCombinedRepository{run.Rows(s.OrderEvents.rows)},
+			OrderLines:  OrderLineCombinedRepository{run.Rows(s.OrderLines.rows)},
+			Orders:      OrderCombinedRepository{run.Rows(s.Orders.rows)},
+			Products:    ProductCombinedRepository{run.Rows(s.Products.rows)},
+			Stocks:      StockCombinedRepository{run.Rows(s.Stocks.rows)},
+			run:         run,
 		})
 	})
 }

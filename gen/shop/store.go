@@ -15,10 +15,13 @@ var _ support.RunSqlockGenerateToMatchVersion3
 // Store has the repositories. A call joins the transaction that its context
 // carries, and otherwise stands alone. It is safe for concurrent use.
 type Store struct {
-	Jobs     JobRepository
-	Orders   OrderRepository
-	Products ProductRepository
-	Stocks   StockRepository
+	Jobs        JobRepository
+	OrderEvents OrderEventRepository
+	OrderLines  OrderLineRepository
+	Orders      OrderRepository
+	Products    ProductRepository
+	Stocks      StockRepository
+	Queries     Queries
 
 	runner *retry.Runner
 }
@@ -26,11 +29,14 @@ type Store struct {
 // New returns a Store for the engine that runner is on.
 func New(runner *retry.Runner) *Store {
 	return &Store{
-		Jobs:     JobRepository{rows: support.OpenRows(runner, &jobTable, support.RunSqlockGenerateToMatchVersion3{})},
-		Orders:   OrderRepository{rows: support.OpenRows(runner, &orderTable, support.RunSqlockGenerateToMatchVersion3{})},
-		Products: ProductRepository{rows: support.OpenRows(runner, &productTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
-		Stocks:   StockRepository{rows: support.OpenRows(runner, &stockTable, support.RunSqlockGenerateToMatchVersion3{})},
-		runner:   runner,
+		Jobs:        JobRepository{rows: support.OpenRows(runner, &jobTable, support.RunSqlockGenerateToMatchVersion3{})},
+		OrderEvents: OrderEventRepository{rows: support.OpenRows(runner, &orderEventTable, support.RunSqlockGenerateToMatchVersion3{})},
+		OrderLines:  OrderLineRepository{rows: support.OpenRows(runner, &orderLineTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Orders:      OrderRepository{rows: support.OpenRows(runner, &orderTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Products:    ProductRepository{rows: support.OpenRows(runner, &productTable, support.RunSqlockGenerateToMatchVersion3{})}.With(),
+		Stocks:      StockRepository{rows: support.OpenRows(runner, &stockTable, support.RunSqlockGenerateToMatchVersion3{})},
+		Queries:     Queries{support.OpenQueries(runner, support.RunSqlockGenerateToMatchVersion3{})},
+		runner:      runner,
 	}
 }
 
@@ -39,21 +45,27 @@ func New(runner *retry.Runner) *Store {
 type Tx struct {
 	*retry.Tx
 
-	Jobs     JobTxRepository
-	Orders   OrderTxRepository
-	Products ProductTxRepository
-	Stocks   StockTxRepository
+	Jobs        JobTxRepository
+	OrderEvents OrderEventTxRepository
+	OrderLines  OrderLineTxRepository
+	Orders      OrderTxRepository
+	Products    ProductTxRepository
+	Stocks      StockTxRepository
+	Queries     TxQueries
 }
 
 // Tx runs fn in a transaction, as [retry.Runner.Do] does: fn may run again.
 func (s *Store) Tx(ctx context.Context, fn func(ctx context.Context, tx *Tx) error, opts ...retry.Option) error {
 	return s.runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
 		return fn(ctx, &Tx{
-			Tx:       tx,
-			Jobs:     JobTxRepository{JobRepository: JobRepository{rows: s.Jobs.rows.In(tx)}},
-			Orders:   OrderTxRepository{OrderRepository: OrderRepository{rows: s.Orders.rows.In(tx)}},
-			Products: ProductTxRepository{ProductRepository: ProductRepository{rows: s.Products.rows.In(tx)}}.With(),
-			Stocks:   StockTxRepository{StockRepository: StockRepository{rows: s.Stocks.rows.In(tx)}},
+			Tx:          tx,
+			Jobs:        JobTxRepository{JobRepository: JobRepository{rows: s.Jobs.rows.In(tx)}},
+			OrderEvents: OrderEventTxRepository{OrderEventRepository: OrderEventRepository{rows: s.OrderEvents.rows.In(tx)}},
+			OrderLines:  OrderLineTxRepository{OrderLineRepository: OrderLineRepository{rows: s.OrderLines.rows.In(tx)}},
+			Orders:      OrderTxRepository{OrderRepository: OrderRepository{rows: s.Orders.rows.In(tx)}},
+			Products:    ProductTxRepository{ProductRepository: ProductRepository{rows: s.Products.rows.In(tx)}}.With(),
+			Stocks:      StockTxRepository{StockRepository: StockRepository{rows: s.Stocks.rows.In(tx)}},
+			Queries:     TxQueries{Queries{s.Queries.on.In(tx)}},
 		})
 	}, opts...)
 }

@@ -8,3 +8,7 @@ UPDATE orders SET note = ? WHERE id = ?;
 -- name: CancelOrder :exec
 -- sqlock: versioned
 DELETE FROM orders WHERE id = ?;
+
+-- name: ListOrderLines :many
+-- sqlock: portable
+SELECT * FROM order_lines WHERE order_id = ? ORDER BY line;

@@ -61,5 +61,13 @@ func TestATimestampGoesByTheMomentWhereTheClocksChange(t *testing.T) {
 			setClock(now.Add(16 * time.Minute))
 			require.Len(e, must(letters.ClaimAbandoned(e.Ctx, 1, grace))(e), 1, now)
 		}
+
+		e.InstallAll()
+		e.Alter("INSERT INTO parcels (id, region, address) VALUES (1, 1, 'Elm')")
+		parcels := family.New(e.RunnerOn(db, retry.Config{})).Parcels
+		for _, step := range []struct{ minutes, claimed int }{{-5, 1}, {-1, 0}, {4, 0}, {6, 1}} {
+			setClock(autumn.Add(time.Duration(step.minutes) * time.Minute))
+			require.Len(e, must(parcels.ClaimNext(e.Ctx, 1, family.ClaimNextParcelParams{Lease: 10 * time.Minute}))(e), step.claimed, step)
+		}
 	})
 }

@@ -2,7 +2,10 @@ package suite
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
+	"encoding/binary"
+	"fmt"
 	"testing"
 	"time"
 
@@ -43,7 +46,7 @@ func TestAClaimTakesOneRowOfEachGroupAtATime(t *testing.T) {
 			require.ErrorContains(e, errorOf(p.store.Letters.ClaimNext(e.Ctx, 1, anHour)), "Install")
 		}
 		e.InstallAll()
-		for _, test := range []func(post){groupsInOrder, lateRows, backlog, byLease, besideParents, refusals} {
+		for _, test := range []func(post){groupsInOrder, lateRows, backlog, byLease, besideParents, documentedLock, refusals} {
 			e.Alter("DELETE FROM letters")
 			test(p)
 		}
@@ -138,6 +141,17 @@ func besideParents(p post) {
 		return nil
 	}))
 	require.Equal(p, []family.CartEvent{{ID: 1, CartID: 1, State: "sending"}}, must(p.store.CartEvents.ClaimNext(p.Ctx, 9))(p.env))
+}
+
+// documentedLock takes a group's lock as docs/tables.md describes it, as a worker of another release would.
+func documentedLock(p post) {
+	p.Alter("INSERT INTO letters (id, thread) VALUES (1, 7), (2, 8)")
+	name := harness.Column[string](p.env, p.Other, p.Pick("SELECT hash_record_extended(ROW(7::bigint), 'letters'::regclass::oid::bigint)::text", "SELECT '37'"))[0]
+	sum := sha256.Sum256([]byte("letters " + name))
+	key := int64(binary.BigEndian.Uint64(sum[:]))
+	holder := p.Hold(p.Pick(fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", key), fmt.Sprintf("SELECT * FROM sqlock_locks WHERE slot = %d FOR UPDATE", key&(1<<18-1))))
+	require.Equal(p, []int64{2}, p.next(p.store, 9))
+	p.Must(holder.Rollback())
 }
 
 func refusals(p post) {

@@ -37,11 +37,12 @@ const (
 )
 
 var (
-	onlyNow       = regexp.MustCompile(`(?i)^` + nowPattern + ` ?([-+]) ?$`)
-	comparesToNow = regexp.MustCompile(`(?i)(^|\(|\b(?:and|or) ) ?` + namePattern + ` ?(<=|>=|<|>) ?` + nowPattern + ` ?([-+]) ?$`)
-	followsTime   = regexp.MustCompile(`(?i)(?:\b` + nowPattern + `|\butc_timestamp ?\( ?\d? ?\)|` + namePattern + `) ?[-+] ?$`)
-	endsTest      = regexp.MustCompile(`(?i)^ ?($|\)|(and|or)\b)`)
-	scales        = regexp.MustCompile(`(?i)^ ?([*/%^]|div\b|mod\b)`)
+	onlyNow            = regexp.MustCompile(`(?i)^` + nowPattern + ` ?([-+]) ?$`)
+	comparesToNow      = regexp.MustCompile(`(?i)(^|\(|\b(?:and|or) ) ?` + namePattern + ` ?(<=|>=|<|>) ?` + nowPattern + ` ?([-+]) ?$`)
+	comparesToNowAlone = regexp.MustCompile(`(?i)(^|\(|\b(?:and|or) ) ?` + namePattern + ` ?(<=|>=|<|>) ?` + nowPattern + `( ?$| ?\)| (?:and|or)\b)`)
+	followsTime        = regexp.MustCompile(`(?i)(?:\b` + nowPattern + `|\butc_timestamp ?\( ?\d? ?\)|` + namePattern + `) ?[-+] ?$`)
+	endsTest           = regexp.MustCompile(`(?i)^ ?($|\)|(and|or)\b)`)
+	scales             = regexp.MustCompile(`(?i)^ ?([*/%^]|div\b|mod\b)`)
 )
 
 func isMoment(c *schema.Column) bool { return c != nil && c.SQL == "timestamp" }
@@ -86,4 +87,28 @@ func (s *Side) addDuration(x syntax.Expression, i int, param settings.Param, tar
 func (s *Side) isTime(name string) bool {
 	c := s.Column(strings.Trim(name, "`"))
 	return c != nil && c.Class == schema.Time
+}
+
+// compareMoments edits a condition's tests of the present time against the columns that a claim sets from a duration.
+// In the hour that comes twice, the wall clock would end such a lease early.
+func (s *Side) compareMoments(x syntax.Expression) {
+	isShifted := func(column *schema.Column) bool {
+		return slices.ContainsFunc(s.Claims, func(c *Claim) bool {
+			set := assignmentTo(column, c.Set)
+			return set != nil && set.Shift != ""
+		})
+	}
+	for i, text := range x.Text {
+		var done strings.Builder
+		for at := comparesToNowAlone.FindStringSubmatchIndex(text); at != nil; at = comparesToNowAlone.FindStringSubmatchIndex(text) {
+			name, operator, end := text[at[4]:at[5]], text[at[6]:at[7]], at[8]
+			if isShifted(s.Column(strings.Trim(name, "`"))) {
+				done.WriteString(text[:at[4]] + "UNIX_TIMESTAMP(" + name + ") " + operator + " UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001")
+			} else {
+				done.WriteString(text[:end])
+			}
+			text = text[end:]
+		}
+		x.Text[i] = done.String() + text
+	}
 }

@@ -145,6 +145,7 @@ func (s *Side) setFree(c *Claim, free string, mayBeNull bool) error {
 		if err := s.typeParams(c, parsed[i], nil); err != nil {
 			return err
 		}
+		s.compareMoments(parsed[i])
 	}
 	c.OnePer.Free, c.OnePer.Taken = &parsed[0], &parsed[1]
 	return nil

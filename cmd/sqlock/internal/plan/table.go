@@ -219,7 +219,7 @@ func (s *Side) resolve(options *settings.Table) error {
 		s.Claims = append(s.Claims, claim)
 	}
 	for _, claim := range s.Claims {
-		if claim.OnePer == nil {
+		if s.compareMoments(claim.Where); claim.OnePer == nil {
 			continue
 		}
 		if err := s.findFreeRows(claim); err != nil {

@@ -282,7 +282,7 @@ var parcelTable = support.Table[Parcel, int64]{
 		},
 		Claims: []support.Claim{
 			{ // next
-				Where:   support.Fragment{"sent = FALSE AND (leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6))"},
+				Where:   support.Fragment{"sent = FALSE AND (leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)"},
 				OrderBy: support.Fragment{"`priority`, `id`"},
 				Set: []support.Assignment{
 					{Column: "leased_until", To: support.Fragment{support.FromNow{Column: "leased_until", Micros: 0, Back: false}}},
@@ -291,8 +291,8 @@ var parcelTable = support.Table[Parcel, int64]{
 				OnePer: &support.OnePer{
 					Group:      []string{"region", "address"},
 					Unfinished: support.Fragment{"sent = FALSE"},
-					Free:       support.Fragment{"(leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6))"},
-					Taken:      support.Fragment{"((leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6))) IS NOT TRUE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)) IS NOT TRUE"},
 					Index:      "parcels_groups",
 				},
 			},
