@@ -22,6 +22,8 @@ import (
 const (
 	sampleSchema = `CREATE TABLE t (id int PRIMARY KEY, a int, b text, gone timestamp NULL, v int NOT NULL DEFAULT 1);
 CREATE TABLE n (id int NOT NULL, a int, CONSTRAINT k UNIQUE (id));
+CREATE TABLE o (id int PRIMARY KEY, t_id int NOT NULL REFERENCES t (id), state int NOT NULL, due timestamp NULL);
+CREATE INDEX g ON o (state, t_id);
 CREATE INDEX i ON t (a, id);
 CREATE VIEW w AS SELECT * FROM t;`
 
@@ -44,6 +46,15 @@ options:
         on_write: {b: {postgresql: "b || 'x'", mysql: "concat(b, 'x')"}}
         claims:
           c: {where: a = sqlc.arg(p), order_by: [id DESC], set: {a: a + 1}, params: {p: int}}
+      o:
+        parent: {table: t, by: [t_id]}
+        claims:
+          next:
+            where: state IN (1, 2) AND (due IS NULL OR due < NOW() - sqlc.arg(d)) AND id BETWEEN 1 AND 9
+            one_per: {group: [t_id], unfinished: state <> 4}
+            set: {state: 3, due: NOW() + sqlc.arg(d)}
+            params: {d: time.Duration}
+          again: {where: state = 3 AND due < NOW(), one_per: {group: t_id, unfinished: state <> 4}, set: {due: NOW() + sqlc.arg(d)}, params: {d: interval}}
 `
 )
 
@@ -96,8 +107,11 @@ func FuzzSettings(f *testing.F) {
 		if !accepted(t, err) {
 			return
 		}
-		_, err = plan.Tables(project, sources)
-		accepted(t, err)
+		if tables, err := plan.Tables(project, sources); accepted(t, err) {
+			accepted(t, errors.Join(plan.Warnings(tables)...))
+		} else if text == sampleSettings {
+			t.Fatal(err)
+		}
 
 		addition := settings.Addition{Tables: []settings.NewTable{{Name: "added: *table", Version: "v"}}}
 		if project.Out.Text == "" {

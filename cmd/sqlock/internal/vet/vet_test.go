@@ -19,6 +19,7 @@ CREATE TABLE t (id int PRIMARY KEY, a int, v int NOT NULL);
 CREATE TABLE n (id int PRIMARY KEY, b int, v int);
 CREATE TABLE c (id int PRIMARY KEY, low int, both_ends int);
 CREATE TABLE other (id int PRIMARY KEY, x int, v int, d decimal(19, 4));
+CREATE TABLE child (id int PRIMARY KEY, t_id int, y int);
 CREATE TABLE locked (id int PRIMARY KEY, a int, v int NOT NULL);`
 
 func findings(t *testing.T, engine syntax.Engine, sql string) []error {
@@ -31,6 +32,7 @@ func findings(t *testing.T, engine syntax.Engine, sql string) []error {
 	checker := Checker{Catalog: catalog, Settings: plan.TableSettings{
 		catalog.Table("", "t"):      versioned,
 		catalog.Table("", "n"):      versioned,
+		catalog.Table("", "child"):  {Parent: &settings.Parent{Table: settings.Word{Text: "T"}}},
 		catalog.Table("", "locked"): {Version: versioned.Version, Modify: settings.Word{Text: settings.ModifyLock}},
 		catalog.Table("", "c"): {Counters: []settings.Counter{
 			{Column: settings.Word{Text: "low"}, Min: settings.Bound{Number: big.NewRat(0, 1)}},
@@ -50,6 +52,15 @@ func TestFindings(t *testing.T) {
 		sql, want string
 	}{
 		{both, "UPDATE t SET a = 1", "q.sql:2: Q writes t without raising v"},
+		{both, "UPDATE child SET y = 1", "Q writes child without raising the version of its parent t"},
+		{both, "INSERT INTO child (id) VALUES (1)", "its parent t"},
+		{both, "DELETE FROM child", "its parent t"},
+		{both, "-- sqlock: ignore_version\nDELETE FROM child", clean},
+		{mysql, "DELETE k FROM child k JOIN other ON other.id = k.id", "its parent t"},
+		{mysql, "DELETE other FROM child k JOIN other ON other.id = k.id", clean},
+		{mysql, "UPDATE child JOIN t ON t.id = t_id SET y = 1, v = v + 1", clean},
+		{postgres, "WITH raised AS (UPDATE t SET v = v + 1 RETURNING id) DELETE FROM child USING raised WHERE t_id = raised.id", clean},
+		{postgres, "DELETE FROM other USING child WHERE other.id = child.id", clean},
 		{both, "update T x set a = 1, V = 1 + x.v", clean},
 		{both, "UPDATE t SET v = v", version},
 		{both, "UPDATE t SET v = v - 1", version},
