@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/value"
@@ -22,26 +21,14 @@ func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(pla
 		if !key.Lockable {
 			continue
 		}
-		held, ids := b.heldBy(key), make([]string, len(rows))
-		var wanted [][]any
+		held, wanted := b.heldBy(key), make([][]any, len(rows))
 		for i, values := range rows {
 			if parent := key.ParentOf(values); parent != nil && (held == nil || !b.holds(held, parent)) {
-				ids[i], wanted = "="+value.LooseIdentity(parent), append(wanted, parent)
+				wanted[i] = parent
 			}
 		}
-		got := map[string]bool{"": true}
-		err := b.promptly(0, func() error {
-			parents, err := t.shaped.LockParents(ctx, b.scope, key, wanted)
-			for _, parent := range parents {
-				got["="+value.LooseIdentity(parent)] = true
-			}
-			return err
-		})
-		if err != nil {
+		if err := b.promptly(0, func() error { return t.shaped.LockParents(ctx, b.scope, key, wanted, lacks) }); err != nil {
 			return nil, err
-		}
-		for i, id := range ids {
-			lacks[i] = lacks[i] || !got[id]
 		}
 	}
 	return lacks, nil
@@ -50,8 +37,7 @@ func (b *batch) holdParents(ctx context.Context, t *lockedTable, rows []func(pla
 // heldBy returns the batch's table whose own key a foreign key leads to, if there is one.
 func (b *batch) heldBy(key table.ForeignKey) *lockedTable {
 	for _, t := range b.tables {
-		isKey := slices.EqualFunc(t.Key, key.Referenced, func(c *table.Column, name string) bool { return strings.EqualFold(c.Name, name) })
-		if isKey && t.shaped.IsParentBy(key) && key.Schema == t.Layout.Schema {
+		if t.shaped.IsParentBy(key) && key.Schema == t.Layout.Schema && t.shaped.HasKeyOf(key) {
 			return t
 		}
 	}
@@ -128,12 +114,7 @@ func (b *batch) addersOf(key table.ForeignKey) map[string]*member {
 		if !w.table.shaped.IsParentBy(key) {
 			continue
 		}
-		var columns []*table.Column
-		for _, name := range key.Referenced {
-			if i := slices.IndexFunc(w.table.Columns, func(c *table.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
-				columns = append(columns, w.table.Columns[i])
-			}
-		}
+		columns := w.table.shaped.ReferencedBy(key)
 		for _, part := range w.parts {
 			for _, insert := range part.inserts {
 				values := table.Pick(insert.row.Values, columns)

@@ -3,7 +3,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -86,23 +85,22 @@ func (s *singly) call(p *Table, operation string, work txn.Func) error {
 
 func (s *singly) lockAll() (err error) {
 	tables := byTable(s.rows)
-	if slices.ContainsFunc(s.rows, func(row namedRow) bool { return row.table.HasParent() }) {
-		named := make([]family.Named, len(tables))
-		for i, rows := range tables {
-			named[i] = family.Named{Table: rows[0].table.Table, Keys: keysOf(rows)}
-		}
+	named := make([]family.Named, len(tables))
+	for i, rows := range tables {
+		named[i] = family.Named{Table: rows[0].table.Table, Keys: keysOf(rows)}
+	}
+	if family.NeedsOrder(named) {
 		err = s.call(s.rows[0].table, "LockMany", func(ctx context.Context, scope *txn.Scope) error { return family.HoldInOrder(ctx, scope, named) })
 	}
 	for i := 0; err == nil && i < len(tables); i++ {
-		err = s.lock(tables[i])
+		err = s.lock(tables[i][0].table, named[i].Keys)
 	}
 	return err
 }
 
-func (s *singly) lock(rows []namedRow) error {
-	p := rows[0].table
+func (s *singly) lock(p *Table, keys [][]any) error {
 	return s.call(p, "LockMany", func(ctx context.Context, scope *txn.Scope) error {
-		matches, err := p.LockInOrder(ctx, scope, keysOf(rows))
+		matches, err := p.LockInOrder(ctx, scope, keys)
 		for _, m := range matches {
 			s.missing = append(s.missing, m == nil)
 			if m != nil && p.Server.Certifies {
@@ -141,14 +139,9 @@ func (s *singly) insertUnlessTaken(place int, row table.NewRow) (cells record.Ro
 	}
 	s.inserted[p] = true
 	err := s.call(p, "GetOrInsert", func(ctx context.Context, scope *txn.Scope) error {
-		if err := p.BeforeInsert(ctx, scope, row); err != nil {
-			return err
-		}
-		stored, err := p.Engine.InsertUnlessTaken(ctx, p.Table.Table, scope, row)
-		if created = stored != nil; !created || err != nil {
-			return err
-		}
-		return p.RaiseParentsOf(ctx, scope, []any{stored}, nil)
+		stored, err := p.InsertUnlessTaken(ctx, scope, row)
+		created = stored != nil
+		return err
 	})
 	if err == nil {
 		cells, err = s.get(place)

@@ -95,12 +95,14 @@ type Named struct {
 	Keys  [][]any
 }
 
+// NeedsOrder reports whether locking the tables one after another could take a parent out of order.
+func NeedsOrder(named []Named) bool {
+	return len(named) > 1 && slices.ContainsFunc(named, func(n Named) bool { return n.Table.parent != nil })
+}
+
 // HoldInOrder comes before rows of several tables are locked. It locks them with all the rows above them:
 // level by level, and on each level in the order of the tables' names. A named row may be in the same table as another's parent.
 func HoldInOrder(ctx context.Context, scope *txn.Scope, named []Named) error {
-	if len(named) < 2 {
-		return nil
-	}
 	all := map[*catalog.Table]Named{}
 	for _, n := range named {
 		for len(n.Keys) > 0 {

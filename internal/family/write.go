@@ -103,6 +103,17 @@ func (t *Table) Insert(ctx context.Context, scope *txn.Scope, rows []table.NewRo
 	return stored, t.RaiseParentsOf(ctx, scope, stored, nil)
 }
 
+// InsertUnlessTaken returns nil, and changes nothing, if a unique key is taken.
+func (t *Table) InsertUnlessTaken(ctx context.Context, scope *txn.Scope, row table.NewRow) (stored any, err error) {
+	if err := t.BeforeInsert(ctx, scope, row); err != nil {
+		return nil, err
+	}
+	if stored, err = t.Engine.InsertUnlessTaken(ctx, t.Table, scope, row); stored == nil || err != nil {
+		return nil, err
+	}
+	return stored, t.RaiseParentsOf(ctx, scope, []any{stored}, nil)
+}
+
 // Append adds rows, all or none, and reads nothing back.
 func (t *Table) Append(ctx context.Context, scope *txn.Scope, rows []table.NewRow) error {
 	if t.parent == nil {

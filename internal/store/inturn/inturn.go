@@ -64,8 +64,21 @@ func (t Table) ReadClock(ctx context.Context, scope *txn.Scope) ([]driver.Value,
 	return row.Cells, err
 }
 
-// LockParents shares the rows that a foreign key leads to, and passes over those that others hold. It returns the keys that it has got.
-func (t Table) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
+// LockParents shares the rows that a foreign key leads to, and passes over those that others hold.
+// wanted has a key or nil for each item of lacks, which it sets if it has not got that row.
+func (t Table) LockParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any, lacks []bool) error {
+	parents, err := t.lockFreeParents(ctx, scope, key, slices.DeleteFunc(slices.Clone(wanted), func(parent []any) bool { return parent == nil }))
+	got := make(map[string]bool, len(parents))
+	for _, parent := range parents {
+		got[value.LooseIdentity(parent)] = true
+	}
+	for i, parent := range wanted {
+		lacks[i] = lacks[i] || parent != nil && !got[value.LooseIdentity(parent)]
+	}
+	return err
+}
+
+func (t Table) lockFreeParents(ctx context.Context, scope *txn.Scope, key table.ForeignKey, wanted [][]any) (got [][]any, _ error) {
 	names, selected := make([]string, len(key.Referenced)), make([]string, len(key.Referenced))
 	for i, name := range key.Referenced {
 		names[i], selected[i] = t.Server.Syntax.Quote(name), t.Server.Syntax.Quote(name)
@@ -113,6 +126,21 @@ func (t Table) IsAsForeseen(foreseen, actual record.Row) bool {
 // IsParentBy reports whether a foreign key leads to the table.
 func (t Table) IsParentBy(key table.ForeignKey) bool {
 	return strings.EqualFold(key.Table, t.Layout.Table)
+}
+
+// HasKeyOf reports whether the columns that a foreign key refers to are the table's own key.
+func (t Table) HasKeyOf(key table.ForeignKey) bool {
+	return slices.EqualFunc(t.Key, key.Referenced, func(c *table.Column, name string) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// ReferencedBy returns those of the table's columns that a foreign key refers to.
+func (t Table) ReferencedBy(key table.ForeignKey) (columns []*table.Column) {
+	for _, name := range key.Referenced {
+		if i := slices.IndexFunc(t.Columns, func(c *table.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+			columns = append(columns, t.Columns[i])
+		}
+	}
+	return columns
 }
 
 // RefersToItself reports whether one of the table's own foreign keys does.
