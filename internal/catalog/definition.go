@@ -61,10 +61,10 @@ func (d *Definition) folded(name string) string {
 	return d.fold(name)
 }
 
-// IsWithin reports whether an index has no columns but these.
+// IsWithin reports whether an index has no columns but these. One that is compared in lower case stands for any expression.
 func (d *Definition) IsWithin(index UniqueKey, columns []*table.Column) bool {
 	return !slices.ContainsFunc(index.Columns, func(name string) bool {
-		return !slices.ContainsFunc(columns, func(c *table.Column) bool { return d.folded(c.Name) == name })
+		return !slices.ContainsFunc(columns, func(c *table.Column) bool { return !c.Lowered && d.folded(c.Name) == name || c.Lowered && name == "" })
 	})
 }
 

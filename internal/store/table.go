@@ -86,7 +86,15 @@ func newTable(server *engine.Engine, e Engine, d *table.Description, layout *tab
 }
 
 // SQL returns the SQL for a column's values.
-func (t *Table) SQL(c *table.Column) *ColumnSQL { return &t.columns[c.Index] }
+func (t *Table) SQL(c *table.Column) *ColumnSQL {
+	if !c.Lowered {
+		return &t.columns[c.Index]
+	}
+	// CASE gives the value the column's collation, and is simplified away before the planner looks for an index.
+	sql := t.columns[c.Index]
+	sql.Subject, sql.Same = "lower("+sql.Quoted+")", engine.Around{Before: "lower(CASE WHEN FALSE THEN " + sql.Quoted + " ELSE ", After: " END)"}
+	return &sql
+}
 
 // Q returns a column's quoted name.
 func (t *Table) Q(c *table.Column) string { return t.SQL(c).Quoted }

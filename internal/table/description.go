@@ -118,6 +118,8 @@ type KeyIndex struct {
 	Covering bool
 	// Where is the condition of a partial index.
 	Where string
+	// Lowered has the columns that the index has only in lower case.
+	Lowered []string
 	// Arbiter and NoArbiter are as in Layout.
 	Arbiter   []string
 	NoArbiter bool

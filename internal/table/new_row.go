@@ -107,7 +107,7 @@ func (t *Table) KeyedBy(by *FurtherKey, row NewRow) NewRow {
 func (t *Table) Overwriting(row NewRow, computesDefault func(*Column) bool) (changes []Change) {
 	for i, c := range t.Columns {
 		switch {
-		case c.Fixed != "" || slices.Contains(t.ColumnsOf(row.Key), c):
+		case c.Fixed != "" || slices.ContainsFunc(t.ColumnsOf(row.Key), func(part *Column) bool { return part.Index == i }):
 		case !row.Leaves(c):
 			changes = append(changes, Change{Column: c, Value: row.Values[i]})
 		case c.AutoIncrement || c.Identifies || computesDefault(c):

@@ -47,6 +47,8 @@ type Column struct {
 	Counter *Counter
 	// Related is set if the column is on either side of a Relation.
 	Related bool
+	// Lowered is set on a further key's copy of a column, if the key compares it in lower case.
+	Lowered bool
 
 	// limits has a counter's bounds, and then the range of the type. allowedUnits has the decimals that are within them all.
 	limits       []Limit
@@ -103,6 +105,11 @@ func (t *Table) assignRoles(d *Description) {
 	}
 	for i, key := range d.Keys {
 		further := &FurtherKey{Index: t.Layout.Keys[i], Name: key.Name, Columns: t.ColumnsCalled(key.Columns), goType: reflect.TypeOf(key.Type).Elem()}
+		for place, c := range further.Columns {
+			if slices.Contains(further.Index.Lowered, c.Label) {
+				further.Columns[place] = &Column{ColumnSpec: c.ColumnSpec, Codec: c.Codec, Index: c.Index, Lowered: true}
+			}
+		}
 		t.FurtherKeys = append(t.FurtherKeys, further)
 	}
 }

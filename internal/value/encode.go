@@ -2,6 +2,7 @@ package value
 
 import (
 	"database/sql/driver"
+	"encoding/hex"
 	"fmt"
 	"math"
 	"reflect"
@@ -42,7 +43,7 @@ func (c *Codec) Encode(field any) (driver.Value, error) {
 		return "{}", nil
 	}
 	if text, ok := value.(string); ok && c.Type == Bytes {
-		value = []byte(text) // As text, PostgreSQL would read its backslashes as escapes.
+		value = c.bytesOf(text) // As text, PostgreSQL would read its backslashes as escapes.
 	}
 	data, isBytes := value.([]byte)
 	switch {
@@ -58,6 +59,17 @@ func (c *Codec) Encode(field any) (driver.Value, error) {
 		return string(data), nil // It was read so. Some driver settings would send it back as binary.
 	}
 	return c.fit(append([]byte{}, data...)), nil
+}
+
+// bytesOf converts text for a binary column. The text of a UUID would not fit in 16 bytes, so it stands for those.
+func (c *Codec) bytesOf(text string) []byte {
+	const size, textSize = 16, 36
+	if c.Size == size && len(text) == textSize {
+		if raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", "")); err == nil && len(raw) == size {
+			return raw
+		}
+	}
+	return []byte(text)
 }
 
 // Boundary is like Encode, but for the end of a range. A time keeps its microseconds, so

@@ -74,7 +74,7 @@ func relay(e *env, killAfter int) error {
 
 func TestWorkersDeliverEachGroupInOrderThoughAProcessIsKilled(t *testing.T) {
 	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
-		e.AddFamilyTables()
+		e.AddLabTables("family")
 		e.InstallAll()
 		e.Alter("CREATE TABLE deliveries (n " + e.Pick("bigserial", "bigint AUTO_INCREMENT") + " PRIMARY KEY, thread bigint, letter bigint)")
 		letters := family.New(e.Runner).Letters

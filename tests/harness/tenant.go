@@ -29,8 +29,8 @@ func (e *Env) AddHostileTables() { e.Alter(e.labSchema("hostile")) }
 // AddUsualTables creates those of package usual.
 func (e *Env) AddUsualTables() { e.Alter(e.labSchema("usual")) }
 
-// AddFamilyTables creates those of package family.
-func (e *Env) AddFamilyTables() { e.Alter(e.labSchema("family")) }
+// AddLabTables creates those of another package in tests/lab/gen.
+func (e *Env) AddLabTables(name string) { e.Alter(e.labSchema(name)) }
 
 // A Tenant is a schema on PostgreSQL, and otherwise a database, with hostile tables of its own.
 type Tenant struct {

@@ -48,7 +48,7 @@ func TestATimestampGoesByTheMomentWhereTheClocksChange(t *testing.T) {
 			require.NoError(e, errorOf(s.Marks.Patch(e.Ctx, 1, heldUntil.BeforeNow())), now)
 		}
 
-		e.AddFamilyTables()
+		e.AddLabTables("family")
 		letters := family.New(e.RunnerOn(db, retry.Config{})).Letters
 		for _, now := range []time.Time{spring.Add(-5 * time.Minute), autumn.Add(-65 * time.Minute), autumn.Add(-5 * time.Minute), autumn.Add(20 * time.Minute)} {
 			e.Alter("DELETE FROM letters; INSERT INTO letters (id, thread) VALUES (1, 1)")

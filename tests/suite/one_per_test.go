@@ -39,7 +39,7 @@ func (p post) next(s *family.Store, limit int) (ids []int64) {
 // The cases share their tables, since it takes seconds to install MySQL's locks.
 func TestAClaimTakesOneRowOfEachGroupAtATime(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
-		e.AddFamilyTables()
+		e.AddLabTables("family")
 		p := post{e, family.New(e.Runner), family.New(e.RunnerOn(e.DB, retry.Config{}))}
 		if !e.Postgres() {
 			e.Alter("INSERT INTO letters (id, thread) VALUES (1, 1)")

@@ -26,7 +26,7 @@ const cartRows = `DELETE FROM cart_visits; DELETE FROM cart_tags; DELETE FROM ca
 	INSERT INTO cart_tags VALUES (1, 'gift', 1), (9, 'lost', 1)`
 
 func withCarts(e *env) *family.Store {
-	e.AddFamilyTables()
+	e.AddLabTables("family")
 	e.Alter(cartRows)
 	return family.New(e.Runner)
 }

@@ -35,9 +35,9 @@ func (r *Repository) newField(t *Table, column string, field sqlc.Field, goType 
 			return nil, problem.At(side.Position, "sqlc's model of %s has the field %s, for which the schema leaves no column", r.Name, field.Name).
 				Fix("change the column in an ALTER TABLE statement of its own, which sqlc can follow")
 		}
-		if c.Class == schema.Bytes && strings.Contains(goType.text, "uuid.") {
+		if c.Class == schema.Bytes && strings.Contains(goType.text, "uuid.") && c.Size != 16 {
 			return nil, problem.At(side.Position, "%s.%s is %s on %s, but a %s is sent as text and would match no row", side.FullName(), c.Name, c.SQL, side.Engine(), goType.text).
-				Fix("make the column char(36), or override it with []byte, or with a type of your own whose Value gives the 16 bytes")
+				Fix("make the column char(36), binary(16) or uuid, or override it with []byte, or with a type of your own whose Value gives the 16 bytes")
 		}
 		if counter, ok := side.Counters[c]; ok {
 			f.Counter = &counter

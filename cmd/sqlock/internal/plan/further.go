@@ -17,6 +17,7 @@ type FurtherKey struct {
 	Covering     bool
 	Arbiter      []*schema.Column
 	NoArbiter    bool
+	Lowered      []*schema.Column
 }
 
 func (s *Side) resolveFurtherKey(options settings.Key) (*FurtherKey, error) {
@@ -44,13 +45,17 @@ func (s *Side) resolveFurtherKey(options settings.Key) (*FurtherKey, error) {
 			Fix("make it the table's own key with `key:`, or look such rows up with a query of your own")
 	case index == nil && s.uniqueByExpression(columns) != nil:
 		return nil, problem.At(at, "%s is unique in %s only by the expression of the index %s, which `keys` cannot use", list(columns), s.FullName(), s.uniqueByExpression(columns).Name).
-			Fix("to ignore letter case, give the column the type citext or a collation that ignores it, and a plain unique index in place of that one")
+			Fix("on PostgreSQL an index on lower(COLUMN) serves, unless the table has a deferrable key; or give the column " +
+				"the type citext or a collation that ignores letter case, and a plain unique index in place of that one")
 	case index == nil:
 		return nil, problem.At(at, "%s is not unique in %s on %s, so it could name several rows", list(columns), s.FullName(), s.Engine()).
 			Fix("add a unique index; a partial one must have just the rows that soft_delete has not marked")
 	}
 	if index.Partial {
 		key.Where = index.Unmarked.SQL()
+	}
+	if key.Lowered = index.Lowered; key.Lowered != nil {
+		return key, nil
 	}
 	key.NoArbiter = !s.CanArbitrate(index)
 	if s.HasDeferrable() && !key.NoArbiter {
@@ -75,15 +80,20 @@ func (s *Side) uniqueByExpression(columns []*schema.Column) *schema.Index {
 }
 
 // uniqueAmongLiving returns an index within the columns that tells apart all rows that are not deleted, or nil.
-func (s *Side) uniqueAmongLiving(columns []*schema.Column) *schema.Index {
+// One that ignores letter case comes first, since that decides which new rows are refused. Beside a deferrable key, ON CONFLICT could not name it.
+func (s *Side) uniqueAmongLiving(columns []*schema.Column) (plain *schema.Index) {
 	for _, index := range s.Indexes {
 		within := !slices.ContainsFunc(index.Columns, func(c *schema.Column) bool { return !slices.Contains(columns, c) })
 		hasAllLiving := !index.Partial || s.SoftDelete != nil && index.Unmarked.Column == s.SoftDelete && index.Unmarked.HasAll()
-		if index.Unique && !index.Deferrable && len(index.Columns) > 0 && within && hasAllLiving {
+		switch {
+		case !index.Unique || index.Deferrable || len(index.Columns) == 0 || !hasAllLiving:
+		case index.IsLoweredKeyWithin(columns) && !s.HasDeferrable():
 			return index
+		case within && plain == nil:
+			plain = index
 		}
 	}
-	return nil
+	return plain
 }
 
 // An Access is a repository's methods that take one of its keys.

@@ -112,6 +112,13 @@ func keyIndex(r *plan.Repository, layout plan.Layout, key *plan.FurtherKey) stri
 	if arbiter != nil {
 		parts = append(parts, fmt.Sprintf("Arbiter: %#v", arbiter))
 	}
+	var lowered []string
+	for _, c := range key.Lowered {
+		lowered = append(lowered, r.Label(layout, c))
+	}
+	if lowered != nil {
+		parts = append(parts, fmt.Sprintf("Lowered: %#v", lowered))
+	}
 	if key.NoArbiter {
 		parts = append(parts, "NoArbiter: true")
 	}

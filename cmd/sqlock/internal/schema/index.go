@@ -11,6 +11,8 @@ type Index struct {
 	// Partial and Deferrable are PostgreSQL's.
 	Partial, Deferrable bool
 	Unmarked            Unmarked
+	// Lowered has the column of each part that is lower(column), on PostgreSQL.
+	Lowered []*Column
 	// Prefix is set if a MySQL index has only the start of a column, and Descending
 	// has the positions that it sorts downwards.
 	Prefix     bool
@@ -38,6 +40,13 @@ func (i *Index) CanBeForced() bool { return !i.Unsure && !i.invisible && !i.impl
 // IsKey reports whether the index tells all rows apart by plain columns.
 func (i *Index) IsKey() bool {
 	return i.Unique && !i.Partial && len(i.Columns) > 0 && !slices.Contains(i.Columns, nil)
+}
+
+// IsLoweredKeyWithin reports whether each part is one of these columns or lower() of one, and at least one is the latter.
+func (i *Index) IsLoweredKeyWithin(columns []*Column) bool {
+	plain := slices.DeleteFunc(slices.Clone(i.Columns), func(c *Column) bool { return c == nil })
+	parts := slices.Concat(plain, i.Lowered)
+	return len(i.Lowered) > 0 && len(parts) == len(i.Columns) && !slices.ContainsFunc(parts, func(c *Column) bool { return !slices.Contains(columns, c) })
 }
 
 // Excludes reports whether the index belongs to an exclusion constraint.

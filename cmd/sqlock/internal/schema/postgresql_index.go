@@ -66,6 +66,9 @@ func newPostgresIndex(t *Table, parts []*pg.IndexElem, included []string, where 
 		if index.Columns = append(index.Columns, column); column == nil {
 			index.uses = append(index.uses, columnsIn(t, part.GetExpr())...)
 		}
+		if lowered := loweredIn(t, part); lowered != nil {
+			index.Lowered = append(index.Lowered, lowered)
+		}
 		index.addLabel(cmp.Or(part.GetName(), labelOf(part.GetExpr()), "expr"))
 	}
 	for _, name := range included {
@@ -73,6 +76,24 @@ func newPostgresIndex(t *Table, parts []*pg.IndexElem, included []string, where 
 		index.addLabel(name)
 	}
 	return index
+}
+
+// loweredIn returns the column of a part that is lower(column), or nil. A dump casts a varchar to text there.
+func loweredIn(t *Table, part *pg.IndexElem) *Column {
+	call := part.GetExpr().GetFuncCall()
+	schema, function := syntax.Qualified(call.GetFuncname())
+	if function != "lower" || schema != "" && schema != "pg_catalog" || len(call.GetArgs()) != 1 || len(part.GetCollation()) > 0 {
+		return nil
+	}
+	argument := call.GetArgs()[0]
+	if _, to := syntax.Qualified(argument.GetTypeCast().GetTypeName().GetNames()); to == "text" {
+		argument = argument.GetTypeCast().GetArg()
+	}
+	_, name := syntax.Qualified(argument.GetColumnRef().GetFields())
+	if c := exactColumn(t, name); c != nil && c.Class == Text {
+		return c
+	}
+	return nil
 }
 
 func (i *Index) addLabel(word string) {

@@ -200,7 +200,9 @@ func (t *Table) dropIndex(index *Index) {
 func (t *Table) copyIndex(other *Index) *Index {
 	index := *other
 	index.Columns, index.uses, index.prefixed = t.namesakes(other.Columns), t.namesakes(other.uses), t.namesakes(other.prefixed)
-	index.parent = nil
+	if index.parent = nil; other.Lowered != nil {
+		index.Lowered = t.namesakes(other.Lowered)
+	}
 	if marker := other.Unmarked.Column; marker != nil {
 		index.Unmarked.Column = t.Column(marker.Name)
 	}

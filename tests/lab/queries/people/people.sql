@@ -1,0 +1,2 @@
+-- name: CountPeople :one
+SELECT count(*) FROM people;
