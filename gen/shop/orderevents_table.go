@@ -260,7 +260,7 @@ var orderEventTable = support.Table[OrderEvent, int64]{
 		},
 		Claims: []support.Claim{
 			{ // next
-				Where:   support.Fragment{"leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001"},
+				Where:   support.Fragment{"leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)"},
 				OrderBy: support.Fragment{"`id`"},
 				Set: []support.Assignment{
 					{Column: "leased_until", To: support.Fragment{support.FromNow{Column: "leased_until", Micros: 0, Back: false}}},
@@ -269,8 +269,8 @@ var orderEventTable = support.Table[OrderEvent, int64]{
 				OnePer: &support.OnePer{
 					Group:      []string{"order_id"},
 					Unfinished: support.Fragment{"TRUE"},
-					Free:       support.Fragment{"(leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)"},
-					Taken:      support.Fragment{"((leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)) IS NOT TRUE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))) IS NOT TRUE"},
 					Index:      "order_events_groups",
 				},
 			},

@@ -11,10 +11,12 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/family"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
+	"github.com/sqlock/sqlock/internal/value"
 )
 
 // maxGroups bounds a claim with one_per. PostgreSQL has room for only some thousand advisory locks.
@@ -41,8 +43,8 @@ func Take(ctx context.Context, scope *txn.Scope, rows *family.Table, c store.Cla
 	if err := requireFreshReads(ctx, scope, c); err != nil {
 		return nil, err
 	}
-	s := &search{Claim: c, rows: rows, scope: scope, shared: sharedBy(scope, c), seen: map[string]bool{}}
-	if s.shortPage, s.longPage = pageSizes(c, s.shared.marked.Load()); c.Spec.OnePer == nil {
+	s := &search{Claim: c, rows: rows, scope: scope, shared: newMarker(scope, c), seen: map[string]bool{}}
+	if s.shortPage, s.longPage = pageSizes(c, len(s.shared.earlier)); c.Spec.OnePer == nil {
 		err = s.searchRows(ctx)
 	} else {
 		s.group = c.ColumnsCalled(c.Spec.OnePer.Group)
@@ -81,7 +83,7 @@ type search struct {
 	store.Claim
 	rows   *family.Table
 	scope  *txn.Scope
-	shared *shared
+	shared *marker
 	// group is empty without one_per.
 	group               []*table.Column
 	shortPage, longPage int
@@ -115,8 +117,8 @@ func (s *search) lacks() int { return s.Limit - len(s.claimed) }
 
 // pageSizes returns a short page and a long one. Both leave room for the rows that the process's
 // other workers are about to take. They are powers of two, so that a few prepared statements serve.
-func pageSizes(c store.Claim, others int64) (short, long int) {
-	short = 1 << bits.Len(uint(c.Limit+int(others)+2))
+func pageSizes(c store.Claim, others int) (short, long int) {
+	short = 1 << bits.Len(uint(c.Limit+others+2))
 	most := store.MaxKeys(c.Key)
 	return min(short, most), min(max(64, 2*short), most)
 }
@@ -126,7 +128,7 @@ func (s *search) tryAll(ctx context.Context, candidates []candidate) error {
 	for len(candidates) > 0 && s.lacks() > 0 {
 		var some []candidate
 		for ; len(candidates) > 0 && len(some) < s.lacks(); candidates = candidates[1:] {
-			if s.shared.mark(s.scope, candidates[0]) {
+			if s.shared.mark(candidates[0]) {
 				some = append(some, candidates[0])
 			} else {
 				s.pass(candidates[0])
@@ -155,8 +157,30 @@ func (s *search) try(ctx context.Context, some []candidate) error {
 	keys := keysOf(some)
 	claimed, err := s.Among(keys).Take(ctx, s.scope)
 	s.claimed, s.tried = append(s.claimed, claimed...), append(s.tried, keys...)
-	if err != nil || !slices.ContainsFunc(s.Link, s.Sets) {
+	if err != nil {
 		return err
 	}
-	return s.noteLeft(some, claimed)
+	return s.confirm(some, claimed)
+}
+
+// confirm compares claimed rows with their candidates, whose groups are the ones that it has locked.
+func (s *search) confirm(candidates []candidate, claimed []any) error {
+	byKey := make(map[string]candidate, len(candidates))
+	for _, c := range candidates {
+		byKey[value.Identity(c.key)] = c
+	}
+	for _, row := range claimed {
+		values, err := s.ValuesIn(row, slices.Concat(s.Key, s.group))
+		if err != nil {
+			return err
+		}
+		c := byKey[value.Identity(values[:len(s.Key)])]
+		if value.Identity(c.group) != value.Identity(values[len(s.Key):]) {
+			return fmt.Errorf("%w: %s: a row has moved to another group during the claim", sqlock.ErrConflict, s.Name)
+		}
+		if slices.ContainsFunc(s.Link, s.Sets) {
+			s.left = append(s.left, c.link)
+		}
+	}
+	return nil
 }

@@ -32,7 +32,7 @@ func (s *search) searchRows(ctx context.Context) error {
 
 // pass notes that somebody else has a candidate's group or parent.
 func (s *search) pass(c candidate) {
-	s.shared.unmark(s.scope, c)
+	s.shared.unmark(c)
 	if id := value.Identity(c.link); len(s.group) == 0 && !s.seen[id] {
 		s.seen[id], s.passed = true, append(s.passed, c.link)
 	}
@@ -57,19 +57,4 @@ func (s *search) lockParents(ctx context.Context, candidates []candidate) ([]can
 		}
 		return passed.Has(c.link)
 	}), err
-}
-
-// noteLeft keeps the parents that claimed rows have had.
-func (s *search) noteLeft(candidates []candidate, claimed []any) error {
-	keys, err := s.KeysOf(claimed)
-	isClaimed := make(map[string]bool, len(keys))
-	for _, key := range keys {
-		isClaimed[value.Identity(key)] = true
-	}
-	for _, c := range candidates {
-		if isClaimed[value.Identity(c.key)] {
-			s.left = append(s.left, c.link)
-		}
-	}
-	return err
 }

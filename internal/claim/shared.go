@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,66 +15,98 @@ import (
 
 // shared is what the calls of one claim know of each other in a process. It only spares them statements: the server's locks decide.
 type shared struct {
-	// marks has the *txn.Attempt that has gone for each group or parent. Without them all workers would ask for the same one first.
-	marks  sync.Map
-	marked atomic.Int64
 	// oftenBlocked is set if the last search that asked has met a group which could not go on.
 	oftenBlocked atomic.Bool
 	// lastGroup is where the last walk has stopped, so that the next gives other groups their turn.
 	lastGroup atomic.Pointer[[]any]
+
+	mu sync.Mutex
+	// marks has the attempt that has gone for each group or parent. Without them all workers would ask for the same one first.
+	marks map[mark]*txn.Attempt
 }
+
+type mark struct{ partition, name string }
 
 func sharedBy(scope *txn.Scope, c store.Claim) *shared {
 	type claimOf struct {
 		table  *catalog.Table
 		onePer *table.OnePer
 	}
-	return scope.Pool().Shared(claimOf{c.Catalog, c.Spec.OnePer}, func() any { return new(shared) }).(*shared)
+	return scope.Pool().Shared(claimOf{c.Catalog, c.Spec.OnePer}, func() any { return &shared{marks: map[mark]*txn.Attempt{}} }).(*shared)
 }
 
-type mark struct {
-	of              *shared
-	partition, name string
+// A marker is one search's use of the marks.
+type marker struct {
+	*shared
+	scope *txn.Scope
+	// earlier has the marks from when the search began. Their rows may be on its page, although they have been claimed since.
+	earlier map[mark]*txn.Attempt
+	own     []mark
+}
+
+func newMarker(scope *txn.Scope, c store.Claim) *marker {
+	m := &marker{shared: sharedBy(scope, c), scope: scope}
+	m.refresh()
+	// A mark lasts as long as the locks do.
+	scope.Attempt().Root().Attach(m, func() (any, func()) { return m, func() { m.remove(m.own...) } })
+	return m
+}
+
+func (m *marker) refresh() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.earlier = maps.Clone(m.marks)
 }
 
 // markFor reports false if the candidate has neither group nor parent, or if another tenant's might be taken for it.
 // Nor can a transaction that was given to Join have marks, since sqlock may never see it end.
-func (s *shared) markFor(scope *txn.Scope, c candidate) (mark, bool) {
+func (m *marker) markFor(c candidate) (mark, bool) {
 	name := c.group
 	if len(name) == 0 {
 		name = c.link
 	}
-	return mark{s, scope.Partition(), value.Identity(name)}, scope.KnowsPartition() && !slices.Contains(name, nil) && !scope.Attempt().Root().Adopted()
+	return mark{m.scope.Partition(), value.Identity(name)}, m.scope.KnowsPartition() && !slices.Contains(name, nil) && !m.scope.Attempt().Root().Adopted()
 }
 
-func (s *shared) isMarked(scope *txn.Scope, c candidate) bool {
-	m, ok := s.markFor(scope, c)
-	owner, marked := s.marks.Load(m)
-	return ok && marked && owner != scope.Attempt()
+func (m *marker) isAnothers(name mark) bool {
+	isOther := func(owner *txn.Attempt) bool { return owner != nil && owner != m.scope.Attempt() }
+	return isOther(m.earlier[name]) || isOther(m.marks[name])
 }
 
-// mark reports false if another attempt has gone for the candidate. A mark lasts as long as the locks do.
-func (s *shared) mark(scope *txn.Scope, c candidate) bool {
-	m, ok := s.markFor(scope, c)
+func (m *marker) isMarked(c candidate) bool {
+	name, ok := m.markFor(c)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return ok && m.isAnothers(name)
+}
+
+// mark reports false if another attempt has gone for the candidate.
+func (m *marker) mark(c candidate) bool {
+	name, ok := m.markFor(c)
 	if !ok {
 		return true
 	}
-	owner, marked := s.marks.LoadOrStore(m, scope.Attempt())
-	if !marked {
-		s.marked.Add(1)
-		scope.Attempt().Root().Attach(m, func() (any, func()) { return m, func() { s.remove(m, scope.Attempt()) } })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.isAnothers(name) {
+		return false
 	}
-	return owner == scope.Attempt()
+	m.marks[name], m.own = m.scope.Attempt(), append(m.own, name)
+	return true
 }
 
 // unmark follows a lock that the attempt has not got.
-func (s *shared) unmark(scope *txn.Scope, c candidate) {
-	m, _ := s.markFor(scope, c)
-	s.remove(m, scope.Attempt())
+func (m *marker) unmark(c candidate) {
+	name, _ := m.markFor(c)
+	m.remove(name)
 }
 
-func (s *shared) remove(m mark, owner *txn.Attempt) {
-	if s.marks.CompareAndDelete(m, owner) {
-		s.marked.Add(-1)
+func (m *marker) remove(names ...mark) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range names {
+		if m.marks[name] == m.scope.Attempt() {
+			delete(m.marks, name)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/store"
@@ -25,7 +26,9 @@ func (s *search) selected(columns []*table.Column) []store.Expr {
 func (s *search) selectCandidates() *store.Statement {
 	query := s.Statement("SELECT ").Join(", ", s.selected(slices.Concat(s.Key, s.Link, s.group)))
 	if len(s.group) > 0 {
-		query.Write(", ").Add(s.Engine.GroupName(s.Table, s.group))
+		// Another claim may list the same columns in another order.
+		byName := func(a, b *table.Column) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) }
+		query.Write(", ").Add(s.Engine.GroupName(s.Table, slices.SortedStableFunc(slices.Values(s.group), byName)))
 	}
 	return query
 }

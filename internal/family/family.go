@@ -32,11 +32,10 @@ type Parent struct {
 // New takes a nil parent for a table that has none.
 func New(rows *store.Table, parent *Parent) *Table {
 	t := &Table{Table: rows, parent: parent}
-	if parent != nil {
-		rows.BeforeLockKeys = func(ctx context.Context, scope *txn.Scope, keys [][]any) error {
-			_, err := t.holdAbove(ctx, scope, nil, keys, toWrite)
-			return err
-		}
+	rows.BeforeLockKeys = func(ctx context.Context, scope *txn.Scope, keys [][]any) error {
+		_, err := t.holdAbove(ctx, scope, nil, keys, toWrite)
+		scope.Attempt().Root().Remember(lockedFirst{}, true)
+		return err
 	}
 	return t
 }

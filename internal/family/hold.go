@@ -42,6 +42,9 @@ func NeverWaiting(ctx context.Context) context.Context {
 	return context.WithValue(ctx, neverWaits{}, true)
 }
 
+// lockedFirst is in an attempt's memory once it has locked rows that an earlier attempt wanted. They may not be the ones that this one wants.
+type lockedFirst struct{}
+
 // A heldRow names, in the attempt's memory, a row that it has locked after all the rows above it.
 type heldRow struct {
 	table  *catalog.Table
@@ -73,8 +76,8 @@ func (t *Table) HoldFreeParents(ctx context.Context, scope *txn.Scope, links [][
 	return t.holdParents(ctx, scope, links, skipping(toWrite), false)
 }
 
-// holdParents locks the parents that links name, in the manner of their children's lock. late is set if a child is locked already.
-func (t *Table) holdParents(ctx context.Context, scope *txn.Scope, links [][]any, lock engine.Lock, late bool) (Passed, error) {
+// holdParents locks the parents that links name, in the manner of their children's lock.
+func (t *Table) holdParents(ctx context.Context, scope *txn.Scope, links [][]any, lock engine.Lock, childIsLocked bool) (Passed, error) {
 	keys := parentKeys(links)
 	isHeld := func(key []any) bool { return t.parent.Described.holds(scope, key, lock) }
 	wanted := slices.DeleteFunc(slices.Clone(keys), isHeld)
@@ -86,7 +89,9 @@ func (t *Table) holdParents(ctx context.Context, scope *txn.Scope, links [][]any
 		return nil, err
 	}
 	lock.NoKey = !lock.Shared
-	if waits(lock) && (late || len(wanted) < len(keys) || ctx.Value(neverWaits{}) != nil) {
+	// Between two calls of a transaction the order is the caller's affair.
+	followsStale := scope.Memory().Recall(lockedFirst{}) != nil && (scope.Attempt().Options().Private || len(keys) > 1)
+	if waits(lock) && (childIsLocked || len(wanted) < len(keys) || followsStale || ctx.Value(neverWaits{}) != nil) {
 		return nil, p.holdOutOfOrder(ctx, scope, wanted, keys, lock)
 	}
 	return p.hold(ctx, scope, wanted, lock)
@@ -138,7 +143,8 @@ func (t *Table) hold(ctx context.Context, scope *txn.Scope, keys [][]any, lock e
 	return passed, nil
 }
 
-// holdFree locks rows, and then any of their parents that are not yet held. It returns the keys of those that it has locked, and of those that are missing.
+// holdFree locks rows. Then it takes any of their parents that are not yet held, with the lock ofParents.
+// It returns the keys of those that it has locked, and of those that are missing.
 func (t *Table) holdFree(ctx context.Context, scope *txn.Scope, keys [][]any, lock, ofParents engine.Lock) (had [][]any, _ error) {
 	if len(keys) == 0 {
 		return nil, nil
@@ -176,11 +182,11 @@ func (t *Table) holdAbove(ctx context.Context, scope *txn.Scope, by *table.Furth
 	if t.parent == nil {
 		return keys, nil
 	}
-	links, late, err := t.findLinks(ctx, scope, by, keys, lock)
+	links, locked, err := t.findLinks(ctx, scope, by, keys, lock)
 	if err != nil {
 		return nil, err
 	}
-	passed, err := t.holdParents(ctx, scope, t.withMoves(links, changes), lock, late)
+	passed, err := t.holdParents(ctx, scope, t.withMoves(links, changes), lock, locked)
 	for i, link := range links {
 		if !passed.Has(link) {
 			free = append(free, keys[i])
@@ -229,8 +235,12 @@ func (t *Table) findLinks(ctx context.Context, scope *txn.Scope, by *table.Furth
 }
 
 // lockToAvoidSnapshot locks the free rows, if a plain read would fix InnoDB's snapshot before
-// their parents are locked. The caller's next read would then cost an attempt.
+// their parents are locked. The caller's next read would then cost an attempt. A held parent
+// costs one too, so this is only for the first: a later one would fail again at each further parent that is held.
 func (t *Table) lockToAvoidSnapshot(ctx context.Context, scope *txn.Scope, keys [][]any, lock engine.Lock) ([]*store.Match, error) {
+	if scope.Attempt().Options().Earlier != nil {
+		return nil, nil
+	}
 	if avoids, err := scope.AvoidsSnapshot(ctx); !avoids || err != nil {
 		return nil, err
 	}

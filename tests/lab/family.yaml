@@ -59,3 +59,8 @@ options:
             one_per: {group: [region, address], unfinished: sent = FALSE}
             set: {leased_until: CURRENT_TIMESTAMP(6) + sqlc.arg(lease)}
             params: {lease: time.Duration}
+          held:
+            where: sent = FALSE
+            order_by: [priority]
+            one_per: {group: [address, region], unfinished: sent = FALSE}
+            ignore_index: true

@@ -115,6 +115,13 @@ func byLease(p post) {
 	}
 	p.Alter("INSERT INTO parcels (id, region, address, priority) VALUES (1, 1, 'Elm', 5), (2, 1, 'ELM', 2), (3, 1, 'elm', 2), (4, 2, 'Elm', 1)")
 	require.Equal(p, []int64{4, 2}, next(p.Ctx, p.store, -time.Second))
+	p.Must(p.store.Tx(p.Ctx, func(ctx context.Context, tx *family.Tx) error {
+		require.Len(p, must(tx.Parcels.ClaimHeld(ctx, 9))(p.env), 2)
+		p.Alter("INSERT INTO parcels (id, region, address, priority) VALUES (6, 2, 'Elm', 0)")
+		require.Empty(p, next(p.Ctx, p.other, time.Hour), "the claim that lists the columns the other way round holds the group")
+		p.Alter("DELETE FROM parcels WHERE id = 6")
+		return nil
+	}, readCommitted))
 	p.Must(p.store.Tx(p.Ctx, func(ctx context.Context, _ *family.Tx) error {
 		require.Equal(p, []int64{4, 2}, next(ctx, p.store, time.Hour), "their leases have ended")
 		p.Alter("INSERT INTO parcels (id, region, address, priority) VALUES (5, 1, 'eLm', 0)")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -188,6 +189,72 @@ func TestLocksOnAChildTakeTheRowsAboveItFirst(t *testing.T) {
 		e.Must(holder.Commit())
 		e.Must(wait())
 		require.Equal(e, "carts [3] buyers [2]", raised(e), "only the claim has written")
+	})
+}
+
+func TestARetryDoesNotWaitForAParentWhileItHoldsALaterOne(t *testing.T) {
+	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
+		s := withCarts(e)
+		lock := func(id int) string { return fmt.Sprint("UPDATE carts SET note = 'held' WHERE id = ", id) }
+		e.Alter("UPDATE carts SET buyer_id = NULL")
+		// In turn: the item moves away under the call, which then waits for cart 2 in a new attempt; and it moves back.
+		first := e.Hold(lock(1), "UPDATE cart_items SET cart_id = 2 WHERE id = 1")
+		wait := harness.Go(func() error { return errorOf(s.CartItems.Patch(e.Ctx, 1, family.CartItemColumns.State.To("x"))) })
+		e.AwaitWaiters(1)
+		second := must(e.Other.BeginTx(e.Ctx, nil))(e)
+		defer second.Rollback() //nolint:errcheck // It commits.
+		queued := harness.Go(func() error { return errorOf(second.ExecContext(e.Ctx, lock(2))) })
+		if e.Postgres() { // On InnoDB the foreign key of the move holds cart 2.
+			e.Must(queued())
+		} else {
+			e.AwaitWaiters(2)
+		}
+		e.Must(first.Commit())
+		e.Must(queued())
+		e.Await("the call has let go of cart 1", func() bool { return e.Waiters() == 1 && !cartIsLocked(e, 1) })
+		e.Exec(second, "UPDATE cart_items SET cart_id = 1 WHERE id = 1")
+		third := must(e.Other.BeginTx(e.Ctx, nil))(e)
+		defer third.Rollback() //nolint:errcheck // It commits.
+		queued = harness.Go(func() error { return errorOf(third.ExecContext(e.Ctx, lock(1))) })
+		if e.Postgres() {
+			e.Must(queued())
+		} else {
+			e.AwaitWaiters(2)
+		}
+		e.Must(errors.Join(second.Commit(), queued()))
+
+		e.Await("the call waits, and has let go of cart 2", func() bool { return e.Waiters() == 1 && !cartIsLocked(e, 2) })
+		e.Must(errors.Join(third.Commit(), wait()))
+	})
+}
+
+func TestHeldParentsCostATransactionAtMostTwoAttempts(t *testing.T) {
+	harness.On(t, harness.Direct(harness.Plain), func(e *env) {
+		s := withCarts(e)
+		e.Alter("UPDATE carts SET buyer_id = NULL")
+		var holders []*sql.Tx
+		for id := 1; id <= 3; id++ {
+			holders = append(holders, e.Hold(fmt.Sprint("SELECT * FROM carts WHERE id = ", id, " FOR UPDATE")))
+		}
+		var reached atomic.Int64
+		var n int
+		wait := harness.Go(func() (err error) {
+			n, err = attempts(e, func(ctx context.Context, _ *retry.Tx, _ int) (err error) {
+				err = errorOf(s.CartItems.AddQuantity(ctx, 4, 1))
+				for id := int64(1); err == nil && id <= 3; id++ {
+					reached.Store(id)
+					_, err = s.CartItems.AddQuantity(ctx, id, 1)
+				}
+				return err
+			})
+			return err
+		})
+		for i, holder := range holders {
+			e.Await("it waits for the next cart", func() bool { return reached.Load() == int64(i+1) && e.Waiters() == 1 })
+			e.Must(holder.Rollback())
+		}
+		e.Must(wait())
+		require.LessOrEqual(e, n, 2)
 	})
 }
 

@@ -50,11 +50,12 @@ options:
         parent: {table: t, by: [t_id]}
         claims:
           next:
-            where: state IN (1, 2) AND (due IS NULL OR due < NOW() - sqlc.arg(d)) AND id BETWEEN 1 AND 9
+            where: state IN (1, 2) AND (due IS NULL OR due < NOW()) AND id BETWEEN 1 AND 9
             one_per: {group: [t_id], unfinished: state <> 4}
             set: {state: 3, due: NOW() + sqlc.arg(d)}
             params: {d: time.Duration}
           again: {where: state = 3 AND due < NOW(), one_per: {group: t_id, unfinished: state <> 4}, set: {due: NOW() + sqlc.arg(d)}, params: {d: interval}}
+          late: {where: NOW() - sqlc.arg(d) > o.due, params: {d: duration}}
 `
 )
 

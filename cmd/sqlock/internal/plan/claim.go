@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -63,12 +64,27 @@ func (s *Side) resolveClaim(options settings.Claim) (_ *Claim, err error) {
 			return nil, err
 		}
 	}
-	for _, x := range append([]syntax.Expression{c.Where}, c.OrderBy...) {
-		if err := s.typeParams(c, x, nil); err != nil {
-			return nil, err
+	return c, nil
+}
+
+// completeClaim follows resolveClaim, once all the table's claims are known.
+func (s *Side) completeClaim(c *Claim) error {
+	errs := []error{s.adapt(c, &c.Where, nil)}
+	for i := range c.OrderBy {
+		errs = append(errs, s.adapt(c, &c.OrderBy[i], nil))
+	}
+	if c.OnePer != nil {
+		errs = append(errs, s.adapt(c, &c.OnePer.Unfinished, nil))
+	}
+	for i, set := range c.Set {
+		if set.Shift == "" {
+			errs = append(errs, s.adapt(c, &c.Set[i].To, set.Column))
 		}
 	}
-	return c, nil
+	if err := cmp.Or(errs...); err != nil || c.OnePer == nil {
+		return err
+	}
+	return s.findFreeRows(c)
 }
 
 // quoteIfColumn lets order_by name a column as the other settings do.
@@ -101,11 +117,9 @@ func (s *Side) addClaimAssignment(c *Claim, item settings.Assignment) error {
 		return err
 	}
 	set := Assignment{Column: column, To: to}
-	if set.Shift = s.shiftOfNow(c, set); set.Shift == "" {
-		err = s.typeParams(c, to, column)
-	}
+	set.Shift = s.shiftOfNow(c, set)
 	c.Set = append(c.Set, set)
-	return err
+	return nil
 }
 
 // An indexNeed has the columns that a query pins to one value, and its order among the rest. An expression there is nil.

@@ -50,8 +50,10 @@ func (s *Side) resolveOnePer(c *Claim) (err error) {
 		}
 	}
 	c.OnePer = rule
-	return s.typeParams(c, rule.Unfinished, nil)
+	return nil
 }
+
+var hasNoHash = regexp.MustCompile(`^(bit|varbit|money|tsvector|tsquery)\b`)
 
 func (s *Side) groupColumn(c *Claim, name settings.Word) (*schema.Column, error) {
 	column, err := s.column(name)
@@ -65,6 +67,8 @@ func (s *Side) groupColumn(c *Claim, name settings.Word) (*schema.Column, error)
 			Fix("make it NOT NULL, or group by another column")
 	case column.NoEquality || slices.Contains([]schema.Class{schema.JSON, schema.Array, schema.Float}, column.Class):
 		reason = "its values cannot be compared exactly"
+	case s.Engine() == syntax.PostgreSQL && hasNoHash.MatchString(column.SQL):
+		reason = "PostgreSQL has no hash for its type"
 	case column.Class == schema.Enum && s.Engine() == syntax.MySQL:
 		reason = "MySQL sorts an enum in one order and compares it in another"
 	case column.OnUpdate || column == s.Version || assignmentTo(column, s.OnWrite, c.Set) != nil:
@@ -91,15 +95,15 @@ func (s *Side) ordersBy(order syntax.Expression, column *schema.Column) bool {
 	return item == s.Engine().Quote(column.Name) || len(order.Columns) == 1 && s.Column(order.Columns[0]) == column && strings.EqualFold(item, column.Name)
 }
 
-// findFreeRows follows resolveOnePer, once all the table's claims are known.
+// findFreeRows works out Free and Taken, and then the index.
 func (s *Side) findFreeRows(c *Claim) error {
 	var ways []string
 	mayBeNull := false
-	for _, other := range s.Claims {
-		if len(other.Set) == 0 || other.OnePer == nil || !sameColumns(other.OnePer.Group, c.OnePer.Group) {
-			continue
-		}
-		tests, err := s.testsOfFree(other)
+	siblings := slices.DeleteFunc(slices.Clone(s.Claims), func(other *Claim) bool {
+		return len(other.Set) == 0 || other.OnePer == nil || !sameColumns(other.OnePer.Group, c.OnePer.Group)
+	})
+	for _, other := range siblings {
+		tests, err := s.testsOfFree(other, siblings)
 		if err != nil {
 			return err
 		}
@@ -142,10 +146,9 @@ func (s *Side) setFree(c *Claim, free string, mayBeNull bool) error {
 		if parsed[i], err = s.Engine().ParseExpression(sql, c.Settings.Name.Position); err != nil {
 			return err
 		}
-		if err := s.typeParams(c, parsed[i], nil); err != nil {
+		if err := s.adapt(c, &parsed[i], nil); err != nil {
 			return err
 		}
-		s.compareMoments(parsed[i])
 	}
 	c.OnePer.Free, c.OnePer.Taken = &parsed[0], &parsed[1]
 	return nil
@@ -170,36 +173,48 @@ func (s *Side) mayBeNull(t test) bool {
 	return column == nil || !column.NotNull || slices.Contains(t.Constants, syntax.Null)
 }
 
-// testsOfFree returns the tests that a row fails once the claim has changed it. If some are sure to
-// fail, it returns only those, since the others may also fail for a row that is just not due.
-func (s *Side) testsOfFree(c *Claim) ([]test, error) {
-	var conjuncts []syntax.Conjunct
-	if where := c.Settings.Where; where != nil {
-		var err error
-		if conjuncts, err = s.Engine().Conjuncts(where.ByEngine[s.Engine()].Text); err != nil {
-			return nil, err
-		}
+// testsOfFree returns the tests in a claim's where that a row fails while it is being worked on.
+// It leaves out what it can, since a test may also fail for a row that is just not due.
+func (s *Side) testsOfFree(c *Claim, siblings []*Claim) ([]test, error) {
+	all, err := s.testsOf(c)
+	if err != nil {
+		return nil, err
 	}
-	var sure, possible []test
-	for _, conjunct := range conjuncts {
-		parsed, err := s.Engine().ParseExpression(conjunct.SQL, c.Settings.Where.Position)
-		switch t := (test{conjunct, parsed}); {
-		case err != nil:
-			return nil, err
-		case s.isSureToFail(c, t):
-			sure = append(sure, t)
-		case slices.ContainsFunc(t.Columns, s.changesInClaims):
-			possible = append(possible, t)
-		}
-	}
-	if sure != nil {
-		return sure, nil
-	}
-	if !slices.ContainsFunc(possible, func(t test) bool { return s.mayFail(c, t) }) {
+	isSure := func(t test) bool { return s.isSureToFail(c, t) }
+	showsClaim := isSure
+	switch {
+	case slices.ContainsFunc(all, isSure):
+	case slices.ContainsFunc(all, func(t test) bool { return s.mayFail(c, t) }):
+		showsClaim = func(t test) bool { return s.readsSetOf(c, t) }
+	case slices.ContainsFunc(all, s.readsWhatWritesChange):
+		showsClaim = s.readsWhatWritesChange
+	default:
 		return nil, problem.At(c.Settings.Name.Position, "a row still passes the where of the claim %s after its set, so one_per could not tell that the row is being worked on", c.Settings.Name.Text).
 			Fix("test in where what set changes, as in `where: state = 'ready'` with `set: {state: \"'sending'\"}`")
 	}
-	return possible, nil
+	return slices.DeleteFunc(all, func(t test) bool {
+		showsOther := func(other *Claim) bool { return other != c && (s.readsSetOf(other, t) || s.readsWhatWritesChange(t)) }
+		return !showsClaim(t) && !slices.ContainsFunc(siblings, showsOther)
+	}), nil
+}
+
+func (s *Side) testsOf(c *Claim) (tests []test, _ error) {
+	where := c.Settings.Where
+	if where == nil {
+		return nil, nil
+	}
+	conjuncts, err := s.Engine().Conjuncts(where.ByEngine[s.Engine()].Text)
+	if err != nil {
+		return nil, err
+	}
+	for _, conjunct := range conjuncts {
+		parsed, err := s.Engine().ParseExpression(conjunct.SQL, where.Position)
+		if err != nil {
+			return nil, err
+		}
+		tests = append(tests, test{conjunct, parsed})
+	}
+	return tests, nil
 }
 
 func (s *Side) isSureToFail(c *Claim, t test) bool {
@@ -213,24 +228,30 @@ func (s *Side) isSureToFail(c *Claim, t test) bool {
 	return slices.Equal(t.Constants, []string{syntax.Null}) && len(set.To.Columns) == 0 && !set.To.Subquery
 }
 
-// mayFail reports whether the claim itself changes what a test reads, other than to a constant that the test allows.
+// mayFail reports whether the claim sets what a test reads: not to a constant that the test allows, and not just to a higher count.
 func (s *Side) mayFail(c *Claim, t test) bool {
-	if set := assignmentTo(s.testedColumn(t), c.Set); set != nil {
-		_, isConstant := syntax.Constant(strings.Join(set.To.Text, "?"))
-		return !isConstant
-	}
 	return slices.ContainsFunc(t.Columns, func(name string) bool {
-		return assignmentTo(s.Column(name), c.Set) != nil || s.changesInAnyWrite(s.Column(name))
+		column := s.Column(name)
+		set := assignmentTo(column, c.Set)
+		if set == nil {
+			return false
+		}
+		_, isConstant := syntax.Constant(strings.Join(set.To.Text, "?"))
+		counts := column.Class == schema.Integer && slices.ContainsFunc(set.To.Columns, func(read string) bool { return s.Column(read) == column })
+		return !counts && (!isConstant || s.testedColumn(t) == nil)
 	})
 }
 
-func (s *Side) changesInClaims(name string) bool {
-	column := s.Column(name)
-	return s.changesInAnyWrite(column) || slices.ContainsFunc(s.Claims, func(c *Claim) bool { return assignmentTo(column, c.Set) != nil })
+func (s *Side) readsSetOf(c *Claim, t test) bool {
+	return slices.ContainsFunc(t.Columns, func(name string) bool { return assignmentTo(s.Column(name), c.Set) != nil })
 }
 
-func (s *Side) changesInAnyWrite(c *schema.Column) bool {
-	return c.OnUpdate || c.Generated || c == s.Version || slices.Contains(s.ReadOnly, c) || assignmentTo(c, s.OnWrite) != nil
+// readsWhatWritesChange also counts the columns that a trigger may set.
+func (s *Side) readsWhatWritesChange(t test) bool {
+	return slices.ContainsFunc(t.Columns, func(name string) bool {
+		c := s.Column(name)
+		return c.OnUpdate || c.Generated && !slices.Contains(s.Key, c) || slices.Contains(s.ReadOnly, c) || assignmentTo(c, s.OnWrite) != nil
+	})
 }
 
 // findGroupIndex looks for an index that has each group's free rows in order.

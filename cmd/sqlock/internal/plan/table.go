@@ -219,10 +219,7 @@ func (s *Side) resolve(options *settings.Table) error {
 		s.Claims = append(s.Claims, claim)
 	}
 	for _, claim := range s.Claims {
-		if s.compareMoments(claim.Where); claim.OnePer == nil {
-			continue
-		}
-		if err := s.findFreeRows(claim); err != nil {
+		if err := s.completeClaim(claim); err != nil {
 			return err
 		}
 	}

@@ -93,6 +93,8 @@ func (e Engine) splitParams(file *source.File) (x Expression, _ error) {
 			open--
 		}
 		switch {
+		case strings.ContainsAny(t.Text, "\x00\x01"):
+			return x, problem.At(file.At(0), "%q has a control character", t.Text).Fix("write it with an escape of SQL's, not of YAML's")
 		case open < 0 || t.Is(";") || IsExecutableComment(t.Text):
 			return x, problem.At(file.At(0), "%q cannot stand there in a piece of SQL", t.Text).Fix("write one expression")
 		case t.Is("sqlc"), e == MySQL && t.Is("?"), e == PostgreSQL && len(t.Text) > 1 && t.Text[0] == '$' && '0' <= t.Text[1] && t.Text[1] <= '9':

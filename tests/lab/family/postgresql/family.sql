@@ -45,6 +45,7 @@ CREATE TABLE letters (
 );
 CREATE INDEX letters_ready ON letters (id) WHERE state = 'ready';
 CREATE INDEX letters_unfinished ON letters (thread, id) WHERE state <> 'done';
+CREATE INDEX letters_taken ON letters (thread) WHERE state <> 'done' AND state <> 'ready';
 
 CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 

@@ -292,7 +292,7 @@ var seatTable = support.Table[Seat, int64]{
 		},
 		Claims: []support.Claim{
 			{ // lapsed
-				Where:   support.Fragment{"held_until IS NULL OR UNIX_TIMESTAMP(held_until) < UNIX_TIMESTAMP() + (MICROSECOND(NOW(6)) - CAST(", support.Param(0), " AS SIGNED)) * 0.000001"},
+				Where:   support.Fragment{"held_until IS NULL OR (held_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - CAST(", support.Param(0), " AS SIGNED) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - CAST(", support.Param(0), " AS SIGNED) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(held_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - CAST(", support.Param(0), " AS SIGNED) * 0.000001)"},
 				OrderBy: support.Fragment{"`id`"},
 				Set: []support.Assignment{
 					{Column: "held_until", To: support.Fragment{support.FromNow{Column: "held_until", Micros: 1, Back: false}}},

@@ -370,7 +370,7 @@ var letterTable = support.Table[Letter, int64]{
 				},
 			},
 			{ // abandoned
-				Where:   support.Fragment{"state = 'sending' AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + (MICROSECOND(NOW(6)) - CAST(", support.Param(0), " AS SIGNED)) * 0.000001"},
+				Where:   support.Fragment{"state = 'sending' AND (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - CAST(", support.Param(0), " AS SIGNED) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - CAST(", support.Param(0), " AS SIGNED) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - CAST(", support.Param(0), " AS SIGNED) * 0.000001)"},
 				OrderBy: support.Fragment{"`id`"},
 				Set: []support.Assignment{
 					{Column: "state", To: support.Fragment{"'ready'"}},

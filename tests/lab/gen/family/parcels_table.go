@@ -206,6 +206,15 @@ func (r ParcelRepository) ClaimNext(ctx context.Context, limit int, arg ClaimNex
 	return rows, err
 }
 
+// ClaimHeld takes up to limit rows of the claim held, passing over those that
+// others hold, and holds them until the transaction ends.
+//
+//go:noinline
+func (r ParcelTxRepository) ClaimHeld(ctx context.Context, limit int) (rows []Parcel, err error) {
+	err = r.rows.Claim(ctx, 1, limit, nil, &rows)
+	return rows, err
+}
+
 // ParcelCombinedRepository is parcels inside a combined transaction.
 type ParcelCombinedRepository struct {
 	rows support.CombinedRows
@@ -267,6 +276,16 @@ var parcelTable = support.Table[Parcel, int64]{
 					Taken:      support.Fragment{"((leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6))) IS NOT TRUE"},
 				},
 			},
+			{ // held
+				Where:   support.Fragment{"sent = FALSE"},
+				OrderBy: support.Fragment{"\"priority\", \"id\""},
+				OnePer: &support.OnePer{
+					Group:      []string{"address", "region"},
+					Unfinished: support.Fragment{"sent = FALSE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6))"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR leased_until < CURRENT_TIMESTAMP(6))) IS NOT TRUE"},
+				},
+			},
 		},
 	},
 	MySQL: &support.Layout{
@@ -282,7 +301,7 @@ var parcelTable = support.Table[Parcel, int64]{
 		},
 		Claims: []support.Claim{
 			{ // next
-				Where:   support.Fragment{"sent = FALSE AND (leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)"},
+				Where:   support.Fragment{"sent = FALSE AND (leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))"},
 				OrderBy: support.Fragment{"`priority`, `id`"},
 				Set: []support.Assignment{
 					{Column: "leased_until", To: support.Fragment{support.FromNow{Column: "leased_until", Micros: 0, Back: false}}},
@@ -291,9 +310,20 @@ var parcelTable = support.Table[Parcel, int64]{
 				OnePer: &support.OnePer{
 					Group:      []string{"region", "address"},
 					Unfinished: support.Fragment{"sent = FALSE"},
-					Free:       support.Fragment{"(leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)"},
-					Taken:      support.Fragment{"((leased_until IS NULL OR UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001)) IS NOT TRUE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))) IS NOT TRUE"},
 					Index:      "parcels_groups",
+				},
+			},
+			{ // held
+				Where:   support.Fragment{"sent = FALSE"},
+				OrderBy: support.Fragment{"`priority`, `id`"},
+				Index:   "parcels_ready",
+				OnePer: &support.OnePer{
+					Group:      []string{"address", "region"},
+					Unfinished: support.Fragment{"sent = FALSE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR (leased_until <= COALESCE(GREATEST(FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001), FROM_UNIXTIME(UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001 - 7200) + INTERVAL 2 HOUR), '9999-01-01') AND UNIX_TIMESTAMP(leased_until) < UNIX_TIMESTAMP() + MICROSECOND(NOW(6)) * 0.000001))) IS NOT TRUE"},
 				},
 			},
 		},
