@@ -44,7 +44,8 @@ func Take(ctx context.Context, scope *txn.Scope, rows *family.Table, c store.Cla
 		return nil, err
 	}
 	s := &search{Claim: c, rows: rows, scope: scope, shared: newMarker(scope, c), seen: map[string]bool{}}
-	if s.shortPage, s.longPage = pageSizes(c, len(s.shared.earlier)); c.Spec.OnePer == nil {
+	defer s.shared.end()
+	if s.shortPage, s.longPage = pageSizes(c, s.shared.begin()); c.Spec.OnePer == nil {
 		err = s.searchRows(ctx)
 	} else {
 		s.group = c.ColumnsCalled(c.Spec.OnePer.Group)

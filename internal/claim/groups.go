@@ -15,9 +15,9 @@ import (
 // searchGroups looks a second time before it gives nothing, since a group's first row may have changed while it looked.
 func (s *search) searchGroups(ctx context.Context) error {
 	err := s.searchOnce(ctx)
-	if err == nil && len(s.claimed) == 0 && len(s.seen)+len(s.shared.earlier) > 0 {
+	if err == nil && len(s.claimed) == 0 && len(s.seen) > 0 {
 		clear(s.seen)
-		s.shared.refresh()
+		s.shared.begin()
 		return s.searchOnce(ctx)
 	}
 	return err
@@ -69,8 +69,10 @@ func (s *search) tryGroups(ctx context.Context, page []candidate) error {
 	for n := s.lacks(); len(page) > 0 && s.lacks() > 0; n *= 4 {
 		var some []candidate
 		for ; len(page) > 0 && len(some) < n; page = page[1:] {
-			if id := value.Identity(page[0].group); !s.seen[id] && !s.shared.isMarked(page[0]) {
-				s.seen[id], some = true, append(some, page[0])
+			if id := value.Identity(page[0].group); !s.seen[id] {
+				if s.seen[id] = true; !s.shared.isMarked(page[0]) {
+					some = append(some, page[0])
+				}
 			}
 		}
 		if s.refused || s.shared.oftenBlocked.Load() || !s.scope.Attempt().Options().Private {

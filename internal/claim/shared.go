@@ -23,6 +23,8 @@ type shared struct {
 	mu sync.Mutex
 	// marks has the attempt that has gone for each group or parent. Without them all workers would ask for the same one first.
 	marks map[mark]*txn.Attempt
+	// searching has the markers of the searches that are under way.
+	searching map[*marker]bool
 }
 
 type mark struct{ partition, name string }
@@ -32,30 +34,37 @@ func sharedBy(scope *txn.Scope, c store.Claim) *shared {
 		table  *catalog.Table
 		onePer *table.OnePer
 	}
-	return scope.Pool().Shared(claimOf{c.Catalog, c.Spec.OnePer}, func() any { return &shared{marks: map[mark]*txn.Attempt{}} }).(*shared)
+	return scope.Pool().Shared(claimOf{c.Catalog, c.Spec.OnePer}, func() any { return &shared{marks: map[mark]*txn.Attempt{}, searching: map[*marker]bool{}} }).(*shared)
 }
 
 // A marker is one search's use of the marks.
 type marker struct {
 	*shared
 	scope *txn.Scope
-	// earlier has the marks from when the search began. Their rows may be on its page, although they have been claimed since.
-	earlier map[mark]*txn.Attempt
+	// met has all the marks that there have been during the search. Their rows may be on its page, although they have been claimed since.
+	met map[mark]*txn.Attempt
 	own     []mark
 }
 
 func newMarker(scope *txn.Scope, c store.Claim) *marker {
 	m := &marker{shared: sharedBy(scope, c), scope: scope}
-	m.refresh()
 	// A mark lasts as long as the locks do.
 	scope.Attempt().Root().Attach(m, func() (any, func()) { return m, func() { m.remove(m.own...) } })
 	return m
 }
 
-func (m *marker) refresh() {
+// begin comes before a search reads its first page, and returns how many marks there are.
+func (m *marker) begin() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.earlier = maps.Clone(m.marks)
+	m.met, m.searching[m] = maps.Clone(m.marks), true
+	return len(m.met)
+}
+
+func (m *marker) end() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.searching, m)
 }
 
 // markFor reports false if the candidate has neither group nor parent, or if another tenant's might be taken for it.
@@ -69,8 +78,7 @@ func (m *marker) markFor(c candidate) (mark, bool) {
 }
 
 func (m *marker) isAnothers(name mark) bool {
-	isOther := func(owner *txn.Attempt) bool { return owner != nil && owner != m.scope.Attempt() }
-	return isOther(m.earlier[name]) || isOther(m.marks[name])
+	return m.met[name] != nil && m.met[name] != m.scope.Attempt()
 }
 
 func (m *marker) isMarked(c candidate) bool {
@@ -92,6 +100,9 @@ func (m *marker) mark(c candidate) bool {
 		return false
 	}
 	m.marks[name], m.own = m.scope.Attempt(), append(m.own, name)
+	for other := range m.searching {
+		other.met[name] = m.scope.Attempt()
+	}
 	return true
 }
 
