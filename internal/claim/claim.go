@@ -93,8 +93,8 @@ type search struct {
 	// seen has the groups that have had their chance, and tried the rows.
 	seen  map[string]bool
 	tried [][]any
-	// refused is set once a candidate has turned out not to be its group's next.
-	refused bool
+	// refused is set once a candidate has turned out not to be its group's next, and metRows once there has been one.
+	refused, metRows bool
 	// passed has the parents that others hold. left has those of claimed rows, if the claim moves its rows to others.
 	passed, left [][]any
 }
@@ -102,7 +102,7 @@ type search struct {
 // A candidate is a row that was ready when it was read.
 type candidate struct {
 	key, link, group []any
-	// name is the server's for its group.
+	// name is the server's for its group. Without one_per it names its parent, or is empty.
 	name string
 }
 
@@ -129,7 +129,7 @@ func (s *search) tryAll(ctx context.Context, candidates []candidate) error {
 	for len(candidates) > 0 && s.lacks() > 0 {
 		var some []candidate
 		for ; len(candidates) > 0 && len(some) < s.lacks(); candidates = candidates[1:] {
-			if s.shared.mark(candidates[0]) {
+			if s.shared.mark(candidates[0].name) {
 				some = append(some, candidates[0])
 			} else {
 				s.pass(candidates[0])
@@ -142,22 +142,22 @@ func (s *search) tryAll(ctx context.Context, candidates []candidate) error {
 	return nil
 }
 
-func (s *search) try(ctx context.Context, some []candidate) error {
-	for _, narrow := range []func(context.Context, []candidate) ([]candidate, error){s.lockGroups, s.lockParents, s.keepNext} {
-		var err error
-		if len(some) == 0 {
-			return nil
-		}
-		if some, err = narrow(ctx, some); err != nil {
-			return err
-		}
+func (s *search) try(ctx context.Context, some []candidate) (err error) {
+	steps, among := []func(context.Context, []candidate) ([]candidate, error){s.lockGroups, s.lockParents}, s.Among
+	if len(s.group) > 0 && s.Syntax.LocksOnlyOwnRows {
+		among = s.amongNext
+	} else {
+		steps = append(steps, s.keepNext)
 	}
-	if len(some) == 0 {
-		return nil
+	for i := 0; err == nil && i < len(steps) && len(some) > 0; i++ {
+		some, err = steps[i](ctx, some)
+	}
+	if err != nil || len(some) == 0 {
+		return err
 	}
 	keys := keysOf(some)
-	claimed, err := s.Among(keys).Take(ctx, s.scope)
-	s.claimed, s.tried = append(s.claimed, claimed...), append(s.tried, keys...)
+	claimed, err := among(keys).Take(ctx, s.scope)
+	s.claimed, s.tried, s.refused = append(s.claimed, claimed...), append(s.tried, keys...), s.refused || len(claimed) < len(keys)
 	if err != nil {
 		return err
 	}

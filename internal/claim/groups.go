@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
@@ -15,7 +16,7 @@ import (
 // searchGroups looks a second time before it gives nothing, since a group's first row may have changed while it looked.
 func (s *search) searchGroups(ctx context.Context) error {
 	err := s.searchOnce(ctx)
-	if err == nil && len(s.claimed) == 0 && len(s.seen) > 0 {
+	if err == nil && len(s.claimed) == 0 && s.metRows {
 		clear(s.seen)
 		s.shared.begin()
 		return s.searchOnce(ctx)
@@ -58,21 +59,26 @@ func (s *search) walkGroups(ctx context.Context, after []any) error {
 		if err != nil || len(page) < s.longPage {
 			return err
 		}
-		after = page[len(page)-1].group
+		last, err := s.candidateIn(page[len(page)-1])
+		if after = last.group; err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // tryGroups gives each of a page's groups its chance. It asks which can go on before it locks any, and asks about more each time.
 // That question is left out while such groups have lately all gone on, if the locks will soon end.
-func (s *search) tryGroups(ctx context.Context, page []candidate) error {
+func (s *search) tryGroups(ctx context.Context, page []record.Row) error {
 	for n := s.lacks(); len(page) > 0 && s.lacks() > 0; n *= 4 {
 		var some []candidate
 		for ; len(page) > 0 && len(some) < n; page = page[1:] {
-			if id := value.Identity(page[0].group); !s.seen[id] {
-				if s.seen[id] = true; !s.shared.isMarked(page[0]) {
-					some = append(some, page[0])
-				}
+			c, isNew, err := s.firstOfGroup(page[0])
+			if err != nil {
+				return err
+			}
+			if isNew {
+				some = append(some, c)
 			}
 		}
 		if s.refused || s.shared.oftenBlocked.Load() || !s.scope.Attempt().Options().Private {
@@ -87,6 +93,20 @@ func (s *search) tryGroups(ctx context.Context, page []candidate) error {
 		}
 	}
 	return nil
+}
+
+// firstOfGroup reports false if the row's group has had its chance, or if another worker of the process has it.
+func (s *search) firstOfGroup(row record.Row) (c candidate, isNew bool, _ error) {
+	name, err := groupIn(row)
+	if s.metRows = true; err != nil || s.shared.isMarked(name) {
+		return c, false, err
+	}
+	if c, err = s.candidateIn(row); err != nil {
+		return c, false, err
+	}
+	id := value.Identity(c.group) // Two groups may have one name.
+	isNew, s.seen[id] = !s.seen[id], true
+	return c, isNew, nil
 }
 
 // lockGroups returns the candidates whose groups no other transaction has.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/store"
-	"github.com/sqlock/sqlock/internal/value"
 )
 
 // searchRows is for a claim with no one_per. Each page leaves out the rows that it has tried, and all those of a held parent.
@@ -20,8 +19,12 @@ func (s *search) searchRows(ctx context.Context) error {
 		}
 		query.Varies = len(s.tried)+len(s.passed) > 0
 		page, err := s.read(ctx, query.Write(" ORDER BY ").Fragment(s.Spec.OrderBy, s.Params), s.longPage)
+		candidates := make([]candidate, len(page))
+		for i := 0; err == nil && i < len(page); i++ {
+			candidates[i], err = s.candidateIn(page[i])
+		}
 		if err == nil {
-			err = s.tryAll(ctx, page)
+			err = s.tryAll(ctx, candidates)
 		}
 		if err != nil || len(page) < s.longPage {
 			return err
@@ -32,9 +35,9 @@ func (s *search) searchRows(ctx context.Context) error {
 
 // pass notes that somebody else has a candidate's group or parent.
 func (s *search) pass(c candidate) {
-	s.shared.unmark(c)
-	if id := value.Identity(c.link); len(s.group) == 0 && !s.seen[id] {
-		s.seen[id], s.passed = true, append(s.passed, c.link)
+	s.shared.unmark(c.name)
+	if len(s.group) == 0 && !s.seen[c.name] {
+		s.seen[c.name], s.passed = true, append(s.passed, c.link)
 	}
 }
 
@@ -44,7 +47,7 @@ func (s *search) lockParents(ctx context.Context, candidates []candidate) ([]can
 		return candidates, nil
 	}
 	if len(s.group) == 0 {
-		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return s.seen[value.Identity(c.link)] })
+		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return s.seen[c.name] })
 	}
 	links := make([][]any, len(candidates))
 	for i, c := range candidates {

@@ -2,7 +2,6 @@ package claim
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
-	"github.com/sqlock/sqlock/internal/value"
 )
 
 // shared is what the calls of one claim know of each other in a process. It only spares them statements: the server's locks decide.
@@ -43,7 +41,7 @@ type marker struct {
 	scope *txn.Scope
 	// met has all the marks that there have been during the search. Their rows may be on its page, although they have been claimed since.
 	met map[mark]*txn.Attempt
-	own     []mark
+	own []mark
 }
 
 func newMarker(scope *txn.Scope, c store.Claim) *marker {
@@ -67,30 +65,26 @@ func (m *marker) end() {
 	delete(m.searching, m)
 }
 
-// markFor reports false if the candidate has neither group nor parent, or if another tenant's might be taken for it.
+// markFor takes a candidate's name. It reports false if the candidate has neither group nor parent, or if another tenant's might be taken for it.
 // Nor can a transaction that was given to Join have marks, since sqlock may never see it end.
-func (m *marker) markFor(c candidate) (mark, bool) {
-	name := c.group
-	if len(name) == 0 {
-		name = c.link
-	}
-	return mark{m.scope.Partition(), value.Identity(name)}, m.scope.KnowsPartition() && !slices.Contains(name, nil) && !m.scope.Attempt().Root().Adopted()
+func (m *marker) markFor(name string) (mark, bool) {
+	return mark{m.scope.Partition(), name}, name != "" && m.scope.KnowsPartition() && !m.scope.Attempt().Root().Adopted()
 }
 
 func (m *marker) isAnothers(name mark) bool {
 	return m.met[name] != nil && m.met[name] != m.scope.Attempt()
 }
 
-func (m *marker) isMarked(c candidate) bool {
-	name, ok := m.markFor(c)
+func (m *marker) isMarked(candidate string) bool {
+	name, ok := m.markFor(candidate)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return ok && m.isAnothers(name)
 }
 
 // mark reports false if another attempt has gone for the candidate.
-func (m *marker) mark(c candidate) bool {
-	name, ok := m.markFor(c)
+func (m *marker) mark(candidate string) bool {
+	name, ok := m.markFor(candidate)
 	if !ok {
 		return true
 	}
@@ -107,8 +101,8 @@ func (m *marker) mark(c candidate) bool {
 }
 
 // unmark follows a lock that the attempt has not got.
-func (m *marker) unmark(c candidate) {
-	name, _ := m.markFor(c)
+func (m *marker) unmark(candidate string) {
+	name, _ := m.markFor(candidate)
 	m.remove(name)
 }
 

@@ -34,23 +34,31 @@ func (s *search) selectCandidates() *store.Statement {
 }
 
 // read returns the first rows of a query.
-func (s *search) read(ctx context.Context, query *store.Statement, rows int) (page []candidate, _ error) {
-	columns := slices.Concat(s.Key, s.Link, s.group)
-	query.Write(" LIMIT ", strconv.Itoa(rows))
-	_, err := s.scope.Send(ctx, query.ForRows(record.All), func(row record.Row) error {
-		values, err := s.valuesOf(row, columns)
-		if err != nil {
-			return err
-		}
-		afterKey := values[len(s.Key):]
-		c := candidate{key: values[:len(s.Key)], link: afterKey[:len(s.Link)], group: afterKey[len(s.Link):]}
-		if len(s.group) > 0 {
-			err = row.ScanCell(len(columns), &c.name)
-		}
-		page = append(page, c)
-		return err
-	})
-	return page, err
+func (s *search) read(ctx context.Context, query *store.Statement, rows int) ([]record.Row, error) {
+	reply, err := s.scope.Send(ctx, query.Write(" LIMIT ", strconv.Itoa(rows)).ForRows(record.All), nil)
+	return reply.Rows, err
+}
+
+// groupIn returns the server's name for the group of a row of a page. Most rows are passed over by that alone.
+func groupIn(row record.Row) (name string, _ error) {
+	err := row.ScanCell(len(row.Cells)-1, &name)
+	return name, err
+}
+
+func (s *search) candidateIn(row record.Row) (c candidate, _ error) {
+	values, err := s.valuesOf(row, slices.Concat(s.Key, s.Link, s.group))
+	if err != nil {
+		return c, err
+	}
+	afterKey := values[len(s.Key):]
+	c = candidate{key: values[:len(s.Key)], link: afterKey[:len(s.Link)], group: afterKey[len(s.Link):]}
+	switch {
+	case len(s.group) > 0:
+		c.name, err = groupIn(row)
+	case !slices.Contains(c.link, nil):
+		c.name = value.Identity(c.link)
+	}
+	return c, err
 }
 
 // valuesOf converts the first cells of a row, by way of a model's fields.
@@ -104,7 +112,7 @@ func (s *search) keepNext(ctx context.Context, candidates []candidate) ([]candid
 		return candidates, nil
 	}
 	isNext := make(map[string]bool, len(candidates))
-	_, err := s.scope.Send(ctx, s.selectNext(keysOf(candidates)).ForRows(record.All), func(row record.Row) error {
+	_, err := s.scope.Send(ctx, s.selectNext(s.Statement(), s.selected(s.Key), keysOf(candidates)).ForRows(record.All), func(row record.Row) error {
 		key, err := s.valuesOf(row, s.Key)
 		isNext[value.Identity(key)] = true
 		return err
@@ -113,12 +121,20 @@ func (s *search) keepNext(ctx context.Context, candidates []candidate) ([]candid
 	return slices.DeleteFunc(candidates, func(c candidate) bool { return !isNext[value.Identity(c.key)] }), err
 }
 
-// selectNext gives the candidates' columns other names, so that the settings' SQL means the rows of its own subquery.
-func (s *search) selectNext(keys [][]any) *store.Statement {
+// amongNext returns the claim for those of the rows that keepNext would keep, which spares its round trip.
+func (s *search) amongNext(keys [][]any) store.Claim {
+	c, key := s.Among(keys), s.aliased("sqlock_key", s.Key)
+	c.Narrow = func(query *store.Statement) {
+		s.selectNext(query.Write(" AND (").Join(", ", key.subjects).Write(") IN ("), key.names, keys).Write(")")
+	}
+	return c
+}
+
+// selectNext appends the query of keepNext. It gives the candidates' columns other names, so that the settings' SQL means the rows of its own subquery.
+func (s *search) selectNext(query *store.Statement, list []store.Expr, keys [][]any) *store.Statement {
 	rule := s.Spec.OnePer
 	key, group := s.aliased("sqlock_key", s.Key), s.aliased("sqlock_group", s.group)
-	query := s.Statement("SELECT ").Join(", ", s.selected(s.Key))
-	query.Write(" FROM (SELECT ").Join(", ", slices.Concat(s.Names(s.Key), key.definitions, group.definitions))
+	query.Write("SELECT ").Join(", ", list).Write(" FROM (SELECT ").Join(", ", slices.Concat(s.Names(s.Key), key.definitions, group.definitions))
 	query.Write(" FROM ", s.ByKeyIndex(), " WHERE ").KeyIn(s.Key, store.Padded(keys)).Write(") AS sqlock_candidates")
 
 	query.Write(" WHERE (").Join(", ", key.names).Write(") = (SELECT ").Join(", ", key.subjects).Write(" FROM ")

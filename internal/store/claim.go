@@ -19,6 +19,8 @@ type Claim struct {
 	Limit  int
 	// Guards are further conditions, which do not depend on the row.
 	Guards []Expr
+	// Narrow, if it is set, appends a further test of the rows.
+	Narrow func(*Statement)
 	// only and except, unless they are empty, narrow the claim by the rows' keys.
 	only, except [][]any
 }
@@ -89,6 +91,9 @@ func (c Claim) Pick(query *Statement) *Statement {
 	}
 	if len(c.except) > 0 {
 		query.Write(" AND NOT (").KeyIn(c.Key, c.except).Write(")")
+	}
+	if c.Narrow != nil {
+		c.Narrow(query)
 	}
 	// The limit is in the text, because the planner would take a bound parameter for a tenth of the table.
 	return query.Write(" ORDER BY ").Fragment(c.Spec.OrderBy, c.Params).Write(" LIMIT ", strconv.Itoa(c.Limit), c.WriteLock(), " SKIP LOCKED")

@@ -107,6 +107,8 @@ type Syntax struct {
 	KeysInList bool
 	// SeeksByRow is set if (a, b) > (1, 2) can start in the middle of an index.
 	SeeksByRow bool
+	// LocksOnlyOwnRows is set if a locking query locks just the rows that it returns, and none that it or its subqueries read on the way.
+	LocksOnlyOwnRows bool
 	// KeepRange is the hint that keeps a long list of keys from becoming a scan of the whole index.
 	KeepRange string
 	// PastInsert is the lock, if any, with which a read sees the row that an insert has just met, although that is newer than the snapshot.

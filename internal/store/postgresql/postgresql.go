@@ -22,7 +22,7 @@ func around(before, after string) engine.Around { return engine.Around{Before: b
 
 func (postgres) Syntax() store.Syntax {
 	return store.Syntax{
-		Delta: asBigint, Exact: func(int) engine.Around { return asNumeric }, KeysInList: true, SeeksByRow: true,
+		Delta: asBigint, Exact: func(int) engine.Around { return asNumeric }, KeysInList: true, SeeksByRow: true, LocksOnlyOwnRows: true,
 		TriggersWriteOwnTable: true, CheckNow: "SET CONSTRAINTS ALL IMMEDIATE",
 		DeferAgain: engine.DeferAgainSQL, Decimals: around("scale(", ")"), TriggerTests: catalog.PostgresTriggerTests,
 	}
