@@ -35,15 +35,39 @@ func IsPlain(rows *family.Table, c store.Claim) bool {
 	return !rows.HasParent() && c.Spec.OnePer == nil
 }
 
+// A Call is one call of a claim, through all its attempts.
+type Call struct {
+	// last has the marks of the latest attempt, if that is the call's own.
+	last *marker
+}
+
+// End follows the call.
+func (call *Call) End() {
+	if call.last != nil {
+		call.last.removeOwn()
+	}
+}
+
+// newMarker returns one whose marks last about as long as the locks do. In the call's own transaction, they outlast its COMMIT.
+func (call *Call) newMarker(scope *txn.Scope, c store.Claim) *marker {
+	m := &marker{shared: sharedBy(scope, c), scope: scope}
+	if call.End(); scope.Attempt().Options().Private {
+		call.last = m
+	} else {
+		scope.Attempt().Root().Attach(m, func() (any, func()) { return m, m.removeOwn })
+	}
+	return m
+}
+
 // Take claims rows, and returns them.
-func Take(ctx context.Context, scope *txn.Scope, rows *family.Table, c store.Claim) (_ []any, err error) {
+func (call *Call) Take(ctx context.Context, scope *txn.Scope, rows *family.Table, c store.Claim) (_ []any, err error) {
 	if IsPlain(rows, c) {
 		return c.Take(ctx, scope)
 	}
 	if err := requireFreshReads(ctx, scope, c); err != nil {
 		return nil, err
 	}
-	s := &search{Claim: c, rows: rows, scope: scope, shared: newMarker(scope, c), seen: map[string]bool{}}
+	s := &search{Claim: c, rows: rows, scope: scope, shared: call.newMarker(scope, c), seen: map[string]bool{}}
 	defer s.shared.end()
 	if s.shortPage, s.longPage = pageSizes(c, s.shared.begin()); c.Spec.OnePer == nil {
 		err = s.searchRows(ctx)

@@ -44,13 +44,6 @@ type marker struct {
 	own []mark
 }
 
-func newMarker(scope *txn.Scope, c store.Claim) *marker {
-	m := &marker{shared: sharedBy(scope, c), scope: scope}
-	// A mark lasts as long as the locks do.
-	scope.Attempt().Root().Attach(m, func() (any, func()) { return m, func() { m.remove(m.own...) } })
-	return m
-}
-
 // begin comes before a search reads its first page, and returns how many marks there are.
 func (m *marker) begin() int {
 	m.mu.Lock()
@@ -115,3 +108,5 @@ func (m *marker) remove(names ...mark) {
 		}
 	}
 }
+
+func (m *marker) removeOwn() { m.remove(m.own...) }

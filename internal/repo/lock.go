@@ -82,8 +82,10 @@ func (t Table) Claim(ctx context.Context, n, limit int, params []any, models any
 			return fmt.Errorf("sqlock: %s: a claim takes from 0 to %d rows, not %d", u.rows.Name, most, limit)
 		}
 		var claimed []any
+		var taking claim.Call
+		defer taking.End()
 		c := u.call("Claim", func(ctx context.Context, scope *txn.Scope) (err error) {
-			claimed, err = claim.Take(ctx, scope, u.rows, wanted)
+			claimed, err = taking.Take(ctx, scope, u.rows, wanted)
 			return err
 		})
 		// Above this level InnoDB locks gaps, and workers wait for each other.
