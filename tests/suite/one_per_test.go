@@ -42,7 +42,7 @@ func TestAClaimTakesOneRowOfEachGroupAtATime(t *testing.T) {
 		e.AddLabTables("family")
 		p := post{e, family.New(e.Runner), family.New(e.RunnerOn(e.DB, retry.Config{}))}
 		if !e.Postgres() {
-			e.Alter("INSERT INTO letters (id, thread) VALUES (1, 1)")
+			e.Alter("DROP TABLE IF EXISTS sqlock_locks; INSERT INTO letters (id, thread) VALUES (1, 1)") // An earlier test may have left it.
 			require.ErrorContains(e, errorOf(p.store.Letters.ClaimNext(e.Ctx, 1, anHour)), "Install")
 		}
 		e.InstallAll()

@@ -132,6 +132,7 @@ func TestEveryWriteOfAChildRaisesTheRowsAboveIt(t *testing.T) {
 }
 
 func TestAnEditWithAParentsOldVersionIsStaleOnceAChildHasChanged(t *testing.T) {
+	harness.NeedsMoreRights(t) // Where MySQL hides its triggers, a read after a write and a lock costs an attempt.
 	harness.Each(t, func(e *env) {
 		s := withCarts(e)
 		cart := must(s.Carts.Get(e.Ctx, 1))(e)
