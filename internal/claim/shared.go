@@ -28,11 +28,15 @@ type shared struct {
 type mark struct{ partition, name string }
 
 func sharedBy(scope *txn.Scope, c store.Claim) *shared {
+	fresh := func() any { return &shared{marks: map[mark]*txn.Attempt{}, searching: map[*marker]bool{}} }
+	if c.Server.Explored { // What a call sends must not depend on earlier schedules.
+		return fresh().(*shared)
+	}
 	type claimOf struct {
 		table  *catalog.Table
 		onePer *table.OnePer
 	}
-	return scope.Pool().Shared(claimOf{c.Catalog, c.Spec.OnePer}, func() any { return &shared{marks: map[mark]*txn.Attempt{}, searching: map[*marker]bool{}} }).(*shared)
+	return scope.Pool().Shared(claimOf{c.Catalog, c.Spec.OnePer}, fresh).(*shared)
 }
 
 // A marker is one search's use of the marks.
