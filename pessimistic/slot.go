@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -26,7 +25,7 @@ const (
 var errOldSnapshot = fmt.Errorf("%w: the named lock's last holder committed after this transaction first read", sqlock.ErrConflict)
 
 func takeSlot(ctx context.Context, scope *txn.Scope, key int64, wait bool) error {
-	slot := key & (engine.LockSlots - 1)
+	slot := engine.SlotOf(key)
 	if wait {
 		scope.KeepLockOrder(func() snapshot.Lock {
 			lock := snapshot.Lock{Names: []string{fmt.Sprint("slot ", slot)}}
@@ -95,7 +94,7 @@ func lockSlot(ctx context.Context, scope *txn.Scope, slot int64, wait bool) (tur
 		}
 	}
 	// Locking a row that is missing would exclude nobody.
-	return 0, errors.New("sqlock: rows are missing from sqlock_locks; " + e.HowToInstall())
+	return 0, e.MissingSlots()
 }
 
 // slots lets the runner lock rows of sqlock_locks before a callback, as it locks the rows that were stale.

@@ -41,14 +41,14 @@ type Call struct {
 	last *marker
 }
 
-// End follows the call.
+// End removes the marks of the call's own transaction, once that has ended.
 func (call *Call) End() {
 	if call.last != nil {
 		call.last.removeOwn()
 	}
 }
 
-// newMarker returns one whose marks last about as long as the locks do. In the call's own transaction, they outlast its COMMIT.
+// newMarker returns a marker whose marks last about as long as the locks do. In the call's own transaction, they outlast its COMMIT.
 func (call *Call) newMarker(scope *txn.Scope, c store.Claim) *marker {
 	m := &marker{shared: sharedBy(scope, c), scope: scope}
 	if call.End(); scope.Attempt().Options().Private {
@@ -114,10 +114,11 @@ type search struct {
 	shortPage, longPage int
 
 	claimed []any
-	// seen has the groups that have had their chance, and tried the rows.
+	// seen has the groups that have had their chance or, without one_per, the parents that were passed over.
+	// tried has the keys of the rows that the search has tried to claim.
 	seen  map[string]bool
 	tried [][]any
-	// refused is set once a candidate has turned out not to be its group's next, and metRows once there has been one.
+	// refused is set once a candidate has turned out not to be its group's next row. metRows is set once a page has had a row.
 	refused, metRows bool
 	// passed has the parents that others hold. left has those of claimed rows, if the claim moves its rows to others.
 	passed, left [][]any
@@ -126,7 +127,7 @@ type search struct {
 // A candidate is a row that was ready when it was read.
 type candidate struct {
 	key, link, group []any
-	// name is the server's for its group. Without one_per it names its parent, or is empty.
+	// name is the server's name for the row's group. Without one_per it identifies the row's parent, and is empty if there is none.
 	name string
 }
 

@@ -4,14 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"slices"
 
 	"github.com/sqlock/sqlock/internal/record"
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// A claim holds a lock on the group until its transaction ends. So a row that it reads afterwards as
-// the group's next is so: any other claim in that group has either committed, and shows, or has not begun.
+// A claim locks a group before it checks which row is next, and keeps that lock until its transaction ends.
+// So every earlier claim in the group has ended, and the check sees what it changed.
 
 // searchGroups looks a second time before it gives nothing, since a group's first row may have changed while it looked.
 func (s *search) searchGroups(ctx context.Context) error {
@@ -67,8 +66,8 @@ func (s *search) walkGroups(ctx context.Context, after []any) error {
 	return nil
 }
 
-// tryGroups gives each of a page's groups its chance. It asks which can go on before it locks any, and asks about more each time.
-// That question is left out while such groups have lately all gone on, if the locks will soon end.
+// tryGroups tries the first row of each group on a page, in ever larger shares. It asks which groups are blocked before it locks any.
+// In the call's own transaction, where a needless lock soon ends, it saves that question unless recent groups were blocked.
 func (s *search) tryGroups(ctx context.Context, page []record.Row) error {
 	for n := s.lacks(); len(page) > 0 && s.lacks() > 0; n *= 4 {
 		var some []candidate
@@ -119,13 +118,15 @@ func (s *search) lockGroups(ctx context.Context, candidates []candidate) ([]cand
 		locks[i] = s.lockOf(c)
 	}
 	got, err := s.Engine.LockGroups(ctx, s.Table, s.scope, locks)
-	return slices.DeleteFunc(candidates, func(c candidate) bool {
-		held := !got[s.lockOf(c)]
-		if held {
+	var locked []candidate
+	for i, c := range candidates {
+		if got[locks[i]] {
+			locked = append(locked, c)
+		} else {
 			s.pass(c)
 		}
-		return held
-	}), err
+	}
+	return locked, err
 }
 
 // lockOf returns the number of a group's lock. Workers of two releases exclude each other only while this stays the same.

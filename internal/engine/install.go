@@ -92,6 +92,11 @@ func (e *Engine) ExplainMissing(err error) error {
 	return fmt.Errorf("sqlock: one of its own tables is missing; %s: %w", e.HowToInstall(), err)
 }
 
+// MissingSlots returns the error for a sqlock_locks that lacks some of its rows.
+func (e *Engine) MissingSlots() error {
+	return errors.New("sqlock: rows are missing from sqlock_locks; " + e.HowToInstall())
+}
+
 // HowToInstall says how to get sqlock's own tables.
 func (e *Engine) HowToInstall() string {
 	return fmt.Sprintf("add the output of `sqlock schema --engine %s` to your migrations, or call Runner.Install", e.Name)

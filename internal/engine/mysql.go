@@ -149,6 +149,9 @@ func mysqlPrune(condition string) string {
 // LockSlots is how many rows sqlock_locks has, on an engine without AdvisoryLocks.
 const LockSlots = 1 << 18
 
+// SlotOf returns the row of sqlock_locks that stands for a lock's key.
+func SlotOf(key int64) int64 { return key & (LockSlots - 1) }
+
 func withHint(setting, statement string) string {
 	verb, rest, _ := strings.Cut(statement, " ")
 	// A statement has only one comment with hints.

@@ -48,7 +48,7 @@ func (t *Table) Revised(r *catalog.Revision) *Table {
 	return t
 }
 
-// HasParent reports whether the table has the setting.
+// HasParent reports whether the settings give the table a parent.
 func (t *Table) HasParent() bool { return t.parent != nil }
 
 // above returns the parent's table, with the column types that the server has.
@@ -77,7 +77,7 @@ func (t *Table) RulesAbove(ctx context.Context, scope *txn.Scope) (all []*table.
 	return all, nil
 }
 
-// namesParent reports whether a link does.
+// namesParent is false for a link that is nil, has a NULL, or leaves a column to its default.
 func namesParent(link []any) bool {
 	return link != nil && !slices.ContainsFunc(link, func(part any) bool { return part == nil || table.IsAbsent(part) })
 }
@@ -101,16 +101,6 @@ func (t *Table) linksOfMatches(matches []*store.Match) (links [][]any, err error
 			continue
 		}
 		if links[i], err = t.ValuesAt(m.Row, t.Link); err != nil {
-			return nil, err
-		}
-	}
-	return links, nil
-}
-
-func (t *Table) linksOfModels(models []any) (links [][]any, err error) {
-	links = make([][]any, len(models))
-	for i, model := range models {
-		if links[i], err = t.ValuesIn(model, t.Link); err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,7 @@ func skipping(lock engine.Lock) engine.Lock {
 // Passed has the parents that a lock has passed over, since others hold them or a row above them.
 type Passed map[string]bool
 
-// Has takes a link.
+// Has reports whether the parent that a link names has been passed over.
 func (p Passed) Has(link []any) bool {
 	return len(p) > 0 && namesParent(link) && p[value.Identity(link)]
 }
@@ -151,7 +151,7 @@ func (t *Table) holdFree(ctx context.Context, scope *txn.Scope, keys [][]any, lo
 	}
 	matches, err := t.Hold(ctx, scope, keys, lock)
 	if err == nil {
-		_, err = t.confirmParents(ctx, scope, matches, ofParents, nil)
+		err = t.confirmParents(ctx, scope, matches, ofParents, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -195,16 +195,16 @@ func (t *Table) holdAbove(ctx context.Context, scope *txn.Scope, by *table.Furth
 	return free, err
 }
 
-// confirmParents follows the lock of rows, which may have moved since their links were read. It returns their links.
-func (t *Table) confirmParents(ctx context.Context, scope *txn.Scope, locked []*store.Match, lock engine.Lock, changes []table.Change) ([][]any, error) {
+// confirmParents follows the lock of rows, which may have moved since their links were read.
+func (t *Table) confirmParents(ctx context.Context, scope *txn.Scope, locked []*store.Match, lock engine.Lock, changes []table.Change) error {
 	if t.parent == nil {
-		return nil, nil
+		return nil
 	}
 	links, err := t.linksOfMatches(locked)
 	if err == nil {
 		_, err = t.holdParents(ctx, scope, t.withMoves(links, changes), lock, true)
 	}
-	return links, err
+	return err
 }
 
 // findLinks returns a link for each key. locked is set if it has had to lock the rows for that.
@@ -234,9 +234,9 @@ func (t *Table) findLinks(ctx context.Context, scope *txn.Scope, by *table.Furth
 	return links, locked, err
 }
 
-// lockToAvoidSnapshot locks the free rows, if a plain read would fix InnoDB's snapshot before
-// their parents are locked. The caller's next read would then cost an attempt. A held parent
-// costs one too, so this is only for the first: a later one would fail again at each further parent that is held.
+// lockToAvoidSnapshot reads the free rows with a lock, if a plain read would fix InnoDB's snapshot before their
+// parents are locked. Such a snapshot costs an attempt at the caller's next read. Only a first attempt does this,
+// since a row that is locked before its parent costs an attempt each time that the parent is held.
 func (t *Table) lockToAvoidSnapshot(ctx context.Context, scope *txn.Scope, keys [][]any, lock engine.Lock) ([]*store.Match, error) {
 	if scope.Attempt().Options().Earlier != nil {
 		return nil, nil

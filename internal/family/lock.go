@@ -44,7 +44,7 @@ func (t *Table) LockMany(ctx context.Context, scope *txn.Scope, by *table.Furthe
 }
 
 func (t *Table) confirmModels(ctx context.Context, scope *txn.Scope, locked []any, lock engine.Lock) error {
-	links, err := t.linksOfModels(locked)
+	links, err := t.ValuesInEach(locked, t.Link)
 	if err == nil {
 		_, err = t.holdParents(ctx, scope, links, lock, true)
 	}
@@ -61,7 +61,7 @@ func (t *Table) Locate(ctx context.Context, scope *txn.Scope, key table.Key, loc
 	}
 	key, row, err := t.Table.Locate(ctx, scope, key, lock)
 	if err == nil {
-		_, err = t.confirmParents(ctx, scope, []*store.Match{{Row: row}}, lock, changes)
+		err = t.confirmParents(ctx, scope, []*store.Match{{Row: row}}, lock, changes)
 	}
 	return key, row, err
 }
@@ -84,7 +84,7 @@ func (t *Table) LockInOrder(ctx context.Context, scope *txn.Scope, keys [][]any,
 	}
 	matches, err := t.Table.LockInOrder(ctx, scope, keys)
 	if err == nil {
-		_, err = t.confirmParents(ctx, scope, matches, toWrite, changes)
+		err = t.confirmParents(ctx, scope, matches, toWrite, changes)
 	}
 	return matches, err
 }

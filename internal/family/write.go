@@ -163,7 +163,7 @@ func (t *Table) RaiseParentsOf(ctx context.Context, scope *txn.Scope, stored []a
 	if t.parent == nil {
 		return nil
 	}
-	links, err := t.linksOfModels(stored)
+	links, err := t.ValuesInEach(stored, t.Link)
 	return t.raiseParents(ctx, scope, append(links, before...), err)
 }
 
@@ -212,7 +212,7 @@ func (t *Table) raiseSome(ctx context.Context, scope *txn.Scope, keys [][]any) (
 	}
 	raised, err := t.Table.UpdateMany(ctx, scope, table.Write{}, wanted)
 	if err == nil {
-		return t.linksOfModels(raised)
+		return t.ValuesInEach(raised, t.Link)
 	}
 	if !errors.Is(err, sqlock.ErrNotFound) {
 		return nil, err

@@ -49,14 +49,17 @@ func (t *Table) RoundsKey(key Key) bool {
 func (t *Table) KeyOf(model any) (Key, error) { return t.KeyAt(nil, t.Model.KeyOf(model)) }
 
 // KeysOf returns the values of each model's own key.
-func (t *Table) KeysOf(models []any) (keys [][]any, err error) {
-	keys = make([][]any, len(models))
+func (t *Table) KeysOf(models []any) ([][]any, error) { return t.ValuesInEach(models, t.Key) }
+
+// ValuesInEach is ValuesIn for several models.
+func (t *Table) ValuesInEach(models []any, columns []*Column) (all [][]any, err error) {
+	all = make([][]any, len(models))
 	for i, model := range models {
-		if keys[i], err = t.ValuesIn(model, t.Key); err != nil {
+		if all[i], err = t.ValuesIn(model, columns); err != nil {
 			return nil, err
 		}
 	}
-	return keys, nil
+	return all, nil
 }
 
 // ColumnsOf returns the columns that a key has values for.

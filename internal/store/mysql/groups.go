@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/sqlock/sqlock/internal/engine"
@@ -28,10 +27,9 @@ func (innoDB) GroupName(t *store.Table, group []*table.Column) store.Expr {
 
 // A group's lock is a row of sqlock_locks, as a named lock is.
 func (innoDB) LockGroups(ctx context.Context, t *store.Table, scope *txn.Scope, locks []int64) (map[int64]bool, error) {
-	slotOf := func(lock int64) int64 { return lock & (engine.LockSlots - 1) }
 	var slots []int64
 	for _, lock := range locks {
-		slots = append(slots, slotOf(lock))
+		slots = append(slots, engine.SlotOf(lock))
 	}
 	free, err := findSlots(ctx, t, scope, slots, " FOR UPDATE SKIP LOCKED")
 	if err != nil {
@@ -41,7 +39,7 @@ func (innoDB) LockGroups(ctx context.Context, t *store.Table, scope *txn.Scope, 
 		if held, err := findSlots(ctx, t, scope, lacked, ""); err != nil {
 			return nil, err
 		} else if slices.ContainsFunc(lacked, func(slot int64) bool { return !slices.Contains(held, slot) }) {
-			return nil, errors.New("sqlock: rows are missing from sqlock_locks; " + t.Server.HowToInstall())
+			return nil, t.Server.MissingSlots()
 		}
 	}
 	if t.Server.Certifies && len(free) > 0 { // Only a write reaches the other nodes of a cluster.
@@ -49,7 +47,7 @@ func (innoDB) LockGroups(ctx context.Context, t *store.Table, scope *txn.Scope, 
 	}
 	got := make(map[int64]bool, len(locks))
 	for _, lock := range locks {
-		got[lock] = slices.Contains(free, slotOf(lock))
+		got[lock] = slices.Contains(free, engine.SlotOf(lock))
 	}
 	return got, err
 }
