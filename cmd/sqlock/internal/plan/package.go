@@ -52,6 +52,9 @@ func NewPackage(project *settings.Project, sources []Source, tables []*Table, bu
 	repositories := map[*Table]*Repository{}
 	for _, t := range tables {
 		r, err := p.newRepository(t, homes[t.Sides[0].Entry], built.Models[t.Sides[0].Table])
+		if err == nil {
+			err = r.checkBinaryUUIDs(t, built)
+		}
 		if errs = append(errs, err); err == nil {
 			p.Repositories, repositories[t] = append(p.Repositories, r), r
 		}
