@@ -118,9 +118,9 @@ func TestAnActorsGoroutinesAndDeadlinesGiveNoVerdict(t *testing.T) {
 
 		// The second actor ends the first one's time if that has begun.
 		var mu sync.Mutex
-		expire := func() {}
+		expire, wakes := func() {}, true
 		timed := func(ctx context.Context, db *sql.DB) error {
-			ended := &deadline{Context: ctx, done: make(chan struct{})}
+			ended := &deadline{Context: ctx, done: make(chan struct{}), wakes: wakes}
 			mu.Lock()
 			expire = sync.OnceFunc(func() { close(ended.done) })
 			mu.Unlock()
@@ -133,6 +133,8 @@ func TestAnActorsGoroutinesAndDeadlinesGiveNoVerdict(t *testing.T) {
 			return script(add("2"))(ctx, db)
 		}
 		requireError(s, s.scenario(accounts, timed, slow), "a deadline of actor A passed while it was held")
+		wakes = false // As on a busy machine, where A gets its turn before it has noticed.
+		requireError(s, s.scenario(accounts, timed, slow), "a deadline of actor A passed while it was held")
 	})
 }
 
@@ -140,9 +142,16 @@ func TestAnActorsGoroutinesAndDeadlinesGiveNoVerdict(t *testing.T) {
 type deadline struct {
 	context.Context
 	done chan struct{}
+	// wakes is false if only Err shows that.
+	wakes bool
 }
 
-func (d *deadline) Done() <-chan struct{} { return d.done }
+func (d *deadline) Done() <-chan struct{} {
+	if !d.wakes {
+		return nil
+	}
+	return d.done
+}
 
 func (d *deadline) Err() error {
 	select {

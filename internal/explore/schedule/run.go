@@ -165,7 +165,11 @@ func (r *run) enter(ctx context.Context, owner Actor, request gate.Request) (fun
 	if p == nil {
 		return func(gate.Reply) {}, nil
 	}
-	r.change(func() { r.arrive(p, c) })
+	var wasHeld bool
+	r.change(func() {
+		r.arrive(p, c)
+		wasHeld = slices.Contains(p.held, c)
+	})
 	select {
 	case <-c.release:
 	case <-ctx.Done():
@@ -173,9 +177,11 @@ func (r *run) enter(ctx context.Context, owner Actor, request gate.Request) (fun
 	var refusal error
 	r.change(func() {
 		if refusal = r.fault; slices.Contains(p.held, c) {
-			if p.held, refusal = without(p.held, c), ctx.Err(); errors.Is(refusal, context.DeadlineExceeded) {
-				r.fail("a deadline of actor %v passed while it was held at %v; give it a longer one in this test", owner, c.step.Lines)
-			}
+			p.held, refusal = without(p.held, c), ctx.Err()
+		}
+		// The call may have got its turn before this goroutine noticed the deadline.
+		if wasHeld && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			r.fail("a deadline of actor %v passed while it was held at %v; give it a longer one in this test", owner, c.step.Lines)
 		}
 	})
 	if refusal != nil {
