@@ -25,6 +25,7 @@ const (
 	PostgreSQL Dialect = "postgresql"
 	MySQL      Dialect = "mysql"
 	MariaDB    Dialect = "mariadb"
+	SQLite     Dialect = "sqlite"
 )
 
 // DBTX is the interface that sqlc's database/sql output runs its queries on.

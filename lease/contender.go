@@ -84,7 +84,7 @@ func (c *contender) try(caller context.Context) error {
 	if c.db.Pool.IsConfined() {
 		limit = maxTerm // It may wait for another test that has used the name, and giving up would end its own.
 	}
-	ctx, cancel := context.WithTimeout(session.Urgent(caller), limit)
+	ctx, cancel := context.WithTimeout(backend.Urgent(caller), limit)
 	defer cancel()
 	err := c.take(ctx)
 	if err == nil && time.Since(c.sent) > c.sql.Term/2 {
@@ -140,7 +140,7 @@ func (c *contender) readOrCreate(ctx context.Context) (row engine.LeaseRow, err 
 
 // release gives the name up, if the contender has it.
 func (c *contender) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(session.Urgent(context.WithoutCancel(ctx)), maxRelease)
+	ctx, cancel := context.WithTimeout(backend.Urgent(context.WithoutCancel(ctx)), maxRelease)
 	defer cancel()
 	_ = c.runner.Persist(ctx, func(ctx context.Context) error { return forRetry(ctx, c.sql.Release(ctx, c.db)) })
 }

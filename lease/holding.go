@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/runner"
-	"github.com/sqlock/sqlock/internal/session"
 	"github.com/sqlock/sqlock/internal/txn"
 )
 
@@ -120,7 +120,7 @@ func (h *holding) renew() {
 			h.noteRenewal(time.Time{}, fmt.Errorf("panic: %v", panicked))
 		}
 	}()
-	ctx, cancel := context.WithTimeout(session.Urgent(h.ctx), h.sql.Term/renewAfter)
+	ctx, cancel := context.WithTimeout(backend.Urgent(h.ctx), h.sql.Term/renewAfter)
 	defer cancel()
 	sent := time.Now()
 	renewed, err := h.sql.Renew(ctx, h.db)

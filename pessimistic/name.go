@@ -59,6 +59,10 @@ func lock(ctx context.Context, scope *txn.Scope, key int64, opts []Option) error
 	if err := scope.Pool().Engine().RequireRecognized("a named lock"); err != nil {
 		return err
 	}
+	if scope.Pool().Engine().OneWriter { // The transaction has the only lock that there is, or takes it with its first statement.
+		_, err := scope.Exec(ctx, scope.Pool().Engine().Sessions.Nothing)
+		return err
+	}
 	take := takeSlot
 	if scope.Pool().Engine().AdvisoryLocks {
 		take = takeAdvisory

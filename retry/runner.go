@@ -1,4 +1,4 @@
-// Package retry runs transactions on PostgreSQL, MySQL and MariaDB, and runs
+// Package retry runs transactions on PostgreSQL, MySQL, MariaDB and SQLite, and runs
 // them again when they lose to another.
 //
 // A callback may run several times, so it must not touch anything outside the

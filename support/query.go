@@ -28,7 +28,7 @@ type Query[R any] struct {
 	// PGX is set if the parameters and the rows have pgx's own types.
 	PGX bool
 	// The MySQL statement is used on MariaDB too.
-	PostgreSQL, MySQL Statement[R]
+	PostgreSQL, MySQL, SQLite Statement[R]
 }
 
 // NoRows is the row of a query that returns none.
@@ -52,7 +52,7 @@ func List[T any](items []T) any {
 }
 
 func (q Query[R]) untyped(on Queries) portable.Query {
-	s := engine.Choose(on.on.Engine(), &q.PostgreSQL, &q.MySQL)
+	s := engine.Choose(on.on.Engine(), &q.PostgreSQL, &q.MySQL, &q.SQLite)
 	fields := s.Fields
 	return portable.Query{Name: q.Name, Native: q.PGX, SQL: s.SQL, Args: s.Args, Fields: func(row any) []any { return fields(row.(*R)) }}
 }

@@ -35,6 +35,8 @@ type (
 	Fragment = table.Fragment
 	// FromNow is a time in a [Fragment].
 	FromNow = table.FromNow
+	// A Moment is a time in a [Fragment] on SQLite.
+	Moment = table.Moment
 	// A Param is a value to bind in a [Fragment].
 	Param = table.Param
 )

@@ -8,6 +8,7 @@ package backend
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/record"
@@ -69,6 +70,27 @@ type LateBeginner interface {
 	// BeginLate returns a transaction whose BEGIN is still to be sent, or nil if these options
 	// do not allow that. The transaction is a Postponer, and runs statements only through Send.
 	BeginLate(options sql.TxOptions) Tx
+}
+
+// A Queued is a Conn on an engine with OneWriter, where beginning a transaction is the wait for its lock.
+type Queued interface {
+	// BeginOnTerms waits under the context that the connection was pinned with.
+	BeginOnTerms(terms Terms) (Tx, error)
+}
+
+// Terms are what such a Conn has to know of a transaction before it begins.
+type Terms struct {
+	sql.TxOptions
+	// LockTimeout is 0 if the caller has given none.
+	LockTimeout time.Duration
+	// OneStatement is set if the transaction encloses a statement that was sent outside any.
+	OneStatement bool
+}
+
+// A SelfEnding is a Tx that an error may roll back, with no sign of that in the error.
+type SelfEnding interface {
+	// HasRolledBack follows an error. No statement may be under way.
+	HasRolledBack() bool
 }
 
 // A StatusReporter is a Conn that does not compare each statement's outcome with the server's status by itself.

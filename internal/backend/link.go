@@ -15,6 +15,8 @@ import (
 // A Link holds what is known about one physical connection, so that the server is asked once and not in
 // every transaction. Details never changes. The other fields belong to whoever has the connection pinned.
 type Link struct {
+	// InProcess is set if there is no server, and so no reply that might never come.
+	InProcess bool
 	driverconn.Details
 	// ChecksItself is set if the driver finds a dead connection before it hands it out.
 	ChecksItself bool

@@ -101,7 +101,7 @@ func Of(e *engine.Engine, t *table.Table, noTriggers bool) *Table {
 		names.Key = append(names.Key, c.Name)
 	}
 	known := &Table{
-		Names: names, DeclaresNoTriggers: noTriggers, table: t, reader: engine.Choose[reader](e, postgresReader{}, mysqlReader{e}),
+		Names: names, DeclaresNoTriggers: noTriggers, table: t, reader: engine.Choose[reader](e, postgresReader{}, mysqlReader{e}, sqliteReader{e.Dialect}),
 		described: &Definition{Revision: &Revision{Layout: t.Layout}},
 	}
 	known.definitions.ageless, known.triggers.ageless, known.rules.ageless = e.Explored, e.Explored, e.Explored

@@ -29,7 +29,8 @@ type Definition struct {
 	Revision *Revision
 	fold     func(name string) string
 	// isView is set on an engine whose statements name indexes.
-	isView bool
+	isView            bool
+	resolvesConflicts bool
 }
 
 // A Column is a column as the server has it.
@@ -39,6 +40,8 @@ type Column struct {
 	Nullable bool
 	// ComputesDefault is set if the default is no constant, as with a clock.
 	ComputesDefault bool
+	// Default is set on an engine whose statements have to spell it out.
+	Default string
 }
 
 // A UniqueKey is a unique index. The name of a part that is an expression is empty.

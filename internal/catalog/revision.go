@@ -43,14 +43,15 @@ func (t *Table) revise(before, now *Definition) *Revision {
 		return t.described.Revision
 	}
 	layout := *t.table.Layout
-	layout.Columns, layout.IsView = slices.Clone(layout.Columns), now.isView
+	layout.Columns, layout.IsView, layout.ResolvesConflicts = slices.Clone(layout.Columns), now.isView, now.resolvesConflicts
 	for i, c := range t.table.Columns {
 		if live, found := now.Column(c.Name); found {
 			layout.Columns[i] = t.adapted(c, live)
 		}
 	}
 	// A statement that was prepared before a migration keeps its parameters' types, so even the described ones then need a new number.
-	if (before == nil || before.Columns == nil) && !now.isView && slices.Equal(layout.Columns, t.table.Layout.Columns) {
+	asDescribed := !now.isView && now.resolvesConflicts == t.table.Layout.ResolvesConflicts && slices.Equal(layout.Columns, t.table.Layout.Columns)
+	if (before == nil || before.Columns == nil) && asDescribed {
 		return t.described.Revision
 	}
 	// Partitions that are migrated one after another share a revision, but none returns to one that it has left.
@@ -64,16 +65,16 @@ func (t *Table) revise(before, now *Definition) *Revision {
 
 func (t *Table) typesIn(d *Definition) string {
 	var types strings.Builder
-	fmt.Fprintln(&types, d.isView)
+	fmt.Fprintln(&types, d.isView, d.resolvesConflicts)
 	for _, c := range t.table.Columns {
 		live, _ := d.Column(c.Name)
-		fmt.Fprintln(&types, live.SQLType, live.Nullable)
+		fmt.Fprintln(&types, live.SQLType, live.Nullable, live.Default)
 	}
 	return types.String()
 }
 
 var (
-	typeParts = regexp.MustCompile(`^([a-z ]+?)(?:\((\d+)(?:,(-?\d+))?\))?((?: [a-z]+)*)$`)
+	typeParts = regexp.MustCompile(`^([a-z_ ]+?)(?:\((\d+)(?:,(-?\d+))?\))?((?: [a-z]+)*)$`)
 	modifiers = regexp.MustCompile(`\([-\d, ]+\)`)
 )
 
@@ -81,7 +82,7 @@ var (
 func (t *Table) adapted(c *table.Column, live Column) table.ColumnSpec {
 	spec := c.ColumnSpec
 	isSum := c == t.table.Version || c.Counter != nil || c.Related
-	spec.Nullable = spec.Nullable || isSum && live.Nullable
+	spec.Nullable, spec.Default = spec.Nullable || isSum && live.Nullable, live.Default
 	printed, isPlain := readType(live.SQLType)
 	if !isPlain || spec.Cast != "" || spec.Type == value.TimeOfDay || spec.Type == value.Interval {
 		return t.reader.withCast(spec, live.SQLType)

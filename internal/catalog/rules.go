@@ -18,6 +18,8 @@ type facts struct {
 	// Other names anything else that may look at any write, such as a policy.
 	Other            string
 	IsView, Deferred bool
+	// Computes is set if a column is generated, and the catalog does not say from which others.
+	Computes bool
 }
 
 type columnFacts struct {

@@ -89,7 +89,7 @@ func (call *Call) Take(ctx context.Context, scope *txn.Scope, rows *family.Table
 
 // requireFreshReads refuses a transaction whose snapshot could hide a row that another worker has just claimed.
 func requireFreshReads(ctx context.Context, scope *txn.Scope, c store.Claim) error {
-	if scope.Pool().IsConfined() { // There is no other worker.
+	if scope.Pool().IsConfined() || c.Server.OneWriter { // There is no other worker.
 		return nil
 	}
 	const remedy = "so it needs READ COMMITTED; call it outside the transaction, or give Do retry.Isolation(sql.LevelReadCommitted)"

@@ -1,4 +1,4 @@
-// Package engine says how PostgreSQL, MySQL and MariaDB differ in their sessions, their transactions, their error
+// Package engine says how PostgreSQL, MySQL, MariaDB and SQLite differ in their sessions, their transactions, their error
 // codes and sqlock's own tables. The SQL for users' tables is in package store.
 //
 // No other package knows an error number. It asks what an error means, in [Traits], or what a server does, in [Abilities].
@@ -40,6 +40,8 @@ type Engine struct {
 
 // Abilities say how an engine behaves, wherever that changes which statements are sent.
 type Abilities struct {
+	// OneWriter is set if a transaction that can write holds the whole database from its start, so that no other lock is needed.
+	OneWriter bool
 	// ErrorAborts is set if any error of the server's keeps the transaction from committing.
 	ErrorAborts bool
 	// TimeoutRollsBack is set if a wait for a lock that times out ends the transaction.
@@ -114,10 +116,13 @@ func scanRowWith(ctx context.Context, db Querier, query string, args []any, targ
 	return rows[0].Scan(targets...)
 }
 
-// Choose picks from the two forms that generated code has of a table or a query. MariaDB takes MySQL's.
-func Choose[T any](e *Engine, postgreSQL, mySQL T) T {
-	if e.Name == postgresName {
+// Choose picks from the forms that generated code has of a table or a query. MariaDB takes MySQL's.
+func Choose[T any](e *Engine, postgreSQL, mySQL, sqlite T) T {
+	switch e.Name {
+	case postgresName:
 		return postgreSQL
+	case sqliteName:
+		return sqlite
 	}
 	return mySQL
 }
@@ -132,7 +137,7 @@ func (e *Engine) LosesTransaction(err error) bool {
 //
 // Insert waits for an open transaction that has the same token, which a read would not
 // do. If the token's row is newer than the snapshot, either Read still sees it or Insert
-// gives a conflict. Fence is empty if that transaction cannot be open on another node.
+// gives a conflict. Fence is empty if that transaction can no longer commit by then, as it could on another node.
 //
 // The rows that mark a key with its request or its partition have tokens of 16 bytes. Prune skips them, and PruneRequests deletes them. Both are format
 // strings that take an age in microseconds and a limit. PruneRequests also has a parameter, for what OldestKey returns.

@@ -29,6 +29,8 @@ const (
 	ReadOnly
 	// ReadOnlyTransaction is the kind of ReadOnly that a transaction can also bring on itself.
 	ReadOnlyTransaction
+	// RefusesWrites is ReadOnly where there is no other server to try.
+	RefusesWrites
 	// Unsupported is a standby's answer to READ WRITE or SERIALIZABLE. Many unrelated errors have this trait too.
 	Unsupported
 	// RowChanged means that a row is newer than the transaction's snapshot.
@@ -67,6 +69,9 @@ func (t Traits) Any(wanted Traits) bool { return t&wanted != 0 }
 func traitsOf(server servererr.Error) Traits {
 	if server.MySQL {
 		return mysqlTraits(server)
+	}
+	if server.SQLite {
+		return sqliteTraits(server)
 	}
 	return postgresTraits(server)
 }
@@ -110,6 +115,8 @@ func Constraint(err error, trait Traits) (table, constraint string) {
 		case !traitsOf(server).Any(trait):
 		case server.MySQL:
 			return mysqlConstraint(server.Text("Message"), trait)
+		case server.SQLite:
+			return sqliteConstraint(server.Message(), trait)
 		default:
 			return server.Text("Table", "TableName"), server.Text("Constraint", "ConstraintName")
 		}

@@ -21,6 +21,10 @@ var (
 	createMySQLLocks string
 	//go:embed owntables/mysql_leases.sql
 	createMySQLLeases string
+	//go:embed owntables/sqlite_ledger.sql
+	createSQLiteLedger string
+	//go:embed owntables/sqlite_leases.sql
+	createSQLiteLeases string
 )
 
 // An Installer creates one of sqlock's own tables, if it is missing. It needs a transaction if TransactionalDDL
@@ -83,6 +87,10 @@ func installMySQLLocks(ctx context.Context, db Querier) error {
 	_, err := db.Exec(ctx, fill)
 	return err
 }
+
+var sqliteInstallers = []Installer{{Run: func(ctx context.Context, db Querier) error {
+	return ExecAll(ctx, db, createSQLiteLedger, createSQLiteLeases)
+}}}
 
 // ExplainMissing adds what to run to an error that says that one of sqlock's own tables is missing.
 func (e *Engine) ExplainMissing(err error) error {

@@ -28,6 +28,8 @@ type leaseDialect struct {
 	// take has the arguments that Lease.Take lists.
 	take string
 	now  string
+	// greatest is the function for the later of two times.
+	greatest string
 	// alone comes before a write that commits by itself.
 	alone string
 }
@@ -46,7 +48,8 @@ var postgresLeases = leaseDialect{
 	take: `WITH fence AS (SELECT FROM %[1]s WHERE id = %[2]s AND part = 1 AND token = %[3]d FOR UPDATE SKIP LOCKED),
 		term AS (SELECT FROM %[1]s WHERE id = %[2]s AND part = 0 AND EXISTS (SELECT FROM fence) AND expires_at > clock_timestamp() IS NOT TRUE FOR UPDATE)
 		UPDATE %[1]s SET token = token + 1, holder = %[4]s, expires_at = CASE part WHEN 0 THEN %[5]s END WHERE id = %[2]s AND EXISTS (SELECT FROM term)`,
-	now: "clock_timestamp()",
+	now:      "clock_timestamp()",
+	greatest: "GREATEST",
 	// If the default level is SERIALIZABLE, a renewal could otherwise make the server abort a fenced transaction.
 	alone: "SET LOCAL TRANSACTION ISOLATION LEVEL READ COMMITTED; ",
 }
@@ -61,7 +64,8 @@ var mysqlLeases = leaseDialect{
 		STRAIGHT_JOIN %[1]s AS term ON term.id = unfenced.id AND term.part = 0 STRAIGHT_JOIN %[1]s AS fence ON fence.id = unfenced.id AND fence.part = 1
 		SET term.token = %[3]d + 1, term.holder = %[4]s, term.expires_at = %[5]s, fence.token = %[3]d + 1, fence.holder = %[4]s
 		WHERE term.expires_at > UTC_TIMESTAMP(6) IS NOT TRUE`,
-	now: "UTC_TIMESTAMP(6)",
+	now:      "UTC_TIMESTAMP(6)",
+	greatest: "GREATEST",
 }
 
 // A LeaseTable says where sqlock_leases is, so that a transaction finds it whichever schema it has chosen.
@@ -156,7 +160,7 @@ func (l Lease) Take(ctx context.Context, db Querier, last int64) (taken bool, _ 
 
 // Renew begins a new term, if the contender is the holder. An earlier renewal that comes late does not shorten it.
 func (l Lease) Renew(ctx context.Context, db Querier) (renewed bool, _ error) {
-	return l.setIfHeld(ctx, db, "writes = writes + 1, expires_at = GREATEST(expires_at, "+l.expiry()+")")
+	return l.setIfHeld(ctx, db, "writes = writes + 1, expires_at = "+l.Engine.leases.greatest+"(expires_at, "+l.expiry()+")")
 }
 
 // Release ends the term, if the contender is the holder. A renewal that comes late does not bring it back.

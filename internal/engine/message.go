@@ -27,7 +27,7 @@ func WithoutValues(table string, err error) error {
 	traits := traitsOf(server)
 	const syntaxError = "1064" // It quotes the statement, into which the driver may have put the values.
 	isPlain := server.Code != syntaxError && slices.Contains(plainClasses, server.Class()) || traits.Any(Conflict|Locked|Gone|ReadOnly)
-	if isPlain || slices.Contains(raisedByUser, server.Code) {
+	if isPlain || server.SQLite || slices.Contains(raisedByUser, server.Code) {
 		return &hushed{fmt.Sprintf("%s: %v", table, err), err}
 	}
 	message := fmt.Sprintf("%s: %s (%s)", table, strings.TrimSpace(opening.FindString(server.Text("Message"))), server.Code)

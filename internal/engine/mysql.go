@@ -17,7 +17,7 @@ func MySQL() *Engine {
 			PreparesPerDatabase: true, LocksSeePastSnapshot: true,
 			CatalogFixesSnapshot: true, SerializableReplicas: true, SwitchesDatabase: true, WritesMayLast: true,
 		},
-		Syntax:     Syntax{WriteLock: " FOR UPDATE", quoteMark: "`", shareLock: " FOR SHARE", withSetting: withHint},
+		Syntax:     Syntax{WriteLock: " FOR UPDATE", SkipLocked: " SKIP LOCKED", quoteMark: "`", shareLock: " FOR SHARE", withSetting: withHint},
 		Sessions:   mysqlSessions(serverIdentity(", @@server_uuid"), "transaction"),
 		Ledger:     mysqlLedger,
 		Log:        mysqlLog{},

@@ -22,7 +22,7 @@ func PostgreSQL() *Engine {
 			PreparesInReadOnly: true, MaxPrepared: math.MaxInt,
 			AdvisoryLocks: true, InsertReturns: true,
 		},
-		Syntax:     Syntax{NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", quoteMark: `"`, shareLock: " FOR SHARE", keyShareLock: " FOR KEY SHARE"},
+		Syntax:     Syntax{NumberedParams: true, WriteLock: " FOR NO KEY UPDATE", SkipLocked: " SKIP LOCKED", quoteMark: `"`, shareLock: " FOR SHARE", keyShareLock: " FOR KEY SHARE"},
 		Sessions:   postgresSessions,
 		Ledger:     postgresLedger,
 		Log:        wal{},

@@ -17,6 +17,9 @@ const VersionSQL = "SELECT version()"
 func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 	var version string
 	if err := scanRow(ctx, db, VersionSQL, &version); err != nil {
+		if IsSQLite(err) { // It has no such function.
+			return SQLite(), nil
+		}
 		return nil, fmt.Errorf("asking the server for its version: %w", err)
 	}
 	e := MySQL()

@@ -9,12 +9,22 @@ import (
 type Sandbox struct {
 	// ReadOnly has the server refuse writes until the savepoint ends. It is empty if the engine cannot.
 	ReadOnly string
+	// Writable undoes ReadOnly, if the end of the savepoint does not.
+	Writable string
+	// Violations, if set, counts the rows whose foreign keys a COMMIT would refuse.
+	Violations string
 	// Commit comes before the savepoint is released. It is empty if a COMMIT does no more than keep the writes.
 	Commit string
 }
 
 // SandboxIn is called once, in the transaction that will have the savepoints.
 func (e *Engine) SandboxIn(ctx context.Context, db Querier) (Sandbox, error) {
+	if e.Name == sqliteName {
+		return Sandbox{
+			ReadOnly: "PRAGMA query_only = 1", Writable: "PRAGMA query_only = 0",
+			Violations: "SELECT count(*) FROM sqlite_schema AS t, pragma_foreign_key_check(t.name) WHERE t.type = 'table' AND t.sql LIKE '%deferred%'",
+		}, nil
+	}
 	if e.Name != postgresName {
 		return Sandbox{}, nil
 	}

@@ -10,9 +10,10 @@ import (
 type Syntax struct {
 	// NumberedParams is set if parameters are $1, $2 and so on, and not ?.
 	NumberedParams bool
-	// WriteLock is the locking clause for the lock that an UPDATE takes anyway.
-	WriteLock            string
-	quoteMark, shareLock string
+	// WriteLock is the locking clause for the lock that an UPDATE takes anyway, and SkipLocked what may follow it.
+	// Both are empty on an engine that locks no rows.
+	WriteLock, SkipLocked string
+	quoteMark, shareLock  string
 	// keyShareLock is set if a foreign key takes a weaker lock than shareLock on its parent.
 	keyShareLock string
 	withSetting  func(setting, statement string) string
@@ -52,7 +53,7 @@ func (s Syntax) QuoteTable(schema, name string) string {
 type Lock struct{ Shared, NoKey, NoWait, SkipLocked bool }
 
 // ParentLock returns the end of a SELECT that locks the free rows as a foreign key would.
-func (s Syntax) ParentLock() string { return cmp.Or(s.keyShareLock, s.shareLock) + " SKIP LOCKED" }
+func (s Syntax) ParentLock() string { return cmp.Or(s.keyShareLock, s.shareLock) + s.SkipLocked }
 
 // LockClause returns the end of a SELECT that takes the lock.
 func (s Syntax) LockClause(lock Lock) (string, error) {
@@ -68,10 +69,12 @@ func (s Syntax) LockClause(lock Lock) (string, error) {
 	switch {
 	case lock.NoWait && lock.SkipLocked:
 		return "", errors.New("sqlock: a lock is either NoWait or SkipLocked, not both")
+	case s.WriteLock == "":
+		return "", nil
 	case lock.NoWait:
 		clause += " NOWAIT"
 	case lock.SkipLocked:
-		clause += " SKIP LOCKED"
+		clause += s.SkipLocked
 	}
 	return clause, nil
 }

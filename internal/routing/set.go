@@ -30,6 +30,9 @@ func New(ctx context.Context, r *runner.Runner, replicas []backend.Pool) (*Set, 
 	ctx, cancel := context.WithCancel(txn.Detach(ctx))
 	defer cancel()
 	e := r.Pool().Engine()
+	if e.OneWriter {
+		return nil, errors.New("sqlock: SQLite has no replicas; read with retry.ReadOnly, which with WAL waits for no writer")
+	}
 	s, err := newSet(ctx, r, e.Log, replicas)
 	if engine.RefusesPositions(err) {
 		return newSet(ctx, r, engine.NoPositions(e), replicas)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/sqlock/sqlock/internal/backend"
 	"github.com/sqlock/sqlock/internal/ledger"
 	"github.com/sqlock/sqlock/internal/txn"
 )
@@ -43,7 +44,10 @@ func (d *do) transact(ctx context.Context, n int, route txn.Route, fn txn.Func) 
 }
 
 func (d *do) beginAttempt(ctx context.Context, n int, route txn.Route) (*txn.Attempt, error) {
-	options := txn.Options{TxOptions: d.TxOptions, Private: d.Private, Uncached: d.uncached, Earlier: d.last, Later: d.MaxAttempts - n, Restarts: d.restarts}
+	options := txn.Options{
+		TxOptions: d.TxOptions, LockTimeout: d.LockTimeout, Private: d.Private, Uncached: d.uncached,
+		Earlier: d.last, Later: d.MaxAttempts - n, Restarts: d.restarts,
+	}
 	if d.restart.Serializable {
 		options.Isolation = sql.LevelSerializable
 	}
@@ -92,6 +96,9 @@ func runInner(ctx context.Context, outer *txn.Scope, o Options, fn txn.Func) err
 	var token *ledger.Token
 	if o.Key != "" {
 		token = ledger.NewToken(ctx, outer.Pool(), o.Key, o.Request)
+	}
+	if o.LockTimeout > 0 {
+		ctx = backend.WithLockTimeout(ctx, o.LockTimeout)
 	}
 	return outer.Savepoint(ctx, func(ctx context.Context, scope *txn.Scope) error {
 		if err := scope.Require(ctx, o.TxOptions); err != nil {

@@ -19,6 +19,7 @@ type conn struct {
 	mu sync.Mutex
 	// open is set until the savepoint has ended.
 	open     bool
+	readOnly bool
 	released sync.Once
 }
 
@@ -37,6 +38,7 @@ func (c *conn) Release() {
 // Begin accepts any isolation level and ignores it, since calls take turns.
 func (c *conn) Begin(_ context.Context, options sql.TxOptions) (backend.Tx, error) {
 	if options.ReadOnly && c.pool.sql.ReadOnly != "" {
+		c.readOnly = true
 		return c, c.pool.mustRun(c.pool.sql.ReadOnly)
 	}
 	return c, nil
@@ -62,7 +64,15 @@ func (c *conn) end(commit bool) error {
 		return nil
 	}
 	c.open = false
+	if c.readOnly && c.pool.sql.Writable != "" {
+		if err := c.pool.mustRun(c.pool.sql.Writable); err != nil {
+			return err
+		}
+	}
 	var refused error
+	if commit {
+		refused = c.pool.checkForeignKeys()
+	}
 	if commit && c.pool.sql.Commit != "" {
 		refused = c.pool.run(c.pool.sql.Commit)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/value"
 
 	"github.com/sqlock/sqlock/internal/backend"
@@ -44,6 +45,9 @@ func open[Tx any](ctx context.Context, p *pool, outside *txn.Pool, config runner
 	if p.sql, err = outside.Engine().SandboxIn(ctx, backend.Querier{Sender: p.tx}); err != nil {
 		return nil, err
 	}
+	if p.violations, err = p.countViolations(); err != nil {
+		return nil, err
+	}
 	p.habits.SeesContext = outside.Backend().Habits().SeesContext
 	var from backend.Pool = p
 	if types, ok := outside.Backend().(value.NativeTypes); ok {
@@ -63,6 +67,8 @@ type pool struct {
 	sql    engine.Sandbox
 	habits backend.Habits
 	turn   chan struct{}
+	// violations is how many there were before the test.
+	violations int
 
 	mu sync.Mutex
 	// unusable is set once the real transaction is lost, or the test has ended.
@@ -120,6 +126,29 @@ func (p *pool) Pin(ctx context.Context) (backend.Conn, error) {
 func (p *pool) run(statement string) error {
 	_, err := backend.Querier{Sender: p.tx}.Exec(context.Background(), statement)
 	return err
+}
+
+func (p *pool) countViolations() (n int, _ error) {
+	if p.sql.Violations == "" {
+		return 0, nil
+	}
+	rows, err := backend.Querier{Sender: p.tx}.Read(context.Background(), p.sql.Violations, nil, 1)
+	if err == nil {
+		err = rows[0].Scan(&n)
+	}
+	return n, err
+}
+
+// checkForeignKeys stands in for the check that a COMMIT makes of deferred ones, on an engine that cannot be told to make it sooner.
+func (p *pool) checkForeignKeys() error {
+	n, err := p.countViolations()
+	if err == nil && n > p.violations {
+		err = &sqlock.ForeignKeyError{}
+	}
+	if err != nil {
+		return &backend.OwnFault{Reason: "nothing was stored", Cause: err, NotApplied: true}
+	}
+	return nil
 }
 
 // mustRun is run for a statement that can fail only if the real transaction is gone.

@@ -7,15 +7,17 @@ package servererr
 import (
 	"reflect"
 	"strconv"
+	"strings"
 )
 
 // An Error is what a server reported.
 type Error struct {
-	// Code is PostgreSQL's SQLSTATE or, when MySQL is set, the error number.
-	Code  string
-	MySQL bool
+	// Code is PostgreSQL's SQLSTATE, MySQL's error number or SQLite's extended result code.
+	Code          string
+	MySQL, SQLite bool
 
 	fields reflect.Value
+	err    error
 }
 
 // All returns the server errors in err's tree, in the order of errors.As.
@@ -61,8 +63,36 @@ func read(err error) (Error, bool) {
 			return Error{Code: strconv.FormatUint(number.Uint(), 10), MySQL: true, fields: fields}, true
 		}
 	}
+	if code := sqliteCode(err, fields); code != 0 {
+		return Error{Code: strconv.FormatInt(code, 10), SQLite: true, fields: fields, err: err}, true
+	}
 	return Error{}, false
 }
+
+// sqliteCode returns 0 unless the error is a SQLite driver's. Each driver has the code in another place.
+func sqliteCode(err error, fields reflect.Value) int64 {
+	if !strings.Contains(fields.Type().PkgPath(), "sqlite") {
+		return 0
+	}
+	code := fields
+	if modernc, ok := err.(interface{ Code() int }); ok {
+		return int64(modernc.Code())
+	} else if ncruces := reflect.ValueOf(err).MethodByName("ExtendedCode"); ncruces.IsValid() && ncruces.Type().NumIn() == 0 && ncruces.Type().NumOut() == 1 {
+		code = ncruces.Call(nil)[0]
+	} else if fields.Kind() == reflect.Struct {
+		code = fields.FieldByName("ExtendedCode")
+	}
+	switch {
+	case code.CanInt():
+		return code.Int()
+	case code.CanUint():
+		return int64(code.Uint())
+	}
+	return 0
+}
+
+// Message returns all that a SQLite driver says of the error.
+func (e Error) Message() string { return e.err.Error() }
 
 // Text returns the first of the named fields that the driver's error has.
 func (e Error) Text(names ...string) string {

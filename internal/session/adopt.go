@@ -4,11 +4,15 @@ import (
 	"context"
 
 	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/backend/sqlite"
 	"github.com/sqlock/sqlock/internal/engine"
 )
 
 // Adopt wraps a transaction that the caller began and will end. Its connection is the caller's too, so it is never cut.
 func (p *Pool) Adopt(ctx context.Context, tx backend.Tx) *Tx {
+	if file, ok := p.backend.(*sqlite.Pool); ok {
+		tx = file.Adopt(tx)
+	}
 	return &Tx{Session: &Session{pool: p, ctx: ctx, link: new(backend.Link)}, tx: tx}
 }
 

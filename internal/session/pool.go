@@ -17,6 +17,7 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
+	"github.com/sqlock/sqlock/internal/backend/sqlite"
 	"github.com/sqlock/sqlock/internal/engine"
 )
 
@@ -51,12 +52,17 @@ type Pool struct {
 // NewPool asks the server what it is.
 func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) (*Pool, error) {
 	p := &Pool{backend: from, mayPin: settings.Prepare}
-	s, err := p.take(ctx, func(ctx context.Context, s *Session) (err error) {
+	recognize := func(ctx context.Context, s *Session) (err error) {
 		if settings.Engine, err = engine.Recognize(ctx, s.querier()); err != nil {
 			return err
 		}
 		settings.Engine.Explored = s.link.Gated
 		settings.SharesSessions, err = settings.Engine.MayShareSessions(ctx, s.querier(), s.link.ProcessID)
+		return err
+	}
+	var s *Session
+	err := sqlite.WhileBusy(ctx, func() (err error) {
+		s, err = p.take(ctx, recognize)
 		return err
 	})
 	if err != nil {
@@ -65,7 +71,20 @@ func NewPool(ctx context.Context, from backend.Pool, settings backend.Settings) 
 	from.Adapt(settings)
 	p.engine, p.shares = settings.Engine, settings.SharesSessions
 	s.readyAndRelease() // A runner that only joins transactions learns in this way whether they are direct.
+	if _, simulated := s.conn.(backend.Simulated); p.engine.OneWriter && !simulated {
+		p.backend = sqlite.Wrap(from, settings)
+		return p, p.checkFile(ctx)
+	}
 	return p, nil
+}
+
+func (p *Pool) checkFile(ctx context.Context) error {
+	s, err := p.take(ctx, func(ctx context.Context, s *Session) error { return engine.CheckFile(ctx, s.querier()) })
+	if err != nil {
+		return fmt.Errorf("sqlock: %w", err)
+	}
+	s.release()
+	return nil
 }
 
 // SharesSessions reports whether a pooler may give each transaction another session.

@@ -19,11 +19,6 @@ import (
 // giveWayFor bounds the wait for an urgent request, which may be opening a connection to a silent server.
 const giveWayFor = 500 * time.Millisecond
 
-type urgentKey struct{}
-
-// Urgent returns a context whose requests for a connection go before the others that sqlock makes of the same pool.
-func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
-
 // lines has a line for each of the service's pools, whichever runners use it, for as long as somebody is in that line.
 var lines = lineSet{byPool: map[any]*line{}}
 
@@ -50,7 +45,7 @@ type waiter struct {
 
 // pinInTurn takes a connection from the back end.
 func pinInTurn(ctx context.Context, from backend.Pool) (backend.Conn, error) {
-	if ctx.Value(urgentKey{}) != nil {
+	if backend.IsUrgent(ctx) {
 		if stats := from.Stats(); stats.Idle == 0 && stats.Max > 0 && stats.Open >= stats.Max {
 			defer lines.claim(from.Key())()
 		}

@@ -54,7 +54,7 @@ func (s *Session) execBriefly(statement string) error {
 // await runs COMMIT or ROLLBACK. lib/pq and the MySQL driver can be interrupted in those only by cutting
 // the socket. If the socket cannot be cut, await stops waiting once ctx has ended and the grace has passed.
 func await[T any](ctx context.Context, s *Session, closing func() T) (_ T, inTime bool) {
-	if s.link.Socket != nil || ctx.Done() == nil {
+	if s.link.Socket != nil || s.link.InProcess || ctx.Done() == nil {
 		return closing(), true
 	}
 	giveUp := make(chan struct{})

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -30,7 +29,7 @@ type Tx struct {
 
 // Options are those of a transaction.
 type Options struct {
-	sql.TxOptions
+	backend.Terms
 	// OnlyOwn is set if all its statements will be sqlock's, so that BEGIN can go with the first of them.
 	OnlyOwn bool
 }
@@ -56,6 +55,10 @@ func newTx(ctx context.Context, options Options) *Tx {
 // ended later, the driver would race with our own rollback, and pgx would abandon a COMMIT in flight.
 func (t *Tx) beginOn(ctx context.Context, s *Session, options Options) (err error) {
 	t.Session, t.began, t.timeLimit = s, time.Now(), s.facts.TimeLimit
+	if queued, ok := s.conn.(backend.Queued); ok {
+		t.tx, err = queued.BeginOnTerms(options.Terms)
+		return err
+	}
 	// BEGIN also finds a connection that has died in the pool, so it is put off only on one that is likely to answer.
 	if late, ok := s.conn.(backend.LateBeginner); ok && options.OnlyOwn && s.IsLikelyAlive(false) {
 		if t.tx = late.BeginLate(options.TxOptions); t.tx != nil {
@@ -104,6 +107,12 @@ func (t *Tx) Unwatch() (inTime bool) { return t.alarm.clear() }
 
 // Sender returns the transaction.
 func (t *Tx) Sender() backend.Sender { return t.tx }
+
+// HasRolledBack follows a statement's error, and reports whether that is found to have ended the transaction.
+func (t *Tx) HasRolledBack() bool {
+	fragile, ok := t.tx.(backend.SelfEnding)
+	return ok && fragile.HasRolledBack()
+}
 
 // SuggestsDemotion reports whether err may mean that the transaction is on the wrong server.
 func (t *Tx) SuggestsDemotion(err error) bool {

@@ -9,6 +9,9 @@ import (
 
 // skipComment passes over a comment, or over the marks around text that MySQL or MariaDB runs.
 func (l *lexer) skipComment() bool {
+	if l.Family == SQLite {
+		return l.skipSQLiteComment()
+	}
 	if l.rest == "" || isNameByte(l.rest[0]) {
 		return false
 	}

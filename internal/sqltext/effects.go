@@ -11,6 +11,8 @@ const (
 	EndsByHand Effects = 1 << iota
 	// CommitsUnasked is a statement before which MySQL and MariaDB commit, such as DDL.
 	CommitsUnasked
+	// StandsAlone is a statement of SQLite's that would fail, do nothing or do harm in one of sqlock's transactions.
+	StandsAlone
 	// MayEnd is set if only the server can tell whether the statement ends the transaction, as for a procedure.
 	MayEnd
 	// CommitsInParts is set if, outside a transaction, the statement can fail after a part of it has committed.
@@ -43,8 +45,8 @@ const (
 	ChangesTimeLimit
 )
 
-// Ends is a statement that would end the transaction, in either way.
-const Ends = EndsByHand | CommitsUnasked
+// Ends is a statement that would end the transaction, or cannot be a part of one.
+const Ends = EndsByHand | CommitsUnasked | StandsAlone
 
 // Any reports whether e has one of the wanted effects.
 func (e Effects) Any(wanted Effects) bool { return e&wanted != 0 }
@@ -92,7 +94,7 @@ func (d Dialect) read(text string) (_ Effects, malformed bool) {
 type script struct {
 	lexer
 	effects Effects
-	// inBody is set between BEGIN ATOMIC and its END, where the statements are those of a PostgreSQL function.
+	// inBody is set up to the END of a PostgreSQL function's BEGIN ATOMIC, or of a SQLite trigger.
 	inBody bool
 }
 
@@ -111,6 +113,8 @@ func (s *script) readStatement() bool {
 		s.skipStatement()
 	case s.Family == PostgreSQL:
 		s.readPostgres(first)
+	case s.Family == SQLite:
+		s.readSQLite(first)
 	default:
 		s.readMySQL(first)
 	}

@@ -12,6 +12,7 @@ const (
 	PostgreSQL Family = iota
 	MySQL
 	MariaDB
+	SQLite
 )
 
 // A Dialect is the way in which one server reads text.
@@ -78,7 +79,10 @@ const (
 
 // quotings returns each Quoting that a session can have.
 func (d Dialect) quotings() []Quoting {
-	if d.Family == PostgreSQL {
+	switch d.Family {
+	case SQLite:
+		return []Quoting{NoEscapes}
+	case PostgreSQL:
 		return []Quoting{NoEscapes, EscapesInSingleQuotes}
 	}
 	return []Quoting{NoEscapes, EscapesInSingleQuotes, EscapesInBothQuotes}
@@ -106,6 +110,8 @@ func (l *lexer) next() token {
 		return l.quoted(0, strings.IndexByte(string(l.Quoting), first) >= 0)
 	case postgres && (first == 'e' || first == 'E') && strings.HasPrefix(l.rest[1:], "'"):
 		return l.quoted(1, true)
+	case l.Family == SQLite && first == '[':
+		return l.bracketed()
 	case postgres && first == '$':
 		return l.dollarQuoted()
 	case isNameByte(first):

@@ -43,7 +43,7 @@ func (t *Table) readOf(key []any) readOf { return readOf{t.Catalog, value.Identi
 
 // noteRead follows a read with no lock.
 func (t *Table) noteRead(scope *txn.Scope, model any, row record.Row) error {
-	if !t.TrustsVersion || scope.Attempt().Options().Private {
+	if !t.TrustsVersion || scope.Attempt().Options().Private || t.Server.OneWriter {
 		return nil
 	}
 	key, err := t.ValuesIn(model, t.Key)

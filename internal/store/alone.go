@@ -61,5 +61,5 @@ func (t Shaped) ClaimAlone(on *txn.Autocommit, c Claim) ([]any, error) {
 
 // IfFree completes a SELECT that locks the row of a write, if nobody holds it, and if the guards and its conditions hold.
 func (s *Statement) IfFree(w table.Write, guards ...Expr) *Statement {
-	return s.Write(" FROM ", s.table.Quoted).Where(w, guards...).Write(" LIMIT 1", s.table.WriteLock(), " SKIP LOCKED")
+	return s.Write(" FROM ", s.table.Quoted).Where(w, guards...).Write(" LIMIT 1", s.table.WriteLock(), s.table.Server.Syntax.SkipLocked)
 }

@@ -70,7 +70,7 @@ func (t *Table) LockInOrder(ctx context.Context, scope *txn.Scope, keys [][]any)
 
 // LockFree is like LockInOrder, but passes over the rows that others hold, and so needs no order.
 func (t Shaped) LockFree(ctx context.Context, scope *txn.Scope, keys [][]any) (all []*Match, _ error) {
-	lock := t.WriteLock() + " SKIP LOCKED"
+	lock := t.WriteLock() + t.Server.Syntax.SkipLocked
 	s := t.searchForBatch(lock)
 	for len(keys) > 0 {
 		query, n := s.selectColumns(keys).Write(" FROM ", s.from, " WHERE "), 1
@@ -169,7 +169,7 @@ func (u BulkUpdate) byCases() *Statement {
 		}
 		set = append(set, cases.Then(Text(" ELSE "+t.Q(c)+" END")))
 	}
-	return t.Statement("UPDATE ", t.KeepRange(keys), t.ByKeyIndex(), " SET ").Join(", ", set).Write(" WHERE ").keyAmong(keys)
+	return t.Statement(t.UpdateVerb(), t.KeepRange(keys), t.ByKeyIndex(), " SET ").Join(", ", set).Write(" WHERE ").keyAmong(keys)
 }
 
 // InsertManyReturning is Insert for a batch, whose statements should not depend on the number of rows.

@@ -96,7 +96,7 @@ func (c Claim) Pick(query *Statement) *Statement {
 		c.Narrow(query)
 	}
 	// The limit is in the text, because the planner would take a bound parameter for a tenth of the table.
-	return query.Write(" ORDER BY ").Fragment(c.Spec.OrderBy, c.Params).Write(" LIMIT ", strconv.Itoa(c.Limit), c.WriteLock(), " SKIP LOCKED")
+	return query.Write(" ORDER BY ").Fragment(c.Spec.OrderBy, c.Params).Write(" LIMIT ", strconv.Itoa(c.Limit), c.WriteLock(), c.Server.Syntax.SkipLocked)
 }
 
 func (c Claim) keepBounds(query *Statement) {
@@ -143,7 +143,8 @@ func (c Claim) Assignments() (all []table.Assignment) {
 func (c Claim) Set(query *Statement, assignments []table.Assignment) *Statement {
 	separator := " SET "
 	for _, set := range assignments {
-		query.Write(separator, c.Q(c.Column(set.Column)), " = (").Fragment(set.To, c.Params).Write(")")
+		sql := c.SQL(c.Column(set.Column))
+		query.Write(separator, sql.Quoted, " = ", sql.Computed.Before, "(").Fragment(set.To, c.Params).Write(")", sql.Computed.After)
 		separator = ", "
 	}
 	if c.Version != nil {

@@ -105,6 +105,12 @@ type Syntax struct {
 	Decimals engine.Around
 	// KeysInList is set if a long IN list of single keys is still read in the index's order.
 	KeysInList bool
+	// RowsInList is set if keys of several columns go in a list too, since a chain of ORs may not be long.
+	RowsInList bool
+	// SumsInFloats is set if a sum of decimals has to be rounded to be exact.
+	SumsInFloats bool
+	// ClockIsOurs is set if the server runs in this process, so that its time can be sent as any other.
+	ClockIsOurs bool
 	// SeeksByRow is set if (a, b) > (1, 2) can start in the middle of an index.
 	SeeksByRow bool
 	// LocksOnlyOwnRows is set if a locking query locks just the rows that it returns, and none that it or its subqueries read on the way.
@@ -130,6 +136,10 @@ type ColumnSQL struct {
 	Quoted, Selected string
 	// Operand goes around a value that the column is ordered against. Stored goes around a value that is stored in the column.
 	Operand, Stored engine.Around
+	// Ordered is the column as it is ordered against an Operand, and Default its default. Empty, they are Quoted and DEFAULT.
+	Ordered, Default string
+	// Computed goes around a sum that is stored in the column, and Lowered, if set, around a value that lower(column) is compared with.
+	Computed, Lowered engine.Around
 	// Subject and Same are the two sides of an = test, which holds for the row that was
 	// stored with the value. The test uses the column's collation.
 	Subject string

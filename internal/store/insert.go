@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
@@ -92,7 +94,7 @@ func (t *Table) InsertedColumns(rows []table.NewRow) []*table.Column {
 // InsertStatement returns the plain INSERT of rows.
 func (t *Table) InsertStatement(rows []table.NewRow) *Statement {
 	columns := t.InsertedColumns(rows)
-	query := t.Statement("INSERT INTO ", t.Quoted, " (").Join(", ", t.Names(columns)).Write(") VALUES ")
+	query := t.Statement(t.verb("INSERT "), "INTO ", t.Quoted, " (").Join(", ", t.Names(columns)).Write(") VALUES ")
 	cells := make([]Expr, len(columns))
 	for i, row := range rows {
 		for j, c := range columns {
@@ -100,11 +102,11 @@ func (t *Table) InsertStatement(rows []table.NewRow) *Statement {
 			case c.OnInsert:
 				cells[j] = Text("(" + c.OnWrite + ")")
 			case !row.Leaves(c):
-				cells[j] = Param(t.SQL(c).Stored, row.Values[c.Index])
+				cells[j] = t.spelledAsStored(row, c)
 			case c.Habits().NullAsksForNumber:
 				cells[j] = Text("NULL") // DEFAULT is 0, which one sql_mode stores as it is.
 			default:
-				cells[j] = Text("DEFAULT")
+				cells[j] = Text(t.SQL(c).Default)
 			}
 		}
 		if i > 0 {
@@ -133,6 +135,19 @@ func (t *Table) InsertOne(ctx context.Context, scope *txn.Scope, row table.NewRo
 	return rows[0], nil
 }
 
+// InsertInSavepoint is InsertUnlessTaken by way of the plain INSERT's error. The savepoint undoes what triggers did.
+func (t *Table) InsertInSavepoint(ctx context.Context, scope *txn.Scope, row table.NewRow) (stored any, _ error) {
+	err := InSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
+		stored, err = t.InsertOne(ctx, scope, row)
+		return err
+	})
+	if err == nil || errors.Is(err, sqlock.ErrExists) && !scope.Failed() {
+		return stored, nil
+	}
+	scope.Note(err)
+	return nil, err
+}
+
 // KeepsKeyTaken reports whether a duplicate would also refuse the next insert of a row, although no row can be read under its key.
 func (t *Table) KeepsKeyTaken(ctx context.Context, scope *txn.Scope, key table.Key, duplicate error) (bool, error) {
 	live := t.Live(scope)
@@ -146,4 +161,28 @@ func (t *Table) KeepsKeyTaken(ctx context.Context, scope *txn.Scope, key table.K
 	}
 	query := t.Statement("SELECT 1 FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.ColumnsOf(key), key.Values))
 	return query.Write(" AND NOT (").Join("", t.Alive).Write(")", t.Syntax.PastInsert).Scan(ctx, scope, new(int))
+}
+
+// spelledAsStored returns a new row's value. A time in a key takes the spelling of any row that has that key, since
+// a unique index that goes by the spelling would let the same moment in twice.
+func (t *Table) spelledAsStored(row table.NewRow, c *table.Column) Expr {
+	given := Param(t.SQL(c).Stored, row.Values[c.Index])
+	if !c.Habits().ManySpellings || !c.Type.IsTime() {
+		return given
+	}
+	keys := [][]*table.Column{t.Key}
+	for _, further := range t.FurtherKeys {
+		keys = append(keys, further.Columns)
+	}
+	for _, key := range keys {
+		if !slices.Contains(key, c) || slices.ContainsFunc(key, row.Leaves) {
+			continue
+		}
+		stored := Text("COALESCE((SELECT " + t.Q(c) + " FROM " + t.Quoted + " WHERE TRUE")
+		for _, part := range key {
+			stored = stored.Then(t.has(part, row.Values[part.Index]).Following(" AND "))
+		}
+		given = stored.Then(given.Following("), "), Text(")"))
+	}
+	return given
 }

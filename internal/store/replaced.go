@@ -22,7 +22,7 @@ const maxLooks = 4
 // lookAgain runs lock until that has all its rows, or look finds none of the missing ones either.
 func (t *Table) lookAgain(scope *txn.Scope, lock func() (complete bool, _ error), look func() (bool, error)) error {
 	for range maxLooks {
-		if complete, err := lock(); complete || err != nil || t.Server.LocksSeePastSnapshot { // Such a lock goes on to the new row.
+		if complete, err := lock(); complete || err != nil || t.Server.LocksSeePastSnapshot || t.Server.OneWriter { // Such a lock misses no row.
 			return err
 		}
 		if again, err := look(); !again || err != nil {

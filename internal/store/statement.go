@@ -37,6 +37,14 @@ func (e Expr) RightOf(subject, operator string) Expr {
 	return e
 }
 
+// Within returns e with SQL around it.
+func (e Expr) Within(sql engine.Around) Expr {
+	if sql == (engine.Around{}) {
+		return e
+	}
+	return e.Following(sql.Before).Then(Text(sql.After))
+}
+
 // Then returns e with more after it.
 func (e Expr) Then(more ...Expr) Expr {
 	e.rest = append(e.rest, more...)
@@ -107,6 +115,8 @@ func (s *Statement) Fragment(f table.Fragment, params []any) *Statement {
 			s.Add(Param(engine.Around{}, params[part]))
 		case table.FromNow:
 			s.Add(s.table.newValue(new(part.Change(s.table.Table, params))))
+		case table.Moment:
+			s.Add(s.table.moment(part, params))
 		default:
 			s.Write(part.(string))
 		}

@@ -5,6 +5,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -60,6 +61,7 @@ func newTable(server *engine.Engine, e Engine, d *table.Description, layout *tab
 	t := &Table{Server: server, Engine: e, Syntax: e.Syntax()}
 	t.Table = table.New(d, layout, model, native, func(spec table.ColumnSpec) value.Habits {
 		c, habits := e.Column(spec, server.Syntax.Quote(spec.Name))
+		c.Ordered, c.Default = cmp.Or(c.Ordered, c.Quoted), cmp.Or(c.Default, "DEFAULT")
 		if c.Equals == (engine.Around{}) {
 			c.Equals = engine.Around{Before: c.Subject + " = " + c.Same.Before, After: c.Same.After}
 		}
@@ -92,7 +94,7 @@ func (t *Table) SQL(c *table.Column) *ColumnSQL {
 	}
 	// CASE gives the value the column's collation, and is simplified away before the planner looks for an index.
 	sql := t.columns[c.Index]
-	sql.Subject, sql.Same = "lower("+sql.Quoted+")", engine.Around{Before: "lower(CASE WHEN FALSE THEN " + sql.Quoted + " ELSE ", After: " END)"}
+	sql.Subject, sql.Same = "lower("+sql.Quoted+")", cmp.Or(sql.Lowered, engine.Around{Before: "lower(CASE WHEN FALSE THEN " + sql.Quoted + " ELSE ", After: " END)"})
 	return &sql
 }
 
@@ -119,9 +121,9 @@ func (t *Table) selectList(columns []*table.Column) string {
 // orZero is the column with NULL counted as 0.
 func (t *Table) orZero(c *table.Column) string {
 	if c.Nullable {
-		return "COALESCE(" + t.Q(c) + ", 0)"
+		return "COALESCE(" + t.SQL(c).Ordered + ", 0)"
 	}
-	return t.Q(c)
+	return t.SQL(c).Ordered
 }
 
 // Through is the table with the hint that makes a locking read use an index. That matters because InnoDB
@@ -138,6 +140,17 @@ func (t *Table) ByKeyIndex() string { return t.Through(t.Layout.KeyIndex) }
 
 // WriteLock is the locking clause for the lock that an UPDATE takes anyway.
 func (t *Table) WriteLock() string { return t.Server.Syntax.WriteLock }
+
+// UpdateVerb begins an UPDATE of the table.
+func (t *Table) UpdateVerb() string { return t.verb("UPDATE ") }
+
+// verb overrules a table that would resolve conflicts by itself. That also overrules its triggers' statements, so it is not always done.
+func (t *Table) verb(plain string) string {
+	if t.Layout.ResolvesConflicts {
+		return plain + "OR ABORT "
+	}
+	return plain
+}
 
 // Skipped fails the scope, since a trigger may have written something else, and returns the reason.
 func (t *Table) Skipped(scope *txn.Scope) error {

@@ -162,7 +162,7 @@ func (t *Table) tookEffect(w table.Write, known catalog.Triggers, before, after 
 
 // UpdateStatement returns the plain UPDATE for a complete write.
 func (t *Table) UpdateStatement(w table.Write, guards ...Expr) *Statement {
-	return t.Statement("UPDATE ", t.Quoted).Set(w.Changes).Where(w, guards...)
+	return t.Statement(t.UpdateVerb(), t.Quoted).Set(w.Changes).Where(w, guards...)
 }
 
 // Set appends the SET of an UPDATE. on_write goes first, because MySQL shows each assignment the results of those before it.
@@ -182,15 +182,19 @@ func (t *Table) newValue(ch *table.Change) Expr {
 	case c == t.Version:
 		return Text("1").RightOf(t.orZero(c), " + ")
 	case ch.Kind == table.Add && ch.Delta.IsDecimal:
-		return t.exactly(ch.Delta.Number()).RightOf(t.orZero(c), " + ")
+		return t.exactly(ch.Delta.Number()).RightOf(t.orZero(c), " + ").Within(t.SQL(c).Computed)
 	case ch.Kind == table.Add:
 		return Param(t.Syntax.Delta, ch.Delta.Whole).RightOf(t.orZero(c), " + ")
+	case ch.Kind == table.SetNow && t.Syntax.ClockIsOurs:
+		return Param(t.SQL(c).Stored, ourTime(c, ch.Value.(int64)))
 	case ch.Kind == table.SetNow:
 		return Param(t.SQL(c).FromNow, ch.Value)
 	case ch.Kind == table.SetDefault:
-		return Text("DEFAULT")
+		return Text(t.SQL(c).Default)
 	case ch.Kind == table.MarkDeleted && c.Type == value.Bool:
 		return Text("TRUE")
+	case ch.Kind == table.MarkDeleted && t.Syntax.ClockIsOurs:
+		return Param(t.SQL(c).Stored, ourTime(c, 0))
 	case ch.Kind == table.MarkDeleted:
 		return Text("CURRENT_TIMESTAMP(6)")
 	}

@@ -46,7 +46,7 @@ func (t *Table) updateLocked(ctx context.Context, scope *txn.Scope, w table.Writ
 	if err != nil {
 		return nil, err
 	}
-	update := t.Statement("UPDATE ", t.KeepRange(keys), t.ByKeyIndex()).Set(w.Changes).Write(" WHERE ").KeyIn(t.Key, keys)
+	update := t.Statement(t.UpdateVerb(), t.KeepRange(keys), t.ByKeyIndex()).Set(w.Changes).Write(" WHERE ").KeyIn(t.Key, keys)
 	written, err := update.Count(ctx, scope)
 	stored, _ := t.KeysOf(before.Models()) // The search has converted them once already.
 	if err = cmp.Or(err, t.RefuseTwins(scope, written, countDistinct(stored))); err == nil {

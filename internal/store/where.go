@@ -3,6 +3,7 @@ package store
 import (
 	"math/big"
 	"strconv"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/clause"
 	"github.com/sqlock/sqlock/internal/engine"
@@ -55,6 +56,9 @@ func (s *Statement) KeyIn(by []*table.Column, keys [][]any) *Statement {
 	if s.table.Syntax.KeysInList && len(by) == 1 {
 		return s.keyInList(by[0], keys)
 	}
+	if s.table.Syntax.RowsInList && len(keys) > 1 {
+		return s.keyInRows(by, keys)
+	}
 	separator := "("
 	for _, key := range keys {
 		s.Write(separator).Join(" AND ", s.table.Have(by, key))
@@ -69,6 +73,24 @@ func (s *Statement) keyInList(by *table.Column, keys [][]any) *Statement {
 		list[i] = Param(c.Same, key[0])
 	}
 	return s.Write(c.Subject, " IN (").Join(", ", list).Write(")")
+}
+
+// keyInRows selects from its list, since the planner would search no index for a bare VALUES.
+func (s *Statement) keyInRows(by []*table.Column, keys [][]any) *Statement {
+	parts := make([]Expr, len(by))
+	for i, c := range by {
+		parts[i] = Text(s.table.SQL(c).Subject)
+	}
+	s.Write("(").Join(", ", parts).Write(") IN (SELECT * FROM (VALUES ")
+	separator := "("
+	for _, key := range keys {
+		for i, c := range by {
+			parts[i] = Param(s.table.SQL(c).Same, key[i])
+		}
+		s.Write(separator).Join(", ", parts).Write(")")
+		separator = ", ("
+	}
+	return s.Write("))")
 }
 
 // KeepRange returns the hint that a long list of keys needs, if it needs one.
@@ -109,22 +131,37 @@ func (t *Table) holds(condition *table.Condition) Expr {
 	case table.Related:
 		subject := t.orZero(c) + comparisons[condition.Operator]
 		if condition.Other != nil {
+			if decimals := max(c.Scale, condition.Other.Scale); t.Syntax.SumsInFloats && decimals > 0 {
+				rounded := engine.Around{Before: subject + "round(" + t.orZero(condition.Other) + " + ", After: ", " + strconv.Itoa(decimals) + ")"}
+				return t.exactly(condition.Number).Within(rounded)
+			}
 			subject += t.orZero(condition.Other) + " + "
 		}
 		return t.exactly(condition.Number).Following(subject)
 	case table.AnyOf:
-		all := Text("(FALSE")
-		for i := range condition.Alternatives {
-			all = all.Then(t.holds(&condition.Alternatives[i]).Following(" OR "))
-		}
-		return all.Then(Text(")"))
+		return t.anyOf(condition.Alternatives)
 	}
 	return Text("FALSE")
+}
+
+// anyOf halves a long list, since SQLite limits how deep a chain of ORs may be.
+func (t *Table) anyOf(alternatives []table.Condition) Expr {
+	const longestChain = 256
+	if half := len(alternatives) / 2; len(alternatives) > longestChain {
+		return t.anyOf(alternatives[:half]).Following("(").Then(t.anyOf(alternatives[half:]).Following(" OR "), Text(")"))
+	}
+	all := Text("(FALSE")
+	for i := range alternatives {
+		all = all.Then(t.holds(&alternatives[i]).Following(" OR "))
+	}
+	return all.Then(Text(")"))
 }
 
 // Compares returns the test of a column against a value, or against the clock.
 func (t *Table) Compares(c *table.Column, operator clause.Operator, given any) Expr {
 	switch sql, comparison := t.SQL(c), comparisons[operator]; {
+	case (operator == clause.BeforeNow || operator == clause.AfterNow) && t.Syntax.ClockIsOurs:
+		return Param(sql.Operand, time.Now().UTC()).RightOf(sql.Clock, comparison)
 	case operator == clause.BeforeNow || operator == clause.AfterNow:
 		return Text(sql.Clock + comparison + sql.Now)
 	case c.Counter != nil && given == nil:
@@ -142,7 +179,7 @@ func (t *Table) Compares(c *table.Column, operator clause.Operator, given any) E
 	case given == nil:
 		return Text("FALSE")
 	default:
-		return Param(sql.Operand, given).RightOf(sql.Quoted, comparison)
+		return Param(sql.Operand, given).RightOf(sql.Ordered, comparison)
 	}
 }
 

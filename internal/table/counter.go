@@ -38,7 +38,7 @@ func (t *Table) decimalAmount(c *Column, field any) (none value.Amount, _ error)
 	if c.Type != value.Decimal || c.Counter == nil {
 		return none, fmt.Errorf("sqlock: %s: %s is not a decimal counter", t.Name, c.Label)
 	}
-	delta, err := c.Encode(field)
+	delta, err := c.Boundary(field)
 	if err != nil {
 		return none, err
 	}

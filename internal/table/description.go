@@ -2,6 +2,7 @@ package table
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/sqlock/sqlock/internal/value"
 )
@@ -33,7 +34,7 @@ type Description struct {
 	Array value.ArrayFunc
 
 	// The MySQL layout is used on MariaDB too.
-	PostgreSQL, MySQL *Layout
+	PostgreSQL, MySQL, SQLite *Layout
 }
 
 // A Described is a pointer to a table's description, with the types of its rows and keys.
@@ -69,6 +70,8 @@ type Layout struct {
 	NoArbiter bool
 	// IsView is set by the catalog if the server has a view under the table's name. A statement can then name no index.
 	IsView bool
+	// ResolvesConflicts is set if a SQLite table has ON CONFLICT, under which a plain write could replace another row.
+	ResolvesConflicts bool
 }
 
 // A ColumnSpec is a column as one engine has it.
@@ -80,7 +83,7 @@ type ColumnSpec struct {
 	Unsigned               bool
 	// Moment is set for MySQL's TIMESTAMP, which holds a moment and shows it in the session's zone.
 	Moment bool
-	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values.
+	// Cast is the SQL type of a TimeOfDay, an Interval or an Array that rounds its values. On SQLite it is how JSON is stored, unless as text.
 	Cast     string
 	Nullable bool
 	// Identifies is set for a column whose default names its row, as a generated UUID does. Put does not reset it.
@@ -89,6 +92,8 @@ type ColumnSpec struct {
 	Constant string
 	// HasDefault means that an INSERT may leave the column out.
 	HasDefault bool
+	// Default is the default as it was declared, on SQLite, whose statements cannot ask for it.
+	Default string
 	// KeyDefault is the default of a key column on MySQL, which cannot return
 	// the key that it chose.
 	KeyDefault string
@@ -186,6 +191,31 @@ func (f FromNow) Change(t *Table, params []any) Change {
 		micros = -micros
 	}
 	return Change{Column: t.Column(f.Column), Kind: SetNow, Value: micros}
+}
+
+// A Moment is a part of a [Fragment] on SQLite: a time, in a form that sorts as times do. It is
+// that of a column, or of a parameter that is a time. Otherwise it is the present, moved by a parameter's microseconds.
+type Moment struct {
+	// Column is the column's name in this layout.
+	Column string
+	Param  Param
+	// Stored is set if it is what a column is set to, and so has the driver's form.
+	HasParam, Back, Stored bool
+}
+
+// Time returns the time of a Moment that is no column's, in UTC.
+func (m Moment) Time(params []any) time.Time {
+	var shift time.Duration
+	if m.HasParam {
+		if given, isTime := params[m.Param].(time.Time); isTime {
+			return given.UTC()
+		}
+		shift = time.Duration(params[m.Param].(int64)) * time.Microsecond
+	}
+	if m.Back {
+		shift = -shift
+	}
+	return time.Now().Add(shift).UTC()
 }
 
 // A Param is the position of one of a claim's parameters.

@@ -67,7 +67,7 @@ func appendRoom(conditions []Condition, c *Column, delta value.Amount) []Conditi
 
 // checkValue tests a value that is about to be stored against c's limits.
 func (t *Table) checkValue(c *Column, given any, key Key) error {
-	if c.Counter == nil && (given == nil || !c.IsInteger() && !c.Related) {
+	if c.Counter == nil && (given == nil || !c.IsInteger() && !c.Related && !c.Habits().DecimalAsText) {
 		return nil
 	}
 	// This spares most values the use of big.Rat.

@@ -106,7 +106,9 @@ func (t *Table) Edit(row record.Row, callback func(model any) error) ([]Change, 
 }
 
 // MayLose reports whether a change stores a value that may lack a part of what its column holds.
-func (ch Change) MayLose() bool { return ch.Kind == Set && ch.Column.Lossy }
+func (ch Change) MayLose() bool {
+	return ch.Kind == Set && (ch.Column.Lossy || ch.Column.Habits().ManySpellings)
+}
 
 // Preserving takes changes that come from a whole model, and returns them so that they keep what the model could not hold of row.
 func (t *Table) Preserving(row record.Row, changes []Change) ([]Change, error) {
@@ -131,7 +133,7 @@ func (t *Table) Preserving(row record.Row, changes []Change) ([]Change, error) {
 
 func keepUnseen(row record.Row, before []any, changes []Change) ([]Change, error) {
 	for i, ch := range changes {
-		if c := ch.Column; ch.MayLose() && c.Type == value.JSON {
+		if c := ch.Column; ch.MayLose() && c.Lossy && c.Type == value.JSON {
 			var stored []byte
 			if err := row.ScanCell(c.Index, &stored); err != nil {
 				return nil, err

@@ -58,7 +58,7 @@ type Column struct {
 // New returns the table that a description has for one of its layouts. native is nil unless the description is for pgx.
 func New(d *Description, layout *Layout, model Model, native value.NativeTypes, habitsOf func(ColumnSpec) value.Habits) *Table {
 	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX, LocksToModify: d.ModifyLock}
-	samples, labels := model.Fields(model.New()), cmp.Or(d.PostgreSQL, d.MySQL).Columns
+	samples, labels := model.Fields(model.New()), cmp.Or(d.PostgreSQL, d.MySQL, d.SQLite).Columns
 	for i, spec := range layout.Columns {
 		form := value.Form{Type: spec.Type, Precision: spec.Precision, Scale: spec.Scale, Size: spec.Size, Unsigned: spec.Unsigned, Nullable: spec.Nullable}
 		codec := value.NewCodec(labels[i].Name, form, habitsOf(spec), value.Library{Array: d.Array, Native: native}, samples[i])

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/backend"
@@ -18,6 +19,8 @@ import (
 // Options are those of one attempt.
 type Options struct {
 	sql.TxOptions
+	// LockTimeout bounds the wait to begin, on an engine with OneWriter.
+	LockTimeout time.Duration
 	// Private is set if only one repository call runs in the attempt, and none of the caller's statements.
 	Private bool
 	// Uncached has the attempt prepare its statements anew.
@@ -92,7 +95,8 @@ func (p *Pool) Begin(ctx context.Context, options Options) (*Attempt, error) {
 }
 
 func (p *Pool) forSession(options Options) session.Options {
-	return session.Options{TxOptions: options.TxOptions, OnlyOwn: options.Private && !p.HasBegin()}
+	terms := backend.Terms{TxOptions: options.TxOptions, LockTimeout: options.LockTimeout, OneStatement: options.OneStatement}
+	return session.Options{Terms: terms, OnlyOwn: options.Private && !p.HasBegin()}
 }
 
 // Postpone holds a statement back, to be sent with BEGIN and the attempt's first

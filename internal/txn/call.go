@@ -18,6 +18,9 @@ import (
 var errWouldCommit = errors.New("sqlock: on MySQL and MariaDB this statement would commit the transaction, as DDL does, so it was not sent; " +
 	"run it on the pool itself, outside the transaction")
 
+var errStandsAlone = errors.New("sqlock: on SQLite this statement would fail, do nothing or, as DROP TABLE does with foreign keys on, " +
+	"delete other tables' rows, so it was not sent; run it on the pool itself, outside the transaction")
+
 // A call is a statement that the guard has admitted to a transaction. Until it
 // is finished it has the connection to itself, for its own follow-up questions too.
 type call struct {
@@ -80,6 +83,8 @@ func (p *Pool) refuseEnding(r request) error {
 		return errEscapes
 	case r.effects.Any(sqltext.CommitsUnasked):
 		return errWouldCommit
+	case r.effects.Any(sqltext.StandsAlone):
+		return errStandsAlone
 	}
 	return nil
 }
@@ -147,7 +152,7 @@ func (c *call) Finish(err error) error {
 	}
 	c.release()
 	switch {
-	case errors.Is(err, backend.ErrPanic):
+	case errors.Is(err, backend.ErrPanic), err != nil && a.tx.HasRolledBack():
 		a.Lose(err)
 	case errors.Is(err, backend.ErrEnded):
 		err = &sqlock.CommitUnknownError{Cause: err}

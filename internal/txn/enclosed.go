@@ -15,12 +15,12 @@ import (
 // This file admits a statement that is outside any transaction, and needs one of its own.
 
 var errNeedsNoTransaction = errors.New("sqlock: this statement cannot run in a transaction, and the runner has to give it one " +
-	"for Config.Begin, a lease or a pooler; run it on the pool itself")
+	"for Config.Begin, a lease, a pooler or SQLite's write lock; run it on the pool itself")
 
 // needsTransaction reports whether a statement would be wrong if it committed by itself.
 func (p *Pool) needsTransaction(ctx context.Context, r request) (bool, error) {
 	switch {
-	case p.splits(r.flight...):
+	case p.splits(r.flight...), p.Engine().OneWriter && !r.effects.Any(sqltext.Ends):
 		return true, nil
 	case r.author != backend.User:
 		return false, nil
@@ -50,7 +50,9 @@ func (p *Pool) startEnclosed(ctx context.Context, r request) (ownCall, error) {
 	if r.author != backend.User || !r.mayWrite() {
 		ctx = Unfenced(ctx) // Leases fence only a user's write.
 	}
-	a, err := p.Begin(ctx, Options{OneStatement: true})
+	options := Options{OneStatement: true}
+	options.ReadOnly = p.Engine().OneWriter && !r.mayWrite() && !p.HasBegin() // A read needs no turn.
+	a, err := p.Begin(ctx, options)
 	if err != nil {
 		return nil, BlameLease(ctx, err)
 	}

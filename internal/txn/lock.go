@@ -3,6 +3,7 @@ package txn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sqlock/sqlock/internal/backend"
@@ -12,6 +13,9 @@ import (
 
 // TakeLock calls take, which locks rows for the caller. It calls describe after that, if the attempt keeps track of its locks.
 func (s *Scope) TakeLock(ctx context.Context, describe func() snapshot.Lock, take func() error) error {
+	if s.Pool().Engine().OneWriter && s.attempt.options.ReadOnly { // No locking clause would be there for the server to refuse.
+		return errors.New("sqlock: a lock needs a transaction that can write, not one from retry.ReadOnly")
+	}
 	v := &s.attempt.view
 	if !v.Kept() {
 		return take()

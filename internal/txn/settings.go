@@ -14,6 +14,9 @@ import (
 // SetLockTimeout bounds lock waits until s ends.
 func (s *Scope) SetLockTimeout(ctx context.Context, limit time.Duration) error {
 	e := s.Pool().Engine()
+	if e.OneWriter { // The transaction has its one lock already.
+		return nil
+	}
 	s.lockTimeout = limit
 	// Even a setting that ends with the transaction outlives RELEASE SAVEPOINT.
 	if !e.LocalSettings || s.parent != nil {

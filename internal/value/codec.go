@@ -34,6 +34,10 @@ type Habits struct {
 	BytesAreText bool
 	// NullAsksForNumber is set if NULL has the server number the row.
 	NullAsksForNumber bool
+	// ManySpellings is set if a value is stored in whatever form it was sent in, which a whole-row write should leave alone.
+	ManySpellings bool
+	// DecimalAsText is set if the server stores a decimal's text as it is, and neither rounds it nor checks its range.
+	DecimalAsText bool
 	// ZeroTime, if set, is sent in place of Go's zero time.
 	ZeroTime any
 }

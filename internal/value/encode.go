@@ -26,7 +26,7 @@ func (c *Codec) Encode(field any) (driver.Value, error) {
 		if field != nil && c.Type != Bytes && !c.habits.NeedsNumber {
 			return c.fitText(*field), nil
 		}
-		if field != nil && c.Type == Decimal {
+		if field != nil && c.Type == Decimal && !c.habits.DecimalAsText {
 			if _, plain := parseUnits(*field, c.Scale); plain {
 				return *field, nil
 			}
@@ -37,6 +37,12 @@ func (c *Codec) Encode(field any) (driver.Value, error) {
 		return nil, fmt.Errorf("sqlock: the value for %s: %w", c.Label, err)
 	}
 	if text, isText := value.(string); isText && c.habits.NeedsNumber && !decimalSyntax.MatchString(strings.TrimSpace(text)) {
+		return nil, fmt.Errorf("sqlock: the value for %s is not a finite number", c.Label)
+	}
+	if value != nil && c.habits.DecimalAsText {
+		if n, isNumber := NumberOf(value); isNumber {
+			return c.Rounded(n).FloatString(c.Scale), nil
+		}
 		return nil, fmt.Errorf("sqlock: the value for %s is not a finite number", c.Label)
 	}
 	if value == nil && c.Type == Array && !c.Nullable {
@@ -72,14 +78,14 @@ func (c *Codec) bytesOf(text string) []byte {
 	return []byte(text)
 }
 
-// Boundary is like Encode, but for the end of a range. A time keeps its microseconds, so
+// Boundary is like Encode, but for the end of a range. A time keeps its microseconds and a decimal its digits, so
 // that it is not rounded past the column's value.
 func (c *Codec) Boundary(field any) (driver.Value, error) {
-	if !c.Type.IsTime() {
+	if !c.Type.IsTime() && !c.habits.DecimalAsText {
 		return c.Encode(field)
 	}
 	finest := *c
-	finest.Scale = 6
+	finest.Scale, finest.habits.DecimalAsText = max(6, c.Scale), false
 	return finest.Encode(field)
 }
 

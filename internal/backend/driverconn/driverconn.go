@@ -12,6 +12,7 @@ import (
 	"database/sql/driver"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -25,9 +26,13 @@ const (
 	PQ
 	PGX
 	MySQL
+	// SQLite is modernc's, ncruces's or mattn's. It has no socket, so behind a wrapper it is Unknown.
+	SQLite
 )
 
 const pqPath = "github.com/lib/pq"
+
+var sqlitePaths = []string{"modernc.org/sqlite", "github.com/ncruces/go-sqlite3/driver", "github.com/mattn/go-sqlite3", "github.com/glebarez/go-sqlite"}
 
 // maxWrappers is how many layers, such as otelsql, may lie around a connection.
 const maxWrappers = 8
@@ -90,6 +95,8 @@ func inspect(conn reflect.Value, depth int) Details {
 	case strings.HasPrefix(path, "github.com/jackc/pgx/"):
 		details.Driver = PGX
 		details.readPGX(conn)
+	case slices.Contains(sqlitePaths, path):
+		details.Driver = SQLite
 	default:
 		return inspectWrapped(fields, depth)
 	}
@@ -207,4 +214,4 @@ func withoutTLS(socket net.Conn) net.Conn {
 }
 
 // HeedsContext reports whether the driver is known to stop waiting for a server when a call's context ends.
-func (d Driver) HeedsContext() bool { return d == PGX || d == MySQL }
+func (d Driver) HeedsContext() bool { return d == PGX || d == MySQL || d == SQLite }

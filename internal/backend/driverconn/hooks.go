@@ -32,7 +32,7 @@ func HookedConnector(db *sql.DB) bool {
 	case "github.com/jackc/pgx/v5/stdlib":
 		return hookedPGXPool(fieldAt(connector, "pool", "config"))
 	}
-	return !isGate(connector)
+	return !isGate(connector) && !slices.Contains(sqlitePaths, connector.Type().PkgPath())
 }
 
 // hasHook reports whether one of the named fields has a function other than those that pgx puts there by default.

@@ -86,6 +86,8 @@ func Create(ctx context.Context, open func(gate.Place) (*sql.DB, error)) (_ *Dat
 func (d *Database) recognize(ctx context.Context) error {
 	version, err := session{d.home}.value(ctx, engine.VersionSQL)
 	switch {
+	case engine.IsSQLite(err):
+		return errors.New("SQLite has one writer, which hides the races that servers have; try the orders on PostgreSQL or MySQL")
 	case err != nil:
 		return fmt.Errorf("connecting: %w", err)
 	case strings.HasPrefix(version, "PostgreSQL"):

@@ -38,7 +38,7 @@ func (t Table) UpdateIfSame(key []any, changes []table.Change, before, after rec
 	if t.Version != nil {
 		set = append(set, table.Change{Column: t.Version})
 	}
-	update := t.Statement("UPDATE ", t.Quoted).Set(set).WhereKey(table.Key{Values: key})
+	update := t.Statement(t.UpdateVerb(), t.Quoted).Set(set).WhereKey(table.Key{Values: key})
 	for _, c := range tested {
 		update.And(t.Compares(c, clause.Is, t.Shape(c).Argument(before.Cells[c.Index])))
 	}

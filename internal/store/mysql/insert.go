@@ -2,10 +2,8 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/table"
@@ -42,17 +40,8 @@ func (e innoDB) FitTogether(t *store.Table, a, b table.NewRow) bool {
 	return part == slices.IndexFunc(t.Key, b.AsksForNumber) && (part < 0 || a.Leaves(t.Key[part]) == b.Leaves(t.Key[part]))
 }
 
-// The savepoint undoes what triggers did.
 func (innoDB) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *txn.Scope, row table.NewRow) (stored any, _ error) {
-	err := store.InSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) (err error) {
-		stored, err = t.InsertOne(ctx, scope, row)
-		return err
-	})
-	if err == nil || errors.Is(err, sqlock.ErrExists) {
-		return stored, nil
-	}
-	scope.Note(err)
-	return nil, err
+	return t.InsertInSavepoint(ctx, scope, row)
 }
 
 // An UPDATE of a missing row would lock the gap, and two callers who then insert into it would deadlock.

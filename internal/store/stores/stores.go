@@ -8,6 +8,7 @@ import (
 	"github.com/sqlock/sqlock/internal/store"
 	"github.com/sqlock/sqlock/internal/store/mysql"
 	"github.com/sqlock/sqlock/internal/store/postgresql"
+	"github.com/sqlock/sqlock/internal/store/sqlite"
 	"github.com/sqlock/sqlock/internal/table"
 	"github.com/sqlock/sqlock/internal/txn"
 	"github.com/sqlock/sqlock/internal/value"
@@ -22,11 +23,11 @@ func Open(pool *txn.Pool, d *table.Description, model table.Model) (_ *store.Tab
 		}
 	}
 	server := pool.Engine()
-	layout := engine.Choose(server, d.PostgreSQL, d.MySQL)
+	layout := engine.Choose(server, d.PostgreSQL, d.MySQL, d.SQLite)
 	if layout == nil {
 		return nil, fmt.Errorf("sqlock: %s was not generated for %s; add a sql entry for that engine and run sqlock generate", d.Name, server.Name)
 	}
-	return store.New(server, engine.Choose(server, postgresql.New, mysql.New)(server), d, layout, model, native), nil
+	return store.New(server, engine.Choose(server, postgresql.New, mysql.New, sqlite.New)(server), d, layout, model, native), nil
 }
 
 // NativeTypes fails unless the pool can serve what was generated for pgx.
