@@ -31,7 +31,7 @@ no database and no settings. It reports these, and then exits with status 1:
 
 To silence a finding, put "//sqlock:ignore REASON" on a line that it names, or the line before.`,
 		RunE: func(command *cobra.Command, patterns []string) error {
-			project, err := flags.loadSupported()
+			project, err := flags.load()
 			if err != nil {
 				return err
 			}

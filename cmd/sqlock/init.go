@@ -33,7 +33,7 @@ Migrations go to standard output, and the summary to standard error.`,
 			if command.Flags().Changed("version") && (len(tables) == 0 || strings.TrimSpace(version) == "") {
 				return errors.New("--version needs a column and its table, as in `sqlock init --version revision documents`")
 			}
-			project, err := flags.loadSupported()
+			project, err := flags.load()
 			if err != nil {
 				return err
 			}

@@ -12,7 +12,6 @@ import (
 	sqlccli "github.com/sqlc-dev/sqlc/pkg/cli"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/generate"
-	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
 )
@@ -66,16 +65,6 @@ func (f *projectFlags) load() (*generate.Project, error) {
 		return nil, err
 	}
 	return generate.Load(config)
-}
-
-// loadSupported is load for a command that would have nothing to say of a project on SQLite.
-func (f *projectFlags) loadSupported() (*generate.Project, error) {
-	project, err := f.load()
-	if err == nil && len(project.Sources) == 0 {
-		entry := project.Entries[0]
-		return nil, problem.At(entry.Position, "the project's engine is %s, which sqlock does not support", entry.Engine).Fix("it needs a sql entry for postgresql or mysql")
-	}
-	return project, err
 }
 
 func (f *projectFlags) loadWithSqlc() (*generate.Project, sqlc.Command, error) {

@@ -18,7 +18,7 @@ import (
 //go:embed tables/*.sql
 var tables embed.FS
 
-var enginesByName = map[string]syntax.Engine{"postgresql": syntax.PostgreSQL, "mysql": syntax.MySQL, "mariadb": syntax.MySQL}
+var enginesByName = map[string]syntax.Engine{"postgresql": syntax.PostgreSQL, "mysql": syntax.MySQL, "mariadb": syntax.MySQL, "sqlite": syntax.SQLite}
 
 func schemaCommand(flags *projectFlags) *cobra.Command {
 	var name string
@@ -35,7 +35,7 @@ that has a version, a trigger that raises the version when an UPDATE did not.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			engine, known := enginesByName[strings.ToLower(name)]
 			if !known {
-				return fmt.Errorf("--engine is %q; it must be postgresql, mysql or mariadb", name)
+				return fmt.Errorf("--engine is %q; it must be postgresql, mysql, mariadb or sqlite", name)
 			}
 			list := ownTables
 			if triggers {
@@ -49,7 +49,7 @@ that has a version, a trigger that raises the version when an UPDATE did not.`,
 			return err
 		},
 	}
-	command.Flags().StringVar(&name, "engine", "", "postgresql, mysql or mariadb")
+	command.Flags().StringVar(&name, "engine", "", "postgresql, mysql, mariadb or sqlite")
 	command.Flags().BoolVar(&triggers, "version-triggers", false, "print triggers that raise the version for writers that do not")
 	return command
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestSchemaPrintsWhatTheRuntimeInstalls(t *testing.T) {
-	for engine, prefix := range map[string]string{"MariaDB": "mysql", "mysql": "mysql", "postgresql": "postgresql"} {
+	for engine, prefix := range map[string]string{"MariaDB": "mysql", "mysql": "mysql", "postgresql": "postgresql", "sqlite": "sqlite"} {
 		names, _ := filepath.Glob("../../internal/engine/owntables/" + prefix + "_*.sql")
 		var want []string
 		for _, name := range names {

@@ -155,7 +155,7 @@ func withPlaceholders(engine syntax.Engine, text string, bound, formatted []flow
 		if len(*from) == 0 {
 			return match
 		}
-		if args, *from = append(args, (*from)[0]), (*from)[1:]; engine == syntax.MySQL {
+		if args, *from = append(args, (*from)[0]), (*from)[1:]; engine != syntax.PostgreSQL {
 			return "?"
 		}
 		return "$" + strconv.Itoa(len(args))

@@ -96,6 +96,9 @@ func (p *programChecker) reportRace(w *access, read reading, kind kind, remedy, 
 }
 
 func (p *programChecker) suspectRace(w *access, read reading, kind kind, remedy, format string) suspect {
+	if p.onlyOnSQLite(read.table()) { // Any transaction has the write lock.
+		remedy = strings.NewReplacer("with FOR UPDATE, in", "in", "with FOR UPDATE in", "in").Replace(remedy)
+	}
 	at := p.locate(read.at)
 	s := p.suspect(w.at, read.at.Frame.Common(w.at.Frame), kind, remedy, fmt.Sprintf(format+" (the read is %s, at %s)", w.name, read.subject(), read.name, at))
 	s.Read = &at

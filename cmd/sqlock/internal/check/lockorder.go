@@ -31,7 +31,7 @@ func (c *checker) checkLockOrders() {
 		first := map[string]*access{}
 		for _, a := range c.all {
 			rows := a.lockedRows()
-			if rows == nil || c.transactionOf(a) != tx {
+			if rows == nil || c.transactionOf(a) != tx || c.onlyOnSQLite(rows.name()) {
 				continue
 			}
 			earlier, isLater := first[rows.name()]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/flow"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // A protection is a lock, a write or an isolation level that makes later reads in its transaction safe.
@@ -94,14 +95,14 @@ func (c *checker) levelIn(options flow.Part, at flow.Point, hops int) (highest l
 // isProtected reports whether what was read is safe to use in a write of the same rows: no other writer can change it in
 // between, or such a change makes the transaction fail.
 func (c *checker) isProtected(read reading, write *access) bool {
-	if c.locksOwnRows(read) && c.lastsUntil(read.at, write.at) || len(read.updates) > 0 || read.name == "Modify" && read.repository != nil {
+	if c.hasOneWriter(read, write) || c.locksOwnRows(read) && c.lastsUntil(read.at, write.at) || len(read.updates) > 0 || read.name == "Modify" && read.repository != nil {
 		return true
 	}
 	return c.hasProtection(read.access, write, func(p protection) bool {
 		if p.write != nil {
 			return p.write.writtenTable() == read.table() && !c.picksOtherRow(p.write, read.access) || c.locksParent(p.write, read)
 		}
-		return (p.level == exclusive || c.onlyOnPostgreSQL(read.table())) && !c.locksUnrelatedRow(c.accesses[p.at], read)
+		return (p.level == exclusive || c.onlyOn(syntax.PostgreSQL, read.table())) && !c.locksUnrelatedRow(c.accesses[p.at], read)
 	})
 }
 
@@ -110,10 +111,20 @@ func (c *checker) isSetProtected(read reading, write *access) bool {
 	// PostgreSQL locks no row that is missing, and a waiter does not see the rows that have come since.
 	isEnough := read.rows == nil || !read.rows.onPostgres || write.inserted == nil || write.inserted.table != read.rows.table ||
 		read.kind != aPresence && len(read.scans) > 1
-	if c.locksOwnRows(read) && isEnough && c.lastsUntil(read.at, write.at) {
+	if c.hasOneWriter(read, write) || c.locksOwnRows(read) && isEnough && c.lastsUntil(read.at, write.at) {
 		return true
 	}
 	return c.hasProtection(read.access, write, func(p protection) bool { return p.level == exclusive && !c.locksUnrelatedRow(c.accesses[p.at], read) })
+}
+
+// hasOneWriter reports whether a read and a write share a transaction on SQLite, where each is serializable.
+func (c *checker) hasOneWriter(read reading, write *access) bool {
+	tx := c.transactionAt(read.at)
+	return c.onlyOnSQLite(read.table()) && tx != nil && c.transactionAt(write.at) == tx
+}
+
+func (p *project) onlyOnSQLite(table string) bool {
+	return p.onlyOn(syntax.SQLite, table) && !p.onlyOn(syntax.PostgreSQL, table)
 }
 
 // locksUnrelatedRow reports whether an access, which may be nil, holds one row that two callers who read the same rows need not share.

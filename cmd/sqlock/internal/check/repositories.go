@@ -57,7 +57,7 @@ func (p *project) readDescription(description *ast.CompositeLit) *repository {
 				}
 				return true
 			})
-		case "PostgreSQL", "MySQL", "Columns":
+		case "PostgreSQL", "MySQL", "SQLite", "Columns":
 			return true
 		}
 		return false

@@ -108,7 +108,7 @@ func (d database) readStatement(sql string) *statement {
 
 var (
 	sharesLock     = regexp.MustCompile(`(?i)\bfor\s+(key\s+)?share\b|\bshare\s+mode\b`)
-	skipsDuplicate = regexp.MustCompile(`(?i)\bdo\s+nothing\b|\binsert\s+ignore\b`)
+	skipsDuplicate = regexp.MustCompile(`(?i)\bdo\s+nothing\b|\binsert\s+(?:or\s+)?ignore\b`)
 	insertsList    = regexp.MustCompile(`(?i)\bunnest\b|:copyfrom|:batch`)
 )
 
@@ -228,9 +228,9 @@ type database struct {
 
 func (p *project) isVersion(c column) bool { return p.versions[c] || versionLike.MatchString(c.name) }
 
-// onlyOnPostgreSQL reports whether a table is missing from the schemas of all other engines.
-func (p *project) onlyOnPostgreSQL(table string) bool {
-	return !slices.ContainsFunc(p.databases, func(d database) bool { return d.Engine != syntax.PostgreSQL && len(d.Match(table)) > 0 })
+// onlyOn reports whether a table is missing from the schemas of all other engines.
+func (p *project) onlyOn(engine syntax.Engine, table string) bool {
+	return !slices.ContainsFunc(p.databases, func(d database) bool { return d.Engine != engine && len(d.Match(table)) > 0 })
 }
 
 func compareColumns(a, b column) int { return strings.Compare(a.String(), b.String()) }

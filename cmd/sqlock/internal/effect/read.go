@@ -103,7 +103,7 @@ func ReadOf(engine syntax.Engine, file *source.File) (Read, error) {
 		}
 		return mysqlRead(statements[0].Node, file.Text), nil
 	}
-	statements, err := syntax.ParsePostgreSQL(file, 0, len(file.Text))
+	statements, err := engine.Parse(file, 0, len(file.Text))
 	if len(statements) == 0 {
 		return Read{}, err
 	}

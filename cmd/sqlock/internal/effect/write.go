@@ -42,9 +42,12 @@ func Writes(engine syntax.Engine, file *source.File, start, end int) (writes []W
 		}
 		return writes, err
 	}
-	statements, err := syntax.ParsePostgreSQL(file, start, end)
+	statements, err := engine.Parse(file, start, end)
 	for _, statement := range statements {
 		writes = append(writes, postgresWrites(statement.Node)...)
+	}
+	if engine == syntax.SQLite && len(writes) > 0 && engine.HasWords(file.Text[start:end], "REPLACE", "INTO") {
+		writes[0].Updates = true
 	}
 	return writes, err
 }
@@ -112,7 +115,7 @@ func Deletions(engine syntax.Engine, file *source.File, start, end int) (tables 
 		}
 		return tables, err
 	}
-	statements, err := syntax.ParsePostgreSQL(file, start, end)
+	statements, err := engine.Parse(file, start, end)
 	for _, statement := range statements {
 		for _, scan := range postgresRead(statement.Node).Deletes {
 			tables = append(tables, scan.Sources...)

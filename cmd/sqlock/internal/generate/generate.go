@@ -53,6 +53,11 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 		}
 		return nil, err
 	}
+	for _, unit := range p.Units {
+		if err := built.CheckOnSQLite(unit, p.Catalog(unit)); err != nil {
+			return nil, err
+		}
+	}
 	// sqlc has accepted the queries. If one cannot be vetted, that sqlc is the user's own, and knows more syntax.
 	findings, unread := p.vetQueries()
 	if p.Warnings = append(p.Warnings, unread...); len(findings) > 0 {

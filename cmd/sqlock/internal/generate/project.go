@@ -24,8 +24,7 @@ import (
 // A Project is a configuration with its files found and its schemas replayed.
 type Project struct {
 	*settings.Project
-	Units []*sqlc.Unit
-	// Sources has the units whose engine is supported.
+	Units   []*sqlc.Unit
 	Sources []plan.Source
 	// Warnings are what Changes found that does not stop generation.
 	Warnings []error
@@ -53,7 +52,7 @@ func (p *Project) loadEntry(entry *settings.Entry) (err error) {
 	if unit.Schema, err = p.list(entry.Schema); err != nil {
 		return err
 	}
-	if unit.Queries, err = p.list(entry.Queries); err != nil || !entry.Engine.Supported() {
+	if unit.Queries, err = p.list(entry.Queries); err != nil {
 		return err
 	}
 	for _, path := range slices.Concat(unit.Schema, unit.Queries) {
@@ -129,10 +128,7 @@ func isOldVariants(path string) bool {
 	return output.IsOurs(text)
 }
 
-// Catalog returns a unit's schema, or nil if its engine is not supported.
+// Catalog returns a unit's schema.
 func (p *Project) Catalog(unit *sqlc.Unit) *schema.Catalog {
-	if i := slices.IndexFunc(p.Sources, func(s plan.Source) bool { return s.Entry == unit.Entry }); i >= 0 {
-		return p.Sources[i].Catalog
-	}
-	return nil
+	return p.Sources[slices.Index(p.Units, unit)].Catalog
 }

@@ -17,9 +17,6 @@ import (
 // deriveVariants fills in a unit's variants, and adds their files to wanted.
 func (p *Project) deriveVariants(unit *sqlc.Unit, wanted map[string][]byte) error {
 	catalog := p.Catalog(unit)
-	if catalog == nil {
-		return nil
-	}
 	deriver := variant.Deriver{Catalog: catalog, Version: plan.SettingsIn(catalog, p.Tables).Version}
 	var errs []error
 	for _, path := range unit.Queries {

@@ -23,9 +23,6 @@ func (p *Project) Vet() error {
 func (p *Project) vetQueries() (findings, unread []error) {
 	for _, unit := range p.Units {
 		catalog := p.Catalog(unit)
-		if catalog == nil {
-			continue
-		}
 		checker := vet.Checker{Catalog: catalog, Settings: plan.SettingsIn(catalog, p.Tables)}
 		for _, path := range unit.Queries {
 			file, err := source.ReadSQL(path)

@@ -22,6 +22,8 @@ type Claim struct {
 	// Index is the MySQL index that gives the rows in order, or nil.
 	Index  *schema.Index
 	OnePer *OnePer
+	// Moments has the times in its expressions, on SQLite.
+	Moments []Moment
 }
 
 // ParamIndex returns the position of a parameter.
@@ -81,7 +83,7 @@ func (s *Side) completeClaim(c *Claim) error {
 			errs = append(errs, s.adapt(c, &c.Set[i].To, set.Column))
 		}
 	}
-	if err := cmp.Or(errs...); err != nil || c.OnePer == nil {
+	if err := cmp.Or(cmp.Or(errs...), s.tryClaimOnSQLite(c)); err != nil || c.OnePer == nil {
 		return err
 	}
 	return s.findFreeRows(c)

@@ -29,6 +29,18 @@ func (s *Side) adapt(c *Claim, x *syntax.Expression, target *schema.Column) (err
 			return err
 		}
 	}
+	if s.Engine() == syntax.SQLite {
+		text, err = s.adaptToSQLite(c, *x, target)
+		x.Text, x.Params = nil, nil
+		for i, part := range strings.Split(text, paramMark) {
+			if i%2 == 0 {
+				x.Text = append(x.Text, part)
+			} else {
+				x.Params = append(x.Params, part)
+			}
+		}
+		return err
+	}
 	parts := strings.Split(text, paramMark)
 	x.Text, x.Params = parts[:1:1], nil
 	for i := 1; i+1 < len(parts); i += 2 {

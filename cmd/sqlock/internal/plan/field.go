@@ -8,6 +8,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/sqlc"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // A Field is a column on all engines.
@@ -36,8 +37,15 @@ func (r *Repository) newField(t *Table, column string, field sqlc.Field, goType 
 				Fix("change the column in an ALTER TABLE statement of its own, which sqlc can follow")
 		}
 		if c.Class == schema.Bytes && strings.Contains(goType.text, "uuid.") && c.Size != 16 {
+			fitting := "char(36), binary(16) or uuid"
+			if side.Engine() == syntax.SQLite {
+				fitting = "TEXT"
+			}
 			return nil, problem.At(side.Position, "%s.%s is %s on %s, but a %s is sent as text and would match no row", side.FullName(), c.Name, c.SQL, side.Engine(), goType.text).
-				Fix("make the column char(36), binary(16) or uuid, or override it with []byte, or with a type of your own whose Value gives the 16 bytes")
+				Fix("make the column %s, or override it with []byte, or with a type of your own whose Value gives the 16 bytes", fitting)
+		}
+		if err := side.checkGoType(c, goType); err != nil {
+			return nil, err
 		}
 		if counter, ok := side.Counters[c]; ok {
 			f.Counter = &counter
@@ -57,7 +65,9 @@ func (f *Field) ColumnKind() string {
 	all := func(classes ...schema.Class) bool {
 		return !slices.ContainsFunc(f.Sides, func(c *schema.Column) bool { return !slices.Contains(classes, c.Class) })
 	}
-	opaque := slices.ContainsFunc(f.Sides, func(c *schema.Column) bool { return c.Class == schema.Float || c.Class == schema.JSON || c.NoEquality })
+	opaque := slices.ContainsFunc(f.Sides, func(c *schema.Column) bool {
+		return c.Class == schema.Float || c.IsFloat && len(f.Sides) == 1 || c.Class == schema.JSON || c.NoEquality
+	})
 	isNumber, isTime := all(schema.Integer, schema.Decimal), all(schema.Time)
 	switch {
 	case opaque && f.Writable:

@@ -45,7 +45,7 @@ func (s *Side) resolveFurtherKey(options settings.Key) (*FurtherKey, error) {
 			Fix("make it the table's own key with `key:`, or look such rows up with a query of your own")
 	case index == nil && s.uniqueByExpression(columns) != nil:
 		return nil, problem.At(at, "%s is unique in %s only by the expression of the index %s, which `keys` cannot use", list(columns), s.FullName(), s.uniqueByExpression(columns).Name).
-			Fix("on PostgreSQL an index on lower(COLUMN) serves, unless the table has a deferrable key; or give the column " +
+			Fix("on PostgreSQL and SQLite an index on lower(COLUMN) serves, unless the table has a deferrable key; or give the column " +
 				"the type citext or a collation that ignores letter case, and a plain unique index in place of that one")
 	case index == nil:
 		return nil, problem.At(at, "%s is not unique in %s on %s, so it could name several rows", list(columns), s.FullName(), s.Engine()).

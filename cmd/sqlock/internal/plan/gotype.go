@@ -21,6 +21,9 @@ type GoType struct {
 // Is reports whether sqlc spells the type so.
 func (t GoType) Is(spelling string) bool { return t.text == spelling }
 
+// IsRawJSON reports whether the type is a json.RawMessage, or one that can be NULL.
+func (t GoType) IsRawJSON() bool { return strings.HasSuffix(t.text, "RawMessage") }
+
 // Spell writes the type for another file, where qualify imports a package and returns its name.
 func (t GoType) Spell(qualify func(sqlc.Import) string) string {
 	expression, err := parser.ParseExpr(t.text)

@@ -71,6 +71,8 @@ func (s *Side) groupColumn(c *Claim, name settings.Word) (*schema.Column, error)
 		reason = "PostgreSQL has no hash for its type"
 	case column.Class == schema.Enum && s.Engine() == syntax.MySQL:
 		reason = "MySQL sorts an enum in one order and compares it in another"
+	case s.Engine() == syntax.SQLite && (column.Class == schema.Time || column.Class == schema.Decimal):
+		reason = "SQLite has several spellings for one such value"
 	case column.OnUpdate || column == s.Version || assignmentTo(column, s.OnWrite, c.Set) != nil:
 		reason = "the claim changes it"
 	default:

@@ -106,7 +106,7 @@ func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Reposi
 
 // inSqlc returns a name as sqlc's catalog has it.
 func inSqlc(s *Side, name string) string {
-	if s.Engine() == syntax.MySQL {
+	if s.Engine() == syntax.MySQL || s.Engine() == syntax.SQLite && !s.QuotesName(name) {
 		return strings.ToLower(name)
 	}
 	return name
@@ -175,17 +175,18 @@ func (r *Repository) findRoles(t *Table) (err error) {
 	return nil
 }
 
-// addLayouts puts PostgreSQL first, since the runtime takes labels from the first layout.
+// addLayouts keeps the order of the engines, since the runtime takes labels from the first layout.
 func (r *Repository) addLayouts(t *Table) {
 	for i, side := range t.Sides {
 		layout := Layout{Side: side}
 		for _, f := range r.Fields {
 			layout.Columns = append(layout.Columns, f.Sides[i])
 		}
-		if r.Layouts = append(r.Layouts, layout); side.Engine() == syntax.PostgreSQL {
-			slices.Reverse(r.Layouts)
-		}
+		r.Layouts = append(r.Layouts, layout)
 	}
+	slices.SortFunc(r.Layouts, func(a, b Layout) int {
+		return slices.Index(syntax.Engines, a.Engine()) - slices.Index(syntax.Engines, b.Engine())
+	})
 	for i, f := range r.Fields {
 		f.Label = r.Layouts[0].Columns[i].Name
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
@@ -45,7 +46,7 @@ func (s *Side) resolveRoles(options *settings.Table) (err error) {
 	if err := s.resolveOnWrite(options.OnWrite); err != nil {
 		return err
 	}
-	return s.resolveCounters(options.Counters)
+	return cmp.Or(s.resolveCounters(options.Counters), s.checkOnSQLite(options.Name.Position))
 }
 
 func (s *Side) give(name settings.Word, role string) (*schema.Column, error) {
@@ -89,6 +90,9 @@ func (s *Side) resolveOnWrite(list []settings.Assignment) error {
 		}
 		to, err := s.expression(item.To, s.Engine().ParseExpression, nil)
 		if err != nil {
+			return err
+		}
+		if err := s.onWriteForSQLite(&to, item.To.Position); err != nil {
 			return err
 		}
 		if s.OnWrite = append(s.OnWrite, Assignment{Column: c, To: to}); s.entangled(s.OnWrite, false) {

@@ -35,12 +35,13 @@ func scannableType(t *Table, c *schema.Column, models *sqlc.Models, i int, h *ho
 	return GoType{text: name, scope: model.Scope, home: h}
 }
 
-// substitute returns a type for a column that sqlc's own code could not scan, or "".
+// substitute returns a type for a column that sqlc's own code could not scan, or not exactly, or "".
 func substitute(engine syntax.Engine, c *schema.Column, goType string) string {
 	element := strings.TrimPrefix(goType, "[]")
 	switch {
 	case c.SQL == "interval" && slices.Contains([]string{"int64", "*int64", "sql.NullInt64"}, goType):
 	case c.SQL == "time" && engine == syntax.MySQL && slices.Contains([]string{"time.Time", "sql.NullTime"}, goType):
+	case c.SQL == schema.DecimalText && slices.Contains([]string{"float64", "*float64", "sql.NullFloat64"}, goType):
 	case c.Class != schema.Array:
 		return ""
 	case strings.HasPrefix(element, "[]") && element != "[]byte": // pq.Array reads one dimension.

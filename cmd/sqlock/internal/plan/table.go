@@ -150,6 +150,7 @@ func Resolve(options *settings.Table, sources []Source) (*Table, error) {
 	if err := t.checkColumnsAgree(); err != nil {
 		return nil, err
 	}
+	t.narrowSQLiteIntegers()
 	for _, side := range t.Sides {
 		if err := side.resolve(options); err != nil {
 			return nil, err

@@ -15,16 +15,13 @@ import (
 func Warnings(tables []*Table) (warnings []error) {
 	for _, t := range tables {
 		for _, s := range t.Sides {
-			if s.Engine() != syntax.MySQL {
-				continue
+			switch s.Engine() {
+			case syntax.MySQL:
+				warnings = append(warnings, s.warnOfIndexes()...)
+			case syntax.SQLite:
+				warnings = append(warnings, s.warnOfTimes()...)
 			}
-			for i, c := range s.Claims {
-				if c.Index == nil && !c.Settings.IgnoreIndex {
-					warnings = append(warnings, s.warnOfIndex(c))
-				}
-				if c.OnePer != nil && s.lacksGroupIndex(c.OnePer) && !c.Settings.IgnoreIndex {
-					warnings = append(warnings, s.warnOfGroupIndex(c))
-				}
+			for i := range s.Claims {
 				warnings = append(warnings, t.warnOfNullOrder(s, i)...)
 			}
 		}
@@ -32,11 +29,23 @@ func Warnings(tables []*Table) (warnings []error) {
 	return warnings
 }
 
-// warnOfNullOrder takes MySQL's side, which sorts NULL first, where PostgreSQL sorts it last.
+func (s *Side) warnOfIndexes() (warnings []error) {
+	for _, c := range s.Claims {
+		if c.Index == nil && !c.Settings.IgnoreIndex {
+			warnings = append(warnings, s.warnOfIndex(c))
+		}
+		if c.OnePer != nil && s.lacksGroupIndex(c.OnePer) && !c.Settings.IgnoreIndex {
+			warnings = append(warnings, s.warnOfGroupIndex(c))
+		}
+	}
+	return warnings
+}
+
+// warnOfNullOrder compares a side with PostgreSQL's, which sorts NULL last where the other engines sort it first.
 func (t *Table) warnOfNullOrder(s *Side, nth int) (warnings []error) {
 	c := s.Claims[nth]
 	for _, other := range t.Sides {
-		if other == s {
+		if other == s || other.Engine() != syntax.PostgreSQL {
 			continue
 		}
 		for i, order := range c.OrderBy {
@@ -48,7 +57,7 @@ func (t *Table) warnOfNullOrder(s *Side, nth int) (warnings []error) {
 				}
 				warnings = append(warnings, problem.At(c.Settings.Name.Position, "the claim %s orders by %s.%s, which can be NULL, and the engines sort NULL at opposite ends",
 					c.Settings.Name.Text, s.FullName(), column.Name).
-					Fix("leave such rows out in where, or write that item as {postgresql: %s, mysql: %s}", asOnMySQL(column, item), strings.TrimSpace(column.Name+" "+direction(item))))
+					Fix("leave such rows out in where, or write that item as {postgresql: %s, %s: %s}", asOnMySQL(column, item), s.Engine(), strings.TrimSpace(column.Name+" "+direction(item))))
 			}
 		}
 	}
@@ -94,10 +103,10 @@ func (s *Side) proposeIndex(cause problem.Cause, need indexNeed, purpose string)
 	}
 	var parts []string
 	for _, column := range pinned {
-		parts = append(parts, s.Engine().Quote(column.Name))
+		parts = append(parts, s.indexPart(column))
 	}
 	for i, column := range ordered {
-		if parts = append(parts, s.Engine().Quote(column.Name)); descending[i] {
+		if parts = append(parts, s.indexPart(column)); descending[i] {
 			parts[len(parts)-1] += " DESC"
 		}
 	}

@@ -26,7 +26,7 @@ func fragment(claim *plan.Claim, expressions ...syntax.Expression) string {
 		for j, name := range x.Params {
 			text += x.Text[j]
 			flush()
-			parts = append(parts, fmt.Sprintf("support.Param(%d)", claim.ParamIndex(name)))
+			parts = append(parts, param(claim, name))
 		}
 		text += x.Text[len(x.Params)]
 	}
@@ -44,4 +44,25 @@ func orderBy(claim *plan.Claim) string {
 // fromNow returns the support.Fragment literal for an assignment with a Shift.
 func fromNow(claim *plan.Claim, label string, set plan.Assignment) string {
 	return fmt.Sprintf("support.Fragment{support.FromNow{Column: %q, Micros: %d, Back: %t}}", label, claim.ParamIndex(set.To.Params[0]), set.Shift == "-")
+}
+
+func param(claim *plan.Claim, name string) string {
+	m := claim.Moment(name)
+	if m == nil {
+		return fmt.Sprintf("support.Param(%d)", claim.ParamIndex(name))
+	}
+	var fields []string
+	if m.Column != nil {
+		fields = append(fields, fmt.Sprintf("Column: %q", m.Column.Name))
+	}
+	if m.Param != "" {
+		fields = append(fields, fmt.Sprintf("HasParam: true, Param: %d", claim.ParamIndex(m.Param)))
+	}
+	if m.Sign == "-" {
+		fields = append(fields, "Back: true")
+	}
+	if m.Stored {
+		fields = append(fields, "Stored: true")
+	}
+	return "support.Moment{" + strings.Join(fields, ", ") + "}"
 }

@@ -21,6 +21,7 @@ var typesByName = map[syntax.Engine]map[string]string{
 	syntax.PostgreSQL: {
 		"float4": "Float32", "date": "Date", "timestamptz": "Time", "timestamp": "LocalTime", "time": "TimeOfDay", "timetz": "TimeOfDay", "interval": "Interval",
 	},
+	syntax.SQLite: {"date": "Date", "datetime": "Time", "timestamp": "Time"},
 	syntax.MySQL: {
 		"float": "Float32", "date": "Date", "datetime": "Time", "timestamp": "Time", "char": "Char",
 		"enum": "Text", "set": "Text", // They compare by a collation.
@@ -34,6 +35,8 @@ func runtimeType(engine syntax.Engine, c *schema.Column, field *plan.Field) stri
 		return fmt.Sprint("Uint", c.Bits)
 	case c.Class == schema.Integer:
 		return fmt.Sprint("Int", c.Bits)
+	case c.IsFloat:
+		return ""
 	case c.UserDefined:
 		return "UserDefined"
 	case c.SQL == "money" && field.Type.Is("pgtype.Numeric"):
@@ -61,6 +64,8 @@ func column(layout plan.Layout, i int, field *plan.Field) string {
 	add(c.Size > 0, "Size: %d", c.Size)
 	add(layout.Engine() == syntax.MySQL && c.SQL == "timestamp", "Moment: true")
 	add(c.Cast != "", "Cast: %q", c.Cast)
+	// sqlc's own code stores a RawMessage as a blob, and cannot read one from a text.
+	add(layout.Engine() == syntax.SQLite && c.SQL == "json" && field.Type.IsRawJSON(), `Cast: "blob"`)
 	add(!c.NotNull, "Nullable: true")
 	add(c.HasDefault, "HasDefault: true")
 	add(layout.Identifies(c), "Identifies: true")
@@ -68,7 +73,8 @@ func column(layout plan.Layout, i int, field *plan.Field) string {
 		decimals, _ := c.Constant.FloatPrec()
 		add(true, "Constant: %q", c.Constant.FloatString(decimals))
 	}
-	add(c.Default != "" && slices.Contains(layout.Key, c), "KeyDefault: %q", c.Default)
+	add(c.Default != "" && layout.Engine() == syntax.MySQL && slices.Contains(layout.Key, c), "KeyDefault: %q", c.Default)
+	add(c.Default != "" && layout.Engine() == syntax.SQLite, "Default: %q", c.Default)
 	add(c.AutoIncrement, "AutoIncrement: true")
 	add(field.Generated, "Generated: true")
 	add(c.OnUpdate, "OnUpdate: true")

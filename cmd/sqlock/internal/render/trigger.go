@@ -17,6 +17,9 @@ CREATE OR REPLACE TRIGGER sqlock_version BEFORE UPDATE ON %[2]s FOR EACH ROW WHE
 `
 	postgresTriggerBody = "BEGIN NEW.%[1]s := COALESCE(OLD.%[1]s, 0) + 1; RETURN NEW; END"
 
+	// SQLite's triggers cannot change the row that is being written.
+	sqliteTrigger = "CREATE TRIGGER IF NOT EXISTS %[1]s AFTER UPDATE ON %[2]s FOR EACH ROW WHEN COALESCE(NEW.%[3]s, 0) <= COALESCE(OLD.%[3]s, 0) " +
+		"BEGIN UPDATE %[2]s SET %[3]s = COALESCE(OLD.%[3]s, 0) + 1 WHERE %[4]s; END;\n"
 	mysqlTrigger = "CREATE TRIGGER IF NOT EXISTS %[1]s BEFORE UPDATE ON %[2]s FOR EACH ROW SET NEW.%[3]s = GREATEST(COALESCE(NEW.%[3]s, 0), COALESCE(OLD.%[3]s, 0) + 1);\n"
 )
 
@@ -29,6 +32,13 @@ func VersionTrigger(table *plan.Side) string {
 	}
 	if engine == syntax.MySQL {
 		return fmt.Sprintf(mysqlTrigger, name, table.Quoted(engine), version)
+	}
+	if engine == syntax.SQLite {
+		var sameRow []string
+		for _, c := range table.Key {
+			sameRow = append(sameRow, engine.Quote(c.Name)+" IS NEW."+engine.Quote(c.Name))
+		}
+		return fmt.Sprintf(sqliteTrigger, name, table.Quoted(engine), version, strings.Join(sameRow, " AND "))
 	}
 	body := strings.ReplaceAll(fmt.Sprintf(postgresTriggerBody, version), "'", "''")
 	return fmt.Sprintf(postgresTrigger, name, table.Quoted(engine), version, body)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ncruces/go-sqlite3"
+
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
@@ -30,6 +32,8 @@ type Catalog struct {
 	triggers []*Trigger
 	// path is where the server looks for a name with no schema, after SET search_path or USE.
 	path []string
+	// sqlite is the database in which SQLite's DDL has run.
+	sqlite *sqlite3.Conn
 }
 
 type objectName struct{ schema, name string }
@@ -48,8 +52,11 @@ func Replay(engine syntax.Engine, files []*source.File) (*Catalog, error) {
 		return nil, err
 	}
 	replay := replayPostgreSQL
-	if engine == syntax.MySQL {
+	switch engine {
+	case syntax.MySQL:
 		replay = replayMySQL
+	case syntax.SQLite:
+		replay = runSQLite
 	}
 	c, err := replay(ddl)
 	if err != nil {
@@ -107,7 +114,10 @@ func (c *Catalog) Match(name string) []*Table {
 func (c *Catalog) IsAggregate(name string) bool { return c.aggregates[name] }
 
 func (c *Catalog) nameOf(schema, name string) objectName {
-	if c.Engine == syntax.MySQL {
+	if c.Engine == syntax.SQLite && strings.EqualFold(schema, "main") {
+		schema = ""
+	}
+	if c.Engine != syntax.PostgreSQL {
 		return objectName{strings.ToLower(schema), strings.ToLower(name)}
 	}
 	return objectName{defaultAsEmpty(schema), name}

@@ -13,6 +13,8 @@ type Index struct {
 	Unmarked            Unmarked
 	// Lowered has the column of each part that is lower(column), on PostgreSQL.
 	Lowered []*Column
+	// Text is the statement that made it, on SQLite.
+	Text string
 	// Prefix is set if a MySQL index has only the start of a column, and Descending
 	// has the positions that it sorts downwards.
 	Prefix     bool

@@ -9,7 +9,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// A Trigger is a trigger or a rule. Only PostgreSQL's are known, since sqlc cannot parse MySQL's.
+// A Trigger is a trigger or a rule. MySQL's are not known, since sqlc cannot parse them.
 type Trigger struct {
 	Name     string
 	Rule     bool

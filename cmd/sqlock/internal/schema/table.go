@@ -20,6 +20,12 @@ type Table struct {
 	View, Partition bool
 	// Storage is MySQL's ENGINE, if it was named.
 	Storage string
+	// Virtual, ResolvesConflicts and defersForeignKey are SQLite's. The second is as in support.Layout.
+	Virtual, ResolvesConflicts, defersForeignKey bool
+	// Miscompared is a DecimalText column that a CHECK compares as text, or nil.
+	Miscompared *Column
+	// quoted has the names that its DDL puts in double quotes, on SQLite.
+	quoted []string
 	// Doubt, if set, is why the table's keys may not be as they seem.
 	Doubt *Doubt
 	// Assumed is set if a DO block may have changed its keys, and is taken to have done what it says.
@@ -52,7 +58,7 @@ type Column struct {
 	HasDefault bool
 	// DefaultIsComputed is set if the default is more than a literal.
 	DefaultIsComputed bool
-	// Default is the default's SQL, on MySQL.
+	// Default is the default's SQL, on MySQL and SQLite.
 	Default string
 	// Constant is the default if that is a number or, as 0 or 1, a boolean.
 	Constant *big.Rat

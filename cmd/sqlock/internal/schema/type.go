@@ -17,6 +17,8 @@ type Type struct {
 	// These are as in support.Column.
 	Precision, Scale, Size int
 	Cast                   string
+	// IsFloat is set for a Decimal that SQLite stores as a float.
+	IsFloat bool
 	// UserDefined is set for a composite type, and for a domain over one or over an enum.
 	UserDefined bool
 	// NoEquality is set if = does not exist for the type, or is not exact.

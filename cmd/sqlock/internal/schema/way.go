@@ -54,7 +54,10 @@ func (p postgres) noteCalls(t *Table, c *pg.Constraint) {
 
 // Way returns the fastest way in which a batch can store its UPDATEs of a table, as observe.Way spells it, and what limits it.
 func (c *Catalog) Way(t *Table, noTriggers bool) (way, reason string) {
-	if c.Engine != syntax.PostgreSQL {
+	if c.Engine == syntax.SQLite {
+		return c.sqliteWay(t)
+	}
+	if c.Engine == syntax.MySQL {
 		if noTriggers {
 			return "merged", ""
 		}

@@ -166,8 +166,8 @@ func (p *Project) readEntry(r *reader, node *yaml.Node) *Entry {
 			return entry
 		}
 	}
-	if entry.Engine, entry.Go = fields.Engine, fields.Gen.Go; !entry.Engine.Supported() && entry.Engine != "sqlite" {
-		r.report(problem.At(entry.Position, "the sql entry's engine is %q", entry.Engine).Fix("set engine to postgresql or mysql; mysql serves MariaDB too"))
+	if entry.Engine, entry.Go = fields.Engine, fields.Gen.Go; !entry.Engine.Supported() {
+		r.report(problem.At(entry.Position, "the sql entry's engine is %q", entry.Engine).Fix("set engine to postgresql, mysql or sqlite; mysql serves MariaDB too"))
 	}
 	if entry.Go != nil {
 		if entry.Go.Out == "" {

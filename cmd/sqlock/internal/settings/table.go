@@ -137,7 +137,7 @@ func (r *reader) engines(node *yaml.Node) (engines []syntax.Engine) {
 	for _, name := range r.words(node, "engines") {
 		engine := syntax.Engine(strings.ToLower(name.Text))
 		if !engine.Supported() {
-			r.report(problem.At(name.Position, "engines has %q", name.Text).Fix("list postgresql or mysql; mysql serves MariaDB too"))
+			r.report(problem.At(name.Position, "engines has %q", name.Text).Fix("list postgresql, mysql or sqlite; mysql serves MariaDB too"))
 		}
 		engines = append(engines, engine)
 	}
@@ -222,13 +222,16 @@ func (r *reader) fragment(node *yaml.Node, what string) Fragment {
 	f := Fragment{Position: r.at(node), ByEngine: map[syntax.Engine]Word{}}
 	if node = resolve(node); node.Kind != yaml.MappingNode {
 		sql := r.sql(node, what)
-		f.ByEngine[syntax.PostgreSQL], f.ByEngine[syntax.MySQL] = sql, sql
+		for _, engine := range syntax.Engines {
+			f.ByEngine[engine] = sql
+		}
 		return f
 	}
-	r.fields(node, what, map[string]func(*yaml.Node){
-		string(syntax.PostgreSQL): func(n *yaml.Node) { f.ByEngine[syntax.PostgreSQL] = r.sql(n, what) },
-		string(syntax.MySQL):      func(n *yaml.Node) { f.ByEngine[syntax.MySQL] = r.sql(n, what) },
-	})
+	readers := map[string]func(*yaml.Node){}
+	for _, engine := range syntax.Engines {
+		readers[string(engine)] = func(n *yaml.Node) { f.ByEngine[engine] = r.sql(n, what) }
+	}
+	r.fields(node, what, readers)
 	return f
 }
 

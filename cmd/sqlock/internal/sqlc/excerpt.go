@@ -71,9 +71,6 @@ func whole(path string) (_ *excerpt, text string, _ error) {
 }
 
 func withoutData(engine syntax.Engine, path string) (_ *excerpt, text string, _ error) {
-	if !engine.Supported() {
-		return whole(path)
-	}
 	file, err := source.ReadMigration(path)
 	if err != nil {
 		return nil, "", err

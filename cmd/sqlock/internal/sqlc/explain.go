@@ -60,6 +60,8 @@ func (b *build) explain(ctx context.Context, c Command, err error) error {
 		case filepath.Base(at.File) == probeFile:
 			probes = append(probes, problem.At(b.project.Out.Position, "sqlc does not know a table that is opted in: %s", parts[3]).
 				Fix("create it with plain CREATE TABLE and RENAME statements, or take it out of options.sqlock.tables"))
+		case strings.Contains(parts[3], "edited query syntax is invalid") && strings.Contains(parts[3], " expecting "): // Only SQLite's parser says that.
+			own = append(own, problem.At(at, "sqlc has garbled this query").Fix(sqliteRemedy))
 		default:
 			own = append(own, problem.At(at, "sqlc: %s", parts[3]).Fix("correct the SQL; sqlc must accept it"))
 		}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/variant"
 )
 
@@ -74,6 +75,9 @@ func (b *build) addPortable(unit *Unit) error {
 		for i := 0; err == nil && i < len(unit.Portable); i++ {
 			var q *Query
 			q, err = p.query(unit.Portable[i])
+			if err == nil && unit.Entry.Engine == syntax.SQLite {
+				q.unnumber()
+			}
 			r.Queries[unit.Entry] = append(r.Queries[unit.Entry], q)
 		}
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // Go names and types depend on many of sqlc's settings and on its version, so
@@ -52,7 +53,7 @@ func (b *build) addProbe(unit *Unit, options map[string]any, keep func(*Result, 
 	markers, query, out := filepath.Join(folder, probeFile), filepath.Join(folder, "query.sql"), filepath.Join(folder, "out")
 	var alter strings.Builder
 	for i, t := range unit.Models {
-		fmt.Fprintf(&alter, "ALTER TABLE %s ADD COLUMN %s%d int;\n", t.Quoted(unit.Entry.Engine), markerPrefix, i)
+		fmt.Fprintf(&alter, "ALTER TABLE %s ADD COLUMN %s%d int;\n", nameInSqlc(unit.Entry.Engine, t), markerPrefix, i)
 	}
 	if err := writeFile(markers, alter.String()); err != nil {
 		return err
@@ -94,4 +95,11 @@ func readModels(folder string, count int) ([]*Model, error) {
 		return nil, errors.New("sqlc generated no struct for a table that is opted in")
 	}
 	return models, nil
+}
+
+func nameInSqlc(engine syntax.Engine, t *schema.Table) string {
+	if engine == syntax.SQLite && !t.QuotesName(t.Name) {
+		return engine.Quote(strings.ToLower(t.Name))
+	}
+	return t.Quoted(engine)
 }

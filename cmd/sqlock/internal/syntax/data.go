@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -24,6 +25,19 @@ func (e Engine) Data(file *source.File) (spans []Span) {
 		at = statement.End
 	}
 	return spans
+}
+
+// Statements yields those of a schema file.
+func (e Engine) Statements(file *source.File) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		for at := 0; at < len(file.Text); {
+			statement, _ := e.nextStatement(file.Text, at)
+			if statement.Start < at || !yield(statement) { // Only comments are left.
+				return
+			}
+			at = statement.End
+		}
+	}
 }
 
 // WithoutData returns a schema file with only the line ends of its Data.
@@ -53,7 +67,8 @@ var (
 // nextStatement finds the statement after an offset. What is malformed is not data, so that the parser reports it.
 func (e Engine) nextStatement(text string, at int) (_ Span, isData bool) {
 	var first, previous Token
-	depth, hasRows := 0, false
+	depth, hasRows, inTrigger := 0, false, false
+	var beforePrevious Token
 	for t := range e.lex(text, at) {
 		if t.Comment {
 			continue
@@ -70,6 +85,9 @@ func (e Engine) nextStatement(text string, at int) (_ Span, isData bool) {
 		case t.Text == "":
 			isData = false
 		case depth > 0:
+		case e == SQLite && t.Is("TRIGGER") && first.Is("CREATE") && (previous == first || beforePrevious == first && strings.HasPrefix(strings.ToUpper(previous.Text), "TEMP")):
+			inTrigger = true
+		case t.Text == ";" && inTrigger && (!previous.Is("END") || !beforePrevious.Is(";")): // It ends a statement of the trigger's.
 		case t.Text == ";" && hasRows:
 			return Span{first.Start, endOfRows(text, t.End)}, isData
 		case t.Text == ";":
@@ -79,7 +97,7 @@ func (e Engine) nextStatement(text string, at int) (_ Span, isData bool) {
 		case t.Start > 0 && text[t.Start-1] == '\n' && slices.ContainsFunc(ddlWords, t.Is): // A semicolon is missing.
 			isData = false
 		}
-		previous = t
+		beforePrevious, previous = previous, t
 	}
 	return Span{first.Start, len(text)}, isData && depth == 0
 }

@@ -24,9 +24,9 @@ type Expression struct {
 	// Subquery is set if it has one, which may read any column.
 	Subquery bool
 
-	// Equal are the columns that a MySQL condition pins to one value.
+	// Equal are the columns that a condition pins to one value, except on PostgreSQL.
 	Equal []string
-	// Order is a MySQL ordering, item by item.
+	// Order is an ordering, item by item, except on PostgreSQL.
 	Order []OrderItem
 }
 
@@ -58,7 +58,7 @@ func (e Engine) ParseOrdering(sql string, at problem.Position) (Expression, erro
 func (e Engine) parseFragment(before, sql, after string, at problem.Position) (Expression, error) {
 	x, err := e.splitParams(source.New(at.File, sql))
 	if err == nil {
-		placeholder, read := "$1", x.readPostgreSQL
+		placeholder, read := "$1", func(file *source.File) error { return x.read(e, file) }
 		if e == MySQL {
 			placeholder, read = "?", x.readMySQL
 		}
@@ -97,7 +97,8 @@ func (e Engine) splitParams(file *source.File) (x Expression, _ error) {
 			return x, problem.At(file.At(0), "%q has a control character", t.Text).Fix("write it with an escape of SQL's, not of YAML's")
 		case open < 0 || t.Is(";") || IsExecutableComment(t.Text):
 			return x, problem.At(file.At(0), "%q cannot stand there in a piece of SQL", t.Text).Fix("write one expression")
-		case t.Is("sqlc"), e == MySQL && t.Is("?"), e == PostgreSQL && len(t.Text) > 1 && t.Text[0] == '$' && '0' <= t.Text[1] && t.Text[1] <= '9':
+		case t.Is("sqlc"), e == MySQL && t.Is("?"), e == SQLite && t.IsPlaceholder() && !tokens[max(0, i-1)].Is(":"),
+			e == PostgreSQL && len(t.Text) > 1 && t.Text[0] == '$' && '0' <= t.Text[1] && t.Text[1] <= '9':
 			return x, problem.At(file.At(0), "%q is not how a parameter is written here", t.Text).Fix("write sqlc.arg(name), and give its type under the claim's params")
 		}
 	}
@@ -111,8 +112,9 @@ func paramAt(tokens []Token) (name string, ok bool) {
 	return strings.Trim(tokens[4].Text, "'\"`"), true
 }
 
-func (x *Expression) readPostgreSQL(file *source.File) error {
-	statements, err := ParsePostgreSQL(file, 0, len(file.Text))
+// read is for an engine other than MySQL.
+func (x *Expression) read(e Engine, file *source.File) error {
+	statements, err := e.Parse(file, 0, len(file.Text))
 	if err != nil {
 		return err
 	}
@@ -128,7 +130,36 @@ func (x *Expression) readPostgreSQL(file *source.File) error {
 		}
 		return true
 	})
+	if selection := statements[0].Node.GetSelectStmt(); e == SQLite {
+		x.Equal = pinnedOnSQLite(selection.GetWhereClause())
+		for _, item := range selection.GetSortClause() {
+			by := item.GetSortBy()
+			x.Order = append(x.Order, OrderItem{Column: columnName(by.GetNode()), Descending: by.GetSortbyDir() == pg.SortByDir_SORTBY_DESC})
+		}
+	}
 	return nil
+}
+
+func columnName(node *pg.Node) (name string) {
+	if column := node.GetColumnRef(); column != nil {
+		_, name = Qualified(column.GetFields())
+	}
+	return name
+}
+
+// pinnedOnSQLite returns the columns that a condition requires to equal a constant or a parameter.
+func pinnedOnSQLite(condition *pg.Node) (columns []string) {
+	if all := condition.GetBoolExpr(); all.GetBoolop() == pg.BoolExprType_AND_EXPR {
+		for _, part := range all.GetArgs() {
+			columns = append(columns, pinnedOnSQLite(part)...)
+		}
+	}
+	if test := condition.GetAExpr(); test.GetKind() == pg.A_Expr_Kind_AEXPR_OP {
+		if _, operator := Qualified(test.GetName()); operator == "=" && (test.GetRexpr().GetAConst() != nil || test.GetRexpr().GetParamRef() != nil) {
+			columns = append(columns, columnName(test.GetLexpr()))
+		}
+	}
+	return columns
 }
 
 func (x *Expression) readMySQL(file *source.File) error {

@@ -9,8 +9,11 @@ import (
 // quotes and comments end. One that never does is the last token, and has the Text "".
 func (e Engine) lex(text string, at int) iter.Seq[Token] {
 	measure := postgresToken
-	if e == MySQL {
+	switch e {
+	case MySQL:
 		measure = mysqlToken
+	case SQLite:
+		measure = sqliteToken
 	}
 	return func(yield func(Token) bool) {
 		for at := at; at < len(text); {

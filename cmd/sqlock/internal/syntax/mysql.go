@@ -71,15 +71,3 @@ type visitor func(ast.Node) bool
 
 func (v visitor) Enter(node ast.Node) (ast.Node, bool) { return node, !v(node) }
 func (v visitor) Leave(node ast.Node) (ast.Node, bool) { return node, true }
-
-// scanMySQL exists because the parser keeps its own tokens' positions to itself.
-func scanMySQL(file *source.File) ([]Token, error) {
-	var tokens []Token
-	for t := range MySQL.lex(file.Text, 0) {
-		if t.Text == "" {
-			return nil, unparsable(file.At(t.Start), MySQL, "a quote or comment that starts here never ends")
-		}
-		tokens = append(tokens, t)
-	}
-	return tokens, nil
-}

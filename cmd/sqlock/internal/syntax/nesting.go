@@ -65,7 +65,7 @@ func (e Engine) measureNesting(file *source.File, tokens []Token) error {
 			return problem.At(file.At(t.Start), "parentheses nest deeper than %d", MaxDepth).Fix("simplify the statement")
 		case total.all > MaxChain:
 			return problem.At(file.At(t.Start), "a chain has more than %d operators, joins or unions", MaxChain).Fix(remedy)
-		case e == PostgreSQL && total.nesting > MaxPostgreSQLChain:
+		case e != MySQL && total.nesting > MaxPostgreSQLChain:
 			return problem.At(file.At(t.Start), "a chain has more than %d operators other than AND and OR, which is the limit of sqlc's parser for %s", MaxPostgreSQLChain, e).Fix(remedy)
 		}
 	}

@@ -19,9 +19,14 @@ type Statement[Node any] struct {
 
 // ParsePostgreSQL parses the part of file from start to end.
 func ParsePostgreSQL(file *source.File, start, end int) ([]Statement[*pg.Node], error) {
+	return parseAs(PostgreSQL, file, start, end)
+}
+
+// parseAs takes the engine that the SQL was written for.
+func parseAs(written Engine, file *source.File, start, end int) ([]Statement[*pg.Node], error) {
 	tree, err := pgParse(file.Text[start:end])
 	if err != nil {
-		return nil, pgProblem(file, start, err)
+		return nil, pgProblem(written, file, start, err)
 	}
 	var statements []Statement[*pg.Node]
 	for _, raw := range tree.GetStmts() {
@@ -43,7 +48,7 @@ func skipBlanks(text string, at int) int {
 	return at
 }
 
-func pgProblem(file *source.File, start int, err error) error {
+func pgProblem(written Engine, file *source.File, start int, err error) error {
 	at, characters := start, pgCursor(err)
 	for offset := range file.Text[start:] {
 		if characters--; characters < 0 {
@@ -52,13 +57,13 @@ func pgProblem(file *source.File, start int, err error) error {
 		at = start + offset
 	}
 	detail, _, _ := strings.Cut(err.Error(), "\n")
-	return syntaxError(file, file.At(at), PostgreSQL, detail)
+	return syntaxError(file, file.At(at), written, detail)
 }
 
 func scanPostgreSQL(file *source.File) ([]Token, error) {
 	scanned, err := pgScan(file.Text)
 	if err != nil {
-		return nil, pgProblem(file, 0, err)
+		return nil, pgProblem(PostgreSQL, file, 0, err)
 	}
 	var tokens []Token
 	for _, t := range scanned.GetTokens() {

@@ -3,6 +3,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
@@ -16,10 +17,19 @@ type Engine string
 const (
 	PostgreSQL Engine = "postgresql"
 	MySQL      Engine = "mysql"
+	SQLite     Engine = "sqlite"
 )
 
+// Engines lists them in the order in which the runtime looks for a table's first layout.
+var Engines = []Engine{PostgreSQL, MySQL, SQLite}
+
+// GoName returns the name of the engine's field in generated code.
+func (e Engine) GoName() string {
+	return map[Engine]string{PostgreSQL: "PostgreSQL", MySQL: "MySQL", SQLite: "SQLite"}[e]
+}
+
 // Supported reports whether sqlock generates for e.
-func (e Engine) Supported() bool { return e == PostgreSQL || e == MySQL }
+func (e Engine) Supported() bool { return slices.Contains(Engines, e) }
 
 // Quote returns name as a quoted identifier.
 func (e Engine) Quote(name string) string {
@@ -47,9 +57,9 @@ func (e Engine) Tokens(file *source.File) ([]Token, error) {
 	if err := e.CheckSize(file); err != nil {
 		return nil, err
 	}
-	scan := scanPostgreSQL
-	if e == MySQL {
-		scan = scanMySQL
+	scan := e.scan
+	if e == PostgreSQL {
+		scan = scanPostgreSQL
 	}
 	tokens, err := scan(file)
 	if err != nil {
@@ -71,6 +81,21 @@ func syntaxError(file *source.File, at problem.Position, engine Engine, detail s
 }
 
 func unparsable(at problem.Position, engine Engine, detail string) error {
+	if engine == SQLite {
+		return problem.At(at, "the SQL does not parse: %s", detail).Fix("correct it; if SQLite accepts it, put names that are keywords in double quotes, or write it as standard SQL")
+	}
 	return problem.At(at, "the SQL does not parse: %s", detail).
 		Fix("correct it; if the server accepts it, the limit is that of sqlc's parser for %s: write it another way or, for DDL, point `schema` at a copy without this part", engine)
+}
+
+// scan is for MySQL and SQLite, whose parsers keep their tokens' positions to themselves.
+func (e Engine) scan(file *source.File) ([]Token, error) {
+	var tokens []Token
+	for t := range e.lex(file.Text, 0) {
+		if t.Text == "" {
+			return nil, unparsable(file.At(t.Start), e, "a quote or comment that starts here never ends")
+		}
+		tokens = append(tokens, t)
+	}
+	return tokens, nil
 }

@@ -27,10 +27,14 @@ func (d Deriver) locking(q annotated, parsed statement, annotation string) ([]Va
 		}
 		clause = " " + mysqlShare
 	}
+	noWait, skipLocked := " NOWAIT", " SKIP LOCKED"
+	if d.Catalog.Engine == syntax.SQLite { // A transaction that can write has the only lock already.
+		clause, noWait, skipLocked = "", "", ""
+	}
 	return []Variant{
 		{Name: name, Command: q.Command, Locks: true, sql: sql + clause},
-		{Name: name + "NoWait", Command: q.Command, Locks: true, sql: sql + clause + " NOWAIT"},
-		{Name: name + "SkipLocked", Command: q.Command, Locks: true, sql: sql + clause + " SKIP LOCKED"},
+		{Name: name + "NoWait", Command: q.Command, Locks: true, sql: sql + clause + noWait},
+		{Name: name + "SkipLocked", Command: q.Command, Locks: true, sql: sql + clause + skipLocked},
 	}, nil
 }
 

@@ -31,8 +31,9 @@ type postgresStatement struct {
 	node    *pg.Node
 }
 
+// parsePostgreSQL serves SQLite too.
 func parsePostgreSQL(q annotated, catalog *schema.Catalog) (statement, error) {
-	parsed, err := syntax.ParsePostgreSQL(q.File, q.Start(), q.End())
+	parsed, err := catalog.Engine.Parse(q.File, q.Start(), q.End())
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +48,12 @@ func (s postgresStatement) locks() bool { return len(s.node.GetSelectStmt().GetL
 func (s postgresStatement) checkLockable(annotation string) error {
 	if s.locks() {
 		return s.lockedAlready(annotation)
+	}
+	if s.catalog.Engine == syntax.SQLite { // Its one lock covers whatever a query reads.
+		if s.node.GetSelectStmt() == nil {
+			return s.notASelect(annotation)
+		}
+		return nil
 	}
 	walk := postgresLock{postgresStatement: s, annotation: annotation}
 	if err := walk.selection(s.node.GetSelectStmt()); err != nil {

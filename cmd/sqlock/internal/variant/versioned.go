@@ -50,6 +50,9 @@ func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, 
 	if slices.ContainsFunc(q.Code, func(t syntax.Token) bool { return strings.EqualFold(strings.Trim(t.Text, `'"@`), expectedVersion) }) {
 		return nil, q.Refuse(query.Versioned, "it uses the name %s, which the variant needs", expectedVersion).Fix("rename that parameter")
 	}
+	if err := q.checkVersionedOnSQLite(d.Catalog.Engine); err != nil {
+		return nil, err
+	}
 	raised, err := q.raisesAlready(w, version)
 	if err != nil {
 		return nil, err
@@ -69,11 +72,11 @@ func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, 
 	var edits []query.Edit
 	after := q.Keyword(0, "UPDATE", "DELETE")
 	closing := []string{"ORDER", "LIMIT"}
-	if engine == syntax.PostgreSQL {
+	if engine != syntax.MySQL {
 		closing = []string{"RETURNING"}
 	}
-	if raised && engine == syntax.MySQL {
-		before, behind := failWhenFull(version, current)
+	if raised && engine != syntax.PostgreSQL {
+		before, behind := failWhenFull(engine, version, current)
 		for _, a := range w.assignments {
 			if a.column == version {
 				start, end := q.assigned(q.Keyword(after, "SET"), a.place)
@@ -84,8 +87,8 @@ func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, 
 	if w.update && !raised {
 		next := current + " + 1"
 		// A sum of 64 bits fails by itself, but COALESCE makes a decimal of an unsigned one.
-		if engine == syntax.MySQL && (version.Bits < 64 || version.Unsigned && !version.NotNull) {
-			before, behind := failWhenFull(version, current)
+		if engine == syntax.SQLite || engine == syntax.MySQL && (version.Bits < 64 || version.Unsigned && !version.NotNull) {
+			before, behind := failWhenFull(engine, version, current)
 			next = before + next + behind
 		}
 		target := engine.Quote(version.Name)
@@ -113,7 +116,11 @@ func (d Deriver) versioned(q annotated, parsed statement, _ string) ([]Variant, 
 
 // failWhenFull returns the SQL to put around a version's next value on MySQL. A lax sql_mode would clamp that, and let
 // every writer of a full version win. A sum past 64 bits is an error in any mode, and in SET only the written rows meet it.
-func failWhenFull(version *schema.Column, current string) (before, behind string) {
+// SQLite would store a float, and there it is abs that fails.
+func failWhenFull(engine syntax.Engine, version *schema.Column, current string) (before, behind string) {
+	if engine == syntax.SQLite {
+		return "", " + 0 * abs(-1 - " + current + ")"
+	}
 	highest := uint64(math.MaxUint64) >> (64 - version.Bits)
 	if !version.Unsigned {
 		highest /= 2
@@ -121,13 +128,13 @@ func failWhenFull(version *schema.Column, current string) (before, behind string
 	return fmt.Sprintf("IF(%s < %d, ", current, highest), ", ~0 + (" + current + " > 0))"
 }
 
-// assigned returns the offsets of the value in one item of a MySQL SET list.
+// assigned returns the offsets of the value in one item of a SET list.
 func (q annotated) assigned(set, place int) (start, end int) {
 	for range place {
 		set = q.Keyword(set+1, ",")
 	}
 	equals := q.Keyword(set, "=")
-	return q.Code[equals+1].Start, q.Code[q.Keyword(equals, ",", "WHERE", "ORDER", "LIMIT")-1].End
+	return q.Code[equals+1].Start, q.Code[q.Keyword(equals, ",", "FROM", "WHERE", "ORDER", "LIMIT", "RETURNING")-1].End
 }
 
 func (q annotated) raisesAlready(w write, version *schema.Column) (raised bool, _ error) {
@@ -149,4 +156,15 @@ func (q annotated) raisesAlready(w write, version *schema.Column) (raised bool, 
 
 func (q annotated) notAWrite() error {
 	return q.Refuse(query.Versioned, "it is not an UPDATE or a DELETE").Fix("remove the annotation; for a SELECT there are for_update and for_share")
+}
+
+func (q annotated) checkVersionedOnSQLite(engine syntax.Engine) error {
+	switch sql := q.Rewrite(); {
+	case engine != syntax.SQLite:
+	case engine.HasWords(sql, "UPDATE", "OR"):
+		return q.Refuse(query.Versioned, "its OR clause could skip or replace a row").Fix("write a plain UPDATE")
+	case engine.HasWords(sql, ".", "slice"):
+		return q.Refuse(query.Versioned, "after a sqlc.slice, sqlc would give SQLite one of the list's items for the version").Fix("name one row, by its key")
+	}
+	return nil
 }

@@ -28,7 +28,7 @@ func (c Checker) Findings(file *source.File) (findings, unread []error) {
 		if err != nil {
 			unread = append(unread, err)
 		}
-		own := c.checkParents(q, writes)
+		own := append(c.checkParents(q, writes), c.checkDecimalTexts(q, len(writes) > 0))
 		for _, w := range writes {
 			t := c.Catalog.Table(w.Schema, w.Table)
 			if t != nil {
