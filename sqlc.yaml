@@ -20,6 +20,21 @@ sql:
           - {column: "*.product_id", go_type: github.com/google/uuid.UUID}
           # sqlc's json.RawMessage cannot take NULL.
           - {db_type: json, nullable: true, go_type: github.com/sqlc-dev/pqtype.NullRawMessage}
+  - engine: sqlite
+    schema: schema/sqlite
+    queries: queries/sqlite
+    gen:
+      go:
+        out: gen/sqlite
+        initialisms: [id, sku]
+        overrides:
+          - {column: products.id, go_type: github.com/google/uuid.UUID}
+          - {column: "*.product_id", go_type: github.com/google/uuid.UUID}
+          - {column: products.attributes, go_type: github.com/sqlc-dev/pqtype.NullRawMessage}
+          # sqlc would make floats of these.
+          - {column: products.price, go_type: string}
+          - {column: orders.unit_price, go_type: string}
+          - {column: orders.total, go_type: database/sql.NullString}
 
 options:
   sqlock:
@@ -62,6 +77,7 @@ options:
               leased_until:
                 postgresql: CURRENT_TIMESTAMP + sqlc.arg(lease_millis)::bigint * interval '1 millisecond'
                 mysql: CURRENT_TIMESTAMP(6) + INTERVAL 1000 * sqlc.arg(lease_millis) MICROSECOND
+                sqlite: strftime('%Y-%m-%d %H:%M:%f', 'now', (sqlc.arg(lease_millis) / 1000.0) || ' seconds')
           abandoned:
             where: state = 'running' AND leased_until < CURRENT_TIMESTAMP(6)
             order_by: [leased_until]

@@ -367,4 +367,46 @@ var jobTable = support.Table[Job, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "jobs",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "kind", Type: support.Text},
+			{Name: "payload", Type: support.JSON, Cast: "blob", HasDefault: true, Default: "'{}'"},
+			{Name: "state", Type: support.Text, HasDefault: true, Default: "'ready'"},
+			{Name: "attempts", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "worker", Type: support.Text, Nullable: true},
+			{Name: "run_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+			{Name: "leased_until", Type: support.Time, Scale: 9, Nullable: true},
+		},
+		Claims: []support.Claim{
+			{ // ready
+				Where:   support.Fragment{"state = 'ready'"},
+				OrderBy: support.Fragment{support.Moment{Column: "run_at"}, ", \"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'running'"}},
+				},
+			},
+			{ // due
+				Where:   support.Fragment{"state = 'ready' AND ", support.Moment{Column: "run_at"}, " <= ", support.Moment{}},
+				OrderBy: support.Fragment{support.Moment{Column: "run_at"}, ", \"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'running'"}},
+					{Column: "worker", To: support.Fragment{support.Param(0)}},
+					{Column: "attempts", To: support.Fragment{"attempts + 1"}},
+					{Column: "leased_until", To: support.Fragment{"strftime('%Y-%m-%d %H:%M:%f', 'now', (", support.Param(1), " / 1000.0) || ' seconds')"}},
+				},
+			},
+			{ // abandoned
+				Where:   support.Fragment{"state = 'running' AND ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}},
+				OrderBy: support.Fragment{support.Moment{Column: "leased_until"}},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'running'"}},
+					{Column: "worker", To: support.Fragment{support.Param(0)}},
+					{Column: "attempts", To: support.Fragment{"attempts + 1"}},
+					{Column: "leased_until", To: support.Fragment{"strftime('%Y-%m-%d %H:%M:%f', 'now', (", support.Param(1), " / 1000.0) || ' seconds')"}},
+				},
+			},
+		},
+	},
 }

@@ -276,4 +276,28 @@ var orderEventTable = support.Table[OrderEvent, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "order_events",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
+			{Name: "order_id", Type: support.Int64},
+			{Name: "message", Type: support.Text},
+			{Name: "leased_until", Type: support.Time, Scale: 9, Nullable: true},
+		},
+		Claims: []support.Claim{
+			{ // next
+				Where:   support.Fragment{"leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "leased_until", To: support.Fragment{support.Moment{HasParam: true, Param: 0, Stored: true}}},
+				},
+				OnePer: &support.OnePer{
+					Group:      []string{"order_id"},
+					Unfinished: support.Fragment{"TRUE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")) IS NOT TRUE"},
+				},
+			},
+		},
+	},
 }

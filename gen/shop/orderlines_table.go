@@ -246,4 +246,13 @@ var orderLineTable = support.Table[OrderLine, OrderLineKey]{
 			{Name: "quantity", Type: support.Int32},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "order_lines",
+		Columns: []support.Column{
+			{Name: "order_id", Type: support.Int64},
+			{Name: "line", Type: support.Int32},
+			{Name: "address", Type: support.Text},
+			{Name: "quantity", Type: support.Int32},
+		},
+	},
 }

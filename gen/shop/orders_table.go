@@ -280,4 +280,18 @@ var orderTable = support.Table[Order, int64]{
 			{Name: "version", Type: support.Int32, Nullable: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "orders",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
+			{Name: "product_id", Type: support.Text},
+			{Name: "buyer", Type: support.Text},
+			{Name: "quantity", Type: support.Int32},
+			{Name: "unit_price", Type: support.Decimal, Precision: 15, Scale: 2},
+			{Name: "total", Type: support.Decimal, Precision: 15, Scale: 2, Nullable: true, Generated: true},
+			{Name: "note", Type: support.Text, Nullable: true},
+			{Name: "placed_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+			{Name: "version", Type: support.Int32, Nullable: true},
+		},
+	},
 }

@@ -410,4 +410,21 @@ var productTable = support.Table[Product, uuid.UUID]{
 			{Name: "deleted_at", Type: support.Time, Scale: 6, Nullable: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "products",
+		Keys:  []support.KeyIndex{{}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Text, HasDefault: true, Default: "lower(printf('%s-%s-4%.3s-a%.3s-%s',\n                    hex(randomblob(4)), hex(randomblob(2)), hex(randomblob(2)), hex(randomblob(2)), hex(randomblob(6))))"},
+			{Name: "sku", Type: support.Text},
+			{Name: "name", Type: support.Text},
+			{Name: "description", Type: support.Text, Nullable: true},
+			{Name: "price", Type: support.Decimal, Precision: 15, Scale: 2, HasDefault: true, Default: "'0.00'"},
+			{Name: "status", Type: support.Text, HasDefault: true, Default: "'draft'"},
+			{Name: "attributes", Type: support.JSON, Cast: "blob", Nullable: true},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+			{Name: "created_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+			{Name: "updated_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP", OnWrite: "strftime('%Y-%m-%d %H:%M:%f', 'now')", OnInsert: true},
+			{Name: "deleted_at", Type: support.Time, Scale: 9, Nullable: true},
+		},
+	},
 }

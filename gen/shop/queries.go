@@ -37,5 +37,11 @@ SELECT order_id, line, address, quantity FROM order_lines WHERE order_id = ? ORD
 			Args:   []any{orderID},
 			Fields: func(row *OrderLine) []any { return []any{&row.OrderID, &row.Line, &row.Address, &row.Quantity} },
 		},
+		SQLite: support.Statement[OrderLine]{
+			SQL: `-- name: ListOrderLines :many
+SELECT order_id, line, address, quantity FROM order_lines WHERE order_id = ? ORDER BY line`,
+			Args:   []any{orderID},
+			Fields: func(row *OrderLine) []any { return []any{&row.OrderID, &row.Line, &row.Address, &row.Quantity} },
+		},
 	})
 }

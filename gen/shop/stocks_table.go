@@ -330,4 +330,14 @@ var stockTable = support.Table[Stock, StockKey]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "stocks",
+		Columns: []support.Column{
+			{Name: "product_id", Type: support.Text},
+			{Name: "warehouse", Type: support.Text},
+			{Name: "quantity", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "reserved", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

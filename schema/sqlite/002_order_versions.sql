@@ -1,0 +1,2 @@
+-- A version added to a table in use. Older rows keep NULL, which counts as 0.
+ALTER TABLE orders ADD COLUMN version INTEGER;
