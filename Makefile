@@ -11,9 +11,10 @@ APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
 .PHONY: demo test test-pairs bench-interleave test-library test-generator test-cluster test-failover test-pooler test-partition test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
-# Buyers race for the last units, and then a bank's clients pay each other, on each server.
+# Buyers race for the last units, and then a bank's clients pay each other, on SQLite and on each server that can be had.
+demo: export CGO_ENABLED := 0
 demo: bin/withservers bin/flashsale bin/bank
-	@SQLOCK_DURABLE=true bin/withservers sh -c 'bin/flashsale && bin/bank'
+	@SQLOCK_DURABLE=true bin/withservers -optional sh -c 'bin/flashsale && bin/bank'
 
 # A worker dies, and others take its jobs.
 demo-workqueue: bin/withservers bin/workqueue
@@ -65,7 +66,7 @@ test-restricted: bin/withservers
 test-partition: bin/withservers
 	bin/withservers go test -race -vet=off -count=1 -timeout=20m -v -tags partition $(TESTFLAGS) ./tests/partition
 
-# The newest Go, other versions of the servers, and known vulnerabilities. LEGS=go runs one of them.
+# The newest Go, other versions of the servers, SQLite's other drivers, and known vulnerabilities. LEGS=go runs one of them.
 test-matrix: bin/withservers
 	tests/matrix.sh $(LEGS)
 

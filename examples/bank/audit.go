@@ -28,8 +28,7 @@ func audit(ctx context.Context, db *sql.DB, payments int64) error {
 		balances[entry.AccountID] = entry.Balance
 	}
 
-	var total, collected decimal.Decimal
-	err = db.QueryRowContext(ctx, "SELECT sum(balance), (SELECT balance FROM accounts WHERE id = 0) FROM accounts").Scan(&total, &collected)
+	total, collected, err := holdings(ctx, db)
 	switch {
 	case err != nil:
 		return err
@@ -39,4 +38,24 @@ func audit(ctx context.Context, db *sql.DB, payments int64) error {
 		return fmt.Errorf("%d payments left %d entries and %v in fees", payments, len(entries), collected)
 	}
 	return nil
+}
+
+// holdings adds the balances up here, since SQLite's sum would be a float.
+func holdings(ctx context.Context, db *sql.DB) (total, collected decimal.Decimal, _ error) {
+	rows, err := db.QueryContext(ctx, "SELECT id, balance FROM accounts")
+	if err != nil {
+		return total, collected, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var id int64
+		var balance decimal.Decimal
+		if err := rows.Scan(&id, &balance); err != nil {
+			return total, collected, err
+		}
+		if total = total.Add(balance); id == fees {
+			collected = balance
+		}
+	}
+	return total, collected, rows.Err()
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+	_ "modernc.org/sqlite"
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/bank/gen/bank"

@@ -14,6 +14,9 @@ sql:
       go:
         out: gen/mysql
         overrides: [{db_type: decimal, go_type: github.com/shopspring/decimal.Decimal}]
+  - engine: sqlite
+    schema: schema/sqlite
+    queries: queries
 
 options:
   sqlock:

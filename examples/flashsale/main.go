@@ -12,6 +12,8 @@ import (
 	"os"
 	"time"
 
+	_ "modernc.org/sqlite"
+
 	"github.com/sqlock/sqlock/examples/flashsale/sale"
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"

@@ -31,12 +31,15 @@ func (s Server) Create(ctx context.Context, schemas ...string) (*Database, error
 	if d.Server, err = s.Using(d.Name); err != nil {
 		return nil, fmt.Errorf("%s: %w", Variable(s.Dialect), err)
 	}
-	create := "CREATE DATABASE " + d.Name
-	if s.Dialect != sqlock.PostgreSQL {
+	create, on := "CREATE DATABASE "+d.Name, s
+	switch s.Dialect {
+	case sqlock.SQLite:
+		create, on = "PRAGMA journal_mode = WAL", d.Server
+	case sqlock.MySQL, sqlock.MariaDB:
 		create += " CHARACTER SET utf8mb4"
 	}
 	// If this were interrupted, the database might be made and never dropped.
-	if err := s.Run(context.WithoutCancel(ctx), create); err != nil {
+	if err := on.Run(context.WithoutCancel(ctx), create); err != nil {
 		return nil, fmt.Errorf("%s: %w", Variable(s.Dialect), err)
 	}
 	for _, folder := range schemas {
@@ -70,6 +73,9 @@ func (d *Database) load(ctx context.Context, folder string) error {
 
 // Drop removes the database.
 func (d *Database) Drop() error {
+	if d.Dialect == sqlock.SQLite {
+		return removeFiles(d.Name)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	drop := "DROP DATABASE " + d.Name
@@ -81,7 +87,7 @@ func (d *Database) Drop() error {
 
 // Run runs a script on a connection of its own.
 func (s Server) Run(ctx context.Context, script string) error {
-	if s.Dialect != sqlock.PostgreSQL {
+	if s.Engine() == "mysql" {
 		s = s.With("multiStatements=true")
 	}
 	db, err := s.Open()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -14,12 +15,16 @@ import (
 const poolSize = 16
 
 // Main runs an example on an empty shop on each server, and exits with 1 if it fails on any.
+// If the example imports a driver for SQLite, it runs there too, and needs no server.
 func Main(example func(ctx context.Context, db *sql.DB) error) { MainWith(ShopSchema, example) }
 
 // MainWith is Main for an example that has a schema of its own.
 func MainWith(schema string, example func(ctx context.Context, db *sql.DB) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	servers, err := Servers()
+	if slices.Contains(sql.Drivers(), sqliteDriver()) {
+		servers, err = append([]Server{SQLite()}, servers...), nil
+	}
 	for _, server := range servers {
 		if ctx.Err() == nil {
 			err = errors.Join(err, server.WithSchema(ctx, schema, example))

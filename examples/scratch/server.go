@@ -46,15 +46,18 @@ func Servers() ([]Server, error) {
 
 // Engine returns sqlc's name for the server's engine.
 func (s Server) Engine() string {
-	if s.Dialect == sqlock.PostgreSQL {
-		return "postgresql"
+	if s.Dialect == sqlock.MariaDB {
+		return "mysql"
 	}
-	return "mysql"
+	return string(s.Dialect)
 }
 
 // Driver returns the name of the usual driver for the server.
 func (s Server) Driver() string {
-	if s.Dialect == sqlock.PostgreSQL {
+	switch s.Dialect {
+	case sqlock.SQLite:
+		return sqliteDriver()
+	case sqlock.PostgreSQL:
 		return "postgres"
 	}
 	return "mysql"
@@ -83,6 +86,8 @@ func (s Server) isURL() bool { return strings.Contains(s.DSN, "://") }
 // Using returns the server with another database selected.
 func (s Server) Using(database string) (Server, error) {
 	switch {
+	case s.Dialect == sqlock.SQLite:
+		return s.usingFile(database), nil
 	case s.Dialect != sqlock.PostgreSQL:
 		config, err := mysql.ParseDSN(s.DSN)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock/gen/mysql"
 	"github.com/sqlock/sqlock/gen/postgresql"
 	"github.com/sqlock/sqlock/gen/shop"
+	"github.com/sqlock/sqlock/gen/sqlite"
 	"github.com/sqlock/sqlock/retry"
 )
 
@@ -55,16 +56,10 @@ func (s Sale) Run(ctx context.Context, runner *retry.Runner, strategy Strategy) 
 		buyers.Go(func() {
 			<-doors
 			order := shop.InsertOrderParams{ProductID: product.ID, Buyer: "buyer", Quantity: int32(i%3 + 1), UnitPrice: product.Price}
-			err := store.Tx(ctx, func(ctx context.Context, tx *shop.Tx) error {
-				attempts.Add(1)
-				if err := strategy.Take(ctx, tx, key, order.Quantity); err != nil {
-					return err
-				}
-				tx.AfterCommit(func(context.Context) { promised.Add(int64(order.Quantity)) })
-				_, err := tx.Orders.Insert(ctx, order)
-				return err
-			})
-			if !errors.Is(err, ErrSoldOut) {
+			err := strategy.buy(ctx, runner, store, key, order, &attempts)
+			if err == nil {
+				promised.Add(int64(order.Quantity))
+			} else if !errors.Is(err, ErrSoldOut) {
 				errs[i] = err
 			}
 		})
@@ -80,8 +75,11 @@ func (s Sale) Run(ctx context.Context, runner *retry.Runner, strategy Strategy) 
 	}
 
 	unitsSold := mysql.New(runner).UnitsSold
-	if runner.Dialect() == sqlock.PostgreSQL {
+	switch runner.Dialect() {
+	case sqlock.PostgreSQL:
 		unitsSold = postgresql.New(runner).UnitsSold
+	case sqlock.SQLite:
+		unitsSold = sqlite.New(runner).UnitsSold
 	}
 	if result.Sold, err = unitsSold(ctx, product.ID); err != nil {
 		return result, err

@@ -1,11 +1,12 @@
 // Withservers runs a command with a DSN in its environment for each database
 // server. It starts throwaway servers for those that have none, and removes them
-// afterwards.
+// afterwards. With -optional, it runs the command even if it can have none.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,14 +20,15 @@ import (
 )
 
 func main() {
-	if len(os.Args) < 2 {
-		fmt.Fprintln(os.Stderr, "usage: withservers COMMAND [ARGUMENT...]")
+	optional := flag.Bool("optional", false, "run the command with whichever servers can be had")
+	if flag.Parse(); flag.NArg() == 0 {
+		fmt.Fprintln(os.Stderr, "usage: withservers [-optional] COMMAND [ARGUMENT...]")
 		os.Exit(2)
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Or `make demo | head` would skip the clean-up.
-	err := run(ctx, os.Args[1:])
+	err := run(ctx, flag.Args(), *optional)
 	stop()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
 		os.Exit(exit.ExitCode())
@@ -37,7 +39,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string) error {
+func run(ctx context.Context, args []string, optional bool) error {
 	started, missing := start(ctx)
 	defer func() {
 		for _, server := range started {
@@ -49,6 +51,7 @@ func run(ctx context.Context, args []string) error {
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted")
+	case optional:
 	case len(missing) == len(scratch.Dialects), len(missing) > 0 && os.Getenv("CI") == "true":
 		return errors.New(errors.Join(missing...).Error()) // Flat, so that no exit status in it is taken for the command's.
 	}

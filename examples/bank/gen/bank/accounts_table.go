@@ -323,4 +323,16 @@ var accountTable = support.Table[Account, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "accounts",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "balance", Type: support.Decimal, Precision: 15, Scale: 2},
+			{Name: "held", Type: support.Decimal, Precision: 15, Scale: 2, HasDefault: true, Constant: "0", Default: "'0.00'"},
+			{Name: "status", Type: support.Text, HasDefault: true, Default: "'new'"},
+			{Name: "paid_at", Type: support.Time, Scale: 9, Nullable: true},
+			{Name: "updated_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

@@ -107,4 +107,14 @@ var entryTable = support.Table[Entry, struct{}]{
 			{Name: "balance", Type: support.Decimal, Precision: 18, Scale: 2},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "entries",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
+			{Name: "payment_id", Type: support.Int64},
+			{Name: "account_id", Type: support.Int64},
+			{Name: "amount", Type: support.Decimal, Precision: 15, Scale: 2},
+			{Name: "balance", Type: support.Decimal, Precision: 15, Scale: 2},
+		},
+	},
 }

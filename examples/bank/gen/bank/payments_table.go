@@ -220,4 +220,12 @@ var paymentTable = support.Table[Payment, int64]{
 			{Name: "amount", Type: support.Decimal, Precision: 18, Scale: 2},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "payments",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
+			{Name: "reference", Type: support.Text},
+			{Name: "amount", Type: support.Decimal, Precision: 15, Scale: 2},
+		},
+	},
 }
