@@ -17,6 +17,7 @@ func rowsOnly() bool { return os.Getenv(rowsOnlyVariable) == "true" }
 // RowsOnlyAccount returns the test's database as reached by an account that may only
 // read and write rows, there and in its tenants. MySQL shows it no triggers.
 func (e *Env) RowsOnlyAccount() scratch.Server {
+	e.NotOnSQLite("there are no accounts")
 	server, drop, err := rowsonly.Create(e.Ctx, e.Database)
 	e.Must(err)
 	e.Cleanup(func() {

@@ -114,6 +114,10 @@ func dropDatabase(database *scratch.Database) error {
 
 // empty deletes all rows, children before their parents.
 func (e *Env) empty() {
+	if e.SQLite() {
+		e.emptyFile()
+		return
+	}
 	list := "SELECT CONCAT('`', table_name, '`') FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name <> 'sqlock_locks' ORDER BY table_name = 'products'"
 	if e.Postgres() {
 		list = "SELECT relid::regclass::text FROM pg_stat_user_tables ORDER BY relname = 'products'"

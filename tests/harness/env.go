@@ -51,6 +51,8 @@ type Env struct {
 
 	config  retry.Config
 	altered bool
+	// hasTenant is set while a SQLite file has its one tenant.
+	hasTenant bool
 }
 
 // NewEnv prepares a test on a server.
@@ -126,7 +128,7 @@ func (e *Env) RunnerOn(db *sql.DB, config retry.Config) *retry.Runner {
 // Install creates the ledger and the table of leases, which stay for later tests.
 func (e *Env) Install() {
 	e.Helper()
-	if e.Postgres() {
+	if e.Postgres() || e.SQLite() {
 		e.InstallAll()
 		return
 	}
@@ -151,16 +153,22 @@ func (e *Env) InstallAll() {
 // Postgres reports whether the server is PostgreSQL.
 func (e *Env) Postgres() bool { return e.Dialect == sqlock.PostgreSQL }
 
-// Pick returns the SQL for the server's engine.
-func (e *Env) Pick(postgres, mysql string) string {
+// Pick returns the SQL for the server's engine. SQLite takes MySQL's, unless it is given its own.
+func (e *Env) Pick(postgres, mysql string, sqlite ...string) string {
+	if e.SQLite() && len(sqlite) > 0 {
+		return sqlite[0]
+	}
 	if e.Postgres() {
 		return postgres
 	}
 	return mysql
 }
 
-// SQL gives a query with ? the server's placeholders.
+// SQL gives a query with ? the server's placeholders. On SQLite it drops a locking clause.
 func (e *Env) SQL(query string) string {
+	if e.SQLite() {
+		return lockingClause.ReplaceAllString(query, "")
+	}
 	for n := 1; e.Postgres() && strings.Contains(query, "?"); n++ {
 		query = strings.Replace(query, "?", "$"+strconv.Itoa(n), 1)
 	}

@@ -58,12 +58,18 @@ func (e *Env) AwaitWaiters(n int64) {
 
 // Waiters counts the transactions that are waiting for a lock.
 func (e *Env) Waiters() int64 {
+	if e.SQLite() {
+		return sqliteWaiters()
+	}
 	return e.transactions("wait_event_type = 'Lock'", "SELECT REQUESTING_THREAD_ID FROM performance_schema.data_lock_waits",
 		"trx_state = 'LOCK WAIT' AND COMMAND <> 'Sleep' AND LEFT(trx_query, 100) = LEFT(INFO, 100)")
 }
 
 func (e *Env) checkNoTransaction() {
 	e.Await("no transaction is open", func() bool {
+		if e.SQLite() {
+			return !e.fileIsLocked()
+		}
 		return e.transactions("xact_start IS NOT NULL", "SELECT THREAD_ID FROM performance_schema.events_transactions_current WHERE STATE = 'ACTIVE'", "TRUE") == 0
 	})
 }
@@ -84,7 +90,7 @@ func (e *Env) checkPool(db *sql.DB, server scratch.Server) {
 		require.Equal(e, want, e.settings(conn), "a session's settings changed")
 		if !e.Postgres() {
 			// Only inside a transaction is this an error.
-			e.Exec(conn, "SET TRANSACTION READ WRITE")
+			e.Exec(conn, e.Pick("", "SET TRANSACTION READ WRITE", "BEGIN DEFERRED; ROLLBACK"))
 		}
 	}
 }
@@ -105,6 +111,9 @@ const postgresSettings = `SELECT name || '=' || setting FROM pg_settings WHERE s
 
 // settings returns what a session could have changed, and its advisory locks.
 func (e *Env) settings(db Querier) (settings []string) {
+	if e.SQLite() {
+		return Column[string](e, db, sqliteSettings)
+	}
 	if e.Driver == "pgx" {
 		return Column[string](e, db, postgresSettings, pgx.QueryExecModeExec) // This works behind a pooler too.
 	}

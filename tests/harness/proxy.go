@@ -28,6 +28,7 @@ func (e *Env) ThroughProxy(config retry.Config) *proxy.Proxy {
 
 // Address returns a server's host and port.
 func (e *Env) Address(server scratch.Server) string {
+	e.NotOnSQLite("there is no network")
 	if e.Postgres() {
 		config, err := pgconn.ParseConfig(server.DSN)
 		e.Must(err)

@@ -93,17 +93,27 @@ func OccupyWith(e *Env, call func(hold func() error) error) (release func()) {
 func occupy(e *Env, call func(hold func() error) error) (release func()) {
 	g := NewGate()
 	ended := make(chan error, 1)
+	// On SQLite an earlier call may hold the file. This one then has the turn while it waits for that.
+	waitsForFile, waiters := e.SQLite() && e.fileIsLocked(), int64(0)
+	if waitsForFile {
+		waiters = e.Waiters()
+	}
 	go func() {
 		defer close(ended) // The call may exit its goroutine.
 		ended <- call(func() error { g.Pass(); return errOccupied })
 	}()
+	release = func() {
+		g.Open()
+		require.ErrorIs(e, <-ended, errOccupied)
+	}
+	if waitsForFile {
+		e.Await("the call waits for the file", func() bool { return e.Waiters() > waiters })
+		return release
+	}
 	select {
 	case <-g.Reached:
 	case err := <-ended:
 		require.FailNow(e, "the call that was to take the turn ended before its callback", "%v", err)
 	}
-	return func() {
-		g.Open()
-		require.ErrorIs(e, <-ended, errOccupied)
-	}
+	return release
 }

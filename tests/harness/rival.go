@@ -42,6 +42,9 @@ func (e *Env) Hold(statements ...string) *sql.Tx {
 	tx, err := e.Other.BeginTx(e.Ctx, nil)
 	e.Must(err)
 	e.Cleanup(func() { _ = tx.Rollback() })
+	if e.SQLite() {
+		e.Exec(tx, "DELETE FROM accounts WHERE FALSE") // A transaction that only reads would hold nothing.
+	}
 	for _, statement := range statements {
 		e.Exec(tx, statement)
 	}
@@ -51,6 +54,9 @@ func (e *Env) Hold(statements ...string) *sql.Tx {
 // IsLocked reports whether some transaction holds a row that the query selects.
 func (e *Env) IsLocked(query string, args ...any) bool {
 	e.Helper()
+	if e.SQLite() {
+		return e.fileIsLocked()
+	}
 	tx, err := e.Other.BeginTx(e.Ctx, nil)
 	e.Must(err)
 	defer func() { e.Must(tx.Rollback()) }()
@@ -71,6 +77,7 @@ func (e *Env) AccountIsLocked(id int) bool {
 // The caller's transaction must hold account ours, and lose must lock account theirs.
 func (e *Env) Deadlock(ours, theirs int, lose func() error) error {
 	e.Helper()
+	e.NotOnSQLite("one writer cannot deadlock")
 	// PostgreSQL's victim is whoever looks for the deadlock first, and InnoDB's
 	// whoever has written least.
 	rival := e.Hold(Touch(theirs), e.Pick("SET LOCAL deadlock_timeout = '1h'",
@@ -87,6 +94,7 @@ func (e *Env) Deadlock(ours, theirs int, lose func() error) error {
 // KillSession ends the session that runs tx's statements, from outside.
 func (e *Env) KillSession(tx Querier) {
 	e.Helper()
+	e.NotOnSQLite("there are no sessions to end")
 	id := Column[int64](e, tx, e.Pick("SELECT pg_backend_pid()", "SELECT CONNECTION_ID()"))[0]
 	e.Exec(e.Other, fmt.Sprintf(e.Pick("SELECT pg_terminate_backend(%d)", "KILL %d"), id))
 	e.Await("the session is gone", func() bool {

@@ -129,7 +129,9 @@ func Each(t *testing.T, test func(e *Env)) {
 // On runs test on these targets: servers side by side, and one test at a time on each.
 func On(t *testing.T, targets []Target, test func(e *Env)) {
 	t.Helper()
-	Across(t, targets, func(t *testing.T, target Target) { test(NewEnv(t, target, Server(t, target.Dialect))) })
+	Across(t, withSQLite(targets), func(t *testing.T, target Target) {
+		test(NewEnv(t, target, Server(t, target.Dialect)))
+	})
 }
 
 // OnOwnServers is On with a new server for each target, started with extra
@@ -188,7 +190,7 @@ func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 	}
 	before := goleak.IgnoreCurrent()
 	var running sync.WaitGroup
-	for _, dialect := range scratch.Dialects {
+	for _, dialect := range append(slices.Clone(scratch.Dialects), sqlock.SQLite) {
 		running.Go(func() {
 			for _, target := range Only(targets, dialect) {
 				t.Run(target.Name, func(t *testing.T) { test(t, target) })
@@ -202,6 +204,9 @@ func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 // Server returns the shared server for a dialect.
 func Server(t *testing.T, dialect sqlock.Dialect) scratch.Server {
 	t.Helper()
+	if dialect == sqlock.SQLite {
+		return sqliteServer(t)
+	}
 	_, err := scratch.Servers()
 	require.NoError(t, err)
 	dsn := os.Getenv(scratch.Variable(dialect))

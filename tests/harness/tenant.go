@@ -44,6 +44,14 @@ type tenantKey struct{}
 
 // NewTenant returns a tenant that lasts as long as the test.
 func (e *Env) NewTenant(suffix string) Tenant {
+	if e.SQLite() {
+		if e.hasTenant {
+			e.NotOnSQLite("a file has one schema, and so one tenant")
+		}
+		e.hasTenant = true
+		e.AddHostileTables()
+		return Tenant{Name: "main", Ctx: WithTenant(e.Ctx, "main"), env: e}
+	}
 	name := e.Database.Name + "_" + suffix
 	t := Tenant{Name: name, Ctx: WithTenant(e.Ctx, name), env: e}
 	e.Alter("CREATE SCHEMA " + name + e.Pick("", " CHARACTER SET utf8mb4"))
@@ -52,6 +60,22 @@ func (e *Env) NewTenant(suffix string) Tenant {
 	}
 	t.Run(e.labSchema("hostile"))
 	return t
+}
+
+// NewTenants returns two tenants, or on SQLite its one.
+func (e *Env) NewTenants() []Tenant {
+	if e.SQLite() {
+		return []Tenant{e.NewTenant("a")}
+	}
+	return []Tenant{e.NewTenant("a"), e.NewTenant("b")}
+}
+
+// MakeRoom lets a SQLite file have another tenant in place of this one.
+func (t Tenant) MakeRoom() {
+	if t.env.SQLite() {
+		t.Run("DROP TABLE wallets; DROP TABLE holders; DROP TABLE purses; DROP TABLE firings; DROP TABLE invoice_lines; DROP TABLE visits")
+		t.env.hasTenant = false
+	}
 }
 
 // Run runs a script on the tenant's tables.
@@ -75,10 +99,12 @@ func TenantOf(ctx context.Context) string {
 func OneTenant(context.Context) string { return "" }
 
 // SwitchTo returns the statement that has a session see a tenant.
-func (e *Env) SwitchTo(name string) string { return e.Pick("SET search_path = ", "USE ") + name }
+func (e *Env) SwitchTo(name string) string {
+	return e.Pick("SET search_path = ", "USE ", "SELECT 1 AS ") + name
+}
 
 // BeginAsTenant is a Config.Begin.
 func (e *Env) BeginAsTenant(ctx context.Context, tx *retry.Tx) error {
-	_, err := tx.ExecContext(ctx, e.Pick("SET LOCAL search_path = ", "USE ")+TenantOf(ctx))
+	_, err := tx.ExecContext(ctx, e.Pick("SET LOCAL search_path = ", "USE ", "SELECT 1 AS ")+TenantOf(ctx))
 	return err
 }

@@ -9,6 +9,9 @@ sql:
     schema: books/mysql
     queries: queries/books
     gen: {go: {out: gen/booksmy}}
+  - engine: sqlite
+    schema: books/sqlite
+    queries: queries/books
 
 options:
   sqlock:

@@ -16,6 +16,9 @@ sql:
     schema: club/mysql
     queries: queries/club
     gen: {go: {out: gen/clubmy, overrides: *overrides}}
+  - engine: sqlite
+    schema: club/sqlite
+    queries: queries/club
 
 options:
   sqlock:

@@ -9,6 +9,10 @@ sql:
     schema: schema/mysql
     queries: queries/mysql
     gen: {go: {out: gen/mysql, emit_prepared_queries: true}}
+  - engine: sqlite
+    schema: schema/sqlite
+    queries: queries/sqlite
+    gen: {go: {out: gen/sqlite, emit_prepared_queries: true}}
 
 options:
   sqlock:

@@ -9,6 +9,9 @@ sql:
     schema: family/mysql
     queries: queries/family
     gen: {go: {out: gen/familymy}}
+  - engine: sqlite
+    schema: family/sqlite
+    queries: queries/family
 
 options:
   sqlock:

@@ -15,6 +15,9 @@ sql:
       go:
         out: gen/hostilemy
         overrides: [{column: purses.balance, go_type: github.com/sqlock/sqlock/tests/lab/money.Amount}]
+  - engine: sqlite
+    schema: hostile/sqlite
+    queries: queries/hostile
 
 options:
   sqlock:

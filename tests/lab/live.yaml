@@ -15,6 +15,9 @@ sql:
     schema: live/mysql
     queries: queries/live
     gen: {go: {out: gen/livemy, overrides: *overrides}}
+  - engine: sqlite
+    schema: live/sqlite
+    queries: queries/live
 
 options:
   sqlock:

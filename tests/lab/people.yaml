@@ -9,6 +9,9 @@ sql:
     schema: people/mysql
     queries: queries/people
     gen: {go: {out: gen/peoplemy}}
+  - engine: sqlite
+    schema: people/sqlite
+    queries: queries/people
 
 options:
   sqlock:

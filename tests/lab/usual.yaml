@@ -9,6 +9,9 @@ sql:
     schema: usual/mysql/usual.sql
     queries: queries/usual
     gen: {go: {out: gen/usualmy}}
+  - engine: sqlite
+    schema: usual/sqlite
+    queries: queries/usual
 
 options:
   sqlock:

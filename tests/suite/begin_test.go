@@ -61,7 +61,7 @@ func TestWithBeginAStatementThatCannotHaveATransactionIsRefused(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.Accounts(1)
 		e.Use(retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }})
-		_, err := e.Runner.ExecContext(e.Ctx, e.Pick("VACUUM accounts", "TRUNCATE accounts"))
+		_, err := e.Runner.ExecContext(e.Ctx, e.Pick("VACUUM accounts", "TRUNCATE accounts", "VACUUM"))
 		require.ErrorContains(e, err, "run it on the pool itself")
 		require.EqualValues(e, 1, e.Int("SELECT count(*) FROM accounts"))
 	})

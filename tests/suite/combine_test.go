@@ -213,7 +213,7 @@ func TestCallsWithAKeyCombineButNotWithAnIsolationOrUnderBegin(t *testing.T) {
 		isolated := threeCalls(retry.Config{}, func(string) []retry.Option { return []retry.Option{retry.Isolation(sql.LevelReadCommitted)} })
 		underBegin := threeCalls(retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }}, none)
 		require.Equal(e, []int{3, 3, 3, 3}, []int{
-			threeCalls(retry.Config{}, none).went(observe.Merged, ""), keyed.went(observe.Merged, ""),
+			threeCalls(retry.Config{}, none).went(fastestWay(e), ""), keyed.went(fastestWay(e), ""),
 			isolated.went(observe.Singly, "Isolation"), underBegin.went(observe.Singly, "partition"),
 		})
 		require.EqualValues(e, 1, keyed.commits.Load())

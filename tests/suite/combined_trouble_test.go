@@ -278,14 +278,17 @@ func TestServicesWithOverlappingKeysNeitherDeadlockNorStarveBesideLockMany(t *te
 func TestTenThousandCombinedCallersStayWithinEveryLimit(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	harness.On(t, forVolume(t, harness.Standard(harness.Plain)), func(e *env) {
-		const callers, funds = 10_000, 6000
+		callers, funds := 10_000, 6000
+		if e.SQLite() && !harness.Thorough() {
+			callers, funds = 1_500, 900 // The race detector makes it slow.
+		}
 		counter := withFunds(e, funds)
 		e.SetTurn(time.Minute) // The race detector makes a full batch slow.
 		e.Must(errors.Join(harness.Together(callers, func(i int) error {
-			p := load.NthPayment(int64(i), funds)
+			p := load.NthPayment(int64(i), int64(funds))
 			return p.Make(e.Ctx, e.Runner, retry.IdempotencyKey(p.Reference))
 		})...))
-		require.EqualValues(e, []int64{callers, callers}, []int64{load.Audit(e), counter.combined.Load()}, "no batch may have failed")
+		require.EqualValues(e, []int64{int64(callers), int64(callers)}, []int64{load.Audit(e), counter.combined.Load()}, "no batch may have failed")
 		require.LessOrEqual(e, counter.largest.Load(), int64(1024))
 	})
 }

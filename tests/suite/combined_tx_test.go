@@ -196,7 +196,7 @@ func TestQueuedPaymentsShareOneCommit(t *testing.T) {
 		}
 		e.Must(errors.Join(inOneBatch(e, calls...)...))
 		require.EqualValues(e, 2, counter.commits.Load(), "one is that of the call that held the queue: %v", counter)
-		require.Equal(e, 31, counter.went(observe.Merged, ""))
+		require.Equal(e, 31, counter.went(observe.Merged, "")+counter.went(observe.InTurn, "the engine"))
 		require.EqualValues(e, 30, load.Audit(e))
 		require.EqualValues(e, 31, fund(e, load.Fees).Version)
 	})

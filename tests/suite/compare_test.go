@@ -112,7 +112,7 @@ func TestAWriterThatIgnoresTheVersionLosesNothingBesideALockOrCompareAndSwap(t *
 var versionTriggers = sync.OnceValues(func() (map[string]string, error) {
 	root, err := scratch.Root()
 	scripts := map[string]string{}
-	for _, engine := range []string{"postgresql", "mysql"} {
+	for _, engine := range []string{"postgresql", "mysql", "sqlite"} {
 		command := exec.CommandContext(context.Background(), "go", "run", ".", "schema", "--engine", engine, "--version-triggers", "-f", filepath.Join(root, "tests/lab/club.yaml"))
 		command.Dir, command.Env = filepath.Join(root, "cmd/sqlock"), append(command.Environ(), "GOWORK=off")
 		script, runErr := command.Output()

@@ -29,10 +29,10 @@ func text(s string) sql.NullString { return sql.NullString{String: s, Valid: tru
 func TestConditionsAreExactAndNullSafe(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		P, at := shop.ProductColumns, time.Date(2030, 1, 2, 3, 4, 5, 678901000, time.UTC)
-		p := must(e.Shop.Products.Insert(e.Ctx, shop.InsertProductParams{SKU: "a", Name: "abc", Price: new("12345678901234567.89"), CreatedAt: &at}))(e)
+		p := must(e.Shop.Products.Insert(e.Ctx, shop.InsertProductParams{SKU: "a", Name: "abc", Price: new(long(e, "12345678901234567.89")), CreatedAt: &at}))(e)
 		for i, condition := range []optlock.Condition[shop.Product]{
 			P.Name.Is("abc"), P.Name.IsNot("ABC"), P.Description.Is(sql.NullString{}), P.Description.IsNot(text("")), P.Name.IsNot(""),
-			P.Price.Is("12345678901234567.890"), P.Price.AtLeast("12345678901234567.89"), P.Price.AtMost("12345678901234567.89"),
+			P.Price.Is(long(e, "12345678901234567.890")), P.Price.AtLeast(long(e, "12345678901234567.89")), P.Price.AtMost(long(e, "12345678901234567.89")),
 			P.Status.Is(postgresql.ProductStatusDraft), P.CreatedAt.Is(at), P.CreatedAt.AtMost(at), P.ID.Is(p.ID),
 		} {
 			require.NoError(e, errorOf(e.Shop.Products.Patch(e.Ctx, p.ID, condition)), i)
@@ -40,7 +40,7 @@ func TestConditionsAreExactAndNullSafe(t *testing.T) {
 		before := must(e.Shop.Products.Get(e.Ctx, p.ID))(e)
 		for i, condition := range []optlock.Condition[shop.Product]{
 			P.Name.Is("ABC"), P.Name.Is("abc "), P.Name.Is("ábc"), P.Name.IsNot("abc"), P.Description.Is(text("")), P.Description.IsNot(sql.NullString{}),
-			P.Price.Is("12345678901234567.88"), P.Price.AtLeast("12345678901234567.891"), P.Price.AtMost("12345678901234567.88"),
+			P.Price.Is(long(e, "12345678901234567.88")), P.Price.AtLeast(long(e, "12345678901234567.891")), P.Price.AtMost(long(e, "12345678901234567.88")),
 			P.Status.Is(postgresql.ProductStatusActive), P.CreatedAt.AtLeast(at.Add(time.Microsecond)),
 		} {
 			require.ErrorIs(e, errorOf(e.Shop.Products.Patch(e.Ctx, p.ID, condition, P.SKU.To("b"))), sqlock.ErrCondition, i)
@@ -157,6 +157,9 @@ func TestPutBesideADeferrableKey(t *testing.T) {
 func TestInsertManyIsAllOrNothingPastTheParameterLimit(t *testing.T) {
 	harness.On(t, forVolume(t, harness.Plain), func(e *env) {
 		params := make([]lab.InsertTaskParams, 17_000) // Four parameters each.
+		if e.SQLite() {
+			params = params[:500] // Each row has a statement of its own there.
+		}
 		for i := range params {
 			params[i] = lab.InsertTaskParams{ID: int64(len(params) - i), Queue: "q", A: int32(i)}
 		}
@@ -212,9 +215,11 @@ func TestAwkwardTextStaysText(t *testing.T) {
 				require.ErrorIs(e, errorOf(tx.Phrases.Patch(ctx, s, P.Body.Is(text(neighbour)))), sqlock.ErrCondition)
 				require.Equal(e, s+s, must(tx.Phrases.Patch(ctx, s, P.Body.Is(text(s)), P.Body.To(text(s+s))))(e).Body.String)
 
-				require.NoError(e, tryName(e, other, s), "no earlier name stands for %q", s)
-				e.Must(pessimistic.LockName(ctx, tx, s))
-				require.ErrorIs(e, tryName(e, other, s), sqlock.ErrLocked)
+				if !e.SQLite() {
+					require.NoError(e, tryName(e, other, s), "no earlier name stands for %q", s)
+					e.Must(pessimistic.LockName(ctx, tx, s))
+					require.ErrorIs(e, tryName(e, other, s), sqlock.ErrLocked)
+				}
 				e.Must(tx.Phrases.DeleteByKey(ctx, s))
 			}
 			return nil

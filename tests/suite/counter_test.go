@@ -173,7 +173,8 @@ func TestACountersValueIsRightBesideTriggers(t *testing.T) {
 			CREATE FUNCTION double_hits() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.hits := NEW.hits * 2; RETURN NEW; END $$;
 			CREATE TRIGGER doubling BEFORE UPDATE ON tallies FOR EACH ROW EXECUTE FUNCTION double_hits()`, `
 			CREATE TRIGGER doubling BEFORE UPDATE ON tallies FOR EACH ROW SET NEW.hits = NEW.hits * 2;
-			CREATE TRIGGER noting AFTER UPDATE ON tallies FOR EACH ROW INSERT INTO tickets () VALUES ()`))
+			CREATE TRIGGER noting AFTER UPDATE ON tallies FOR EACH ROW INSERT INTO tickets () VALUES ()`, `
+			CREATE TRIGGER doubling AFTER UPDATE ON tallies BEGIN UPDATE tallies SET hits = hits * 2 WHERE id = NEW.id; END`))
 		must(e.Lab.Tallies.Insert(e.Ctx, lab.InsertTallyParams{ID: 1}))(e)
 		require.EqualValues(e, 6, must(e.Lab.Tallies.AddHits(e.Ctx, 1, 3))(e))
 		require.EqualValues(e, 14, must(e.Lab.Tallies.Put(e.Ctx, lab.InsertTallyParams{ID: 1}, lab.TallyColumns.Hits.Add(1)))(e).Hits)

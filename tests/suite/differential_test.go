@@ -252,7 +252,7 @@ func refill(e *env, tenant harness.Tenant, triggers []trigger) {
 }
 
 func contents(e *env, tenant harness.Tenant) (all []any) {
-	for _, query := range []string{"* FROM %s.wallets ORDER BY id", "* FROM %s.purses ORDER BY id", "row_id, what FROM %s.firings ORDER BY row_id, LEFT(what, 1), id"} {
+	for _, query := range []string{"* FROM %s.wallets ORDER BY id", "* FROM %s.purses ORDER BY id", "row_id, what FROM %s.firings ORDER BY row_id, SUBSTR(what, 1, 1), id"} {
 		all = append(all, describe(e, e.Other, "SELECT "+fmt.Sprintf(query, tenant.Name))...)
 	}
 	return all
@@ -278,23 +278,28 @@ func triggerSets(e *env) map[string][2][]trigger {
 	if e.Postgres() {
 		skip = append(skip, trigger{table: "purses", when: "AFTER UPDATE OF balance", postgres: "UPDATE purses SET units = units + 2 WHERE id = NEW.id;"})
 	}
+	if e.SQLite() {
+		ignore := trigger{table: "purses", when: "BEFORE UPDATE", mysql: "IF NEW.units % 4 = 1 THEN SELECT RAISE(IGNORE); END IF;"}
+		end := trigger{table: "wallets", when: "AFTER UPDATE", mysql: "IF NEW.units % 8 = 3 THEN SELECT RAISE(ROLLBACK, 'unlucky'); END IF;"}
+		return map[string][2][]trigger{"none": {}, "audit": {audit}, "change": {change}, "restore": {restore}, "skip": {append(skip, ignore)}, "roll back": {{end}}}
+	}
 	return map[string][2][]trigger{"none": {}, "audit, none": {audit, nil}, "change, restore": {change, restore}, "none, skip": {nil, skip}}
 }
 
 func TestFastPathsGiveWhatPlainCallsGiveOneAtATime(t *testing.T) {
 	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
-		tenants, batches := []harness.Tenant{e.NewTenant("a"), e.NewTenant("b")}, new(batchCounter)
+		tenants, batches := e.NewTenants(), new(batchCounter)
 		for name, triggers := range triggerSets(e) {
 			random := rand.New(rand.NewPCG(*differentialSeed, uint64(len(name))))
 			var lanes []lane
-			for i := range 2 * lanesPerTenant {
-				lanes = append(lanes, drawLane(random, tenants[i%2], int64(i/2+1)))
+			for i := range len(tenants) * lanesPerTenant {
+				lanes = append(lanes, drawLane(random, tenants[i%len(tenants)], int64(i/len(tenants)+1)))
 			}
 			run := func(calls func() [][]string) (results [][]string, rows []any) {
 				for i, tenant := range tenants {
 					refill(e, tenant, triggers[i])
 				}
-				return calls(), []any{contents(e, tenants[0]), contents(e, tenants[1])}
+				return calls(), []any{contents(e, tenants[0]), contents(e, tenants[len(tenants)-1])}
 			}
 			plain, plainRows := run(func() [][]string { return runPlainly(e, lanes) })
 			fast, fastRows := run(func() [][]string { return runFast(e, lanes, batches) })

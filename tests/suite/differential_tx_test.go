@@ -173,7 +173,7 @@ func countWays(endings []*ending) map[observe.Way]int {
 func TestCombinedTransactionsGiveWhatPlainOnesGiveOneAtATime(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	harness.On(t, harness.Heavy(t, harness.Plain), func(e *env) {
-		tenants := []harness.Tenant{e.NewTenant("a"), e.NewTenant("b")}
+		tenants := e.NewTenants()
 		for name, triggers := range triggerSets(e) {
 			calls := map[bool]int{true: 120, false: 40}[name == "none"]
 			ways := countWays(requireAsPlain(e, name, tenants, calls, func(i int) {
@@ -183,7 +183,7 @@ func TestCombinedTransactionsGiveWhatPlainOnesGiveOneAtATime(t *testing.T) {
 			require.Zero(e, ways[""], name)
 			require.Greater(e, ways[observe.Merged]+ways[observe.InTurn], calls/2, "%s: %v", name, ways)
 			if name == "none" {
-				require.Greater(e, ways[observe.Merged], calls/4, ways)
+				require.Greater(e, ways[fastestWay(e)], calls/4, ways)
 			}
 		}
 	})
@@ -212,6 +212,12 @@ func hostileSets(e *env) []hostileSet {
 			name: "an insert's trigger keeps a total", way: observe.InTurn, reason: "invoice_lines_after_insert",
 			add: onBoth("invoice_lines", "AFTER INSERT", "UPDATE purses SET units = units + 100 WHERE id = 1;"),
 		},
+	}
+	if e.SQLite() {
+		for i := range sets {
+			sets[i].reason = "" // Every batch is stored in turn there, with or without a trigger.
+		}
+		return sets
 	}
 	if !e.Postgres() {
 		return append(sets, hostileSet{name: "the account has no right to triggers", add: countsLines + auditing("purses").sql(e), rowsOnly: true, onWallets: true, way: observe.InTurn, reason: "trigger"})
@@ -268,6 +274,7 @@ func TestCombinedTransactionsOnHostileTablesGiveWhatPlainOnesGive(t *testing.T) 
 
 			endings := requireAsPlain(e, set.name, []harness.Tenant{tenant}, calls, func(int) { tenant.Run("DELETE FROM invoice_lines;" + freshRows()) })
 			e.DB = owner
+			tenant.MakeRoom()
 			if set.way != observe.Singly {
 				// How many writes the server refuses depends on the order of the calls.
 				unrefused := slices.DeleteFunc(slices.Clone(endings), func(end *ending) bool { return strings.HasPrefix(end.went.Reason, "the server refused") })

@@ -23,6 +23,8 @@ import (
 func endingStatements(e *env) []string {
 	all := []string{"ROLLBACK", "commit", "ROLLBACK -- back to the start", "\f\vCOMMIT WORK", "COMMIT AND CHAIN", "SELECT 1; ROLLBACK"}
 	switch e.Dialect {
+	case sqlock.SQLite:
+		return append(all, "END", "/* no /* nesting */ END", "SELECT [a]]; COMMIT", "DROP TABLE rates", "VACUUM", "PRAGMA foreign_keys = OFF")
 	case sqlock.PostgreSQL:
 		return append(all, "END", "/* a /* nested */ comment */ COMMIT", "-- a comment\rABORT", "PREPARE TRANSACTION 'a'")
 	case sqlock.MariaDB:
@@ -56,7 +58,7 @@ func TestNeitherAJoinedNorAReadOnlyTransactionIsEndedByAStatement(t *testing.T) 
 		own := must(e.DB.BeginTx(e.Ctx, nil))(e)
 		ctx, _ := e.Runner.Join(e.Ctx, own)
 		e.Must(e.Audit(ctx, e.Runner, "joined"))
-		require.Error(e, errorOf(e.Runner.ExecContext(ctx, e.Pick("COMMIT", "TRUNCATE rates"))))
+		require.Error(e, errorOf(e.Runner.ExecContext(ctx, e.Pick("COMMIT", "TRUNCATE rates", "END"))))
 		require.Error(e, own.Commit())
 
 		require.ErrorContains(e, e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error {
@@ -105,7 +107,7 @@ func TestTheServersStatusShowsAnEndThatTheTextDoesNot(t *testing.T) {
 func TestAStatementOutsideDoLeavesNoTransactionOpen(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		e.LimitPool(1)
-		require.ErrorContains(e, errorOf(e.Runner.ExecContext(e.Ctx, "BEGIN")), "left a transaction open")
+		require.ErrorContains(e, errorOf(e.Runner.ExecContext(e.Ctx, "BEGIN")), e.Pick("left a transaction open", "left a transaction open", "run it on the pool"))
 		e.Must(e.Audit(e.Ctx, e.Runner, "later"))
 		require.Equal(e, []string{"later"}, e.Audits())
 	})

@@ -26,7 +26,11 @@ func TestInAndAnyHoldIfOneAlternativeDoes(t *testing.T) {
 		e.Must(patch(seat.State.In("held", "free")))
 		e.Must(patch(seat.Holder.In(somebody, nobody)))
 		e.Must(patch(optlock.Any(seat.State.In(), optlock.Any(seat.Holder.IsNot(nobody), seat.Price.AtLeast("1")))))
-		e.Must(patch(seat.ID.In(append(slices.Repeat([]int64{7}, 9_999), 1)...)))
+		others := 9_999
+		if e.SQLite() && !harness.Thorough() {
+			others = 1_100 // More than it nests. The race detector makes it slow.
+		}
+		e.Must(patch(seat.ID.In(append(slices.Repeat([]int64{7}, others), 1)...)))
 		requireRefusedBy(e, patch(seat.State.In("FREE", "free ")), "state")
 		requireRefusedBy(e, patch(seat.State.In()), "state")
 		requireRefusedBy(e, patch(optlock.Any[club.Seat]()), "")
@@ -55,6 +59,7 @@ func TestHoldsExpireByTheServersClockInAnyZone(t *testing.T) {
 				before, after = holds()
 				require.Equal(e, []bool{offset < 0, offset > 0}, []bool{before, after})
 				near := "SELECT count(*) FROM seats WHERE " + string(column) + " BETWEEN CURRENT_TIMESTAMP - INTERVAL '11' MINUTE AND CURRENT_TIMESTAMP + INTERVAL '11' MINUTE"
+				near = e.Pick(near, near, "SELECT count(*) FROM seats WHERE abs(unixepoch(substr("+string(column)+", 1, 19)) - unixepoch()) < 660")
 				require.Equal(e, []int{1}, harness.Column[int](e, e.Runner, near))
 			}
 		}
@@ -128,7 +133,7 @@ func TestPatchManyIsAllOrNothingAndPatchesEachRowOnce(t *testing.T) {
 		require.EqualValues(e, 5, e.Int("SELECT SUM(version) FROM members"))
 
 		must(c.Profiles.Insert(e.Ctx, club.InsertProfileParams{Handle: "a"}))(e)
-		twice := must(c.Profiles.PatchMany(e.Ctx, []string{e.Pick("a", "A"), "a"}, club.ProfileColumns.Visits.Add(1)))(e)
+		twice := must(c.Profiles.PatchMany(e.Ctx, []string{e.Pick("a", "A", "a"), "a"}, club.ProfileColumns.Visits.Add(1)))(e)
 		require.EqualValues(e, []int64{1, 1}, []int64{twice[0].Visits, twice[1].Visits})
 	})
 }

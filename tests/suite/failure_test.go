@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlock/sqlock"
+	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
@@ -22,6 +23,10 @@ import (
 
 func requireDriverError(e *env, err error) {
 	e.Helper()
+	if e.SQLite() {
+		require.True(e, engine.IsSQLite(err), err)
+		return
+	}
 	targets := map[string]any{"postgres": new(*pq.Error), "pgx": new(*pgconn.PgError), "mysql": new(*mysql.MySQLError)}
 	require.ErrorAs(e, err, targets[e.Driver])
 }
@@ -323,7 +328,7 @@ func TestRepositoryRefusalsLeaveTheTransactionUsable(t *testing.T) {
 func TestReadOnlyRefusesWrites(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		err := e.Runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error { return e.Audit(ctx, tx, "a") }, retry.ReadOnly())
-		require.ErrorContains(e, err, e.Pick("read-only", "READ ONLY"))
+		require.ErrorContains(e, err, e.Pick("read-only", "READ ONLY", "readonly"))
 		e.Must(e.Audit(e.Ctx, e.Runner, "b"))
 	})
 }

@@ -158,7 +158,7 @@ func TestLockManyByIDAndByEmailNeverDeadlock(t *testing.T) {
 			}
 			return err
 		})...))
-		require.EqualValues(e, callers*rounds, e.Int("SELECT FLOOR(SUM(balance)) FROM members"))
+		require.EqualValues(e, callers*rounds, harness.Column[float64](e, e.Other, "SELECT SUM(balance) FROM members")[0])
 	})
 }
 

@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"database/sql"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,12 +26,15 @@ func TestCallsJoinTheTransactionInTheirContext(t *testing.T) {
 			must(e.Lab.Accounts.Modify(ctx, 1, deposit(1)))(e)
 			require.EqualValues(e, 1, must(e.Lab.Accounts.Get(ctx, 1))(e).Balance)
 
+			if e.SQLite() { // The others would wait for this writer.
+				return errOwn
+			}
 			e.Must(e.Audit(ctx, otherPool, "other pool"))
 			e.Must(e.Audit(retry.Detach(ctx), e.Runner, "detached"))
 			return errOwn
 		})
 		require.Equal(e, errOwn, err)
-		require.Equal(e, []string{"detached", "other pool"}, e.Audits())
+		require.Equal(e, e.Pick("detached,other pool", "detached,other pool", ""), strings.Join(e.Audits(), ","))
 		require.Zero(e, account(e, 1).Balance)
 	})
 }
@@ -100,9 +104,13 @@ func TestAnInnerDoRefusesWhatTheTransactionDoesNotMeet(t *testing.T) {
 		e.Must(nested(none, committed))
 		e.Must(nested(serializable, committed))
 		e.Must(nested(retry.ReadOnly(), retry.ReadOnly()))
+		require.ErrorContains(e, nested(none, retry.ReadOnly()), "asks for ReadOnly")
+		if e.SQLite() { // It has no other level.
+			e.Must(nested(none, serializable))
+			return
+		}
 		require.ErrorContains(e, nested(none, serializable), "asks for Serializable")
 		require.ErrorContains(e, nested(committed, retry.Isolation(sql.LevelRepeatableRead)), "is Read Committed")
-		require.ErrorContains(e, nested(none, retry.ReadOnly()), "asks for ReadOnly")
 	})
 }
 

@@ -234,6 +234,9 @@ func TestAWriteThatCannotBeFencedIsRefused(t *testing.T) {
 		e.Must(underLease(e.Ctx, e, "job", func(ctx context.Context) error {
 			const insert = "INSERT INTO audits VALUES ('escaped')"
 			scripts := []string{"TRUNCATE audits", "CALL p()", insert + "; COMMIT", "IF 1 THEN " + insert + "; COMMIT; END IF", "EXECUTE IMMEDIATE 'COMMIT'"}
+			if e.SQLite() {
+				scripts = []string{"DROP TABLE audits", insert + "; COMMIT", "BEGIN; " + insert + "; END"}
+			}
 			if e.Postgres() {
 				scripts = []string{"BEGIN; " + insert + "; END", "BEGIN; DO $$ BEGIN " + insert + "; END $$; COMMIT"}
 				must(e.Runner.ExecContext(ctx, "SELECT 1; DO $x$ BEGIN PERFORM 1; END; $x$"))(e)

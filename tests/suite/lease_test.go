@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -36,7 +37,8 @@ func tryLease(e *env, name string) (token int64, err error) {
 
 // endTerm has the server's clock pass a name's term, unknown to its holder.
 func endTerm(e *env, name string) {
-	e.Exec(e.Other, "UPDATE sqlock_leases SET expires_at = '2001-01-01' WHERE part = 0 AND id = "+e.Pick("sha256(?)", "UNHEX(SHA2(?, 256))"), []byte(name))
+	id := sha256.Sum256([]byte(name))
+	e.Exec(e.Other, "UPDATE sqlock_leases SET expires_at = "+e.Pick("'2001-01-01'", "'2001-01-01'", "0")+" WHERE part = 0 AND id = ?", id[:])
 }
 
 func TestALeaseThatTheServerRefusesGivesThatErrorAfterOneTry(t *testing.T) {

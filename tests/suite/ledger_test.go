@@ -192,16 +192,22 @@ func TestPruneForgetsOnlyOldTokensAndWaitsForNobody(t *testing.T) {
 		e.Accounts(1200)
 		use := func(key string) error { _, _, err := auditOnce(e.Ctx, e, key, retry.IdempotencyKey(key)); return err }
 		e.Must(use("old"))
-		e.Exec(e.Other, e.Pick("INSERT INTO sqlock_ledger SELECT int8send(id), '', NULL, now() FROM accounts", "INSERT INTO sqlock_ledger SELECT id, '', NULL, UTC_TIMESTAMP() FROM accounts"))
-		e.Exec(e.Other, "UPDATE sqlock_ledger SET created_at = created_at - INTERVAL '61' MINUTE")
+		e.Exec(e.Other, e.Pick("INSERT INTO sqlock_ledger SELECT int8send(id), '', NULL, now() FROM accounts", "INSERT INTO sqlock_ledger SELECT id, '', NULL, UTC_TIMESTAMP() FROM accounts",
+			"INSERT INTO sqlock_ledger SELECT CAST(id AS BLOB), x'', NULL, unixepoch() * 1000000 FROM accounts"))
+		e.Exec(e.Other, "UPDATE sqlock_ledger SET created_at = created_at - "+e.Pick("INTERVAL '61' MINUTE", "INTERVAL '61' MINUTE", "3660000000"))
 		e.Must(use("young"))
 
 		require.ErrorContains(e, errorOf(e.Runner.Prune(e.Ctx, 29*time.Minute)), "at least 30m")
 		require.Zero(e, must(e.Runner.Prune(e.Ctx, 2*time.Hour))(e))
-		e.Must(e.Runner.Do(e.Ctx, func(ctx context.Context, _ *retry.Tx) error {
+		prune := func(ctx context.Context, _ *retry.Tx) error {
 			require.EqualValues(e, 1201, must(e.Runner.Prune(ctx, time.Hour))(e))
 			return nil
-		}, retry.IdempotencyKey("open")))
+		}
+		if e.SQLite() { // It waits for the one writer, as everything does.
+			e.Must(prune(e.Ctx, nil))
+		} else {
+			e.Must(e.Runner.Do(e.Ctx, prune, retry.IdempotencyKey("open")))
+		}
 		require.ErrorIs(e, use("young"), sqlock.ErrAlreadyApplied)
 		require.ErrorIs(e, use("old"), sqlock.ErrExists, "the key is free, so its callback runs again")
 	})

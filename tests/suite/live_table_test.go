@@ -168,7 +168,7 @@ func TestARepositorysErrorShowsNoValue(t *testing.T) {
 		must(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 2, Token: secret}))(e)
 		duplicate := errorOf(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 3, Token: secret}))
 		require.ErrorIs(e, duplicate, sqlock.ErrExists)
-		require.Regexp(e, `marks: .*(23505|1062).*marks_token`, duplicate.Error())
+		require.Regexp(e, `marks: .*((23505|1062).*marks_token|UNIQUE.*marks.token)`, duplicate.Error())
 		swallowed := s.Tx(e.Ctx, func(ctx context.Context, tx *live.Tx) error {
 			_, _ = tx.Marks.Patch(ctx, 1, live.MarkColumns.Token.To(secret))
 			return nil

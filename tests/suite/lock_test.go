@@ -127,7 +127,11 @@ func ids(accounts []lab.Account) (list []int64) {
 func TestLockManyReturnsRowsInTheCallersOrder(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		e.Accounts(6)
-		e.Hold(harness.Touch(6))
+		if e.SQLite() {
+			e.Must(e.Lab.Accounts.DeleteByKey(e.Ctx, 6))
+		} else {
+			e.Hold(harness.Touch(6))
+		}
 		e.Must(e.Lab.Tx(e.Ctx, func(ctx context.Context, tx *lab.Tx) error {
 			require.Equal(e, []int64{5, 1, 4, 1, 2, 3}, ids(must(tx.Accounts.LockMany(ctx, []int64{5, 1, 4, 1, 2, 3}))(e)))
 			require.True(e, e.AccountIsLocked(4))

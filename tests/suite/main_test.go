@@ -9,12 +9,17 @@ import (
 
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/gen/shop"
+	"github.com/sqlock/sqlock/observe"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
+	"github.com/sqlock/sqlock/tests/sqlitedriver"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	harness.AddSQLite(sqlitedriver.Maker, notOnSQLite)
+	harness.Main(m)
+}
 
 type env = harness.Env
 
@@ -98,4 +103,12 @@ func alsoUnderSnapshotIsolation(targets []harness.Target) []harness.Target {
 		return targets
 	}
 	return append(slices.Clone(targets), harness.SnapshotIsolation)
+}
+
+// fastestWay is how a batch stores calls that nothing looks at.
+func fastestWay(e *env) observe.Way {
+	if e.SQLite() {
+		return observe.InTurn
+	}
+	return observe.Merged
 }

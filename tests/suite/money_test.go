@@ -29,12 +29,12 @@ func requireRefusedBy(e *env, err error, column string) {
 func TestADecimalCounterIsExactWhereAFloatIsNot(t *testing.T) {
 	inClub(t, harness.All, func(c *clubEnv, e *env) {
 		c.join(1)
-		require.Equal(e, "900000000000000.0001", must(c.Members.AddBalance(e.Ctx, 1, "900000000000000.0001"))(e))
-		require.Equal(e, "900000000000000.0002", must(c.Members.AddBalance(e.Ctx, 1, "0.0001"))(e))
-		require.Equal(e, "900000000000000.0003", must(c.Members.Patch(e.Ctx, 1, member.Balance.Is("900000000000000.0002"), member.Balance.Add("1e-4")))(e).Balance)
-		require.Equal(e, "900000000000000.0002", must(c.Members.ClaimCharge(e.Ctx, 1, club.ClaimChargeMemberParams{Fee: "0.0001"}))(e)[0].Balance)
-		requireRefusedBy(e, errorOf(c.Members.AddBalance(e.Ctx, 1, "-900000000000000.0003")), "balance")
-		require.Equal(e, "0.0000", must(c.Members.AddBalance(e.Ctx, 1, "-900000000000000.000200"))(e))
+		require.Equal(e, long(e, "900000000000000.0001"), must(c.Members.AddBalance(e.Ctx, 1, long(e, "900000000000000.0001")))(e))
+		require.Equal(e, long(e, "900000000000000.0002"), must(c.Members.AddBalance(e.Ctx, 1, "0.0001"))(e))
+		require.Equal(e, long(e, "900000000000000.0003"), must(c.Members.Patch(e.Ctx, 1, member.Balance.Is(long(e, "900000000000000.0002")), member.Balance.Add("1e-4")))(e).Balance)
+		require.Equal(e, long(e, "900000000000000.0002"), must(c.Members.ClaimCharge(e.Ctx, 1, club.ClaimChargeMemberParams{Fee: "0.0001"}))(e)[0].Balance)
+		requireRefusedBy(e, errorOf(c.Members.AddBalance(e.Ctx, 1, long(e, "-900000000000000.0003"))), "balance")
+		require.Equal(e, "0.0000", must(c.Members.AddBalance(e.Ctx, 1, long(e, "-900000000000000.000200")))(e))
 	})
 }
 
@@ -52,11 +52,11 @@ func TestADeltaThatTheColumnCannotHoldChangesNothing(t *testing.T) {
 		// MySQL would read these as 0.
 		require.Error(e, errorOf(c.Members.PatchMany(e.Ctx, []int64{1}, member.Balance.AtLeast("$100"))))
 		require.Error(e, errorOf(c.Members.Patch(e.Ctx, 1, member.Balance.Is("abc"))))
-		must(c.Members.AddBalance(e.Ctx, 1, "999999999999999.9999"))(e)
+		must(c.Members.AddBalance(e.Ctx, 1, long(e, "999999999999999.9999")))(e)
 		for _, delta := range []string{"0.0001", "1e15", "1e999"} {
 			require.ErrorIs(e, errorOf(c.Members.AddBalance(e.Ctx, 1, delta)), sqlock.ErrOverflow, delta)
 		}
-		require.ErrorIs(e, errorOf(c.Members.Patch(e.Ctx, 1, member.Balance.To("999999999999999.99995"))), sqlock.ErrOverflow)
+		require.ErrorIs(e, errorOf(c.Members.Patch(e.Ctx, 1, member.Balance.To(long(e, "999999999999999.99995")))), sqlock.ErrOverflow)
 		require.ErrorContains(e, errorOf(c.Members.Patch(e.Ctx, 1, member.Balance.To("NaN"))), "not a finite number")
 		require.EqualValues(e, 2, c.member(1).Version)
 	})
@@ -77,7 +77,7 @@ func TestDecimalCountersTakeShopspringsTypesAndDecimalBounds(t *testing.T) {
 
 		require.Equal(e, "1.25", must(c.Pots.AddTips(e.Ctx, 1, decimal.NewNullDecimal(amount("1.25"))))(e).Decimal.String(), "NULL counts as 0")
 		require.ErrorContains(e, errorOf(c.Pots.AddTips(e.Ctx, 1, decimal.NullDecimal{})), "is NULL")
-		if !e.Postgres() {
+		if !e.Postgres() && !e.SQLite() {
 			require.ErrorIs(e, errorOf(c.Pots.AddTips(e.Ctx, 1, decimal.NewNullDecimal(amount("-2")))), sqlock.ErrOverflow, "it is unsigned")
 		}
 	})
@@ -159,4 +159,16 @@ func TestAJSONStructAndADurationNeedNoMethodsOnAnyDriver(t *testing.T) {
 			require.Equal(e, 28*24*time.Hour+1500*time.Millisecond, must(c.Pots.Get(e.Ctx, 1))(e).Notice)
 		}
 	})
+}
+
+// long returns a decimal of many digits, or on SQLite, which has room for 15, one of four fewer.
+func long(e *env, number string) string {
+	if !e.SQLite() {
+		return number
+	}
+	sign, digits := "", number
+	if number[0] == '-' {
+		sign, digits = "-", number[1:]
+	}
+	return sign + digits[:1] + digits[5:]
 }

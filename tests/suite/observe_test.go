@@ -133,7 +133,7 @@ func TestTheLogNamesTheTableAndNoValue(t *testing.T) {
 		require.ErrorIs(e, e.Shop.Products.Delete(e.Ctx, product), sqlock.ErrStale)
 
 		require.Regexp(e, `^time=\S+ level=INFO msg="sqlock contention" outcome=stale table=products operation=Delete\n$`, notable.String())
-		require.Regexp(e, `msg="sqlock call" outcome=exists table=products operation=Insert code=(23505|1062) duration=`, everything.String())
+		require.Regexp(e, `msg="sqlock call" outcome=exists table=products operation=Insert code=(23505|1062|2067) duration=`, everything.String())
 		require.NotContains(e, everything.String(), "secret")
 		require.NotContains(e, everything.String(), product.ID.String())
 	})

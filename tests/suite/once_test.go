@@ -119,7 +119,7 @@ func TestOnceSettlesALostReplyAndReplaysOnEveryKindOfRunner(t *testing.T) {
 func TestARequestsHashIsPrunedNoEarlierThanItsKey(t *testing.T) {
 	eachWithLedger(t, harness.Plain, func(e *env) {
 		e.Must(errors.Join(failureOf(payOnce(e.Ctx, e, "held", "a")), failureOf(payOnce(e.Ctx, e, "free", "b"))))
-		e.Exec(e.Other, "UPDATE sqlock_ledger SET created_at = created_at - INTERVAL '2' HOUR")
+		e.Exec(e.Other, "UPDATE sqlock_ledger SET created_at = created_at - "+e.Pick("INTERVAL '2' HOUR", "INTERVAL '2' HOUR", "7200000000"))
 		token := harness.Column[[]byte](e, e.Other, "SELECT token FROM sqlock_ledger WHERE receipt = ?", []byte(`"a"`))[0]
 		holder := e.Hold()
 		e.Exec(holder, "SELECT 1 FROM sqlock_ledger WHERE token = ? FOR UPDATE", token)

@@ -41,12 +41,15 @@ func TestAClaimTakesOneRowOfEachGroupAtATime(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		e.AddLabTables("family")
 		p := post{e, family.New(e.Runner), family.New(e.RunnerOn(e.DB, retry.Config{}))}
-		if !e.Postgres() {
+		tests := []func(post){groupsInOrder, lateRows, backlog, byLease, besideParents, documentedLock, refusals}
+		if e.SQLite() { // The others have two writers at once.
+			tests = []func(post){groupsInOrder, backlog}
+		} else if !e.Postgres() {
 			e.Alter("DROP TABLE IF EXISTS sqlock_locks; INSERT INTO letters (id, thread) VALUES (1, 1)") // An earlier test may have left it.
 			require.ErrorContains(e, errorOf(p.store.Letters.ClaimNext(e.Ctx, 1, anHour)), "Install")
 		}
 		e.InstallAll()
-		for _, test := range []func(post){groupsInOrder, lateRows, backlog, byLease, besideParents, documentedLock, refusals} {
+		for _, test := range tests {
 			e.Alter("DELETE FROM letters")
 			test(p)
 		}

@@ -281,7 +281,10 @@ func TestCallsInOneBatchEachRaiseTheParent(t *testing.T) {
 	harness.On(t, harness.Plain, func(e *env) {
 		counter := withFunds(e, 0)
 		s := withCarts(e)
-		holder := e.Hold("SELECT * FROM carts WHERE id = 3 FOR UPDATE")
+		letGo := func() error { return nil }
+		if !e.SQLite() {
+			letGo = e.Hold("SELECT * FROM carts WHERE id = 3 FOR UPDATE").Rollback
+		}
 		release := harness.OccupyWith(e, func(hold func() error) error {
 			return s.CombinedTx(e.Ctx, family.CombinedKeys{}, func(*family.CombinedTx) error { return hold() })
 		})
@@ -296,9 +299,11 @@ func TestCallsInOneBatchEachRaiseTheParent(t *testing.T) {
 		}
 		release()
 		e.Must(errors.Join(waits[0](), waits[2](), waits[3]())) // The held cart delays only its own item.
-		e.Must(holder.Rollback())
+		e.Must(letGo())
 		e.Must(waits[1]())
-		require.Equal(e, 3, counter.went(observe.InTurn, "the parent of cart_items"), counter)
+		if !e.SQLite() {
+			require.Equal(e, 3, counter.went(observe.InTurn, "the parent of cart_items"), counter)
+		}
 		require.Equal(e, []int64{3, 2, 2}, harness.Column[int64](e, e.Other, "SELECT version FROM carts ORDER BY id"))
 		require.Equal(e, []int64{4, 2}, harness.Column[int64](e, e.Other, "SELECT version FROM buyers ORDER BY id"))
 	})

@@ -48,12 +48,12 @@ func TestValuesComeBackAsTheyWereGiven(t *testing.T) {
 	harness.Each(t, func(e *env) {
 		id, at := uuid.New(), time.Date(2030, 1, 2, 3, 4, 5, 678901000, time.UTC)
 		p := must(e.Shop.Products.Insert(e.Ctx, shop.InsertProductParams{
-			ID: &id, SKU: "a", Name: `it's "a" \ % ? $1 🎉 `, Price: new("12345678901234567.89"), Status: new(postgresql.ProductStatusActive),
+			ID: &id, SKU: "a", Name: `it's "a" \ % ? $1 🎉 `, Price: new(long(e, "12345678901234567.89")), Status: new(postgresql.ProductStatusActive),
 			Description: sql.NullString{Valid: true}, CreatedAt: &at,
 			Attributes: pqtype.NullRawMessage{RawMessage: json.RawMessage(`{"a": ["é"]}`), Valid: true},
 		}))(e)
 		for _, got := range []shop.Product{p, must(e.Shop.Products.Get(e.Ctx, id))(e), must(e.Shop.Products.Update(e.Ctx, p))(e)} {
-			require.Equal(e, []any{id, `it's "a" \ % ? $1 🎉 `, "12345678901234567.89", postgresql.ProductStatusActive, sql.NullString{Valid: true}},
+			require.Equal(e, []any{id, `it's "a" \ % ? $1 🎉 `, long(e, "12345678901234567.89"), postgresql.ProductStatusActive, sql.NullString{Valid: true}},
 				[]any{got.ID, got.Name, got.Price, got.Status, got.Description})
 			require.True(e, at.Equal(got.CreatedAt))
 			require.JSONEq(e, `{"a": ["é"]}`, string(got.Attributes.RawMessage))
@@ -109,7 +109,7 @@ func TestAwkwardNamesAreQuoted(t *testing.T) {
 
 func TestDecimalKeysAreComparedExactly(t *testing.T) {
 	harness.Each(t, func(e *env) {
-		levels := []string{"12345678901234567.88", "12345678901234567.89"}
+		levels := []string{long(e, "12345678901234567.88"), long(e, "12345678901234567.89")}
 		for _, level := range levels {
 			must(e.Lab.Rates.Insert(e.Ctx, lab.InsertRateParams{Level: level}))(e)
 		}

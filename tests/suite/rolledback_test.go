@@ -67,7 +67,7 @@ func TestARolledBackRunnerBehavesAsIfEachCallCommitted(t *testing.T) {
 			require.Equal(e, []string{"9.0000"}, harness.Column[string](e, runner, "SELECT balance FROM members"))
 			require.Zero(e, e.Int("SELECT count(*) FROM members"))
 
-			ending := e.Pick("COMMIT", "CREATE TABLE more (id int)")
+			ending := e.Pick("COMMIT", "CREATE TABLE more (id int)", "END")
 			require.ErrorContains(e, errorOf(runner.ExecContext(e.Ctx, ending)), "would end the transaction")
 			require.Error(e, runner.Do(e.Ctx, func(ctx context.Context, tx *retry.Tx) error { return errorOf(tx.ExecContext(ctx, ending)) }))
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlock/sqlock/tests/harness"
 	labmysql "github.com/sqlock/sqlock/tests/lab/gen/mysql"
 	labpostgresql "github.com/sqlock/sqlock/tests/lab/gen/postgresql"
+	labsqlite "github.com/sqlock/sqlock/tests/lab/gen/sqlite"
 )
 
 // describe returns all that a caller can learn from a query.
@@ -90,11 +91,16 @@ func TestSqlcsPreparedQueriesJoinTheTransaction(t *testing.T) {
 		e.LimitPool(1)
 		var q queries
 		var withTx func(*sql.Tx) queries
-		if e.Postgres() {
+		switch {
+		case e.SQLite():
+			prepared := must(labsqlite.Prepare(e.Ctx, e.Runner))(e)
+			defer func() { e.Must(prepared.Close()) }()
+			q, withTx = prepared, func(tx *sql.Tx) queries { return prepared.WithTx(tx) }
+		case e.Postgres():
 			prepared := must(labpostgresql.Prepare(e.Ctx, e.Runner))(e)
 			defer func() { e.Must(prepared.Close()) }()
 			q, withTx = prepared, func(tx *sql.Tx) queries { return prepared.WithTx(tx) }
-		} else {
+		default:
 			prepared := must(labmysql.Prepare(e.Ctx, e.Runner))(e)
 			defer func() { e.Must(prepared.Close()) }()
 			q, withTx = prepared, func(tx *sql.Tx) queries { return prepared.WithTx(tx) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +27,33 @@ func triggerName(table, when string) string {
 	return strings.ToLower(table + "_" + strings.Join(strings.Fields(when)[:2], "_"))
 }
 
+var (
+	mysqlIf   = regexp.MustCompile(`^IF (.*) THEN (.*) END IF;$`)
+	mysqlSet  = regexp.MustCompile(`SET (NEW\..*?);`)
+	newColumn = regexp.MustCompile(`(^|, )NEW\.(\w+ =)`)
+)
+
+// forSQLite respells MySQL's body. SQLite's triggers cannot set the new row, so they write it again afterwards.
+func (t trigger) forSQLite() string {
+	when, condition, body := t.when, "TRUE", t.mysql
+	if t.postgres == "RETURN NULL;" {
+		body = "SELECT RAISE(IGNORE);"
+	}
+	if parts := mysqlIf.FindStringSubmatch(body); parts != nil {
+		condition, body = parts[1], parts[2]
+	}
+	body = mysqlSet.ReplaceAllStringFunc(body, func(set string) string {
+		when = strings.Replace(when, "BEFORE", "AFTER", 1)
+		return "UPDATE " + t.table + " SET " + newColumn.ReplaceAllString(set[len("SET "):len(set)-1], "$1$2") + " WHERE rowid = NEW.rowid;"
+	})
+	body = strings.ReplaceAll(body, "SIGNAL SQLSTATE '45000'", "SELECT RAISE(ABORT, 'refused')")
+	return fmt.Sprintf("CREATE TRIGGER %s %s ON %s WHEN %s BEGIN %s END;", triggerName(t.table, t.when), when, t.table, condition, body)
+}
+
 func (t trigger) sql(e *env) string {
+	if e.SQLite() {
+		return t.forSQLite()
+	}
 	return fmt.Sprintf(e.Pick(
 		`CREATE OR REPLACE FUNCTION %[1]s() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN %[4]s RETURN NEW; END $$;
 		CREATE TRIGGER %[1]s %[3]s ON %[2]s FOR EACH ROW EXECUTE FUNCTION %[1]s();`,

@@ -13,6 +13,7 @@ import (
 	"github.com/sqlock/sqlock/gen/mysql"
 	"github.com/sqlock/sqlock/gen/postgresql"
 	"github.com/sqlock/sqlock/gen/shop"
+	"github.com/sqlock/sqlock/gen/sqlite"
 	"github.com/sqlock/sqlock/optlock"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/harness"
@@ -23,6 +24,7 @@ import (
 	"github.com/sqlock/sqlock/tests/lab/gen/pgonly"
 	"github.com/sqlock/sqlock/tests/lab/gen/pgqueries"
 	labpostgresql "github.com/sqlock/sqlock/tests/lab/gen/postgresql"
+	labsqlite "github.com/sqlock/sqlock/tests/lab/gen/sqlite"
 )
 
 // call runs one of sqlc's methods by name, since each engine's package has its
@@ -31,6 +33,9 @@ func call(ctx context.Context, e *env, name string, fields ...any) (result refle
 	packages := []any{mysql.New(e.Runner), labmysql.New(e.Runner), myqueries.New(e.Runner)}
 	if e.Postgres() {
 		packages = []any{postgresql.New(e.Runner), labpostgresql.New(e.Runner), pgqueries.New(e.Runner)}
+	}
+	if e.SQLite() {
+		packages = []any{sqlite.New(e.Runner), labsqlite.New(e.Runner)}
 	}
 	var method reflect.Value
 	for i := 0; !method.IsValid(); i++ {
@@ -80,6 +85,9 @@ func checkLockingVariants(e *env, name, row string, fields ...any) {
 		}))(e), name+suffix)
 	}
 
+	if e.SQLite() { // The transaction waits for a holder as it begins, and so the query never meets one.
+		return
+	}
 	holder := e.Hold(row + " FOR UPDATE")
 	require.ErrorIs(e, errorOf(run("NoWait", func() {})), sqlock.ErrLocked, name)
 	found, err := run("SkipLocked", func() {})
@@ -123,9 +131,13 @@ func TestTheShopsVersionedVariantsCheckAndRaise(t *testing.T) {
 
 		order := must(e.Shop.Orders.Insert(e.Ctx, shop.InsertOrderParams{ProductID: p.ID, Quantity: 1, UnitPrice: "1"}))(e)
 		e.Exec(e.Other, "UPDATE orders SET version = NULL")
-		e.Must(callVersioned(e, "SetNote", sql.NullString{}, order.ID, sql.NullInt32{}))
-		require.Equal(e, sqlock.ErrStale, callVersioned(e, "CancelOrder", order.ID, sql.NullInt32{}))
-		e.Must(callVersioned(e, "CancelOrder", order.ID, sql.NullInt32{Int32: 1, Valid: true}))
+		var none, first any = sql.NullInt32{}, sql.NullInt32{Int32: 1, Valid: true}
+		if e.SQLite() {
+			none, first = sql.NullInt64{}, sql.NullInt64{Int64: 1, Valid: true}
+		}
+		e.Must(callVersioned(e, "SetNote", sql.NullString{}, order.ID, none))
+		require.Equal(e, sqlock.ErrStale, callVersioned(e, "CancelOrder", order.ID, none))
+		e.Must(callVersioned(e, "CancelOrder", order.ID, first))
 		require.Zero(e, e.Int("SELECT count(*) FROM orders"))
 	})
 }

@@ -123,7 +123,8 @@ func TestAWriteThatANewTriggerUndoesIsAnErrorAtOnce(t *testing.T) {
 		e.Accounts(1)
 		freeze := e.Pick(`CREATE OR REPLACE FUNCTION freeze_it() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.balance = OLD.balance; RETURN NEW; END';
 			CREATE TRIGGER frozen BEFORE UPDATE ON accounts FOR EACH ROW EXECUTE FUNCTION freeze_it()`,
-			"CREATE TRIGGER frozen BEFORE UPDATE ON accounts FOR EACH ROW SET NEW.balance = OLD.balance")
+			"CREATE TRIGGER frozen BEFORE UPDATE ON accounts FOR EACH ROW SET NEW.balance = OLD.balance",
+			"CREATE TRIGGER frozen BEFORE UPDATE ON accounts BEGIN SELECT RAISE(IGNORE); END")
 		for name, debit := range map[string]bookingStep{
 			"Add": func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.AddBalance(ctx, 1, -10)) },
 			"Modify": func(ctx context.Context, e *env) error {

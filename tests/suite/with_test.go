@@ -33,6 +33,9 @@ func TestWithGivesAnyMethodOptions(t *testing.T) {
 		stale := errorOf(c.Members.With(retry.MaxAttempts(5)).Patch(e.Ctx, m.ID, member.Version.Is(9)))
 		require.Equal(e, &sqlock.StaleError{Table: "members", Key: m.ID, Expected: 9, Current: 1}, stale)
 
+		if e.SQLite() { // No transaction could begin beside the holder.
+			return
+		}
 		e.Hold("UPDATE members SET name = 'held'")
 		e.Must(c.Tx(e.Ctx, func(ctx context.Context, tx *club.Tx) error {
 			require.ErrorIs(e, errorOf(tx.Members.With(retry.LockTimeout(time.Millisecond)).ByEmail.Lock(ctx, emailOf(1))), sqlock.ErrLocked)
@@ -71,7 +74,7 @@ func TestChecksAndForeignKeysAreNamed(t *testing.T) {
 		for _, err := range []error{holder(404), sqlock.Classify(errorOf(e.Runner.ExecContext(e.Ctx, "DELETE FROM members")))} {
 			require.ErrorIs(e, err, sqlock.ErrForeignKey)
 			reference, _ := errors.AsType[*sqlock.ForeignKeyError](err)
-			require.Equal(e, []string{"seats", "seats_holder"}, []string{reference.Table, reference.Constraint})
+			require.Equal(e, e.Pick("seats seats_holder", "seats seats_holder", " "), reference.Table+" "+reference.Constraint, "SQLite names neither")
 		}
 	})
 }

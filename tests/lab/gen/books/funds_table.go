@@ -324,4 +324,14 @@ var fundTable = support.Table[Fund, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "funds",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "label", Type: support.Text, HasDefault: true, Default: "'none'"},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2, HasDefault: true, Default: "'0.00'"},
+			{Name: "moves", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

@@ -108,4 +108,14 @@ var postingTable = support.Table[Posting, struct{}]{
 			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "postings",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "transfer_id", Type: support.Int64, Nullable: true},
+			{Name: "fund_id", Type: support.Int64},
+			{Name: "amount", Type: support.Decimal, Precision: 12, Scale: 2},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2},
+		},
+	},
 }

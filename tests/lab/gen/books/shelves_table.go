@@ -318,4 +318,15 @@ var shelfTable = support.Table[Shelf, ShelfKey]{
 			{Name: "gone", Type: support.Bool, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "shelves",
+		Columns: []support.Column{
+			{Name: "room", Type: support.Text},
+			{Name: "place", Type: support.Int32},
+			{Name: "items", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "worth", Type: support.Decimal, Precision: 15, Scale: 5, HasDefault: true, Default: "'0.00000'"},
+			{Name: "writes", Type: support.Int32, HasDefault: true, Default: "0", OnWrite: "writes + 1"},
+			{Name: "gone", Type: support.Bool, HasDefault: true, Default: "false"},
+		},
+	},
 }

@@ -231,4 +231,12 @@ var transferTable = support.Table[Transfer, int64]{
 			{Name: "amount", Type: support.Decimal, Precision: 12, Scale: 2},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "transfers",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "reference", Type: support.Text},
+			{Name: "amount", Type: support.Decimal, Precision: 12, Scale: 2},
+		},
+	},
 }

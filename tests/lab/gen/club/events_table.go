@@ -93,4 +93,11 @@ var eventTable = support.Table[Event, struct{}]{
 			{Name: "what", Type: support.Text, Size: 8},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "events",
+		Columns: []support.Column{
+			{Name: "place", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "what", Type: support.Text},
+		},
+	},
 }

@@ -629,4 +629,30 @@ var memberTable = support.Table[Member, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "members",
+		Keys:  []support.KeyIndex{{Where: "\"left_at\" IS NULL"}, {}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "email", Type: support.Text},
+			{Name: "club", Type: support.Int32},
+			{Name: "badge", Type: support.Int32},
+			{Name: "name", Type: support.Text, HasDefault: true, Default: "''"},
+			{Name: "balance", Type: support.Decimal, Precision: 15, Scale: 4, HasDefault: true, Constant: "0", Default: "'0.0000'"},
+			{Name: "held", Type: support.Decimal, Precision: 12, Scale: 2, HasDefault: true, Constant: "0", Default: "'0.00'"},
+			{Name: "guests", Type: support.Int32, Nullable: true},
+			{Name: "allowance", Type: support.Int16, HasDefault: true, Constant: "2", Default: "2"},
+			{Name: "left_at", Type: support.Time, Scale: 9, Nullable: true},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+		Claims: []support.Claim{
+			{ // charge
+				Where:   support.Fragment{"TRUE"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "balance", To: support.Fragment{"round(CAST(balance AS REAL) - CAST(", support.Param(0), " AS REAL), 4)"}},
+				},
+			},
+		},
+	},
 }

@@ -270,4 +270,14 @@ var potTable = support.Table[Pot, int64]{
 			{Name: "notice", Type: support.Int64},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "pots",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "amount", Type: support.Decimal, Precision: 8, Scale: 2, HasDefault: true, Default: "'0.00'"},
+			{Name: "tips", Type: support.Decimal, Precision: 4, Scale: 2, Nullable: true},
+			{Name: "terms", Type: support.JSON},
+			{Name: "notice", Type: support.Int64},
+		},
+	},
 }

@@ -236,4 +236,12 @@ var priceTable = support.Table[Price, PriceKey]{
 			{Name: "region", Type: support.Text, Size: 8, Nullable: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "prices",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "item", Type: support.Int64},
+			{Name: "region", Type: support.Text, Nullable: true},
+		},
+	},
 }

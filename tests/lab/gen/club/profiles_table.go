@@ -368,4 +368,15 @@ var profileTable = support.Table[Profile, string]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "profiles",
+		Keys:  []support.KeyIndex{{}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Text, HasDefault: true, Identifies: true, Default: "lower(hex(randomblob(18)))"},
+			{Name: "handle", Type: support.Text},
+			{Name: "place", Type: support.Int32, Nullable: true},
+			{Name: "visits", Type: support.Int64, HasDefault: true, Default: "0"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

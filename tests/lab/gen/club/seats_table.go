@@ -301,4 +301,26 @@ var seatTable = support.Table[Seat, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "seats",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "state", Type: support.Text, HasDefault: true, Default: "'free'"},
+			{Name: "holder", Type: support.Int64, Nullable: true},
+			{Name: "held_until", Type: support.Time, Scale: 9, Nullable: true},
+			{Name: "shown_at", Type: support.Time, Scale: 9, Nullable: true},
+			{Name: "price", Type: support.Decimal, Precision: 6, Scale: 2, HasDefault: true, Default: "'1.00'"},
+			{Name: "rating", Nullable: true},
+			{Name: "extras", Type: support.JSON, Cast: "blob", Nullable: true},
+		},
+		Claims: []support.Claim{
+			{ // lapsed
+				Where:   support.Fragment{"held_until IS NULL OR ", support.Moment{Column: "held_until"}, " < ", support.Moment{HasParam: true, Param: 0, Back: true}},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "held_until", To: support.Fragment{support.Moment{HasParam: true, Param: 1, Stored: true}}},
+				},
+			},
+		},
+	},
 }

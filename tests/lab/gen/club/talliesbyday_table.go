@@ -238,4 +238,12 @@ var talliesByDayTable = support.Table[TalliesByDay, TalliesByDayKey]{
 			{Name: "hits", Type: support.Int64},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "tallies_by_day",
+		Columns: []support.Column{
+			{Name: "day", Type: support.Date},
+			{Name: "first_at", Type: support.Time, Scale: 9},
+			{Name: "hits", Type: support.Int64},
+		},
+	},
 }

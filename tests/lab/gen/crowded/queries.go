@@ -60,6 +60,12 @@ SELECT owner FROM accounts WHERE id = ?`,
 			Args:   []any{id},
 			Fields: func(row *string) []any { return []any{row} },
 		},
+		SQLite: support.Statement[string]{
+			SQL: `-- name: Owner :one
+SELECT owner FROM accounts WHERE id = ?`,
+			Args:   []any{id},
+			Fields: func(row *string) []any { return []any{row} },
+		},
 	})
 }
 
@@ -74,6 +80,12 @@ SELECT id, owner, balance, version FROM accounts WHERE id = $1`,
 			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
 		},
 		MySQL: support.Statement[Account]{
+			SQL: `-- name: FindAccount :one
+SELECT id, owner, balance, version FROM accounts WHERE id = ?`,
+			Args:   []any{id},
+			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
+		},
+		SQLite: support.Statement[Account]{
 			SQL: `-- name: FindAccount :one
 SELECT id, owner, balance, version FROM accounts WHERE id = ?`,
 			Args:   []any{id},
@@ -100,6 +112,12 @@ FOR UPDATE`,
 			Args:   []any{id},
 			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
 		},
+		SQLite: support.Statement[Account]{
+			SQL: `-- name: FindAccountForUpdate :one
+SELECT id, owner, balance, version FROM accounts WHERE id = ?`,
+			Args:   []any{id},
+			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
+		},
 	})
 }
 
@@ -118,6 +136,12 @@ FOR UPDATE NOWAIT`,
 			SQL: `-- name: FindAccountForUpdateNoWait :one
 SELECT id, owner, balance, version FROM accounts WHERE id = ?
 FOR UPDATE NOWAIT`,
+			Args:   []any{id},
+			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
+		},
+		SQLite: support.Statement[Account]{
+			SQL: `-- name: FindAccountForUpdateNoWait :one
+SELECT id, owner, balance, version FROM accounts WHERE id = ?`,
 			Args:   []any{id},
 			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
 		},
@@ -142,6 +166,12 @@ FOR UPDATE SKIP LOCKED`,
 			Args:   []any{id},
 			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
 		},
+		SQLite: support.Statement[Account]{
+			SQL: `-- name: FindAccountForUpdateSkipLocked :one
+SELECT id, owner, balance, version FROM accounts WHERE id = ?`,
+			Args:   []any{id},
+			Fields: func(row *Account) []any { return []any{&row.ID, &row.Owner, &row.Balance, &row.Version} },
+		},
 	})
 }
 
@@ -156,6 +186,12 @@ SELECT id, balance AS amount FROM accounts WHERE balance >= $1 AND balance <= $2
 			Fields: func(row *AccountsBetweenRow) []any { return []any{&row.ID, &row.Amount} },
 		},
 		MySQL: support.Statement[AccountsBetweenRow]{
+			SQL: `-- name: AccountsBetween :many
+SELECT balance AS amount, id FROM accounts WHERE balance <= ? AND balance >= ? ORDER BY id`,
+			Args:   []any{arg.High, arg.Low},
+			Fields: func(row *AccountsBetweenRow) []any { return []any{&row.Amount, &row.ID} },
+		},
+		SQLite: support.Statement[AccountsBetweenRow]{
 			SQL: `-- name: AccountsBetween :many
 SELECT balance AS amount, id FROM accounts WHERE balance <= ? AND balance >= ? ORDER BY id`,
 			Args:   []any{arg.High, arg.Low},
@@ -182,6 +218,13 @@ SELECT accounts.id, accounts.owner, accounts.balance, accounts.version, audits.n
 				return []any{&row.Account.ID, &row.Account.Owner, &row.Account.Balance, &row.Account.Version, &row.Note}
 			},
 		},
+		SQLite: support.Statement[AccountsWithNotesRow]{
+			SQL: `-- name: AccountsWithNotes :many
+SELECT accounts.id, accounts.owner, accounts.balance, accounts.version, audits.note FROM accounts JOIN audits ON audits.account_id = accounts.id ORDER BY audits.note`,
+			Fields: func(row *AccountsWithNotesRow) []any {
+				return []any{&row.Account.ID, &row.Account.Owner, &row.Account.Balance, &row.Account.Version, &row.Note}
+			},
+		},
 	})
 }
 
@@ -196,6 +239,12 @@ SELECT owner FROM accounts WHERE id = ANY ($1::bigint[]) AND balance >= $2 ORDER
 			Fields: func(row *string) []any { return []any{row} },
 		},
 		MySQL: support.Statement[string]{
+			SQL: `-- name: Owners :many
+SELECT owner FROM accounts WHERE id IN (/*SLICE:ids*/?) AND balance >= ? ORDER BY id`,
+			Args:   []any{support.List(arg.Ids), arg.Low},
+			Fields: func(row *string) []any { return []any{row} },
+		},
+		SQLite: support.Statement[string]{
 			SQL: `-- name: Owners :many
 SELECT owner FROM accounts WHERE id IN (/*SLICE:ids*/?) AND balance >= ? ORDER BY id`,
 			Args:   []any{support.List(arg.Ids), arg.Low},
@@ -218,6 +267,11 @@ UPDATE accounts SET owner = $1 WHERE id = $2`,
 UPDATE accounts SET owner = ? WHERE id = ?`,
 			Args: []any{arg.Owner, arg.ID},
 		},
+		SQLite: support.Statement[support.NoRows]{
+			SQL: `-- name: SetOwner :execrows
+UPDATE accounts SET owner = ? WHERE id = ?`,
+			Args: []any{arg.Owner, arg.ID},
+		},
 	})
 }
 
@@ -234,6 +288,11 @@ UPDATE accounts SET owner = $1, "version" = "accounts"."version" + 1 WHERE (id =
 			SQL:  "-- name: SetOwnerVersioned :execrows\nUPDATE accounts SET owner = ?, `version` = `accounts`.`version` + 1 WHERE (id = ?) AND `accounts`.`version` = ?",
 			Args: []any{arg.Owner, arg.ID, arg.ExpectedVersion},
 		},
+		SQLite: support.Statement[support.NoRows]{
+			SQL: `-- name: SetOwnerVersioned :execrows
+UPDATE accounts SET owner = ?, "version" = "accounts"."version" + 1 + 0 * abs(-1 - "accounts"."version") WHERE (id = ?) AND "accounts"."version" = ?`,
+			Args: []any{arg.Owner, arg.ID, arg.ExpectedVersion},
+		},
 	})
 }
 
@@ -247,6 +306,11 @@ INSERT INTO audits (note, account_id) VALUES ($1, $2)`,
 			Args: []any{arg.Note, arg.AccountID},
 		},
 		MySQL: support.Statement[support.NoRows]{
+			SQL: `-- name: Note :exec
+INSERT INTO audits (note, account_id) VALUES (?, ?)`,
+			Args: []any{arg.Note, arg.AccountID},
+		},
+		SQLite: support.Statement[support.NoRows]{
 			SQL: `-- name: Note :exec
 INSERT INTO audits (note, account_id) VALUES (?, ?)`,
 			Args: []any{arg.Note, arg.AccountID},

@@ -239,4 +239,11 @@ var buyerTable = support.Table[Buyer, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "buyers",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

@@ -266,4 +266,27 @@ var cartEventTable = support.Table[CartEvent, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "cart_events",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true, Generated: true},
+			{Name: "cart_id", Type: support.Int64},
+			{Name: "state", Type: support.Text, HasDefault: true, Default: "'ready'"},
+		},
+		Claims: []support.Claim{
+			{ // next
+				Where:   support.Fragment{"state = 'ready'"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'sending'"}},
+				},
+				OnePer: &support.OnePer{
+					Group:      []string{"cart_id"},
+					Unfinished: support.Fragment{"state <> 'done'"},
+					Free:       support.Fragment{"(state = 'ready')"},
+					Taken:      support.Fragment{"NOT ((state = 'ready'))"},
+				},
+			},
+		},
+	},
 }

@@ -450,4 +450,25 @@ var cartItemTable = support.Table[CartItem, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "cart_items",
+		Keys:  []support.KeyIndex{{}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "cart_id", Type: support.Int64, Nullable: true},
+			{Name: "code", Type: support.Text},
+			{Name: "quantity", Type: support.Int64},
+			{Name: "state", Type: support.Text, HasDefault: true, Default: "'new'"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+		Claims: []support.Claim{
+			{ // new
+				Where:   support.Fragment{"state = 'new'"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'picked'"}},
+				},
+			},
+		},
+	},
 }

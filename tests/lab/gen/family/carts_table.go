@@ -281,4 +281,13 @@ var cartTable = support.Table[Cart, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "carts",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "buyer_id", Type: support.Int64, Nullable: true},
+			{Name: "note", Type: support.Text, HasDefault: true, Default: "''"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

@@ -237,4 +237,12 @@ var cartTagTable = support.Table[CartTag, CartTagKey]{
 			{Name: "weight", Type: support.Int64},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "cart_tags",
+		Columns: []support.Column{
+			{Name: "cart_id", Type: support.Int32},
+			{Name: "tag", Type: support.Text},
+			{Name: "weight", Type: support.Int64},
+		},
+	},
 }

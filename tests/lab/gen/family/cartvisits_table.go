@@ -91,4 +91,10 @@ var cartVisitTable = support.Table[CartVisit, struct{}]{
 			{Name: "cart_id", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "cart_visits",
+		Columns: []support.Column{
+			{Name: "cart_id", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

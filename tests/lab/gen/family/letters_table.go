@@ -388,4 +388,55 @@ var letterTable = support.Table[Letter, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "letters",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "thread", Type: support.Int64},
+			{Name: "state", Type: support.Text, HasDefault: true, Default: "'ready'"},
+			{Name: "due", Type: support.Bool, HasDefault: true, Default: "TRUE"},
+			{Name: "leased_until", Type: support.Time, Scale: 9, Nullable: true},
+		},
+		Claims: []support.Claim{
+			{ // next
+				Where:   support.Fragment{"state = 'ready' AND due"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'sending'"}},
+					{Column: "leased_until", To: support.Fragment{support.Moment{HasParam: true, Param: 0, Stored: true}}},
+				},
+				OnePer: &support.OnePer{
+					Group:      []string{"thread"},
+					Unfinished: support.Fragment{"state <> 'done'"},
+					Free:       support.Fragment{"(state = 'ready')"},
+					Taken:      support.Fragment{"NOT ((state = 'ready'))"},
+				},
+			},
+			{ // held
+				Where:   support.Fragment{"state = 'ready' AND due"},
+				OrderBy: support.Fragment{"\"id\""},
+				OnePer: &support.OnePer{
+					Group:      []string{"thread"},
+					Unfinished: support.Fragment{"state <> 'done'"},
+					Free:       support.Fragment{"(state = 'ready')"},
+					Taken:      support.Fragment{"NOT ((state = 'ready'))"},
+				},
+			},
+			{ // abandoned
+				Where:   support.Fragment{"state = 'sending' AND ", support.Moment{Column: "leased_until"}, " < ", support.Moment{HasParam: true, Param: 0, Back: true}},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'ready'"}},
+				},
+			},
+			{ // any
+				Where:   support.Fragment{"state = 'ready' AND due"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "state", To: support.Fragment{"'sending'"}},
+					{Column: "leased_until", To: support.Fragment{support.Moment{HasParam: true, Param: 0, Stored: true}}},
+				},
+			},
+		},
+	},
 }

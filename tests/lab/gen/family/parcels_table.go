@@ -328,4 +328,40 @@ var parcelTable = support.Table[Parcel, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "parcels",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "region", Type: support.Int32},
+			{Name: "address", Type: support.Text},
+			{Name: "priority", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "sent", Type: support.Bool, HasDefault: true, Default: "FALSE"},
+			{Name: "leased_until", Type: support.Time, Scale: 9, Nullable: true},
+		},
+		Claims: []support.Claim{
+			{ // next
+				Where:   support.Fragment{"sent = FALSE AND (leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")"},
+				OrderBy: support.Fragment{"\"priority\", \"id\""},
+				Set: []support.Assignment{
+					{Column: "leased_until", To: support.Fragment{support.Moment{HasParam: true, Param: 0, Stored: true}}},
+				},
+				OnePer: &support.OnePer{
+					Group:      []string{"region", "address"},
+					Unfinished: support.Fragment{"sent = FALSE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")) IS NOT TRUE"},
+				},
+			},
+			{ // held
+				Where:   support.Fragment{"sent = FALSE"},
+				OrderBy: support.Fragment{"\"priority\", \"id\""},
+				OnePer: &support.OnePer{
+					Group:      []string{"address", "region"},
+					Unfinished: support.Fragment{"sent = FALSE"},
+					Free:       support.Fragment{"(leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")"},
+					Taken:      support.Fragment{"((leased_until IS NULL OR ", support.Moment{Column: "leased_until"}, " < ", support.Moment{}, ")) IS NOT TRUE"},
+				},
+			},
+		},
+	},
 }

@@ -237,4 +237,12 @@ var invoiceLineTable = support.Table[InvoiceLine, InvoiceLineKey]{
 			{Name: "label", Type: support.Text},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "invoice_lines",
+		Columns: []support.Column{
+			{Name: "invoice", Type: support.Int64},
+			{Name: "place", Type: support.Int32, HasDefault: true, Default: "1"},
+			{Name: "label", Type: support.Text},
+		},
+	},
 }

@@ -274,4 +274,12 @@ var purseTable = support.Table[Purse, int64]{
 			{Name: "units", Type: support.Int32, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "purses",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2},
+			{Name: "units", Type: support.Int32, HasDefault: true, Default: "0"},
+		},
+	},
 }

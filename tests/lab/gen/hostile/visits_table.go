@@ -244,4 +244,14 @@ var visitTable = support.Table[Visit, int64]{
 			{Name: "score"},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "visits",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "kind", Type: support.Text},
+			{Name: "seen", Type: support.Time, Scale: 9},
+			{Name: "note", Type: support.Text},
+			{Name: "score"},
+		},
+	},
 }

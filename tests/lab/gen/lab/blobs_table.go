@@ -286,4 +286,14 @@ var blobTable = support.Table[Blob, []byte]{
 			{Name: "version", Type: support.Int64, Nullable: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "blobs",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Bytes},
+			{Name: "body", Type: support.Bytes},
+			{Name: "extra", Type: support.Bytes, Nullable: true},
+			{Name: "weight", Nullable: true},
+			{Name: "version", Type: support.Int64, Nullable: true},
+		},
+	},
 }

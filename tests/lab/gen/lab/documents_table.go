@@ -438,4 +438,18 @@ var documentTable = support.Table[Document, DocumentKey]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "documents",
+		Keys:  []support.KeyIndex{{}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "tenant", Type: support.Int32},
+			{Name: "title", Type: support.Text, Nullable: true},
+			{Name: "views", Type: support.Int32, Nullable: true},
+			{Name: "checksum", Type: support.Int32, HasDefault: true, Default: "0", Generated: true},
+			{Name: "edits", Type: support.Int32, HasDefault: true, Default: "0", OnWrite: "edits + 1"},
+			{Name: "gone", Type: support.Bool, HasDefault: true, Default: "false"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

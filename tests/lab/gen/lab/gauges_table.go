@@ -300,4 +300,15 @@ var gaugeTable = support.Table[Gauge, int64]{
 			{Name: "lives", Type: support.Int32, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "gauges",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "small", Type: support.Int16, HasDefault: true, Default: "0"},
+			{Name: "medium", Type: support.Int32, Nullable: true},
+			{Name: "large", Type: support.Int64, HasDefault: true, Default: "0"},
+			{Name: "level", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "lives", Type: support.Int32, HasDefault: true, Default: "0"},
+		},
+	},
 }

@@ -256,4 +256,13 @@ var orderLineTable = support.Table[OrderLine, string]{
 			{Name: "Rev", Type: support.Int16},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "Order Lines",
+		Columns: []support.Column{
+			{Name: "Key", Type: support.Text},
+			{Name: "select", Type: support.Text, Nullable: true},
+			{Name: "a\"b`c?$1", Type: support.Int32, HasDefault: true, Default: "7"},
+			{Name: "Rev", Type: support.Int16},
+		},
+	},
 }

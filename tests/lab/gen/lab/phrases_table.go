@@ -223,4 +223,11 @@ var phraseTable = support.Table[Phrase, string]{
 			{Name: "body", Type: support.Text, Size: 255, Nullable: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "phrases",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Text},
+			{Name: "body", Type: support.Text, Nullable: true},
+		},
+	},
 }

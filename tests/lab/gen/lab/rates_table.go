@@ -222,4 +222,11 @@ var rateTable = support.Table[Rate, string]{
 			{Name: "label", Type: support.Text},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "rates",
+		Columns: []support.Column{
+			{Name: "level", Type: support.Decimal, Precision: 15, Scale: 2},
+			{Name: "label", Type: support.Text},
+		},
+	},
 }

@@ -240,4 +240,12 @@ var tallyTable = support.Table[Tally, int64]{
 			{Name: "label", Type: support.Text, Size: 64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "tallies",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "hits", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "label", Type: support.Text, HasDefault: true, Default: "''"},
+		},
+	},
 }

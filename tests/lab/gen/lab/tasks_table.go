@@ -335,4 +335,30 @@ var taskTable = support.Table[Task, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "tasks",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "queue", Type: support.Text},
+			{Name: "a", Type: support.Int32},
+			{Name: "b", Type: support.Int32},
+			{Name: "tries", Type: support.Int32, HasDefault: true, Default: "0"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+		Claims: []support.Claim{
+			{ // swap
+				Where:   support.Fragment{"queue = ", support.Param(0)},
+				OrderBy: support.Fragment{"id DESC"},
+				Set: []support.Assignment{
+					{Column: "a", To: support.Fragment{"b"}},
+					{Column: "b", To: support.Fragment{"a"}},
+					{Column: "tries", To: support.Fragment{"tries + 1"}},
+				},
+			},
+			{ // any
+				Where:   support.Fragment{"TRUE"},
+				OrderBy: support.Fragment{"\"id\""},
+			},
+		},
+	},
 }

@@ -222,4 +222,11 @@ var ticketTable = support.Table[Ticket, int32]{
 			{Name: "open", Type: support.Bool, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "tickets",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int32, HasDefault: true, AutoIncrement: true},
+			{Name: "open", Type: support.Bool, HasDefault: true, Default: "true"},
+		},
+	},
 }

@@ -389,4 +389,24 @@ var markTable = support.Table[Mark, int64]{
 			},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "marks",
+		Keys:  []support.KeyIndex{{}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "token", Type: support.Text},
+			{Name: "hits", Type: support.Int64, HasDefault: true, Default: "0"},
+			{Name: "held_until", Type: support.Time, Scale: 9, Nullable: true},
+			{Name: "created_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+		},
+		Claims: []support.Claim{
+			{ // unseen
+				Where:   support.Fragment{"hits = 0"},
+				OrderBy: support.Fragment{"\"id\""},
+				Set: []support.Assignment{
+					{Column: "hits", To: support.Fragment{"1"}},
+				},
+			},
+		},
+	},
 }

@@ -342,4 +342,19 @@ var meterTable = support.Table[Meter, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "meters",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "note", Type: support.Text},
+			{Name: "taken", Type: support.Time, Scale: 9},
+			{Name: "due", Type: support.Date},
+			{Name: "level"},
+			{Name: "amount", Type: support.Decimal, Precision: 12, Scale: 4, HasDefault: true, Default: "'0.0000'"},
+			{Name: "share"},
+			{Name: "terms", Type: support.JSON},
+			{Name: "notice", Type: support.Int64},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

@@ -222,4 +222,11 @@ var slugTable = support.Table[Slug, string]{
 			{Name: "owner", Type: support.Text, Size: 20, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "slugs",
+		Columns: []support.Column{
+			{Name: "slug", Type: support.Text},
+			{Name: "owner", Type: support.Text, HasDefault: true, Default: "'nobody'"},
+		},
+	},
 }

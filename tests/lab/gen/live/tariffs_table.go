@@ -222,4 +222,11 @@ var tariffTable = support.Table[Tariff, string]{
 			{Name: "note", Type: support.Text, Size: 20},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "tariffs",
+		Columns: []support.Column{
+			{Name: "rate", Type: support.Decimal, Precision: 12, Scale: 2},
+			{Name: "note", Type: support.Text},
+		},
+	},
 }

@@ -423,4 +423,16 @@ var personTable = support.Table[Person, uuid.UUID]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "people",
+		Keys:  []support.KeyIndex{{Lowered: []string{"email"}}},
+		Columns: []support.Column{
+			{Name: "id", Type: support.Text},
+			{Name: "team", Type: support.Int64},
+			{Name: "email", Type: support.Text},
+			{Name: "mentor", Type: support.Text, Nullable: true},
+			{Name: "visits", Type: support.Int64, HasDefault: true, Default: "0"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

@@ -247,4 +247,13 @@ var accountTable = support.Table[Account, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "accounts",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "owner", Type: support.Text, HasDefault: true, Default: "''"},
+			{Name: "balance", Type: support.Int64, HasDefault: true, Default: "0"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }

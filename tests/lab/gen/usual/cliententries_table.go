@@ -110,4 +110,14 @@ var clientEntryTable = support.Table[ClientEntry, struct{}]{
 			{Name: "created_at", Type: support.Time, Scale: 6, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "client_entries",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64, HasDefault: true, AutoIncrement: true},
+			{Name: "client_id", Type: support.Int64},
+			{Name: "amount", Type: support.Decimal, Precision: 12, Scale: 2},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2},
+			{Name: "created_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+		},
+	},
 }

@@ -321,4 +321,16 @@ var clientTable = support.Table[Client, int64]{
 			{Name: "version", Type: support.Int64, HasDefault: true},
 		},
 	},
+	SQLite: &support.Layout{
+		Table: "clients",
+		Columns: []support.Column{
+			{Name: "id", Type: support.Int64},
+			{Name: "balance", Type: support.Decimal, Precision: 12, Scale: 2, HasDefault: true, Default: "'0.00'"},
+			{Name: "held", Type: support.Decimal, Precision: 12, Scale: 2, HasDefault: true, Default: "'0.00'"},
+			{Name: "standing", Type: support.Text, HasDefault: true, Default: "'new'"},
+			{Name: "paid_at", Type: support.Time, Scale: 9, Nullable: true},
+			{Name: "updated_at", Type: support.Time, Scale: 9, HasDefault: true, Default: "CURRENT_TIMESTAMP"},
+			{Name: "version", Type: support.Int64, HasDefault: true, Default: "1"},
+		},
+	},
 }
