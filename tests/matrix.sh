@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs what `make test` does not: the newest Go, each end of the servers' range, and govulncheck. Arguments name the legs to run.
+# Runs what `make test` does not: the newest Go, each end of the servers' range, SQLite's other drivers, and govulncheck. Arguments name the legs to run.
 # It needs micromamba. MariaDB is the one that `make test` uses.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -41,12 +41,21 @@ leg_newest() {
   PATH=$path bin/withservers go test -count=1 -timeout=30m -p 1 -tags cluster ./tests/suite ./tests/faults ./tests/cluster
 }
 
+leg_sqlite() {
+  local driver
+  for driver in ncruces mattn; do
+    echo "== SQLite on $driver"
+    go test -race -count=1 -timeout=30m -tags $driver -run /sqlite ./tests/suite
+    go test -race -count=1 -timeout=30m -tags $driver ./tests/sqlite
+  done
+}
+
 leg_vulnerabilities() {
   echo "== known vulnerabilities"
   GOTOOLCHAIN=$newest_go make --no-print-directory check-vulnerabilities
 }
 
-[ $# -gt 0 ] || set -- vulnerabilities go oldest newest
+[ $# -gt 0 ] || set -- vulnerabilities sqlite go oldest newest
 for leg; do
   "leg_$leg"
 done
