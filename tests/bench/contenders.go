@@ -202,6 +202,9 @@ func (v *venue) contenders(ctx context.Context) (map[string]operation, error) {
 	if err != nil {
 		return nil, err
 	}
+	if v.dialect == sqlock.SQLite {
+		return v.sqliteContenders(ctx, runner)
+	}
 	settling, err := retry.New(ctx, v.db, retry.Config{Ledger: true})
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"
 	"github.com/sqlock/sqlock/tests/lab/gen/lab"
@@ -63,7 +64,7 @@ func run(ctx context.Context) error {
 		defer pprof.StopCPUProfile()
 	}
 	var results []result
-	for _, server := range servers {
+	for _, server := range append(servers, scratch.SQLite().With("_pragma=synchronous(full)")) {
 		if !strings.HasPrefix(string(server.Dialect), *engine) {
 			continue
 		}
@@ -99,7 +100,11 @@ func runServer(ctx context.Context, server scratch.Server) (results []result, er
 	if err := fill(ctx, database.Server); err != nil {
 		return nil, err
 	}
-	for _, s := range scenarios {
+	offered := scenarios
+	if server.Dialect == sqlock.SQLite {
+		offered = sqliteScenarios
+	}
+	for _, s := range offered {
 		if !strings.Contains(s.name, *only) {
 			continue
 		}
@@ -127,7 +132,11 @@ func fill(ctx context.Context, server scratch.Server) error {
 		rows[i].ID, tallies[i].ID = int64(i+1), int64(i+1)
 	}
 	store := lab.New(runner)
-	return errors.Join(runner.Install(ctx), errorOf(store.Accounts.InsertMany(ctx, rows)), errorOf(store.Tallies.InsertMany(ctx, tallies)), v.openFunds(ctx))
+	err = errors.Join(runner.Install(ctx), errorOf(store.Accounts.InsertMany(ctx, rows)), errorOf(store.Tallies.InsertMany(ctx, tallies)))
+	if err != nil || v.dialect == sqlock.SQLite {
+		return err
+	}
+	return v.openFunds(ctx)
 }
 
 // runScenario has pools of its own, so that no server runs out of connections.

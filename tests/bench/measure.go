@@ -29,9 +29,16 @@ type round struct {
 	Failures    int
 	Allocations uint64
 	Elapsed     time.Duration
+	// Fewest is how many calls the least lucky caller made, and Callers how many callers there were.
+	Fewest, Callers int
 }
 
 func (r round) throughput() float64 { return float64(len(r.Latencies)) / r.Elapsed.Seconds() }
+
+// leastShare is 1 if every caller made as many calls as the others, and near 0 if one starved.
+func (r round) leastShare() float64 {
+	return float64(r.Fewest*r.Callers) / float64(max(1, len(r.Latencies)))
+}
 
 func (r round) percentile(p float64) time.Duration {
 	if len(r.Latencies) == 0 {
@@ -44,6 +51,10 @@ func (r round) percentile(p float64) time.Duration {
 func (r *round) add(other round) {
 	r.Latencies = append(r.Latencies, other.Latencies...)
 	r.Failures += other.Failures
+	if r.Callers == 0 || other.Fewest < r.Fewest {
+		r.Fewest = other.Fewest
+	}
+	r.Callers += other.Callers
 	r.Allocations += other.Allocations
 	r.Elapsed = max(r.Elapsed, other.Elapsed)
 }
@@ -66,6 +77,7 @@ func (l load) run(ctx context.Context, call operation) (all round) {
 					own.Latencies = append(own.Latencies, time.Since(began))
 				}
 			}
+			own.Fewest, own.Callers = len(own.Latencies), 1
 			mu.Lock()
 			defer mu.Unlock()
 			all.add(own)

@@ -24,14 +24,14 @@ func table(results []result) string {
 	var out strings.Builder
 	for i, r := range results {
 		if i == 0 || r.dialect != results[i-1].dialect {
-			fmt.Fprintf(&out, "\n### %s\n\n| Work | Contender | Calls/s | Ratio | p50 ms | p99 ms | Failed | Allocations |\n|---|---|--:|--:|--:|--:|--:|--:|\n", r.dialect)
+			fmt.Fprintf(&out, "\n### %s\n\n| Work | Contender | Calls/s | Ratio | p50 ms | p99 ms | Least share | Failed | Allocations |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n", r.dialect)
 		}
 		work := r.scenario
 		if i > 0 && results[i-1].scenario == work {
 			work = ""
 		}
-		fmt.Fprintf(&out, "| %s | %s | %.0f | %.2f | %.1f | %.1f | %d | %d |\n", work, r.contender, r.throughput(), r.ratio,
-			r.percentile(0.5).Seconds()*1000, r.percentile(0.99).Seconds()*1000, r.failures, r.Allocations/uint64(max(1, len(r.Latencies))))
+		fmt.Fprintf(&out, "| %s | %s | %.0f | %.2f | %.1f | %.1f | %.2f | %d | %d |\n", work, r.contender, r.throughput(), r.ratio,
+			r.percentile(0.5).Seconds()*1000, r.percentile(0.99).Seconds()*1000, r.leastShare(), r.failures, r.Allocations/uint64(max(1, len(r.Latencies))))
 	}
 	return out.String()
 }

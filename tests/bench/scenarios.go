@@ -80,6 +80,9 @@ var scenarios = []scenario{
 // which hides a small difference. So where no queue has to build up, the same time is cut into many short rounds.
 func (s scenario) turns() (count int, each time.Duration) {
 	const fewCallers, pieces = 16, 20
+	if s.contenders[0] == poolOfOne && s.callers > 1 { // Its rounds must outlast a streak of writers.
+		return *rounds*4 - 1, *length * 2 / 5
+	}
 	if s.callers > fewCallers {
 		return *rounds, *length
 	}
