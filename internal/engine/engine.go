@@ -42,6 +42,8 @@ type Engine struct {
 type Abilities struct {
 	// OneWriter is set if a transaction that can write holds the whole database from its start, so that no other lock is needed.
 	OneWriter bool
+	// Sharded is set if a transaction has to stay on one shard, and a statement that names no row would take it to any.
+	Sharded bool
 	// ErrorAborts is set if any error of the server's keeps the transaction from committing.
 	ErrorAborts bool
 	// TimeoutRollsBack is set if a wait for a lock that times out ends the transaction.

@@ -41,7 +41,10 @@ func Recognize(ctx context.Context, db Querier) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("server %q does not answer as PostgreSQL, MySQL or MariaDB: %w", version, err)
 	}
-	if e.Name == postgresName || e.Unrecognized() {
+	if e.Name != postgresName && e.Unrecognized() {
+		return e, e.readSharding(ctx, db)
+	}
+	if e.Name == postgresName {
 		return e, nil
 	}
 	if err := e.readVariables(ctx, db, version); err != nil {

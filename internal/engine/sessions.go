@@ -9,6 +9,8 @@ import (
 
 // Sessions has the statements about a connection's session and its transaction.
 type Sessions struct {
+	// RestoreIsolation is set if the level that one transaction is given stays with its session.
+	RestoreIsolation string
 	// Nothing is a statement that does nothing.
 	Nothing string
 	// ServerIsReadOnly asks whether the server is read-only, and SessionIsReadOnly whether anything makes the session so.

@@ -27,6 +27,8 @@ type Session struct {
 	evictions uint64
 	// modeChanged is set if facts.OwnMode has to be brought back.
 	modeChanged bool
+	// levelChanged is the same for Sessions.RestoreIsolation.
+	levelChanged bool
 
 	mu      sync.Mutex
 	hold    hold
@@ -219,6 +221,9 @@ func (s *Session) survived(err error) bool {
 // release returns a healthy connection to the pool.
 func (s *Session) release() {
 	fit := s.evictions == s.pool.evictions.Load()
+	if fit && s.levelChanged {
+		fit = s.execBriefly(s.pool.engine.Sessions.RestoreIsolation) == nil
+	}
 	if fit && s.modeChanged {
 		fit = s.execBriefly(s.facts.OwnMode) == nil
 	}

@@ -33,7 +33,7 @@ func (v *View) NoteSent(flight []backend.Statement) {
 func (v *View) watchWrite(ctx context.Context, db engine.Querier, r Request) (err error) {
 	isFirst := !v.begun && !v.unwatched.any()
 	switch {
-	case v.selects.known:
+	case v.selects.known, v.Engine.Sharded: // Vitess has no triggers.
 	case v.followsLateLock() && !v.knowsNoReadIn(r), isFirst && v.mustWatch(r):
 		err = v.beginCounting(ctx, db)
 		v.watched.add(v.Engine, r)
@@ -45,6 +45,10 @@ func (v *View) watchWrite(ctx context.Context, db engine.Querier, r Request) (er
 }
 
 func (v *View) beginCounting(ctx context.Context, db engine.Querier) (err error) {
+	if v.Engine.Sharded { // It cannot be asked what the caller has done.
+		v.begun = true
+		return nil
+	}
 	if v.Adopted && !v.begun { // What the caller has done so far is not known.
 		if v.begun, err = engine.HasUsedTables(ctx, db); err != nil {
 			return err

@@ -55,7 +55,7 @@ func (v *View) beforeUsersLock(ctx context.Context, db engine.Querier, taker Tak
 	if err := v.CatchUp(ctx, db); err != nil {
 		return err
 	}
-	if !r.Effects.Any(sqltext.ReadsSnapshot) {
+	if !r.Effects.Any(sqltext.ReadsSnapshot) && !v.Engine.Sharded {
 		// A locking clause does not reach a view's subqueries, or a view that the server has to work out first.
 		if named, err := v.namesView(ctx, db, *r); !named || err != nil {
 			return err

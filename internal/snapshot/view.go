@@ -115,7 +115,7 @@ func (v *View) Written() bool { return v.written }
 // Peek calls read, and then ends the snapshot that it began. That is possible only while the transaction has used
 // no table, and not in a cluster, which would take it for an abort. Otherwise Peek does not call read, and returns false.
 func (v *View) Peek(ctx context.Context, db engine.Querier, read func() error) (peeked bool, err error) {
-	if !v.Kept() || v.begun || v.written || v.Engine.Certifies {
+	if !v.Kept() || v.begun || v.written || v.Engine.Certifies || v.Engine.Sharded {
 		return false, nil
 	}
 	used := true
@@ -142,7 +142,7 @@ func (v *View) mayReadOld(ctx context.Context, db engine.Querier) (bool, error) 
 	if !v.followsLateLock() || !v.Kept() {
 		return false, nil
 	}
-	if v.Isolation == sql.LevelDefault && !v.levelHidden {
+	if v.Isolation == sql.LevelDefault && !v.levelHidden && !v.Engine.Sharded {
 		actual, err := v.Engine.Sessions.AskCharacteristics(ctx, db)
 		if err != nil {
 			return false, err

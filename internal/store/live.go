@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/internal/catalog"
 	"github.com/sqlock/sqlock/internal/engine"
 	"github.com/sqlock/sqlock/internal/table"
@@ -49,13 +51,30 @@ func (t *Table) Confirm(ctx context.Context, scope *txn.Scope, need Need) error 
 
 // ConfirmAlone is Confirm outside a transaction.
 func (t *Table) ConfirmAlone(ctx context.Context, db engine.Querier, partition string, isKnown bool, need Need) error {
-	return t.confirm(partition, isKnown, need, func(question func(context.Context, engine.Querier) error) (bool, error) {
+	return t.confirm(partition, isKnown, need, askOn(ctx, db))
+}
+
+func askOn(ctx context.Context, db engine.Querier) catalog.Asker {
+	return func(question func(context.Context, engine.Querier) error) (bool, error) {
 		err := question(ctx, db)
 		if engine.IsRefusal(ctx, err) {
 			return false, nil
 		}
 		return err == nil, err
-	})
+	}
+}
+
+// askBeside asks on another connection. If transactions hold them all, this one gives way and is tried again.
+func askBeside(ctx context.Context, pool *txn.Pool) catalog.Asker {
+	return func(question func(context.Context, engine.Querier) error) (bool, error) {
+		brief, cancel := context.WithTimeout(txn.Detach(ctx), time.Second)
+		defer cancel()
+		answered, err := askOn(brief, txn.Lookups{Pool: pool})(question)
+		if err != nil && brief.Err() != nil && ctx.Err() == nil {
+			return false, fmt.Errorf("%w: on a sharded server a table is checked on a second connection, and none came free", sqlock.ErrConflict)
+		}
+		return answered, err
+	}
 }
 
 func (t *Table) confirm(partition string, isKnown bool, need Need, ask catalog.Asker) (err error) {
@@ -76,6 +95,9 @@ func (t *Table) confirm(partition string, isKnown bool, need Need, ask catalog.A
 
 // askIn asks under a savepoint, so that the transaction survives if the account may not read the catalog.
 func askIn(ctx context.Context, scope *txn.Scope) catalog.Asker {
+	if scope.Pool().Engine().Sharded {
+		return askBeside(ctx, scope.Pool())
+	}
 	return func(question func(context.Context, engine.Querier) error) (bool, error) {
 		err := InSavepoint(ctx, scope, func(ctx context.Context, scope *txn.Scope) error { return question(ctx, scope) })
 		if engine.IsRefusal(ctx, err) && !scope.Failed() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sqlock/sqlock"
@@ -89,13 +90,15 @@ func (t *Table) GetTaken(ctx context.Context, scope *txn.Scope, key table.Key, m
 }
 
 func (t *Table) get(ctx context.Context, scope *txn.Scope, key table.Key, lock string, model any) error {
-	switch reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(1), t.Into(model)); {
+	switch reply, err := scope.Send(ctx, t.selectRow(key, lock).ForRows(2), t.Into(model)); {
 	case err != nil && key.By != nil:
 		return err
 	case err != nil:
 		return t.NoteIfOutdated(scope, key.Values, err)
 	case len(reply.Rows) == 0:
 		return t.NotFound()
+	case len(reply.Rows) > 1:
+		return t.twins()
 	default:
 		return t.noteRead(scope, model, reply.Rows[0])
 	}
@@ -103,11 +106,21 @@ func (t *Table) get(ctx context.Context, scope *txn.Scope, key table.Key, lock s
 
 // Lookup is Get with no transaction.
 func (t *Table) Lookup(ctx context.Context, pool *txn.Pool, key table.Key, model any) error {
-	found, err := pool.Lookup(ctx, t.selectRow(key, "").ForRows(1), t.Into(model))
-	if err == nil && len(found) == 0 {
+	found, err := pool.Lookup(ctx, t.selectRow(key, "").ForRows(2), t.Into(model))
+	switch {
+	case err != nil:
+		return err
+	case len(found) == 0:
 		return t.NotFound()
+	case len(found) > 1:
+		return t.twins()
 	}
-	return err
+	return nil
+}
+
+// twins is for a read that finds two rows under one key. The catalog cannot show that on Vitess, where an index is unique only within a shard.
+func (t *Table) twins() error {
+	return fmt.Errorf("sqlock: %s: the key is not unique on the server", t.Name)
 }
 
 // HasRow looks for a row without locking it.

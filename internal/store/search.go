@@ -52,6 +52,9 @@ func (s Search) Find(ctx context.Context, scope *txn.Scope, keys [][]any) ([]*Ma
 func (s Search) findWith(ctx context.Context, scope *txn.Scope, query *Statement, keys [][]any) ([]*Match, error) {
 	byKey := make(map[string]*Match, len(keys))
 	err := s.read(ctx, scope, query, func(m *Match, key string) error {
+		if byKey[key] != nil && s.Server.Sharded {
+			return s.twins()
+		}
 		byKey[key] = m
 		return nil
 	})

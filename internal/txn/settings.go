@@ -17,6 +17,9 @@ func (s *Scope) SetLockTimeout(ctx context.Context, limit time.Duration) error {
 	if e.OneWriter { // The transaction has its one lock already.
 		return nil
 	}
+	if err := e.RequireUnsharded("LockTimeout", "give the context a deadline"); err != nil {
+		return err
+	}
 	s.lockTimeout = limit
 	// Even a setting that ends with the transaction outlives RELEASE SAVEPOINT.
 	if !e.LocalSettings || s.parent != nil {

@@ -27,6 +27,9 @@ func (innoDB) GroupName(t *store.Table, group []*table.Column) store.Expr {
 
 // A group's lock is a row of sqlock_locks, as a named lock is.
 func (innoDB) LockGroups(ctx context.Context, t *store.Table, scope *txn.Scope, locks []int64) (map[int64]bool, error) {
+	if err := t.Server.RequireRecognized("a claim with one_per"); err != nil {
+		return nil, err
+	}
 	var slots []int64
 	for _, lock := range locks {
 		slots = append(slots, engine.SlotOf(lock))
