@@ -9,7 +9,7 @@ APIDIFF := bin/apidiff
 VULNCHECK := bin/govulncheck
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 
-.PHONY: demo test test-pairs bench-interleave test-library test-generator test-cluster test-failover test-pooler test-partition test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-pairs bench-interleave test-library test-generator test-cluster test-failover test-pooler test-partition test-vitess test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, and then a bank's clients pay each other, on SQLite and on each server that can be had.
 demo: export CGO_ENABLED := 0
@@ -66,6 +66,10 @@ test-restricted: bin/withservers
 test-partition: bin/withservers
 	bin/withservers go test -race -vet=off -count=1 -timeout=20m -v -tags partition $(TESTFLAGS) ./tests/partition
 
+# A real Vitess with two shards. The first run compiles it, which takes minutes.
+test-vitess:
+	go test -race -vet=off -count=1 -timeout=30m -tags vitess $(TESTFLAGS) ./tests/vitess
+
 # The newest Go, other versions of the servers, SQLite's other drivers, and known vulnerabilities. LEGS=go runs one of them.
 test-matrix: bin/withservers
 	tests/matrix.sh $(LEGS)
@@ -107,8 +111,8 @@ tools: $(LINT) $(APIDIFF)
 # The linter's cache has absolute paths, so it would report another checkout's files.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(LINT)
-	go vet -tags cluster,pairs,partition $(PACKAGES)
-	$(LINT) run --build-tags cluster,pairs,partition $(PACKAGES)
+	go vet -tags cluster,pairs,partition,vitess $(PACKAGES)
+	$(LINT) run --build-tags cluster,pairs,partition,vitess $(PACKAGES)
 	$(GENERATOR) go vet ./...
 	$(GENERATOR) CGO_ENABLED=0 go vet ./internal/syntax
 	$(GENERATOR) $(CURDIR)/$(LINT) run ./...

@@ -1,6 +1,6 @@
 package suite
 
-// Vitess, ProxySQL and Aurora do not run here, and MySQL Router only in tests/cluster.
+// ProxySQL and Aurora do not run here. MySQL Router is in tests/cluster, and Vitess in tests/vitess.
 // A real server is made to answer as each of them does.
 
 import (
