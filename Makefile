@@ -2,7 +2,7 @@ MODULES := . gen otelsqlock examples tests
 PACKAGES := $(patsubst ././%,./%,$(MODULES:%=./%/...))
 # The generator is built outside the workspace, as go install builds it.
 GENERATOR := cd cmd/sqlock && GOWORK=off
-CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml examples/bank/sqlc.yaml tests/races/sqlc.yaml $(wildcard tests/lab/*.yaml)
+CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml examples/bank/sqlc.yaml examples/recipes/sqlc.yaml tests/races/sqlc.yaml $(wildcard tests/lab/*.yaml)
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff

@@ -25,7 +25,7 @@ func readAll(t *testing.T, patterns ...string) map[string]string {
 	return files
 }
 
-func manual(t *testing.T) map[string]string { return readAll(t, "*.md", "docs/*.md") }
+func manual(t *testing.T) map[string]string { return readAll(t, "*.md", "docs/*.md", "docs/recipes/*.md") }
 
 var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 
@@ -34,7 +34,7 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 // Paragraphs are matched one by one, so that a test can check errors between them.
 func TestTheManualsCodeIsInATestThatRuns(t *testing.T) {
 	tested := ""
-	for _, code := range readAll(t, "examples/*/*_test.go", "tests/cluster/manual_test.go", "tests/release/readme_test.go", "otelsqlock/*_test.go") {
+	for _, code := range readAll(t, "examples/*/*_test.go", "examples/recipes/*.go", "tests/cluster/manual_test.go", "tests/release/readme_test.go", "otelsqlock/*_test.go") {
 		tested += squeeze(code)
 	}
 	for page, text := range manual(t) {
@@ -46,6 +46,16 @@ func TestTheManualsCodeIsInATestThatRuns(t *testing.T) {
 				if !strings.Contains(tested, squeeze(paragraph)) {
 					t.Errorf("%s has code that no test has:\n%s", page, paragraph)
 				}
+			}
+		}
+	}
+}
+
+func TestTheRecipesSettingsAreThoseThatTheirTestsUse(t *testing.T) {
+	for _, settings := range readAll(t, "examples/recipes/sqlc.yaml") {
+		for page, text := range readAll(t, "docs/recipes/*.md") {
+			for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
+				require.Contains(t, squeeze(settings), squeeze(block[1]), page)
 			}
 		}
 	}

@@ -1,0 +1,16 @@
+// Package recipes has the code of the pages under docs/recipes.
+package recipes
+
+import (
+	"github.com/sqlock/sqlock/examples/recipes/gen/store"
+	"github.com/sqlock/sqlock/retry"
+)
+
+// A Service has a method or two for each recipe.
+type Service struct {
+	runner *retry.Runner
+	store  *store.Store
+}
+
+// New needs a runner on a database that has sqlock's own tables.
+func New(runner *retry.Runner) *Service { return &Service{runner, store.New(runner)} }
