@@ -31,7 +31,7 @@ var (
 	engine = flag.String("engine", "", "run only on this server")
 	who    = flag.String("contender", "", "run only the contenders whose name has this text")
 	cpu    = flag.String("cpuprofile", "", "the file for a CPU profile of this process")
-	docs   = flag.String("docs", "", "the folder in which to rewrite the table and the chart, after a whole run")
+	docs   = flag.String("docs", "", "the folder in which to rewrite the results and the chart, after a whole run")
 )
 
 func main() {

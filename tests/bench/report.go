@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/sqlock/sqlock"
 )
@@ -20,19 +23,24 @@ type result struct {
 	failures int
 }
 
+var figureNames = []string{"calls a second", "ratio", "p50 ms", "p99 ms", "least share", "failed", "allocations"}
+
+func (r result) figures() []string {
+	return strings.Fields(fmt.Sprintf("%.0f %.2f %.1f %.1f %.2f %d %d", r.throughput(), r.ratio, r.percentile(0.5).Seconds()*1000,
+		r.percentile(0.99).Seconds()*1000, r.leastShare(), r.failures, r.Allocations/uint64(max(1, len(r.Latencies)))))
+}
+
+// table is for the terminal.
 func table(results []result) string {
 	var out strings.Builder
+	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for i, r := range results {
-		if i == 0 || r.dialect != results[i-1].dialect {
-			fmt.Fprintf(&out, "\n### %s\n\n| Work | Contender | Calls/s | Ratio | p50 ms | p99 ms | Least share | Failed | Allocations |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n", r.dialect)
+		if i == 0 || results[i-1].scenario != r.scenario {
+			fmt.Fprintf(columns, "\n%s: %s\t%s\n", r.dialect, r.scenario, strings.Join(figureNames, "\t"))
 		}
-		work := r.scenario
-		if i > 0 && results[i-1].scenario == work {
-			work = ""
-		}
-		fmt.Fprintf(&out, "| %s | %s | %.0f | %.2f | %.1f | %.1f | %.2f | %d | %d |\n", work, r.contender, r.throughput(), r.ratio,
-			r.percentile(0.5).Seconds()*1000, r.percentile(0.99).Seconds()*1000, r.leastShare(), r.failures, r.Allocations/uint64(max(1, len(r.Latencies))))
+		fmt.Fprintf(columns, "%s\t%s\n", r.contender, strings.Join(r.figures(), "\t"))
 	}
+	_ = columns.Flush() // A Builder takes everything.
 	return out.String()
 }
 
@@ -65,17 +73,16 @@ func chart(results []result, scenario string) string {
 `, y+line, scenario, bars.String())
 }
 
-// writeDocs replaces what follows the marker in performance.md, and the chart.
+// writeDocs replaces the results and the chart.
 func writeDocs(folder string, results []result) error {
-	const marker = "<!-- make bench writes the rest of this page. -->\n"
-	path := filepath.Join(folder, "performance.md")
-	page, err := os.ReadFile(path)
-	if err != nil {
-		return err
+	var out bytes.Buffer
+	records := [][]string{append([]string{"server", "work", "contender"}, figureNames...)}
+	for _, r := range results {
+		records = append(records, append([]string{string(r.dialect), r.scenario, r.contender}, r.figures()...))
 	}
-	prose, _, _ := strings.Cut(string(page), marker)
 	return errors.Join(
-		os.WriteFile(path, []byte(prose+marker+table(results)), 0o644),
+		csv.NewWriter(&out).WriteAll(records),
+		os.WriteFile(filepath.Join(folder, "performance.csv"), out.Bytes(), 0o644),
 		os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(chart(results, charted)), 0o644),
 	)
 }
