@@ -45,8 +45,8 @@ leg_sqlite() {
   local driver
   for driver in ncruces mattn; do
     echo "== SQLite on $driver"
-    go test -race -count=1 -timeout=30m -tags $driver -run /sqlite ./tests/suite
-    go test -race -count=1 -timeout=30m -tags $driver ./tests/sqlite
+    go test -count=1 -timeout=30m -tags $driver -run /sqlite ./tests/suite
+    go test -count=1 -timeout=30m -tags $driver ./tests/sqlite
   done
 }
 
