@@ -80,6 +80,8 @@ func (c *Codec) fitTime(t time.Time) driver.Value {
 		return t.Format(time.DateOnly)
 	case c.Type == Date:
 		return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	case c.habits.ManySpellings:
+		return inOwnZone(t)
 	case c.Type == LocalTime:
 		t = time.Date(year, month, day, t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), time.UTC)
 	}
@@ -88,6 +90,20 @@ func (c *Codec) fitTime(t time.Time) driver.Value {
 		return rounded
 	}
 	return t.Truncate(unit).UTC()
+}
+
+// inOwnZone keeps a time's zone, since the user's own SQL compares the stored text with that of times in the same zone.
+// One driver stores the zone's name too, and can read back only some.
+func inOwnZone(t time.Time) time.Time {
+	t = t.Round(0)
+	_, offset := t.Zone()
+	if offset%60 != 0 { // No text has such an offset.
+		return t.UTC()
+	}
+	if read, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", t.String()); err != nil || !read.Equal(t) {
+		return t.In(time.FixedZone("LOC", offset))
+	}
+	return t
 }
 
 // endOfDay is how lib/pq reads 24:00:00.

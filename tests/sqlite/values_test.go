@@ -197,3 +197,14 @@ func TestUpdateLeavesAValueInTheFormThatItHas(t *testing.T) {
 		require.Equal(e, []string{"blob 1.2 9 text blob"}, harness.Column[string](e, e.Other, forms))
 	})
 }
+
+func TestOwnSQLFindsATimeThatARepositoryHasStoredInTheSameZone(t *testing.T) {
+	inClub(t, func(e *env, store *club.Store) {
+		for _, zone := range []*time.Location{time.UTC, time.FixedZone("CET", 3600), time.FixedZone("", 19800), time.FixedZone("west", -7*3600)} {
+			at := time.Date(2030, 1, 2, 3, 4, 5, 0, zone)
+			row := must(store.Seats.Patch(e.Ctx, 1, seat.HeldUntil.To(sql.NullTime{Time: at, Valid: true})))(e)
+			require.True(e, at.Equal(row.HeldUntil.Time), zone)
+			require.EqualValues(e, 1, e.Int("SELECT count(*) FROM seats WHERE held_until BETWEEN ? AND ?", at.Add(-time.Minute), at.Add(time.Minute)), zone)
+		}
+	})
+}

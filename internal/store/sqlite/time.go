@@ -6,7 +6,7 @@ import (
 	"github.com/sqlock/sqlock/internal/value"
 )
 
-// SQLite has no type for times. sqlock stores them in UTC, in the form that the driver gives all the program's other
+// SQLite has no type for times. sqlock stores them in the form that the driver gives all the program's other
 // times. But a column may hold several forms and zones, so it compares a text that each of them is turned into.
 // That text is in UTC, and is as CURRENT_TIMESTAMP gives it, with any fraction of a second after it.
 const (
