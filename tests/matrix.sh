@@ -45,8 +45,7 @@ leg_sqlite() {
   local driver
   for driver in ncruces mattn; do
     echo "== SQLite on $driver"
-    go test -count=1 -timeout=30m -tags $driver -run /sqlite ./tests/suite
-    go test -count=1 -timeout=30m -tags $driver ./tests/sqlite
+    bin/withservers go test -count=1 -timeout=30m -tags $driver ./tests/suite ./tests/sqlite
   done
 }
 

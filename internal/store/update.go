@@ -119,7 +119,7 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 			return row, err
 		}
 		if counted {
-			return t.settledRow(ctx, scope, known, w.Key, row)
+			return t.SettledRow(ctx, scope, known, w.Key, row)
 		}
 		if !t.Catalog.DeclaresNoTriggers {
 			known = known.Doubted()
@@ -141,11 +141,11 @@ func (t *Table) update(ctx context.Context, scope *txn.Scope, w Write) (row reco
 	case !t.tookEffect(w.Write, known, before, row, counted):
 		return row, t.Skipped(scope)
 	}
-	return t.settledRow(ctx, scope, known, w.Key, row)
+	return t.SettledRow(ctx, scope, known, w.Key, row)
 }
 
-// settledRow is Settled for the row of an UPDATE.
-func (t *Table) settledRow(ctx context.Context, scope *txn.Scope, known catalog.Triggers, key table.Key, row record.Row) (record.Row, error) {
+// SettledRow is Settled for the row of an UPDATE.
+func (t *Table) SettledRow(ctx context.Context, scope *txn.Scope, known catalog.Triggers, key table.Key, row record.Row) (record.Row, error) {
 	if !known.MayRewrite {
 		return row, nil
 	}

@@ -16,6 +16,8 @@ import (
 var onSQLite struct {
 	targets []Target
 	reasons map[string]string
+	// alone is set on a driver other than the usual one, with which the servers would show nothing new.
+	alone bool
 }
 
 // AddSQLite has each of a package's tests that runs on all three servers run on SQLite as well, on the driver that
@@ -25,7 +27,7 @@ func AddSQLite(maker string, reasons map[string][]string) {
 		return
 	}
 	onSQLite.targets = []Target{{Name: "sqlite-" + maker, Dialect: sqlock.SQLite, Driver: scratch.SQLite().Driver()}}
-	onSQLite.reasons = map[string]string{}
+	onSQLite.reasons, onSQLite.alone = map[string]string{}, maker != "modernc"
 	for reason, tests := range reasons {
 		for _, name := range tests {
 			onSQLite.reasons[name] = reason

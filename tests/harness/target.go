@@ -181,7 +181,10 @@ func startFrom(t *testing.T, source servers.Package, dialect sqlock.Dialect, arg
 // Across runs test for each target, and then checks that no goroutine is left.
 func Across(t *testing.T, targets []Target, test func(*testing.T, Target)) {
 	t.Helper()
-	if len(targets) == 0 && (throughPooler() || underSnapshotIsolation()) {
+	if onSQLite.alone {
+		targets = Only(targets, sqlock.SQLite)
+	}
+	if len(targets) == 0 && (throughPooler() || underSnapshotIsolation() || onSQLite.alone) {
 		t.Skip("the test is for other targets; make test runs it")
 	}
 	require.NotEmpty(t, targets, "the test has no target, so it would pass for nothing")

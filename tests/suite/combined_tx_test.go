@@ -321,7 +321,9 @@ func TestACombinedCallCanInsertARowThatItNames(t *testing.T) {
 func TestCombinedInsertsKeepTheOrderOfTheCallsAndOfEachCall(t *testing.T) {
 	harness.NeedsMoreRights(t)
 	eachWay(t, func(e *env, run func(...combinedCall) []error) {
-		e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
+		if !e.SQLite() {
+			e.Alter("ALTER TABLE postings ADD FOREIGN KEY (fund_id) REFERENCES funds (id)")
+		}
 		// Each digit posts to a fund, and each letter opens the fund with its code.
 		inserting := func(script string) combinedCall {
 			return onFunds(func(tx *books.CombinedTx) error {

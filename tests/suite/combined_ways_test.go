@@ -100,12 +100,13 @@ func TestUnderAnAuditTriggerPaymentsShareACommitAndEachWriteIsLogged(t *testing.
 	eachAccount(t, func(e *env) {
 		e.Install()
 		load.OpenFunds(e, 4)
-		e.Alter("CREATE TABLE fund_log (n serial, fund_id bigint, was decimal(12, 2), has decimal(12, 2));" + trigger{"funds", "AFTER UPDATE", logMove, logMove}.sql(e))
+		const columns = "n serial, fund_id bigint, was decimal(12, 2), has decimal(12, 2)"
+		e.Alter("CREATE TABLE fund_log (" + e.Pick(columns, columns, "n integer PRIMARY KEY, fund_id bigint, was text, has text") + ");" + trigger{"funds", "AFTER UPDATE", logMove, logMove}.sql(e))
 	}, func(e *env) {
 		counter := new(commitCounter)
 		e.Use(retry.Config{Observer: counter})
 		e.Must(errors.Join(inOneBatch(e, payments(10, 4)...)...))
-		require.Equal(e, 10, counter.went(observe.InTurn, "trigger"), counter)
+		require.Equal(e, 10, counter.went(observe.InTurn, e.Pick("trigger", "trigger", "the engine")), counter)
 		require.EqualValues(e, []int64{2, 10}, []int64{counter.commits.Load(), load.Audit(e)})
 		require.Equal(e, postedBalances(e), harness.Column[string](e, e.Other, "SELECT has FROM fund_log ORDER BY n"))
 	})

@@ -42,11 +42,12 @@ func (t trigger) forSQLite() string {
 	if parts := mysqlIf.FindStringSubmatch(body); parts != nil {
 		condition, body = parts[1], parts[2]
 	}
+	body = strings.NewReplacer("SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'overdrawn'", "SELECT RAISE(ABORT, 'overdrawn')",
+		"SIGNAL SQLSTATE '45000'", "SELECT RAISE(ABORT, 'refused')").Replace(body)
 	body = mysqlSet.ReplaceAllStringFunc(body, func(set string) string {
 		when = strings.Replace(when, "BEFORE", "AFTER", 1)
 		return "UPDATE " + t.table + " SET " + newColumn.ReplaceAllString(set[len("SET "):len(set)-1], "$1$2") + " WHERE rowid = NEW.rowid;"
 	})
-	body = strings.ReplaceAll(body, "SIGNAL SQLSTATE '45000'", "SELECT RAISE(ABORT, 'refused')")
 	return fmt.Sprintf("CREATE TRIGGER %s %s ON %s WHEN %s BEGIN %s END;", triggerName(t.table, t.when), when, t.table, condition, body)
 }
 
@@ -158,6 +159,11 @@ func TestInsertNeverReturnsAnotherRowWhenATriggerFillsTheKey(t *testing.T) {
 		e.Alter(trigger{"invoice_lines", "BEFORE INSERT", "NEW.place := " + next, "SET NEW.place = " + next}.sql(e))
 	}, func(e *env) {
 		lines, params := hostile.New(e.Runner).InvoiceLines, hostile.InsertInvoiceLineParams{Invoice: 7, Label: "same"}
+		if e.SQLite() {
+			require.ErrorContains(e, errorOf(lines.Insert(e.Ctx, params)), "changed the key")
+			require.Zero(e, e.Int("SELECT count(*) FROM invoice_lines"))
+			return
+		}
 		require.EqualValues(e, 1, must(lines.Insert(e.Ctx, params))(e).Place)
 		if e.Dialect == sqlock.MySQL {
 			explicit := hostile.InsertInvoiceLineParams{Invoice: 7, Place: new(int32(1)), Label: "other"}

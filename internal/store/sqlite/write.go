@@ -19,8 +19,11 @@ import (
 
 func (sqlite) Update(ctx context.Context, t *store.Table, scope *txn.Scope, w store.Write, known *catalog.Triggers, guards []store.Expr) (row record.Row, counted bool, err error) {
 	update := t.UpdateStatement(w.Write, guards...)
-	if known.MayRewrite = !known.Absent; known.MayRewrite { // A trigger may delete the row, and then only RETURNING has it.
-		row, counted, err = update.Write(" RETURNING ", t.List).Only(ctx, scope)
+	if known.MayRewrite = false; !known.Absent { // A trigger may delete the row, and then only RETURNING has it.
+		if row, counted, err = update.Write(" RETURNING ", t.List).Only(ctx, scope); counted && err == nil {
+			// Only an AFTER trigger can change the values, so the write is judged by what that has left.
+			row, err = t.SettledRow(ctx, scope, catalog.Triggers{MayRewrite: true}, w.Key, row)
+		}
 		return row, counted, store.FailIfApplied(scope, err)
 	}
 	if counted, err = update.Affects(ctx, scope); !counted || err != nil {
@@ -63,7 +66,19 @@ func (sqlite) Insert(ctx context.Context, t *store.Table, scope *txn.Scope, rows
 	if err != nil || len(key) == 0 {
 		return stored, store.FailIfApplied(scope, err)
 	}
-	return t.Settled(ctx, scope, catalog.Triggers{MayRewrite: true}, stored)
+	row, found, err := t.Statement("SELECT ", t.List, " FROM ", t.Quoted, " WHERE ").Join(" AND ", t.Have(t.Key, key)).Only(ctx, scope)
+	switch {
+	case err != nil:
+	case !found:
+		err = t.Moved()
+	default:
+		err = t.Into(stored[0])(row)
+	}
+	if err != nil {
+		scope.Fail(err)
+		return nil, err
+	}
+	return stored, nil
 }
 
 func (sqlite) InsertUnlessTaken(ctx context.Context, t *store.Table, scope *txn.Scope, row table.NewRow) (stored any, _ error) {
