@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"strings"
+
+	"github.com/sqlock/sqlock/internal/servererr"
 )
 
 // readSharding finds Vitess by its variable, and refuses a DSN with which the promise would not hold there.
 func (e *Engine) readSharding(ctx context.Context, db Querier) error {
 	var mode, level string
 	if err := scanRow(ctx, db, "SELECT @@transaction_mode, @@transaction_isolation", &mode, &level); err != nil {
-		if FromServer(err) {
+		const unknownVariable = "1193"
+		refusal, refused := servererr.First(err)
+		if refused && (refusal.Code == unknownVariable || !strings.Contains(strings.ToLower(e.strangeVersion), "vitess")) {
 			return nil
 		}
 		return err

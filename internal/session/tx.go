@@ -56,7 +56,7 @@ func newTx(ctx context.Context, options Options) *Tx {
 // ended later, the driver would race with our own rollback, and pgx would abandon a COMMIT in flight.
 func (t *Tx) beginOn(ctx context.Context, s *Session, options Options) (err error) {
 	t.Session, t.began, t.timeLimit = s, time.Now(), s.facts.TimeLimit
-	s.levelChanged = options.Isolation != sql.LevelDefault && s.pool.engine.Sessions.RestoreIsolation != ""
+	s.levelChanged = s.levelChanged || options.Isolation != sql.LevelDefault && s.pool.engine.Sessions.RestoreIsolation != ""
 	if queued, ok := s.conn.(backend.Queued); ok {
 		t.tx, err = queued.BeginOnTerms(options.Terms)
 		return err
