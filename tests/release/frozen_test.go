@@ -11,12 +11,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/tests/harness"
+	_ "github.com/sqlock/sqlock/tests/sqlitedriver"
 )
 
 // releases has a folder for each, with a program that was written against it and the rows that it stored.
-var releases = []string{"tests/frozen/first", "tests/frozen/second"}
+var releases = []string{"tests/frozen/first", "tests/frozen/second", "tests/frozen/third"}
 
 func root(t *testing.T) string {
 	dir, err := scratch.Root()
@@ -37,10 +39,10 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 	require.NoError(t, err, "%s", printed)
 }
 
-// inWorkspace lets the module in project import this checkout's library, and returns the setting for the go command.
+// inWorkspace lets the module in project import this checkout's library and the examples' drivers, and returns the setting for the go command.
 func inWorkspace(t *testing.T, project string) []string {
 	path := filepath.Join(project, "go.work")
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "go 1.26.0\nuse (\n.\n%q\n)\n", root(t)), 0o600))
+	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "go 1.26.0\nuse (\n.\n%q\n%q\n)\n", root(t), filepath.Join(root(t), "examples")), 0o600))
 	return []string{"GOWORK=" + path}
 }
 
@@ -63,7 +65,11 @@ func TestEachReleasesProgramPassesOnItsStoredRowsOnceItIsRegenerated(t *testing.
 		t.Run(filepath.Base(release), func(t *testing.T) {
 			project, program := regenerated(t, release), filepath.Join(t.TempDir(), "program")
 			run(t, project, inWorkspace(t, project), "go", "build", "-ldflags=-s -w", "-o", program, ".")
-			harness.Across(t, harness.Standard(harness.Plain), func(t *testing.T, target harness.Target) {
+			targets := harness.Standard(harness.Plain)
+			if _, err := os.Stat(filepath.Join(project, "schema/sqlite")); err == nil {
+				targets = append(targets, harness.Target{Name: "sqlite", Dialect: sqlock.SQLite, Driver: "sqlite"})
+			}
+			harness.Across(t, targets, func(t *testing.T, target harness.Target) {
 				database, err := harness.Server(t, target.Dialect).Create(t.Context(), release+"/schema", release+"/stored")
 				require.NoError(t, err)
 				defer func() { require.NoError(t, database.Drop()) }()

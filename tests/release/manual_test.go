@@ -25,7 +25,9 @@ func readAll(t *testing.T, patterns ...string) map[string]string {
 	return files
 }
 
-func manual(t *testing.T) map[string]string { return readAll(t, "*.md", "docs/*.md", "docs/recipes/*.md") }
+func manual(t *testing.T) map[string]string {
+	return readAll(t, "*.md", "docs/*.md", "docs/recipes/*.md")
+}
 
 var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 

@@ -1,0 +1,3 @@
+-- name: CountLetters :one
+-- sqlock: portable
+SELECT count(*) FROM letters;

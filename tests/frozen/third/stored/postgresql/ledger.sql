@@ -1,0 +1,17 @@
+-- The commit ledger and idempotency keys: a row for each transaction. Runner.Prune deletes old ones.
+CREATE TABLE IF NOT EXISTS sqlock_ledger (
+    token      bytea NOT NULL PRIMARY KEY,
+    nonce      bytea NOT NULL,
+    receipt    bytea,
+    created_at timestamptz NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS sqlock_ledger_created_at ON sqlock_ledger (created_at);
+
+COMMENT ON TABLE sqlock_ledger IS 'sqlock format 1';
+
+-- The result of a Once, the hash of its request, and the hash of its partition.
+INSERT INTO sqlock_ledger VALUES
+    ('\x19f1064b619d49d35392eac7261cd7266c720671fc594f4b226f32bf0bee74ba', '\x03030303030303030303030303030303', '\x37', '2999-01-01 00:00:00'),
+    ('\x03030303030303030303030303030303', '\x03030303030303030303030303030303', '\xfa8242e99f48966ca514092b4233b446851f42b57ad5031bf133e1dd76787f3e', '2999-01-01 00:00:00'),
+    ('\xc72638d0937c202caccc7f7153d9c1f8', '\x03030303030303030303030303030303', '\xdc365e79d41cfae1c3c0d969319ae62165b81b1815a86c32bbc6c64cbdf2311b', '2999-01-01 00:00:00');
