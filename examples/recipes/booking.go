@@ -13,6 +13,7 @@ var ErrTaken = errors.New("the room is taken")
 
 // Book adds a booking that overlaps no other.
 func (s *Service) Book(ctx context.Context, room int64, starts, ends time.Time) error {
+	starts, ends = starts.UTC(), ends.UTC() // SQLite compares the times in your SQL as text.
 	return s.store.Tx(ctx, func(ctx context.Context, tx *store.Tx) error {
 		if _, err := tx.Rooms.Lock(ctx, room); err != nil {
 			return err

@@ -3,7 +3,6 @@ package recipes
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 
@@ -31,7 +30,7 @@ func (s *Service) Checkout(ctx context.Context, requestID string, cart Cart) (in
 		for _, product := range slices.Sorted(maps.Keys(cart.Items)) {
 			quantity := cart.Items[product]
 			if quantity < 1 {
-				return 0, errors.New("a quantity must be at least 1")
+				return 0, ErrQuantity
 			}
 			if _, err := s.store.Products.AddStock(ctx, product, -quantity); err != nil {
 				return 0, err // sqlock.ErrCondition, if too few are left

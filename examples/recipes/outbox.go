@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/examples/recipes/gen/store"
 )
 
@@ -27,12 +26,14 @@ func (s *Service) Relay(ctx context.Context, send func(context.Context, store.Ev
 	defer cancel()
 	events, err := s.store.Events.ClaimNext(ctx, 10, store.ClaimNextEventParams{Lease: lease})
 	for _, event := range events {
-		if err := send(ctx, event); err != nil {
-			return err
+		failure := ctx.Err()
+		if failure == nil {
+			failure = send(ctx, event)
 		}
-		if err := s.store.Events.DeleteByKey(ctx, event.ID); err != nil && !errors.Is(err, sqlock.ErrNotFound) {
-			return err
+		if failure == nil {
+			failure = s.store.Events.DeleteByKey(ctx, event.ID)
 		}
+		err = errors.Join(err, failure) // The other orders go on.
 	}
 	return err
 }

@@ -2,9 +2,14 @@
 package recipes
 
 import (
+	"errors"
+
 	"github.com/sqlock/sqlock/examples/recipes/gen/store"
 	"github.com/sqlock/sqlock/retry"
 )
+
+// ErrQuantity refuses a quantity below 1, which would add to what it should take from.
+var ErrQuantity = errors.New("a quantity must be at least 1")
 
 // A Service has a method or two for each recipe.
 type Service struct {

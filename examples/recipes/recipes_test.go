@@ -146,3 +146,20 @@ func TestTwoRelaysSendAnOrdersEventsInOrder(t *testing.T) {
 	const inOrder = "(SELECT message FROM sent ORDER BY n LIMIT 1) = 'first' AND (SELECT count(*) FROM sent) + (SELECT count(*) FROM events) = 2"
 	interleave(t, twoEvents, inOrder, relay, relay)
 }
+
+func TestAnEventThatCannotBeSentHoldsUpOnlyItsOwnOrder(t *testing.T) {
+	twoOrders := func(ctx context.Context, s *Service) error {
+		return errors.Join(oneOrder(ctx, s), oneOrder(ctx, s), s.Redirect(ctx, 1, "nowhere"), s.Redirect(ctx, 2, "Oak Street"))
+	}
+	errUnsent := errors.New("there is no such place")
+	relay := func(ctx context.Context, s *Service) error {
+		err := s.Relay(ctx, func(_ context.Context, event store.Event) error {
+			return map[string]error{"nowhere": errUnsent}[event.Message]
+		})
+		if errors.Is(err, errUnsent) {
+			return nil
+		}
+		return err
+	}
+	interleave(t, twoOrders, "(SELECT max(order_id) FROM events) = 1", relay, relay)
+}

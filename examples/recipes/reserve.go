@@ -11,6 +11,9 @@ import (
 
 // Reserve takes units out of the stock for a time.
 func (s *Service) Reserve(ctx context.Context, product int64, quantity int64, term time.Duration) (store.Hold, error) {
+	if quantity < 1 {
+		return store.Hold{}, ErrQuantity
+	}
 	return retry.Value(ctx, s.runner, func(ctx context.Context, _ *retry.Tx) (store.Hold, error) {
 		if _, err := s.store.Products.AddStock(ctx, product, -quantity); err != nil {
 			return store.Hold{}, err
