@@ -6,7 +6,7 @@ import "fmt"
 type ExistsError struct {
 	// Table is empty for a hand-written query on MariaDB, which does not report it.
 	Table string
-	// Constraint is the server's name for the key.
+	// Constraint is the server's name for the key. SQLite gives its columns instead, as in "a, b".
 	Constraint string
 
 	cause error
@@ -44,7 +44,7 @@ type ForeignKeyError struct {
 	// Table is the table that has the foreign key, even if the write was to the table that the key refers to.
 	Table string
 	// Constraint is the server's name for the foreign key. MySQL leaves both
-	// names out for an account that has no rights on one of the two tables.
+	// names out for an account that has no rights on one of the two tables, and SQLite always does.
 	Constraint string
 
 	cause error

@@ -1,5 +1,7 @@
 // Package pessimistic has the locking patterns: take the lock first, and hold it
 // until the transaction ends.
+//
+// On SQLite, a transaction has the one write lock from its start, so none of these locks waits or meets a holder.
 package pessimistic
 
 // An Option changes how a lock is taken. With no options, the lock is exclusive and the call waits

@@ -31,6 +31,7 @@ func (s *Set) routes() *routing.Set { return handle.Unwrap[routing.Set](s) }
 //
 // PostgreSQL's replicas must be physical standbys. MySQL needs gtid_mode=ON, and
 // MariaDB's primary needs log_bin.
+// SQLite is refused.
 func New(ctx context.Context, runner *retry.Runner, replicas ...*sql.DB) (*Set, error) {
 	if runner == nil || slices.Contains(replicas, nil) {
 		return nil, errors.New("sqlock: replica.New needs a runner and pools, not nil")

@@ -57,6 +57,7 @@ const maxLockTimeout = 24 * 24 * time.Hour
 // LockTimeout bounds each wait for a lock, which then gives [sqlock.ErrLocked].
 // It is rounded up to milliseconds on PostgreSQL, and to whole seconds on MySQL
 // and MariaDB. On an inner Do it lasts until that Do returns.
+// On SQLite the default is 30 seconds. On Vitess the option is refused.
 func LockTimeout(limit time.Duration) Option {
 	return newOption(func(o *runner.Options) error {
 		if limit <= 0 || limit > maxLockTimeout {

@@ -93,5 +93,5 @@ func (r *Runner) Join(ctx context.Context, tx *sql.Tx) (_ context.Context, commi
 
 // Detach returns a context that carries no transaction, for work that must
 // stand alone. Such work needs a connection of its own, and waits like anyone
-// else for the rows that the transaction has locked.
+// else for the rows that the transaction has locked. On SQLite that is every row.
 func Detach(ctx context.Context) context.Context { return txn.Detach(ctx) }

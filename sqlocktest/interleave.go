@@ -18,7 +18,7 @@ import (
 type Server[DB any] = gate.Server[DB]
 
 // OnSQL takes the arguments of [sql.Open]. The account must be able to create a database, and on MySQL and MariaDB it needs PROCESS.
-// The data of the database that the DSN names is never touched.
+// The data of the database that the DSN names is never touched. SQLite is refused.
 func OnSQL(driverName, dsn string) Server[*sql.DB] {
 	return sqlgate.Server{Driver: driverName, DSN: dsn}
 }

@@ -28,7 +28,7 @@ func lend[T any](q queries, use func(*sqlx.DB) (T, error)) (result T, err error)
 	return result, err
 }
 
-// DriverName returns "postgres" or "mysql", which is how sqlx picks a bind style.
+// DriverName returns "postgres", or else "mysql" even on SQLite, which is how sqlx picks a bind style.
 func (q queries) DriverName() string { return q.settings.DriverName() }
 
 // Rebind turns ? into the server's placeholders.
