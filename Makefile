@@ -41,9 +41,9 @@ test-generator:
 test-library: bin/withservers
 	bin/withservers go test -race -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
 
-# Every pair of repository writes on one row, and parents and groups, in every order of their statements. One goroutine moves at a time, so -race would add nothing.
+# Every pair of repository writes on one row, parents and groups, and the recipes, in every order of their statements. One goroutine moves at a time, so -race would add nothing.
 test-pairs: bin/withservers
-	bin/withservers go test -vet=off -count=1 -timeout=30m -tags pairs -run 'OnOneRow|ParentsAndGroups' $(TESTFLAGS) ./tests/interleave
+	bin/withservers go test -vet=off -count=1 -timeout=30m -tags pairs -run 'OnOneRow|ParentsAndGroups|Recipe' $(TESTFLAGS) ./tests/interleave ./examples/recipes
 
 # Both of these mostly wait for servers, so they run side by side.
 test-cluster:

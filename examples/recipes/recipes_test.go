@@ -1,3 +1,5 @@
+//go:build pairs
+
 package recipes
 
 import (
@@ -88,17 +90,17 @@ func checkout(requestID string, items map[int64]int64) actor {
 
 const oneCartIsSold = "(SELECT sum(stock) FROM products) = 2 AND (SELECT count(*) FROM orders) = 1 AND (SELECT count(*) FROM order_lines) = 2"
 
-func TestOfTwoCartsWithTheLastItemOneIsSoldWhole(t *testing.T) {
+func TestCheckoutRecipeOfTwoCartsWithTheLastItemOneIsSoldWhole(t *testing.T) {
 	items := map[int64]int64{1: 1, 2: 1}
 	interleave(t, nothing, oneCartIsSold, checkout("a", items), checkout("b", items))
 }
 
-func TestACheckoutThatIsSentTwiceIsSoldOnce(t *testing.T) {
+func TestCheckoutRecipeARequestThatIsSentTwiceIsSoldOnce(t *testing.T) {
 	twice := checkout("a", map[int64]int64{1: 1})
 	interleave(t, nothing, "(SELECT stock FROM products WHERE id = 1) = 2 AND (SELECT count(*) FROM orders) = 1", twice, twice)
 }
 
-func TestAnEditWithAnOldETagOverwritesNoLine(t *testing.T) {
+func TestETagRecipeAnEditWithAnOldETagOverwritesNoLine(t *testing.T) {
 	line := func(quantity int64) store.InsertOrderLineParams {
 		return store.InsertOrderLineParams{OrderID: 1, ProductID: 1, Quantity: quantity}
 	}
@@ -111,14 +113,14 @@ func TestAnEditWithAnOldETagOverwritesNoLine(t *testing.T) {
 
 var noon = time.Date(2030, 5, 1, 12, 0, 0, 0, time.UTC)
 
-func TestOfTwoBookingsThatOverlapOneIsMade(t *testing.T) {
+func TestBookingRecipeOfTwoBookingsThatOverlapOneIsMade(t *testing.T) {
 	book := func(starts time.Time) actor {
 		return func(ctx context.Context, s *Service) error { return s.Book(ctx, 1, starts, starts.Add(time.Hour)) }
 	}
 	interleave(t, book(noon.Add(-time.Hour)), "(SELECT count(*) FROM bookings) = 2", book(noon), book(noon.Add(time.Minute)))
 }
 
-func TestTwoFirstUsesOfADayCannotPassTheLimitTogether(t *testing.T) {
+func TestLimitRecipeTwoFirstUsesOfADayCannotPassTheLimitTogether(t *testing.T) {
 	use := func(units int64) actor {
 		return func(ctx context.Context, s *Service) error {
 			return s.UseQuota(ctx, 1, noon.Add(time.Duration(units)*time.Minute), units)
@@ -127,14 +129,14 @@ func TestTwoFirstUsesOfADayCannotPassTheLimitTogether(t *testing.T) {
 	interleave(t, nothing, "(SELECT sum(used) FROM quotas) IN (60, 70)", use(60), use(70))
 }
 
-func TestAHoldIsConfirmedOrGivenBackButNeverBoth(t *testing.T) {
+func TestReservationRecipeAHoldIsConfirmedOrGivenBackButNeverBoth(t *testing.T) {
 	overdue := func(ctx context.Context, s *Service) error { return errorOf(s.Reserve(ctx, 1, 2, -time.Minute)) }
 	interleave(t, overdue, "(SELECT concat(state, ' ', stock) FROM holds, products WHERE products.id = 1) IN ('confirmed 1', 'expired 3')",
 		func(ctx context.Context, s *Service) error { return s.Confirm(ctx, 1) },
 		func(ctx context.Context, s *Service) error { return s.Expire(ctx) })
 }
 
-func TestTwoRelaysSendAnOrdersEventsInOrder(t *testing.T) {
+func TestOutboxRecipeTwoRelaysSendAnOrdersEventsInOrder(t *testing.T) {
 	twoEvents := func(ctx context.Context, s *Service) error {
 		return errors.Join(oneOrder(ctx, s), s.Redirect(ctx, 1, "first"), s.Redirect(ctx, 1, "second"))
 	}
@@ -147,7 +149,7 @@ func TestTwoRelaysSendAnOrdersEventsInOrder(t *testing.T) {
 	interleave(t, twoEvents, inOrder, relay, relay)
 }
 
-func TestAnEventThatCannotBeSentHoldsUpOnlyItsOwnOrder(t *testing.T) {
+func TestOutboxRecipeAnEventThatCannotBeSentHoldsUpOnlyItsOwnOrder(t *testing.T) {
 	twoOrders := func(ctx context.Context, s *Service) error {
 		return errors.Join(oneOrder(ctx, s), oneOrder(ctx, s), s.Redirect(ctx, 1, "nowhere"), s.Redirect(ctx, 2, "Oak Street"))
 	}
