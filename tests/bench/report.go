@@ -33,14 +33,14 @@ func (r result) figures() []string {
 // table is for the terminal.
 func table(results []result) string {
 	var out strings.Builder
-	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0) // Writes to a Builder cannot fail.
 	for i, r := range results {
 		if i == 0 || results[i-1].scenario != r.scenario {
-			fmt.Fprintf(columns, "\n%s: %s\t%s\n", r.dialect, r.scenario, strings.Join(figureNames, "\t"))
+			_, _ = fmt.Fprintf(columns, "\n%s: %s\t%s\n", r.dialect, r.scenario, strings.Join(figureNames, "\t"))
 		}
-		fmt.Fprintf(columns, "%s\t%s\n", r.contender, strings.Join(r.figures(), "\t"))
+		_, _ = fmt.Fprintf(columns, "%s\t%s\n", r.contender, strings.Join(r.figures(), "\t"))
 	}
-	_ = columns.Flush() // A Builder takes everything.
+	_ = columns.Flush()
 	return out.String()
 }
 
