@@ -8,6 +8,8 @@ LINT := bin/golangci-lint-$(LINT_VERSION)
 APIDIFF := bin/apidiff
 VULNCHECK := bin/govulncheck
 APIS := sqlock=. otelsqlock=otelsqlock shop=gen
+# SQLite itself is C that was translated to Go. Watching its memory would nearly double the time of its tests. Its driver is still watched.
+RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 
 .PHONY: demo test test-pairs bench-interleave test-library test-generator test-cluster test-failover test-pooler test-partition test-vitess test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
@@ -39,7 +41,7 @@ test-generator:
 
 # The suite takes longest, so it starts first.
 test-library: bin/withservers
-	bin/withservers go test -race -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
+	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $(PACKAGES)
 
 # Every pair of repository writes on one row, parents and groups, and the recipes, in every order of their statements. One goroutine moves at a time, so -race would add nothing.
 test-pairs: bin/withservers
@@ -51,11 +53,11 @@ test-cluster:
 
 # Replicas, failover, Galera and Group Replication.
 test-failover: bin/withservers
-	bin/withservers go test -race -vet=off -count=1 -timeout=15m -tags cluster $(TESTFLAGS) ./tests/cluster
+	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=15m -tags cluster $(TESTFLAGS) ./tests/cluster
 
 # The main suite through PgBouncer, less its tests of sheer volume.
 test-pooler: bin/withservers
-	SQLOCK_TEST_PGBOUNCER=true bin/withservers go test -short -race -vet=off -count=1 -timeout=15m $(TESTFLAGS) ./tests/suite
+	SQLOCK_TEST_PGBOUNCER=true bin/withservers go test -short $(RACE) -vet=off -count=1 -timeout=15m $(TESTFLAGS) ./tests/suite
 
 # The main suite on MariaDB with snapshot isolation, and then on each server with an account that may only read and write rows.
 test-restricted: bin/withservers
@@ -64,11 +66,11 @@ test-restricted: bin/withservers
 
 # Links are cut and healed under load. It makes network namespaces, so it needs Linux and root.
 test-partition: bin/withservers
-	bin/withservers go test -race -vet=off -count=1 -timeout=20m -v -tags partition $(TESTFLAGS) ./tests/partition
+	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=20m -v -tags partition $(TESTFLAGS) ./tests/partition
 
 # A real Vitess with two shards. The first run compiles it, which takes minutes.
 test-vitess:
-	go test -race -vet=off -count=1 -timeout=30m -tags vitess $(TESTFLAGS) ./tests/vitess
+	go test $(RACE) -vet=off -count=1 -timeout=30m -tags vitess $(TESTFLAGS) ./tests/vitess
 
 # The newest Go, other versions of the servers, SQLite's other drivers, and known vulnerabilities. LEGS=go runs one of them.
 test-matrix: bin/withservers
