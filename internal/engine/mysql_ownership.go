@@ -32,16 +32,17 @@ const tracked = "@@session.session_track_state_change <> @@global.session_track_
 func (e *Engine) proveMySQLSession(ctx context.Context, db Querier, client Client, facts *Facts) error {
 	described := facts.Address
 	facts.Address = Address{}
-	peerSQL := "NULL"
-	if client.Socket != nil {
-		peerSQL = "(SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID())"
-	}
 	var id int64
 	var shared bool
 	var user string
 	var peer, socketPath sql.NullString
-	query := "SELECT CONNECTION_ID(), " + tracked + ", USER(), @@socket, " + peerSQL
-	err := scanRow(ctx, db, query, &id, &shared, &user, &socketPath, &peer)
+	var err error
+	for _, peerSQL := range waysToThePeer(client) {
+		query := "SELECT CONNECTION_ID(), " + tracked + ", USER(), @@socket, " + peerSQL
+		if err = scanRow(ctx, db, query, &id, &shared, &user, &socketPath, &peer); !isRefusal(err) {
+			break
+		}
+	}
 	if shared {
 		facts.AfterBegin = "SELECT 1" // MySQL Router leaves a transaction alone once it has had a result.
 	}
@@ -60,6 +61,19 @@ func (e *Engine) proveMySQLSession(ctx context.Context, db Querier, client Clien
 	}
 	facts.Address, err = markSession(ctx, db, e.Sessions.identity)
 	return unlessRefused(err)
+}
+
+// waysToThePeer returns expressions for the other end of the server's connection, to be tried until one is not refused.
+// MySQL 9 refuses its first list while any statement has binary values. The second may be turned off, and MariaDB lacks it.
+func waysToThePeer(client Client) []string {
+	if client.Socket == nil {
+		return []string{"NULL"}
+	}
+	return []string{
+		"(SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID())",
+		"(SELECT HOST FROM performance_schema.processlist WHERE ID = CONNECTION_ID())",
+		"NULL",
+	}
 }
 
 // isPeer reports whether socket is itself the other end of the server's connection. peer is that end as the server names it.
@@ -106,8 +120,13 @@ func endMySQL(target Address, identity string) string {
 
 // unlessRefused drops the error of a server or a proxy that will not answer a question which sqlock can do without.
 func unlessRefused(err error) error {
-	if traits, fromServer := TraitsOf(err); fromServer && !traits.Any(Gone|Conflict) {
+	if isRefusal(err) {
 		return nil
 	}
 	return err
+}
+
+func isRefusal(err error) bool {
+	traits, fromServer := TraitsOf(err)
+	return fromServer && !traits.Any(Gone|Conflict)
 }

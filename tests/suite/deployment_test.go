@@ -215,6 +215,36 @@ func TestACancelledWaitIsEndedWithoutThePerformanceSchema(t *testing.T) {
 	})
 }
 
+// MySQL 9 cannot read information_schema.PROCESSLIST while any statement has binary values.
+func TestACancelledWaitIsEndedOnAConnectionThatOpenedBesideBinaryValues(t *testing.T) {
+	harness.On(t, harness.Direct(innoDBTargets), func(e *env) {
+		e.Accounts(2)
+		key := []byte{0xff, 0xfe}
+		e.Exec(e.Other, "INSERT INTO blobs (id, body) VALUES (?, ?)", key, key)
+		holder := e.Hold("SELECT * FROM blobs FOR UPDATE", harness.Touch(2))
+		bystander := harness.Go(func() error {
+			return errorOf(e.Other.ExecContext(e.Ctx, "UPDATE blobs SET body = ? WHERE id = ?", key, key))
+		})
+		e.AwaitWaiters(1)
+		for _, unprepared := range []bool{false, true} {
+			runner := e.RunnerOn(e.Pool(e.Front), retry.Config{NoPreparedStatements: unprepared})
+			ctx, cancel := context.WithCancel(e.Ctx)
+			wait := harness.Go(func() error {
+				return runner.Do(ctx, func(ctx context.Context, tx *retry.Tx) error {
+					e.Exec(tx, harness.Touch(1))
+					return errorOf(tx.ExecContext(ctx, harness.Touch(2)))
+				})
+			})
+			e.AwaitWaiters(2)
+			cancel()
+			require.ErrorIs(e, wait(), context.Canceled)
+			e.Await("its locks are free", func() bool { return !e.AccountIsLocked(1) })
+			e.AwaitWaiters(1)
+		}
+		e.Must(errors.Join(holder.Rollback(), bystander()))
+	})
+}
+
 // Each of these finds its rows through a derived table.
 func TestSafeUpdatesRefuseNoneOfSqlocksStatements(t *testing.T) {
 	harness.On(t, alsoUnderSnapshotIsolation(innoDBTargets), func(e *env) {

@@ -59,9 +59,12 @@ func (*mysql) create(ctx context.Context, home session, name string) error {
 
 // A transaction that an actor has left open would hold up the DROP.
 func (*mysql) drop(ctx context.Context, home session, name string) error {
-	sessions, err := home.column(ctx, "SELECT id FROM information_schema.processlist WHERE db = '"+name+"'")
-	for _, id := range sessions {
-		_ = home.run(ctx, "KILL "+id) // It may have ended since.
+	const id, database = 0, 3
+	processes, err := home.texts(ctx, "SHOW PROCESSLIST") // On MySQL 9, information_schema's list fails while any statement has binary values.
+	for _, p := range processes {
+		if p[database] == name {
+			_ = home.run(ctx, "KILL "+p[id]) // It may have ended since.
+		}
 	}
 	return errors.Join(err, home.run(ctx, "DROP DATABASE "+name))
 }
