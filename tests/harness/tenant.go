@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/sqlock/sqlock/examples/scratch"
 	"github.com/sqlock/sqlock/retry"
@@ -30,7 +31,21 @@ func (e *Env) AddHostileTables() { e.Alter(e.labSchema("hostile")) }
 func (e *Env) AddUsualTables() { e.Alter(e.labSchema("usual")) }
 
 // AddLabTables creates those of another package in tests/lab/gen.
-func (e *Env) AddLabTables(name string) { e.Alter(e.labSchema(name)) }
+// On a server that lacks ICU, its collations compare bytes.
+func (e *Env) AddLabTables(name string) {
+	script := e.labSchema(name)
+	if e.LacksICU() {
+		script = icuOptions.ReplaceAllString(script, `FROM "C";`)
+	}
+	e.Alter(script)
+}
+
+var icuOptions = regexp.MustCompile(`\(provider = icu.*;`)
+
+// LacksICU reports whether the server is a PostgreSQL that was built without it, as conda-forge's version 14 is.
+func (e *Env) LacksICU() bool {
+	return e.Postgres() && e.Int("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'") == 0
+}
 
 // A Tenant is a schema on PostgreSQL, and otherwise a database, with hostile tables of its own.
 type Tenant struct {

@@ -26,6 +26,7 @@ func Create(ctx context.Context, d *scratch.Database) (_ scratch.Server, drop st
 		address.User = url.UserPassword(user, password)
 		server.DSN = address.String()
 		create := fmt.Sprintf("CREATE USER %s PASSWORD '%s' IN ROLE pg_read_all_data, pg_write_all_data", user, password)
+		create += "; REVOKE CREATE ON SCHEMA public FROM PUBLIC" // Before version 15, anyone may create tables there.
 		return server, "SET TRANSACTION READ WRITE; DROP USER " + user, d.Run(ctx, create)
 	}
 	config, err := mysql.ParseDSN(server.DSN)

@@ -37,7 +37,10 @@ func TestAWriteThatTheServerCouldNotUndoIsUnknownAndNotRetried(t *testing.T) {
 		conflict := func(context.Context, *retry.Tx) error { return sqlock.ErrConflict }
 		requireOneLastingWrite(e, write, conflict)
 		requireOneLastingWrite(e, write, func(context.Context, *retry.Tx) error { return errOwn })
-		requireOneLastingWrite(e, "INSERT INTO audits (note) VALUES ('by a trigger')", conflict)
+		// With GTIDs, which are on by default in version 9, MySQL itself refuses a statement that writes both kinds of table.
+		if e.Dialect == sqlock.MariaDB || e.Int("SELECT @@enforce_gtid_consistency = 'ON'") == 0 {
+			requireOneLastingWrite(e, "INSERT INTO audits (note) VALUES ('by a trigger')", conflict)
+		}
 		requireOneLastingWrite(e, write, func(ctx context.Context, tx *retry.Tx) error {
 			e.Exec(tx, harness.Touch(1))
 			// InnoDB spares a transaction with such a write, unless its rival has one too, and has written more.

@@ -110,6 +110,10 @@ func backlog(p post) {
 
 // byLease has a group of two columns, one of which ignores letter case, and an order with ties.
 func byLease(p post) {
+	if p.LacksICU() {
+		p.Log("left out: groups that ignore letter case need ICU")
+		return
+	}
 	next := func(ctx context.Context, s *family.Store, lease time.Duration) (ids []int64) {
 		for _, parcel := range must(s.Parcels.ClaimNext(ctx, 9, family.ClaimNextParcelParams{Lease: lease}))(p.env) {
 			ids = append(ids, parcel.ID)
