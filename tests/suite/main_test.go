@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/sqlock/sqlock"
 	"github.com/sqlock/sqlock/gen/shop"
 	"github.com/sqlock/sqlock/observe"
@@ -103,6 +105,19 @@ func alsoUnderSnapshotIsolation(targets []harness.Target) []harness.Target {
 		return targets
 	}
 	return append(slices.Clone(targets), harness.SnapshotIsolation)
+}
+
+// refusesRowsPastTheSnapshot reports whether MariaDB itself fails a write of a row that has changed since the first read.
+func refusesRowsPastTheSnapshot(e *env) bool { return e.Target.Name == harness.SnapshotIsolation.Name }
+
+// requireOneRestart takes a number of attempts. Such a refusal by the server may have cost one more.
+func requireOneRestart(e *env, attempts int) {
+	e.Helper()
+	allowed := []int{2}
+	if refusesRowsPastTheSnapshot(e) {
+		allowed = append(allowed, 3)
+	}
+	require.Contains(e, allowed, attempts)
 }
 
 // fastestWay is how a batch stores calls that nothing looks at.

@@ -143,17 +143,24 @@ func TestWithOneAttemptAChangeThatOwnSQLHidesIsNotOverwritten(t *testing.T) {
 			return func(_ context.Context, e *env) error { return errorOf(e.Other.ExecContext(e.Ctx, query)) }
 		}
 		own := statement("UPDATE accounts SET owner = CONCAT(owner, 'x'), version = version + 1")
+		requireRefused := func(err error) {
+			if e.Helper(); refusesRowsPastTheSnapshot(e) {
+				require.ErrorContains(e, err, "Error 1020")
+			} else {
+				require.ErrorIs(e, err, sqlock.ErrStale)
+			}
+		}
 
 		steps := inOrder(get, rival("UPDATE accounts SET balance = 150, version = version + 1"), own, patch)
-		require.ErrorIs(e, errorOf(runSteps(e, steps, retry.MaxAttempts(1))), sqlock.ErrStale)
+		requireRefused(errorOf(runSteps(e, steps, retry.MaxAttempts(1))))
 		require.EqualValues(e, 150, e.Int("SELECT balance FROM accounts"))
 
 		joined := inOrder(get, rival("UPDATE accounts SET balance = 160, version = version + 1"), own, patch)
-		require.ErrorIs(e, joinSteps(e, func(*sql.Tx) bookingStep { return joined }), sqlock.ErrStale)
+		requireRefused(joinSteps(e, func(*sql.Tx) bookingStep { return joined }))
 		require.EqualValues(e, 160, e.Int("SELECT balance FROM accounts"))
 
 		steps = inOrder(get, rival("DELETE FROM accounts"), openTicket, put)
-		require.ErrorIs(e, errorOf(runSteps(e, steps, retry.MaxAttempts(1))), sqlock.ErrStale)
+		requireRefused(errorOf(runSteps(e, steps, retry.MaxAttempts(1))))
 		require.Zero(e, e.Int("SELECT count(*) FROM accounts"))
 	})
 }
@@ -274,13 +281,15 @@ func TestOneMoreAttemptSettlesEveryRowThatOwnSQLHasLeftInDoubt(t *testing.T) {
 				if account.ID == rows && attempt == 1 {
 					e.Exec(e.Other, fmt.Sprint("UPDATE accounts SET balance = 50, version = version + 1 WHERE id = ", rows))
 				}
-				must(tx.ExecContext(ctx, fmt.Sprint("UPDATE accounts SET owner = 'own', version = version + 1 WHERE id = ", account.ID)))(e)
+				if _, err := tx.ExecContext(ctx, fmt.Sprint("UPDATE accounts SET owner = 'own', version = version + 1 WHERE id = ", account.ID)); err != nil {
+					return err
+				}
 				must(e.Lab.Accounts.Patch(ctx, account.ID, lab.AccountColumns.Balance.To(account.Balance+1), lab.AccountColumns.Owner.To("done")))(e)
 			}
 			return nil
 		})
 		e.Must(err)
-		require.Equal(e, 2, n)
+		requireOneRestart(e, n)
 		require.EqualValues(e, rows+50, e.Int("SELECT sum(balance) FROM accounts"))
 	})
 }

@@ -101,7 +101,7 @@ func TestARestartKeepsTheOrderOfWritesAndLocks(t *testing.T) {
 			})...))
 			return slices.Max(runs)
 		}
-		require.Equal(e, 2, run(func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.AddBalance(ctx, 3, 1)) }))
+		requireOneRestart(e, run(func(ctx context.Context, e *env) error { return errorOf(e.Lab.Accounts.AddBalance(ctx, 3, 1)) }))
 		run(statement("UPDATE accounts SET balance = balance + 1 WHERE id = 3"))
 		require.EqualValues(e, 2*callers, e.Int("SELECT balance FROM accounts WHERE id = 3"))
 	})
