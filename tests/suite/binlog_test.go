@@ -12,6 +12,7 @@ import (
 )
 
 func TestABinaryLogOfStatementsIsRefusedOnlyWhereWritesWouldReachIt(t *testing.T) {
+	harness.NeedsMoreRights(t)
 	logging := []string{"--log-bin=log", "--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON"}
 	harness.OnOwnServers(t, innoDBTargets, logging, func(e *env) {
 		e.Install()

@@ -201,10 +201,11 @@ func TestCallsThatShareNoRowWithAStalledCallGoOn(t *testing.T) {
 				e.Must(errors.Join(awaitAll(waits[1:])...))
 
 				// While it still waits, later calls share a commit again.
-				merged := counter.went(observe.Merged, "")
+				shared := func() int { return counter.went(observe.Merged, "") + counter.went(observe.InTurn, "hidden triggers") }
+				before := shared()
 				e.Must(errors.Join(inOneBatch(e, moving(1), moving(2), moving(3))...))
 				require.Zero(e, e.Int("SELECT count(*) FROM funds WHERE id BETWEEN 1 AND 3 AND moves <> 2"))
-				require.Equal(e, 4, counter.went(observe.Merged, "")+counter.went(observe.InTurn, "hidden triggers")-merged, counter)
+				require.Equal(e, 4, shared()-before, counter)
 				end()
 				e.Must(waits[0]())
 			})

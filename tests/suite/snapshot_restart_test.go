@@ -161,6 +161,7 @@ func TestALongLoopOfLocksAndReadsEnds(t *testing.T) {
 }
 
 func TestARestartDoesNotFailOnALockThatTheCallbackCanDoWithout(t *testing.T) {
+	harness.NeedsMoreRights(t)
 	harness.On(t, mysqlTargets, func(e *env) {
 		e.Accounts(3)
 		ignoring := func(target error, step bookingStep, opts ...retry.Option) bookingStep {
