@@ -108,7 +108,9 @@ func alsoUnderSnapshotIsolation(targets []harness.Target) []harness.Target {
 }
 
 // refusesRowsPastTheSnapshot reports whether MariaDB itself fails a write of a row that has changed since the first read.
-func refusesRowsPastTheSnapshot(e *env) bool { return e.Target.Name == harness.SnapshotIsolation.Name }
+func refusesRowsPastTheSnapshot(e *env) bool {
+	return slices.Equal(e.Settings, harness.SnapshotIsolation.Settings)
+}
 
 // requireOneRestart takes a number of attempts. Such a refusal by the server may have cost one more.
 func requireOneRestart(e *env, attempts int) {
