@@ -2,6 +2,7 @@ package faults
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	"github.com/anishathalye/porcupine"
@@ -44,15 +45,27 @@ func requireSubstance(e *env, calls []porcupine.Operation, settled bool) {
 }
 
 func TestHistoriesUnderFaultsAreLinearizable(t *testing.T) {
-	// Each unknown doubles the search, so the history without the ledger is short.
+	// Each unknown doubles the search. So the history without the ledger is short, and the faults end after this many.
+	const mostUnknowns = 8
 	for name, each := range map[string]int{"ledger": 80, "no ledger": 12} {
 		t.Run(name, func(t *testing.T) {
 			harness.On(t, harness.Plain, func(e *env) {
 				faults := prepare(e, retry.Config{Ledger: name == "ledger"})
-				calls := record(each, func(c history.Call) history.Reply { return c.Run(e.Ctx, e.Runner) })
+				unharmed := e.RunnerOn(e.Pool(e.Front), retry.Config{})
+				var unknowns atomic.Int64
+				calls := record(each, func(c history.Call) history.Reply {
+					if unknowns.Load() >= mostUnknowns {
+						return c.Run(e.Ctx, unharmed)
+					}
+					reply := c.Run(e.Ctx, e.Runner)
+					if errors.Is(reply.Err, sqlock.ErrCommitUnknown) {
+						unknowns.Add(1)
+					}
+					return reply
+				})
 				require.Equal(e, porcupine.Ok, history.Linearizable(calls))
 				requireSubstance(e, calls, name == "ledger")
-				e.Logf("%d calls, %d faults at COMMIT", len(calls), faults.struck.Load())
+				e.Logf("%d calls, %d faults at COMMIT, %d unknown", len(calls), faults.struck.Load(), unknowns.Load())
 			})
 		})
 	}

@@ -33,28 +33,25 @@ func (c Call) apply(row lab.Account) (next lab.Account, refusal error) {
 	return next, nil
 }
 
-var accountModel = porcupine.NondeterministicModel{
-	Init: func() []any { return []any{lab.Account{ID: 1, Version: 1}} },
-	Step: func(state, input, output any) []any {
+var accountModel = porcupine.Model{
+	Init: func() any { return lab.Account{ID: 1, Version: 1} },
+	Step: func(state, input, output any) (bool, any) {
 		c, got := input.(Call), output.(Reply)
 		next, refusal := c.apply(state.(lab.Account))
 		switch {
 		case errors.Is(got.Err, sqlock.ErrCommitUnknown):
-			return []any{state, next}
+			// Such a call has no end. If it was not stored, it fits after all others, where nobody sees it.
+			return true, next
 		case errors.Is(got.Err, sqlock.ErrStale), errors.Is(got.Err, sqlock.ErrCondition):
-			if errors.Is(got.Err, refusal) {
-				return []any{state}
-			}
+			return errors.Is(got.Err, refusal), state
 		case got.Err != nil:
-			return []any{state}
-		case refusal == nil && (got.Row == next || c.Method == "Add" && got.Row.Balance == next.Balance):
-			return []any{next}
+			return true, state
 		}
-		return nil
+		return refusal == nil && (got.Row == next || c.Method == "Add" && got.Row.Balance == next.Balance), next
 	},
 }
 
 // Linearizable checks a history against the model. The account must have begun as the schema's defaults make it.
 func Linearizable(history []porcupine.Operation) porcupine.CheckResult {
-	return porcupine.CheckOperationsTimeout(accountModel.ToModel(), history, time.Minute)
+	return porcupine.CheckOperationsTimeout(accountModel, history, time.Minute)
 }
