@@ -226,8 +226,21 @@ func TestAQueryThatWritesBehindAViewIsFenced(t *testing.T) {
 			e.Alter(`CREATE OPERATOR @! (RIGHTARG = int, FUNCTION = touch);
 				CREATE FUNCTION wraps() RETURNS int STABLE LANGUAGE sql RETURN touch(); CREATE VIEW wrapped AS SELECT wraps();
 				CREATE DOMAIN checked AS int CHECK (touch() = 1); CREATE VIEW casts AS SELECT 1::checked;
-				CREATE FUNCTION bump(counted) RETURNS int LANGUAGE sql RETURN touch()`)
-			queries = append(queries, "SELECT @! 1", "TABLE wrapped", "TABLE casts", "SELECT c.bump FROM counted c", `TABLE U&"t\006fuching"`)
+				CREATE FUNCTION bump(counted) RETURNS int LANGUAGE sql RETURN touch();
+				CREATE DOMAIN rechecked AS checked;
+				CREATE FUNCTION step(int, int) RETURNS int LANGUAGE sql RETURN touch();
+				CREATE AGGREGATE total(int) (SFUNC = step, STYPE = int); CREATE VIEW totals AS SELECT total(1);
+				CREATE FUNCTION "Claims"() RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN RETURN TOUCH /* it */ (); END $$;
+				CREATE FUNCTION passes() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT "Claims"()'; CREATE VIEW passed AS SELECT passes();
+				CREATE FUNCTION reads() RETURNS int STABLE LANGUAGE sql AS 'TABLE touching'; CREATE VIEW read AS SELECT reads();
+				CREATE FUNCTION makes() RETURNS int STABLE LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN EXECUTE 'SELECT tou' || 'ch()' INTO n; RETURN n; END $$;
+				CREATE VIEW made AS SELECT makes();
+				CREATE FUNCTION rank(int) RETURNS int LANGUAGE sql RETURN touch();
+				CREATE VIEW exported AS SELECT length(table_to_xml('touching', true, true, '')::text);
+				CREATE VIEW ` + strings.Repeat("long", 20) + ` AS TABLE touching`)
+			queries = append(queries, "SELECT @! 1", "TABLE wrapped", "TABLE casts", "SELECT c.bump FROM counted c", `TABLE U&"t\006fuching"`,
+				"SELECT 1::rechecked", "TABLE totals", "TABLE passed", "TABLE read", "TABLE made", "SELECT rank(1)", "TABLE exported",
+				"TABLE "+strings.Repeat("long", 20))
 		} else {
 			queries = append(queries, "SELECT n FROM { OJ touching LEFT JOIN audits ON TRUE }")
 		}
@@ -249,6 +262,41 @@ func TestAQueryThatWritesBehindAViewIsFenced(t *testing.T) {
 			})
 			require.EqualValues(e, i+1, balanceOfFirst(e), query)
 		}
+	})
+}
+
+// requireFencedOnceAltered checks that a holder who has been replaced may run a query until a change lets it write.
+func requireFencedOnceAltered(e *env, query, change string) {
+	e.Helper()
+	_ = underLease(e.Ctx, e, change, func(ctx context.Context) error {
+		supersede(e, change)
+		e.Must(e.Runner.QueryRowContext(ctx, query).Scan(new(int)))
+		e.Alter(change)
+		require.ErrorIs(e, e.Runner.QueryRowContext(ctx, query).Scan(new(int)), sqlock.ErrLeaseLost, change)
+		return nil
+	})
+}
+
+func TestAQueryIsFencedIfABuiltInBehindItsViewMayWrite(t *testing.T) {
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+		e.Install()
+		e.Alter("CREATE VIEW stored AS SELECT (random() < 2)::int AS n")
+		requireFencedOnceAltered(e, "TABLE stored", "CREATE OR REPLACE VIEW stored AS SELECT lo_create(0)::int AS n")
+		require.Zero(e, e.Int("SELECT count(*) FROM pg_largeobject_metadata"))
+	})
+}
+
+func TestAQueryIsFencedIfACastOrAnOperatorThatItDoesNotSpellMayWrite(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
+		e.Install()
+		e.Alter(`CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE moods AS SELECT 'calm'::mood AS mood;
+			CREATE FUNCTION differs(mood, boolean) RETURNS boolean STABLE LANGUAGE sql RETURN true;
+			CREATE OPERATOR <> (LEFTARG = mood, RIGHTARG = boolean, FUNCTION = differs);
+			CREATE FUNCTION number(mood) RETURNS int STABLE LANGUAGE sql RETURN 1; CREATE CAST (mood AS int) WITH FUNCTION number AS IMPLICIT`)
+		requireFencedOnceAltered(e, "SELECT 1 FROM moods WHERE mood != true", "ALTER FUNCTION differs VOLATILE")
+		e.Alter("ALTER FUNCTION differs STABLE")
+		requireFencedOnceAltered(e, "SELECT mood + 1 FROM moods", "ALTER FUNCTION number VOLATILE")
 	})
 }
 
@@ -277,16 +325,14 @@ func TestAQueryIsFencedIfItsViewReadsOneThatTheAccountCannotSee(t *testing.T) {
 func TestAQueryIsFencedIfItsTablesPolicyMayWrite(t *testing.T) {
 	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
 		e.Install()
-		e.Alter(`CREATE FUNCTION allows() RETURNS boolean LANGUAGE sql STABLE AS $$ SELECT true $$;
+		e.Alter(`CREATE FUNCTION knows(depth int) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+				BEGIN RETURN depth = 0 OR knows(depth - 1) AND current_setting('app.tenant', true) IS NULL; END $$;
+			CREATE FUNCTION allows() RETURNS boolean LANGUAGE sql STABLE AS $$ SELECT knows(1) $$;
 			CREATE POLICY asks ON accounts USING (allows())`)
-		_ = underLease(e.Ctx, e, "job", func(ctx context.Context) error {
-			count := func() error { return e.Runner.QueryRowContext(ctx, "SELECT count(*) FROM accounts").Scan(new(int)) }
-			supersede(e, "job")
-			e.Must(count())
-			e.Alter("ALTER FUNCTION allows VOLATILE")
-			require.ErrorIs(e, count(), sqlock.ErrLeaseLost)
-			return nil
-		})
+		for _, function := range []string{"allows", "knows"} {
+			requireFencedOnceAltered(e, "SELECT count(*) FROM accounts", "ALTER FUNCTION "+function+" VOLATILE")
+			e.Alter("ALTER FUNCTION " + function + " STABLE")
+		}
 	})
 }
 
