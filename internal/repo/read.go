@@ -32,7 +32,17 @@ func (t Table) Get(ctx context.Context, pointer, model any) error {
 
 // readsAlone reports whether a read needs no transaction.
 func (u *use) readsAlone(ctx context.Context) bool {
-	return u.options == nil && u.binding().ReadsAlone(ctx)
+	return u.options == nil && u.binding().ReadsAlone(ctx) && !u.needsFence(ctx)
+}
+
+// needsFence reports whether a read under a lease may write, through a view or a policy. It may if the catalog gives no answer.
+func (u *use) needsFence(ctx context.Context) bool {
+	if !txn.Fenced(ctx) {
+		return false
+	}
+	pool := u.runner.Pool()
+	hides, err := pool.Engine().HidesWrites(ctx, txn.Lookups{Pool: pool}, "SELECT 1 FROM "+u.rows.Quoted)
+	return hides || err != nil
 }
 
 // lookUp reads a row with no transaction.

@@ -27,7 +27,7 @@ func (r request) read(e *engine.Engine) request {
 // withHiddenWrites returns r as one that may write, if the catalog shows that one of its queries could.
 func (r request) withHiddenWrites(ctx context.Context, e *engine.Engine, db engine.Querier) (request, error) {
 	for _, statement := range r.flight {
-		if r.mayWrite() || r.author != backend.User {
+		if r.mayWrite() || r.author == backend.Housekeeping {
 			break
 		}
 		hides, err := e.HidesWrites(ctx, db, statement.Text)

@@ -277,6 +277,36 @@ func requireFencedOnceAltered(e *env, query, change string) {
 	})
 }
 
+func TestARepositorysReadThatWritesBehindAViewIsFenced(t *testing.T) {
+	harness.NeedsMoreRights(t)
+	harness.Each(t, func(e *env) {
+		e.NotOnSQLite("a query cannot write")
+		e.Install()
+		e.Accounts(1)
+		const note = "INSERT INTO looks VALUES (1)"
+		e.Alter("CREATE TABLE looks (n int)")
+		looks := func() int64 { return e.Int("SELECT count(*) FROM looks") }
+		e.Alter(e.Pick("CREATE FUNCTION noted() RETURNS boolean LANGUAGE sql AS $$ "+note+" RETURNING true $$",
+			"CREATE FUNCTION noted() RETURNS boolean DETERMINISTIC BEGIN "+note+"; RETURN true; END"))
+		e.Alter("ALTER TABLE accounts RENAME TO all_accounts; CREATE VIEW accounts AS SELECT * FROM all_accounts WHERE noted()")
+		var whileHeld int64
+		_ = underLease(e.Ctx, e, "job", func(ctx context.Context) error {
+			must(e.Lab.Accounts.Get(ctx, 1))(e)
+			whileHeld = looks()
+			joined := joinTransaction(e.Ctx, e)
+			refusal := e.Lab.Tx(joined.ctx, func(_ context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.Get(ctx, 1)) })
+			joined.rollBack()
+			require.ErrorContains(e, refusal, "joined without the lease")
+
+			supersede(e, "job")
+			require.ErrorIs(e, errorOf(e.Lab.Accounts.Get(ctx, 1)), sqlock.ErrLeaseLost)
+			return nil
+		})
+		require.Positive(e, whileHeld)
+		require.Equal(e, whileHeld, looks())
+	})
+}
+
 func TestAQueryIsFencedIfABuiltInBehindItsViewMayWrite(t *testing.T) {
 	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
 		e.Install()
