@@ -37,6 +37,8 @@ type Proposal struct {
 	leftOut []string
 	// ignored has a warning for each new version that some query does not raise.
 	ignored []string
+	// reusing has the tables that can have no version, since their keys are given out again.
+	reusing []string
 }
 
 // For proposes settings. It leaves alone those that are there.
@@ -146,6 +148,8 @@ func (p *Proposal) add(t *plan.Table, sources []plan.Source, updates Updates) {
 	}
 	version, certain := guessVersion(t, sources, updates)
 	switch {
+	case slices.ContainsFunc(t.Sides, (*plan.Side).ReusesKeys):
+		p.reusing = append(p.reusing, added.Name)
 	case certain:
 		added.Version = version
 		p.noteIgnored(t, version, updates)

@@ -53,6 +53,9 @@ func (p *Proposal) Summary(file string, upgraded bool) (lines []string) {
 		}
 		say("A version is optional. To give a table one, add %s to your schema, and run `sqlock init --version COLUMN TABLE`.", migration)
 	}
+	if len(p.reusing) > 0 {
+		say("SQLite gives the key of a deleted row out again, so these tables need AUTOINCREMENT or soft_delete before they can have a version: %s.", problem.OneOf(p.reusing))
+	}
 	if decisions := p.decisions(); len(decisions) > 0 {
 		say("\nTo decide:")
 		for _, decision := range decisions {

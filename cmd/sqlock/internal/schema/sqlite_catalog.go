@@ -22,6 +22,7 @@ func (s sqlite) readCatalog() error {
 			s.add(t)
 			err = errors.Join(err, s.readColumns(t), s.readIndexes(t), s.readForeignKeys(t))
 			t.Virtual = t.Column(virtualMark) != nil || s.isShadow(name, sql)
+			t.remembersIDs = slices.ContainsFunc(syntax.SQLite.Code(sql), func(token syntax.Token) bool { return token.Is("AUTOINCREMENT") })
 			t.defersForeignKey = syntax.SQLite.HasWords(sql, "INITIALLY", "DEFERRED")
 			t.Constraints = append(t.Constraints, checksIn(t, sql)...)
 			t.Miscompared = t.ComparedAsText(syntax.SQLite.Code(sql))
@@ -180,6 +181,13 @@ func (c *Catalog) sqliteWay(t *Table) (way, reason string) {
 		}
 	}
 	return "in_turn", "as always on SQLite"
+}
+
+// ReusesIDs reports whether SQLite gives a new row the value that a deleted one had in this column. It does
+// so with the highest of the numbers that it chooses. A column that refers to another row gets its value from the program.
+func (t *Table) ReusesIDs(c *Column) bool {
+	refers := slices.ContainsFunc(t.Constraints, func(key Constraint) bool { return key.Parent != nil && slices.Contains(key.Columns, c) })
+	return c.AutoIncrement && !t.remembersIDs && !refers
 }
 
 // QuotesName reports whether SQLite's DDL has the table's name, or a column's, in double quotes. sqlc puts any other in lower case.

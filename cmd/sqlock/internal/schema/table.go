@@ -22,6 +22,8 @@ type Table struct {
 	Storage string
 	// Virtual, ResolvesConflicts and defersForeignKey are SQLite's. The second is as in support.Layout.
 	Virtual, ResolvesConflicts, defersForeignKey bool
+	// remembersIDs is set by SQLite's AUTOINCREMENT.
+	remembersIDs bool
 	// Miscompared is a DecimalText column that a CHECK compares as text, or nil.
 	Miscompared *Column
 	// quoted has the names that its DDL puts in double quotes, on SQLite.
