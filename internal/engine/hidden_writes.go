@@ -8,7 +8,7 @@ import (
 	"github.com/sqlock/sqlock/internal/sqltext"
 )
 
-// HidesWrites reports whether a query may call a function that writes, through a view, a policy or an operator.
+// HidesWrites reports whether a query may call a function that writes, through a view, a policy, an operator, a cast or a domain.
 func (e *Engine) HidesWrites(ctx context.Context, db Querier, query string) (bool, error) {
 	switch {
 	case e.OneWriter, e.Unrecognized(): // A query of SQLite's cannot write, and another server's catalog is not known.

@@ -35,11 +35,6 @@ var varying = setOf(`
 	age clock_timestamp connection_id curdate current_date current_setting current_time current_timestamp curtime database
 	found_rows last_insert_id localtimestamp now rand random row_count sysdate unix_timestamp utc_timestamp uuid uuid_short`)
 
-// TouchesNoTable reports whether the built-in function of this name is known to be harmless.
-func TouchesNoTable(name string) bool {
-	return isIn(harmless, token{word, name}) || isIn(varying, token{word, name})
-}
-
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}
 	for _, word := range strings.Fields(words) {

@@ -95,7 +95,7 @@ func mayCallUnknown(before [2]token) bool {
 	case quoted:
 		return true
 	case word:
-		return before[0].is(".") || !TouchesNoTable(name.text)
+		return before[0].is(".") || !isIn(harmless, name) && !isIn(varying, name)
 	}
 	return false
 }
