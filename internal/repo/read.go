@@ -18,7 +18,10 @@ func (t Table) Get(ctx context.Context, pointer, model any) error {
 		if err != nil {
 			return err
 		}
-		if u.readsAlone(ctx) {
+		switch alone, err := u.readsAlone(ctx); {
+		case err != nil:
+			return value.ResetOn(model, err)
+		case alone:
 			return u.lookUp(ctx, "Get", key, model)
 		}
 		return u.read(ctx, "Get", model, func(ctx context.Context, scope *txn.Scope) error {
@@ -30,19 +33,13 @@ func (t Table) Get(ctx context.Context, pointer, model any) error {
 	})
 }
 
-// readsAlone reports whether a read needs no transaction.
-func (u *use) readsAlone(ctx context.Context) bool {
-	return u.options == nil && u.binding().ReadsAlone(ctx) && !u.needsFence(ctx)
-}
-
-// needsFence reports whether a read under a lease may write, through a view or a policy. It may if the catalog gives no answer.
-func (u *use) needsFence(ctx context.Context) bool {
-	if !txn.Fenced(ctx) {
-		return false
+// readsAlone reports whether a read needs no transaction. Under a lease it asks the catalog, and sets u.readWrites.
+func (u *use) readsAlone(ctx context.Context) (_ bool, err error) {
+	if u.options != nil || !u.binding().ReadsAlone(ctx) {
+		return false, nil
 	}
-	pool := u.runner.Pool()
-	hides, err := pool.Engine().HidesWrites(ctx, txn.Lookups{Pool: pool}, "SELECT 1 FROM "+u.rows.Quoted)
-	return hides || err != nil
+	u.readWrites, err = u.runner.Pool().FencesReadOf(ctx, u.rows.Quoted)
+	return !u.readWrites, sqlock.Classify(err)
 }
 
 // lookUp reads a row with no transaction.
@@ -61,6 +58,6 @@ func (u *use) lookUp(ctx context.Context, operation string, key table.Key, model
 // read runs work, which fills a model and writes nothing.
 func (u *use) read(ctx context.Context, operation string, model any, work txn.Func) error {
 	c := u.call(operation, work)
-	c.Own.ReadOnly = u.runner.HasLedger() // A read needs no token.
+	c.Own.ReadOnly = u.runner.HasLedger() && !u.readWrites // A read needs no token.
 	return value.ResetOn(model, c.Run(ctx))
 }

@@ -50,8 +50,9 @@ func (p *Pool) startEnclosed(ctx context.Context, r request) (ownCall, error) {
 	if r.author != backend.User || !r.mayWrite() {
 		ctx = Unfenced(ctx) // Leases fence only a user's write.
 	}
+	needsNoTurn := p.Engine().OneWriter && !r.mayWrite() && !p.HasBegin()
 	options := Options{OneStatement: true}
-	options.ReadOnly = p.Engine().OneWriter && !r.mayWrite() && !p.HasBegin() // A read needs no turn.
+	options.ReadOnly = r.readOnly || needsNoTurn
 	a, err := p.Begin(ctx, options)
 	if err != nil {
 		return nil, BlameLease(ctx, err)

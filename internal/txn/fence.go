@@ -76,6 +76,16 @@ func (a *Attempt) meetLeases(ctx context.Context, r request) error {
 	return nil
 }
 
+// FencesReadOf reports whether reading a table may write, so that a lease in ctx has to fence it. The table's name is quoted.
+func (p *Pool) FencesReadOf(ctx context.Context, table string) (bool, error) {
+	if !Fenced(ctx) {
+		return false, nil
+	}
+	r := request{flight: []backend.Statement{{Text: "SELECT * FROM " + table}}, author: backend.Repository}
+	r, err := r.withHiddenWrites(ctx, p.Engine(), Lookups{p})
+	return r.mayWrite(), BlameLease(ctx, err)
+}
+
 // Fence fences the transaction with each lease that it has met.
 func (a *Attempt) Fence(ctx context.Context) error {
 	leases, err := a.pool.covering(ctx, a.notes.metLeases())

@@ -14,6 +14,8 @@ type request struct {
 	author backend.Author
 	// effects is empty until the statements have been read.
 	effects sqltext.Effects
+	// readOnly is set if a query could write, but for the pool's being read-only. Its transaction, if it gets one, has to be so too.
+	readOnly bool
 }
 
 // read returns r with its effects.
@@ -34,9 +36,13 @@ func (r request) withHiddenWrites(ctx context.Context, e *engine.Engine, db engi
 		if err != nil {
 			return r, err
 		}
-		if hides {
-			r.effects |= sqltext.MayWrite
+		if !hides {
+			continue
 		}
+		if r.readOnly, err = engine.Ask(ctx, db, e.Sessions.SessionIsReadOnly); err != nil || r.readOnly {
+			return r, err
+		}
+		r.effects |= sqltext.MayWrite
 	}
 	return r, nil
 }

@@ -237,10 +237,13 @@ func TestAQueryThatWritesBehindAViewIsFenced(t *testing.T) {
 				CREATE VIEW made AS SELECT makes();
 				CREATE FUNCTION rank(int) RETURNS int LANGUAGE sql RETURN touch();
 				CREATE VIEW exported AS SELECT length(table_to_xml('touching', true, true, '')::text);
+				CREATE EXTENSION tablefunc; CREATE VIEW pivot AS SELECT b FROM crosstab('SELECT 1, 1, n FROM touching') AS c (a int, b int);
+				CREATE TYPE pair AS (a checked); CREATE TABLE lists (items checked[]); INSERT INTO lists VALUES ('{}');
+				CREATE VIEW filled AS SELECT a FROM jsonb_populate_record(NULL::pair, '{"a": 1}');
 				CREATE VIEW ` + strings.Repeat("long", 20) + ` AS TABLE touching`)
 			queries = append(queries, "SELECT @! 1", "TABLE wrapped", "TABLE casts", "SELECT c.bump FROM counted c", `TABLE U&"t\006fuching"`,
 				"SELECT 1::rechecked", "TABLE totals", "TABLE passed", "TABLE read", "TABLE made", "SELECT rank(1)", "TABLE exported",
-				"TABLE "+strings.Repeat("long", 20))
+				"TABLE pivot", "TABLE filled", "SELECT (ROW(1)::pair).a", "SELECT cardinality(items || '{2}') FROM lists", "TABLE "+strings.Repeat("long", 20))
 		} else {
 			queries = append(queries, "SELECT n FROM { OJ touching LEFT JOIN audits ON TRUE }")
 		}
@@ -289,9 +292,11 @@ func TestARepositorysReadThatWritesBehindAViewIsFenced(t *testing.T) {
 		e.Alter(e.Pick("CREATE FUNCTION noted() RETURNS boolean LANGUAGE sql AS $$ "+note+" RETURNING true $$",
 			"CREATE FUNCTION noted() RETURNS boolean DETERMINISTIC BEGIN "+note+"; RETURN true; END"))
 		e.Alter("ALTER TABLE accounts RENAME TO all_accounts; CREATE VIEW accounts AS SELECT * FROM all_accounts WHERE noted()")
+		withLedger := lab.New(e.RunnerOn(e.Other, retry.Config{Ledger: true}))
 		var whileHeld int64
 		_ = underLease(e.Ctx, e, "job", func(ctx context.Context) error {
 			must(e.Lab.Accounts.Get(ctx, 1))(e)
+			must(withLedger.Accounts.Get(ctx, 1))(e)
 			whileHeld = looks()
 			joined := joinTransaction(e.Ctx, e)
 			refusal := e.Lab.Tx(joined.ctx, func(_ context.Context, tx *lab.Tx) error { return errorOf(tx.Accounts.Get(ctx, 1)) })
@@ -310,7 +315,7 @@ func TestARepositorysReadThatWritesBehindAViewIsFenced(t *testing.T) {
 func TestAQueryIsFencedIfABuiltInBehindItsViewMayWrite(t *testing.T) {
 	harness.On(t, harness.Only(harness.Plain, sqlock.PostgreSQL), func(e *env) {
 		e.Install()
-		e.Alter("CREATE VIEW stored AS SELECT (random() < 2)::int AS n")
+		e.Alter("CREATE VIEW stored AS SELECT length(gen_random_uuid()::text) AS n")
 		requireFencedOnceAltered(e, "TABLE stored", "CREATE OR REPLACE VIEW stored AS SELECT lo_create(0)::int AS n")
 		require.Zero(e, e.Int("SELECT count(*) FROM pg_largeobject_metadata"))
 	})
@@ -327,6 +332,11 @@ func TestAQueryIsFencedIfACastOrAnOperatorThatItDoesNotSpellMayWrite(t *testing.
 		requireFencedOnceAltered(e, "SELECT 1 FROM moods WHERE mood != true", "ALTER FUNCTION differs VOLATILE")
 		e.Alter("ALTER FUNCTION differs STABLE")
 		requireFencedOnceAltered(e, "SELECT mood + 1 FROM moods", "ALTER FUNCTION number VOLATILE")
+		const explicit = "DROP CAST (mood AS int); CREATE CAST (mood AS int) WITH FUNCTION number"
+		e.Alter(explicit)
+		requireFencedOnceAltered(e, "SELECT 1 FROM moods", explicit+" AS IMPLICIT")
+		e.Alter(explicit + "; ALTER FUNCTION number STABLE")
+		requireFencedOnceAltered(e, "SELECT mood::int FROM moods", "ALTER FUNCTION number(mood) VOLATILE")
 	})
 }
 
@@ -363,6 +373,23 @@ func TestAQueryIsFencedIfItsTablesPolicyMayWrite(t *testing.T) {
 			requireFencedOnceAltered(e, "SELECT count(*) FROM accounts", "ALTER FUNCTION "+function+" VOLATILE")
 			e.Alter("ALTER FUNCTION " + function + " STABLE")
 		}
+	})
+}
+
+func TestAReadOnlyPoolReadsUnderALeaseThoughItsPolicyIsVolatile(t *testing.T) {
+	harness.On(t, harness.Direct(pqTargets), func(e *env) {
+		e.Install()
+		e.Accounts(1)
+		e.Alter(`CREATE FUNCTION allows() RETURNS boolean LANGUAGE sql RETURN true; CREATE POLICY asks ON accounts USING (allows())`)
+		pool := e.Pool(e.Front.With("default_transaction_read_only=on"))
+		withBegin := retry.Config{Begin: func(context.Context, *retry.Tx) error { return nil }}
+		e.Must(underLease(e.Ctx, e, "job", func(ctx context.Context) error {
+			must(lab.New(e.RunnerOn(pool, retry.Config{})).Accounts.Get(ctx, 1))(e)
+			for _, config := range []retry.Config{{}, withBegin} {
+				e.Must(e.RunnerOn(pool, config).QueryRowContext(ctx, "SELECT id FROM accounts").Scan(new(int)))
+			}
+			return nil
+		}))
 	})
 }
 
