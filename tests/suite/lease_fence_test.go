@@ -250,9 +250,12 @@ func TestAQueryThatWritesBehindAViewIsFenced(t *testing.T) {
 		if e.Dialect == sqlock.MySQL {
 			queries = append(queries, "TABLE touching")
 		}
-		for i, query := range queries {
+		for _, query := range queries {
+			before := balanceOfFirst(e)
+			var whileHeld int64 // A literal is checked each time that the driver has the query parsed, so one query may add more than 1.
 			_ = underLease(e.Ctx, e, query, func(ctx context.Context) error {
 				e.Must(e.Runner.QueryRowContext(ctx, query).Scan(new(int)))
+				whileHeld = balanceOfFirst(e)
 				joined := joinTransaction(e.Ctx, e)
 				refusal := e.Runner.Do(joined.ctx, func(_ context.Context, tx *retry.Tx) error { return errorOf(tx.ExecContext(ctx, query)) })
 				joined.rollBack()
@@ -263,7 +266,8 @@ func TestAQueryThatWritesBehindAViewIsFenced(t *testing.T) {
 				require.ErrorIs(e, e.Runner.QueryRowContext(ctx, query).Scan(new(int)), sqlock.ErrLeaseLost, query)
 				return nil
 			})
-			require.EqualValues(e, i+1, balanceOfFirst(e), query)
+			require.Greater(e, whileHeld, before, query)
+			require.Equal(e, whileHeld, balanceOfFirst(e), query)
 		}
 	})
 }
