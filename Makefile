@@ -1,7 +1,7 @@
 MODULES := . gen otelsqlock examples tests
 PACKAGES := $(patsubst ././%,./%,$(MODULES:%=./%/...))
 # The packages under tests/ that make test leaves to make test-long.
-LONG := faults interleave schemas
+LONG := faults interleave schemas release sqlite
 # The generator is built outside the workspace, as go install builds it.
 GENERATOR := cd cmd/sqlock && GOWORK=off
 CONFIGS := sqlc.yaml examples/boxoffice/sqlc.yaml examples/bank/sqlc.yaml examples/recipes/sqlc.yaml tests/races/sqlc.yaml $(wildcard tests/lab/*.yaml)
@@ -45,7 +45,7 @@ test-generator:
 test-library: bin/withservers
 	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $$(go list -e $(PACKAGES) | grep -v $(LONG:%=-e '/tests/%$$'))
 
-# Histories under faults, Interleave's own tests, and the generator against live catalogs.
+# Histories under faults, Interleave's own tests, the generator against live catalogs, the last releases, and what only SQLite has.
 test-long: bin/withservers
 	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m $(TESTFLAGS) $(LONG:%=./tests/%)
 
