@@ -25,7 +25,7 @@ func (t Table) Lock(ctx context.Context, pointer any, lock engine.Lock, model an
 			return err
 		}
 		u.wants(key)
-		return u.read(ctx, "Lock", model, func(ctx context.Context, scope *txn.Scope) error { return u.rows.Lock(ctx, scope, key, lock, model) })
+		return u.read(ctx, "Lock", inTransaction, model, func(ctx context.Context, scope *txn.Scope) error { return u.rows.Lock(ctx, scope, key, lock, model) })
 	})
 }
 

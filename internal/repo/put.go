@@ -85,7 +85,7 @@ func (t Table) GetOrInsert(ctx context.Context, fields []any, stored any) (creat
 			return fmt.Errorf("sqlock: %s: GetOrInsert needs a whole key, but a part of it is nil; use Insert for a key that the server chooses", u.rows.Name)
 		}
 		// Most calls find their row, and need no transaction. If the catalog gives no answer, the transaction will do.
-		if alone, err := u.readsAlone(ctx); alone && err == nil {
+		if way, _ := u.wayToRead(ctx); way == alone {
 			if err := u.lookUp(ctx, "GetOrInsert", row.Key, stored); !errors.Is(err, sqlock.ErrNotFound) && !errors.Is(err, sqlock.ErrUnavailable) {
 				return err
 			}

@@ -18,13 +18,14 @@ func (t Table) Get(ctx context.Context, pointer, model any) error {
 		if err != nil {
 			return err
 		}
-		switch alone, err := u.readsAlone(ctx); {
+		way, err := u.wayToRead(ctx)
+		switch {
 		case err != nil:
 			return value.ResetOn(model, err)
-		case alone:
+		case way == alone:
 			return u.lookUp(ctx, "Get", key, model)
 		}
-		return u.read(ctx, "Get", model, func(ctx context.Context, scope *txn.Scope) error {
+		return u.read(ctx, "Get", way, model, func(ctx context.Context, scope *txn.Scope) error {
 			if err := scope.BeforeRead(ctx); err != nil {
 				return err
 			}
@@ -33,13 +34,26 @@ func (t Table) Get(ctx context.Context, pointer, model any) error {
 	})
 }
 
-// readsAlone reports whether a read needs no transaction. Under a lease it asks the catalog, and sets u.readWrites.
-func (u *use) readsAlone(ctx context.Context) (_ bool, err error) {
+// A readWay is what a read needs around it.
+type readWay int
+
+const (
+	inTransaction readWay = iota
+	// alone needs no transaction.
+	alone
+	// fenced may write, as behind a view, so a lease has to fence it.
+	fenced
+)
+
+// wayToRead asks the catalog if the read is under a lease.
+func (u *use) wayToRead(ctx context.Context) (readWay, error) {
 	if u.options != nil || !u.binding().ReadsAlone(ctx) {
-		return false, nil
+		return inTransaction, nil
 	}
-	u.readWrites, err = u.runner.Pool().FencesReadOf(ctx, u.rows.Quoted)
-	return !u.readWrites, sqlock.Classify(err)
+	if mayWrite, err := u.runner.Pool().FencesReadOf(ctx, u.rows.Quoted); mayWrite || err != nil {
+		return fenced, sqlock.Classify(err)
+	}
+	return alone, nil
 }
 
 // lookUp reads a row with no transaction.
@@ -55,9 +69,9 @@ func (u *use) lookUp(ctx context.Context, operation string, key table.Key, model
 	return value.ResetOn(model, sqlock.Classify(err))
 }
 
-// read runs work, which fills a model and writes nothing.
-func (u *use) read(ctx context.Context, operation string, model any, work txn.Func) error {
+// read runs work, which fills a model, in a transaction.
+func (u *use) read(ctx context.Context, operation string, way readWay, model any, work txn.Func) error {
 	c := u.call(operation, work)
-	c.Own.ReadOnly = u.runner.HasLedger() && !u.readWrites // A read needs no token.
+	c.Own.ReadOnly = u.runner.HasLedger() && way != fenced // A read needs no token.
 	return value.ResetOn(model, c.Run(ctx))
 }

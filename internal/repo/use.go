@@ -38,8 +38,6 @@ type use struct {
 	only   [1]table.Key
 	// foreign is set if the call's error is not about this table, as when it is a callback's.
 	foreign bool
-	// readWrites is set if reading the table may write, so that a lease has to fence the read.
-	readWrites bool
 }
 
 // maxRevisions is how often one call begins again because a migration has changed its table.
