@@ -16,7 +16,8 @@ var plainClasses = []string{"08", "0A", "25", "26", "28", "3B", "3D", "3F", "40"
 var raisedByUser = []string{"P0001", "1644"}
 
 // opening matches the words before a message's first quotation mark, colon or number, in any language.
-var opening = regexp.MustCompile(`^[\pL ]*`)
+// The apostrophe of "doesn't" is no quotation mark.
+var opening = regexp.MustCompile(`^(?:n't |[\pL ])*`)
 
 // WithoutValues returns a server's error about a table, with a message that cannot show a value, since messages end up in logs.
 func WithoutValues(table string, err error) error {

@@ -179,6 +179,13 @@ func TestARepositorysErrorShowsNoValue(t *testing.T) {
 	})
 }
 
+func TestARepositorysErrorKeepsTheWordsAfterAnApostrophe(t *testing.T) {
+	onLiveTables(t, innoDBTargets, func(e *env, s *live.Store) {
+		e.Alter("CREATE TRIGGER uneven BEFORE INSERT ON marks FOR EACH ROW INSERT INTO audits VALUES ('a')")
+		require.ErrorContains(e, errorOf(s.Marks.Insert(e.Ctx, live.InsertMarkParams{ID: 2, Token: "b"})), "Column count doesn't match value count at row (1136)")
+	})
+}
+
 func TestAnOverlapIsErrExists(t *testing.T) {
 	onLiveTables(t, harness.Only(harness.All, sqlock.PostgreSQL), func(e *env, s *live.Store) {
 		e.Alter("ALTER TABLE marks ADD CONSTRAINT apart EXCLUDE USING gist (int8range(id, id + 5) WITH &&)")
