@@ -13,7 +13,7 @@ APIS := sqlock=. otelsqlock=otelsqlock shop=gen
 # SQLite itself is C that was translated to Go. Watching its memory would nearly double the time of its tests. Its driver is still watched.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 
-.PHONY: demo test test-long test-pairs bench-interleave test-library test-generator test-cluster test-failover test-pooler test-partition test-vitess test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
+.PHONY: demo test test-long test-pairs bench-interleave test-suite-a test-suite-b test-packages test-generator test-cluster test-failover test-pooler test-partition test-vitess test-restricted test-install test-schemas fuzz soak bench bench-generator generate tools lint tidy demo-workqueue demo-httpapi demo-boxoffice test-matrix check-api check-races check-vulnerabilities freeze-api bin/withservers bin/flashsale bin/bank bin/workqueue bin/httpapi bin/boxoffice bin/sqlock
 
 # Buyers race for the last units, and then a bank's clients pay each other, on SQLite and on each server that can be had.
 demo: export CGO_ENABLED := 0
@@ -36,14 +36,20 @@ demo-boxoffice: bin/withservers bin/boxoffice
 # The main tests, on every server. The heavy ones take one driver each, unless SQLOCK_TEST_THOROUGH=true.
 # TESTFLAGS='-run Stale -v' goes to go test. make lint does the vetting.
 test:
-	@$(MAKE) --no-print-directory -j2 test-library test-generator
+	@$(MAKE) --no-print-directory -j2 test-suite-b test-suite-a test-packages test-generator
 
 test-generator:
 	$(GENERATOR) go test -vet=off -count=1 $(TESTFLAGS) ./...
 
-# The suite takes longest, so it starts first.
-test-library: bin/withservers
-	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m $(TESTFLAGS) ./tests/suite $$(go list -e $(PACKAGES) | grep -v $(LONG:%=-e '/tests/%$$'))
+# The suite takes longest, and mostly waits for servers. So it runs in two halves, each on servers of its own.
+test-suite-a: bin/withservers
+	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m -skip '^Test[^A]' $(TESTFLAGS) ./tests/suite
+
+test-suite-b: bin/withservers
+	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m -skip '^TestA' $(TESTFLAGS) ./tests/suite
+
+test-packages: bin/withservers
+	bin/withservers go test $(RACE) -vet=off -count=1 -timeout=30m $(TESTFLAGS) $$(go list -e $(PACKAGES) | grep -v -e '/tests/suite$$' $(LONG:%=-e '/tests/%$$'))
 
 # Histories under faults, Interleave's own tests, the generator against live catalogs, the last releases, and what only SQLite has.
 test-long: bin/withservers
