@@ -42,11 +42,13 @@ options:
     tables:
       products:
         version: version
+        reused_keys: false
         on_write: {updated_at: CURRENT_TIMESTAMP(6)}
         soft_delete: deleted_at
         keys: {sku: [sku]}
       stocks:
         version: version
+        reused_keys: false
         counters: {quantity: {min: 0}, reserved: {min: 0}}
         combine: true
       orders:

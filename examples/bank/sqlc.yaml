@@ -24,6 +24,7 @@ options:
     tables:
       accounts:
         version: version
+        reused_keys: false # An account is never deleted.
         counters: {balance: {min: held}}
         combine: true
       entries: {append_only: true}

@@ -23,6 +23,8 @@ type Description struct {
 	ParentBy []string
 	// ModifyLock is set if other writers do not raise the version. NoTriggers is set if the table has no trigger or rule.
 	ModifyLock, NoTriggers bool
+	// ReusedKeys is set if a new row may get the key that another has had, and so must not get its versions.
+	ReusedKeys bool
 	// Combine lets queued calls on one row share a transaction. CombineTable also lets calls on different rows share one.
 	Combine, CombineTable bool
 	// PGX is set if the rows and keys have pgx's own types, and so need a runner from pgxtx.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"math/rand/v2"
 	"reflect"
 	"slices"
 
@@ -51,7 +52,19 @@ func (t *Table) NewRow(fields []any) (row NewRow, err error) {
 			}
 		}
 	}
-	return NewRow{Values: fields, Key: Key{Pointer: t.Model.KeyOf(model), Values: Pick(fields, t.Key)}, model: model}, nil
+	row = NewRow{Values: fields, Key: Key{Pointer: t.Model.KeyOf(model), Values: Pick(fields, t.Key)}, model: model}
+	if t.reusedKeys && !t.hasOnlyNewKey(row) {
+		row.Values[t.Version.Index] = 1 + rand.Int64N(firstVersions)
+	}
+	return row, nil
+}
+
+// firstVersions is how many versions a row with a reused key can start at. It leaves a 32-bit column room for a billion writes.
+const firstVersions = 1 << 30
+
+// hasOnlyNewKey reports whether a row can be named only by a number that the server has never given out.
+func (t *Table) hasOnlyNewKey(row NewRow) bool {
+	return len(t.FurtherKeys) == 0 && slices.ContainsFunc(t.Key, func(c *Column) bool { return c.AutoIncrement && row.Leaves(c) })
 }
 
 // NewRows converts the fields of n new rows, and checks each row.

@@ -30,7 +30,9 @@ type Table struct {
 	TrustsVersion       bool
 	// LocksToModify is the setting that has Modify lock its row before it reads it.
 	LocksToModify bool
-	Relations     []Relation
+	// reusedKeys is the description's ReusedKeys.
+	reusedKeys bool
+	Relations  []Relation
 	// Link has the columns that hold the parent's key. Depth counts the tables above this one.
 	Link  []*Column
 	Depth int
@@ -57,7 +59,7 @@ type Column struct {
 
 // New returns the table that a description has for one of its layouts. native is nil unless the description is for pgx.
 func New(d *Description, layout *Layout, model Model, native value.NativeTypes, habitsOf func(ColumnSpec) value.Habits) *Table {
-	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX, LocksToModify: d.ModifyLock}
+	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX, LocksToModify: d.ModifyLock, reusedKeys: d.ReusedKeys}
 	samples, labels := model.Fields(model.New()), cmp.Or(d.PostgreSQL, d.MySQL, d.SQLite).Columns
 	for i, spec := range layout.Columns {
 		form := value.Form{Type: spec.Type, Precision: spec.Precision, Scale: spec.Scale, Size: spec.Size, Unsigned: spec.Unsigned, Nullable: spec.Nullable}

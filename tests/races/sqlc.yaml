@@ -9,4 +9,4 @@ options:
   sqlock:
     out: store
     tables:
-      titles: {version: version}
+      titles: {version: version, reused_keys: false}

@@ -3,6 +3,7 @@ package effect
 import (
 	"slices"
 
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
@@ -30,6 +31,14 @@ type Assignment struct {
 	From   Mentions
 	// UsesBareParam is set on MySQL if a parameter with no CAST is an operand of arithmetic.
 	UsesBareParam bool
+}
+
+// In returns the column of a table that the assignment sets, or nil if it is another table's.
+func (a Assignment) In(t *schema.Table) *schema.Column {
+	if a.Column == "" && a.Index < len(t.Columns) {
+		return t.Columns[a.Index]
+	}
+	return t.Column(a.Column)
 }
 
 // Writes returns the writes of the statement that lies between the offsets start and end of a file.

@@ -31,7 +31,7 @@ func (p *Project) Changes(ctx context.Context, command sqlc.Command) ([]output.C
 	if err != nil {
 		return nil, err
 	}
-	p.Warnings = plan.Warnings(tables)
+	p.Warnings = append(plan.Warnings(tables), plan.WarnOfReusedKeys(tables)...)
 	wanted := map[string][]byte{}
 	var errs []error
 	for _, unit := range p.Units {

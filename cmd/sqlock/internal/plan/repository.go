@@ -29,6 +29,7 @@ type Repository struct {
 	Version, SoftDelete                                            *Field
 	Further                                                        []*Access
 	Combine, CombineTable, ModifyLock, NoTriggers, AppendOnly, PGX bool
+	ReusedKeys                                                     bool
 	Claims                                                         []ClaimMethod
 	Layouts                                                        []Layout
 	Warnings                                                       []error
@@ -53,6 +54,7 @@ func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Reposi
 	r := &Repository{Name: first.FullName(), Model: ensureExported(models.Own.Name), Combine: t.Settings.Combine, position: t.Settings.Name.Position}
 	r.home, r.sqlcModel, r.PGX, r.CombineTable = h, models.Own.Name, p.PGX, t.Settings.CombineTable
 	r.ModifyLock, r.NoTriggers, r.AppendOnly = t.Settings.Modify.Text == settings.ModifyLock, t.Settings.NoTriggers, t.Settings.AppendOnly
+	r.ReusedKeys = t.Settings.ReusesKeys()
 	r.Member = h.exported(inSqlc(first, strings.Replace(first.FullName(), ".", "_", 1)))
 	if slices.Contains(memberNames, r.Member) || p.PGX && slices.Contains(pgxMemberNames, r.Member) {
 		r.Member += "Table"

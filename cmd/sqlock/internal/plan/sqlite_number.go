@@ -15,17 +15,13 @@ const maxSQLiteDigits = 15
 
 const exactRemedy = "store whole cents or the like in an INTEGER, or declare it as DECIMAL_TEXT(15, 2), which is stored as text"
 
-// checkOnSQLite refuses a table that SQLite could not keep exact, or whose versions it could confuse.
+// checkOnSQLite refuses a table that SQLite could not keep exact.
 func (s *Side) checkOnSQLite(at problem.Position) error {
 	if s.Engine() != syntax.SQLite {
 		return nil
 	}
 	if s.Virtual {
 		return problem.At(at, "%s is a virtual table or a part of one, whose keys and writes are its module's affair", s.Name).Fix("opt in a plain table, and let triggers fill this one")
-	}
-	if s.Version != nil && s.ReusesKeys() {
-		return problem.At(at, "SQLite gives the key of a deleted row of %s to a new one, whose version starts again, so a stale write could overwrite that row", s.Name).
-			Fix("declare the key as INTEGER PRIMARY KEY AUTOINCREMENT, set soft_delete, or do without a version, which Modify does not need")
 	}
 	if c := s.Miscompared; c != nil {
 		return problem.At(s.Position, "a CHECK of %s compares %s as text, in which 9 comes after 10", s.Name, c.Name).Fix("write CAST(%s AS REAL)", c.Name)
@@ -47,11 +43,6 @@ func (s *Side) checkOnSQLite(at problem.Position) error {
 			Fix("give them one precision and one scale")
 	}
 	return nil
-}
-
-// ReusesKeys reports whether the engine itself can give a new row the key of one that was deleted.
-func (s *Side) ReusesKeys() bool {
-	return s.Engine() == syntax.SQLite && s.SoftDelete == nil && len(s.Key) == 1 && s.ReusesIDs(s.Key[0])
 }
 
 // checkGoType refuses a Go type that promises more than its column keeps.

@@ -212,6 +212,9 @@ func (s *Side) resolve(options *settings.Table) error {
 		}
 		s.Keys = append(s.Keys, key)
 	}
+	if err := s.checkReusedKeys(options); err != nil {
+		return err
+	}
 	for _, item := range options.Claims {
 		claim, err := s.resolveClaim(item)
 		if err != nil {

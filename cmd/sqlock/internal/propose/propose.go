@@ -35,7 +35,7 @@ type Proposal struct {
 	// unsure has a column of each table that may be its version, and leftOut why tables cannot be opted in.
 	unsure  []settings.NewTable
 	leftOut []string
-	// ignored has a warning for each new version that some query does not raise.
+	// ignored has a warning for each new version that some query does not raise, or starts again.
 	ignored []string
 	// reusing has the tables that can have no version, since their keys are given out again.
 	reusing []string
@@ -66,7 +66,7 @@ func For(project *settings.Project, sources []plan.Source, request Request) (*Pr
 			continue
 		}
 		at := problem.Position{File: project.File}
-		options := &settings.Table{Name: settings.Word{Text: name, Position: at}, Version: settings.Word{Text: request.Version, Position: at}, Engines: onlyEngine(name, sources)}
+		options := withVersion(settings.Table{Name: settings.Word{Text: name, Position: at}, Engines: onlyEngine(name, sources)}, request.Version)
 		t, err := plan.Resolve(options, sources)
 		switch refusal, _ := errors.AsType[*problem.Problem](err); {
 		case err == nil:
@@ -148,10 +148,10 @@ func (p *Proposal) add(t *plan.Table, sources []plan.Source, updates Updates) {
 	}
 	version, certain := guessVersion(t, sources, updates)
 	switch {
-	case slices.ContainsFunc(t.Sides, (*plan.Side).ReusesKeys):
+	case slices.ContainsFunc(t.Sides, (*plan.Side).RepeatsNumbers):
 		p.reusing = append(p.reusing, added.Name)
 	case certain:
-		added.Version = version
+		added.Version, added.ReusedKeys = version, true
 		p.noteIgnored(t, version, updates)
 	case version != "":
 		p.unsure = append(p.unsure, settings.NewTable{Name: added.Name, Version: version})
@@ -171,8 +171,7 @@ func (p *Proposal) addVersion(options settings.Table, sources []plan.Source, req
 	case own.Text != "":
 		return problem.At(own.Position, "%s has the version %s already", options.Name.Text, own.Text).Fix("change the setting there")
 	}
-	options.Version = settings.Word{Text: version, Position: options.Name.Position}
-	t, err := plan.Resolve(&options, sources)
+	t, err := plan.Resolve(withVersion(options, version), sources)
 	if err != nil {
 		return err
 	}
@@ -180,7 +179,7 @@ func (p *Proposal) addVersion(options settings.Table, sources []plan.Source, req
 		return problem.At(options.Name.Position, "%s is append_only, so a version has no use", options.Name.Text).Fix("remove that setting first")
 	}
 	p.noteIgnored(t, t.Sides[0].Version.Name, request.Updates)
-	p.Versions = append(p.Versions, settings.NewTable{Name: options.Name.Text, Version: t.Sides[0].Version.Name})
+	p.Versions = append(p.Versions, settings.NewTable{Name: options.Name.Text, Version: t.Sides[0].Version.Name, ReusedKeys: options.ReusedKeys == nil})
 	return nil
 }
 

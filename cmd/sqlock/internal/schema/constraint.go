@@ -108,3 +108,8 @@ func (m mysql) noteConstraint(t *Table, c *ast.Constraint) {
 	}
 	t.Constraints = append(t.Constraints, noted)
 }
+
+// Refers reports whether a column is in a foreign key.
+func (t *Table) Refers(c *Column) bool {
+	return slices.ContainsFunc(t.Constraints, func(key Constraint) bool { return key.Parent != nil && slices.Contains(key.Columns, c) })
+}

@@ -186,8 +186,7 @@ func (c *Catalog) sqliteWay(t *Table) (way, reason string) {
 // ReusesIDs reports whether SQLite gives a new row the value that a deleted one had in this column. It does
 // so with the highest of the numbers that it chooses. A column that refers to another row gets its value from the program.
 func (t *Table) ReusesIDs(c *Column) bool {
-	refers := slices.ContainsFunc(t.Constraints, func(key Constraint) bool { return key.Parent != nil && slices.Contains(key.Columns, c) })
-	return c.AutoIncrement && !t.remembersIDs && !refers
+	return c.AutoIncrement && !t.remembersIDs && !t.Refers(c)
 }
 
 // QuotesName reports whether SQLite's DDL has the table's name, or a column's, in double quotes. sqlc puts any other in lower case.

@@ -26,7 +26,21 @@ type Addition struct {
 
 // A NewTable is a table to add to the settings. Version is empty if it has no version
 // column, and Engine is empty if all the engines have the table.
-type NewTable struct{ Name, Version, Engine string }
+type NewTable struct {
+	Name, Version, Engine string
+	ReusedKeys            bool
+}
+
+// versionPairs returns the settings that are about the table's version.
+func (t NewTable) versionPairs() (pairs []*yaml.Node) {
+	if t.Version != "" {
+		pairs = append(pairs, scalar("version"), scalar(t.Version))
+	}
+	if t.ReusedKeys {
+		pairs = append(pairs, scalar("reused_keys"), &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
+	}
+	return pairs
+}
 
 // An insertion is pairs of keys and values, for the mapping at a path.
 type insertion struct {
@@ -43,17 +57,15 @@ func (a Addition) insertions() (all []insertion) {
 	}
 	tables := insertion{path: []string{"options", "sqlock", "tables"}}
 	for _, t := range a.Tables {
-		options := mapping()
-		if options.Style = yaml.FlowStyle; t.Version != "" {
-			options.Content = []*yaml.Node{scalar("version"), scalar(t.Version)}
-		}
+		options := mapping(t.versionPairs()...)
+		options.Style = yaml.FlowStyle
 		if t.Engine != "" {
 			options.Content = append(options.Content, scalar("engines"), &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{scalar(t.Engine)}})
 		}
 		tables.pairs = append(tables.pairs, scalar(t.Name), options)
 	}
 	for _, t := range a.Versions {
-		all = append(all, insertion{append(slices.Clone(tables.path), t.Name), []*yaml.Node{scalar("version"), scalar(t.Version)}})
+		all = append(all, insertion{append(slices.Clone(tables.path), t.Name), t.versionPairs()})
 	}
 	if len(tables.pairs) > 0 {
 		all = append(all, tables)
@@ -115,7 +127,8 @@ func (in insertion) descend(root *yaml.Node) (key, parent *yaml.Node, pairs []*y
 // splice writes pairs into the text of parent. The caller checks the result.
 func splice(text string, root, key, parent *yaml.Node, pairs []*yaml.Node) string {
 	flow := parent.Style&yaml.FlowStyle != 0
-	if flow && key != nil && key.Style&yaml.DoubleQuotedStyle == 0 && len(pairs) == 2 && pairs[1].Kind == yaml.ScalarNode {
+	isNested := func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode }
+	if flow && key != nil && key.Style&yaml.DoubleQuotedStyle == 0 && !slices.ContainsFunc(pairs, isNested) {
 		return spliceInLine(text, parent, pairs)
 	}
 	added, err := encode(mapping(pairs...), flow)
@@ -152,14 +165,14 @@ func splice(text string, root, key, parent *yaml.Node, pairs []*yaml.Node) strin
 	return strings.Join(slices.Insert(lines, min(end, len(lines)), indent(added, strings.Repeat(" ", column-1))), "")
 }
 
-// spliceInLine writes one setting at the start of a YAML mapping in braces.
-func spliceInLine(text string, parent *yaml.Node, pair []*yaml.Node) string {
-	added, err := encode(mapping(pair...), false)
+// spliceInLine writes plain settings at the start of a YAML mapping in braces.
+func spliceInLine(text string, parent *yaml.Node, pairs []*yaml.Node) string {
+	added, err := encode(mapping(pairs...), false)
 	lines := strings.SplitAfter(text, "\n")
 	if err != nil || parent.Line < 1 || parent.Line > len(lines) {
 		return text
 	}
-	if added = strings.TrimSpace(added); len(parent.Content) > 0 {
+	if added = strings.ReplaceAll(strings.TrimSpace(added), "\n", ", "); len(parent.Content) > 0 {
 		added += ", "
 	}
 	line := []rune(lines[parent.Line-1])

@@ -26,6 +26,8 @@ type Table struct {
 	Engines []syntax.Engine
 	// Modify is empty, ModifyLock or ModifyVersion.
 	Modify Word
+	// ReusedKeys is nil if the settings do not say whether a new row can get an old one's key.
+	ReusedKeys *bool
 	// CombineTable is set, with Combine, for `combine: table`.
 	Combine, CombineTable, NoTriggers, AppendOnly bool
 }
@@ -34,6 +36,9 @@ type Table struct {
 func (t *Table) IsOn(engine syntax.Engine) bool {
 	return len(t.Engines) == 0 || slices.Contains(t.Engines, engine)
 }
+
+// ReusesKeys reports whether the table has `reused_keys: true`.
+func (t *Table) ReusesKeys() bool { return t.ReusedKeys != nil && *t.ReusedKeys }
 
 // The ways in which Modify can keep other writers out.
 const (
@@ -99,6 +104,7 @@ func readTable(r *reader, entry pair) *Table {
 		"combine":     func(n *yaml.Node) { t.Combine, t.CombineTable = r.combine(n) },
 		"modify":      func(n *yaml.Node) { t.Modify = r.modify(n) },
 		"no_triggers": func(n *yaml.Node) { t.NoTriggers = r.boolean(n, "no_triggers") },
+		"reused_keys": func(n *yaml.Node) { t.ReusedKeys = new(r.boolean(n, "reused_keys")) },
 		"append_only": func(n *yaml.Node) { t.AppendOnly = r.boolean(n, "append_only") },
 		"parent":      func(n *yaml.Node) { t.Parent = r.parent(n) },
 		"engines":     func(n *yaml.Node) { t.Engines = r.engines(n) },
@@ -125,6 +131,7 @@ func (r *reader) checkAppendOnly(t *Table) {
 	given := map[string]bool{
 		"version": t.Version.Text != "", "soft_delete": t.SoftDelete.Text != "", "key": t.Key != nil, "keys": t.Keys != nil,
 		"counters": t.Counters != nil, "claims": t.Claims != nil, "modify": t.Modify.Text != "", "combine": t.Combine,
+		"reused_keys": t.ReusedKeys != nil,
 	}
 	for _, setting := range slices.Sorted(maps.Keys(given)) {
 		if given[setting] {

@@ -18,7 +18,7 @@ func (c Checker) checkParents(q *query.Query, writes []effect.Write) (findings [
 	var written []*schema.Table
 	for _, w := range writes {
 		t := c.Catalog.Table(w.Schema, w.Table)
-		setsOwn := slices.ContainsFunc(w.Set, func(a effect.Assignment) bool { return t != nil && (write{w, q, t}).column(a) != nil })
+		setsOwn := slices.ContainsFunc(w.Set, func(a effect.Assignment) bool { return t != nil && a.In(t) != nil })
 		if w.Inserts || setsOwn {
 			written = append(written, t)
 		}

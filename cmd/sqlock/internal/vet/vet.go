@@ -60,6 +60,9 @@ func (w write) findings(options *settings.Table) (findings []error) {
 	if version := w.table.Column(options.Version.Text); version != nil && !exempt {
 		findings = append(findings, w.checkVersion(version))
 	}
+	if options.ReusesKeys() && !w.query.Has(query.IgnoreVersion) {
+		findings = append(findings, w.checkFirstVersion(options))
+	}
 	for _, counter := range options.Counters {
 		if c := w.table.Column(counter.Column.Text); c != nil && !w.query.Has(query.IgnoreBounds) {
 			findings = append(findings, w.checkBounds(c, counter))
@@ -68,25 +71,17 @@ func (w write) findings(options *settings.Table) (findings []error) {
 	return findings
 }
 
-// column returns the column that an assignment sets, or nil if it is another table's.
-func (w write) column(a effect.Assignment) *schema.Column {
-	if a.Column == "" && a.Index < len(w.table.Columns) {
-		return w.table.Columns[a.Index]
-	}
-	return w.table.Column(a.Column)
-}
-
 func (w write) at() problem.Position { return w.query.File.At(w.query.Start()) }
 
 func (w write) checkVersion(version *schema.Column) error {
-	if !w.Updates || !slices.ContainsFunc(w.Set, func(a effect.Assignment) bool { return w.column(a) != nil }) {
+	if !w.Updates || !slices.ContainsFunc(w.Set, func(a effect.Assignment) bool { return a.In(w.table) != nil }) {
 		return nil
 	}
 	old, next := version.Name, effect.Column(version.Name).Minus(effect.Constant(-1))
 	// NULL + 1 is NULL, and a comparison leaves such rows out.
 	skipsNull := version.NotNull || slices.ContainsFunc(w.Guards, func(guard effect.Sum) bool { return guard.Reads(version.Name) })
 	for _, a := range w.Set {
-		if w.column(a) == version && !w.Inserts && (skipsNull || a.To.NullSafe) && effect.AtLeast(a.To, next, w.Guards) {
+		if a.In(w.table) == version && !w.Inserts && (skipsNull || a.To.NullSafe) && effect.AtLeast(a.To, next, w.Guards) {
 			return nil
 		}
 	}
@@ -95,6 +90,14 @@ func (w write) checkVersion(version *schema.Column) error {
 	}
 	return problem.At(w.at(), "%s writes %s without raising %s, so another writer can overwrite it unawares", w.query.Name, w.table.FullName(), version.Name).
 		Fix("set %s = %s + 1; if it is meant, add `-- sqlock: %s`", version.Name, old, query.IgnoreVersion)
+}
+
+func (w write) checkFirstVersion(options *settings.Table) error {
+	if !plan.RestartsVersion(w.Write, w.table, options) {
+		return nil
+	}
+	return problem.At(w.at(), "%s starts each row of %s at the same %s, so a stale write can match a new row that has an old one's key", w.query.Name, w.table.FullName(), options.Version.Text).
+		Fix("use the repository's Insert, or set %s to a random number; if no key is ever used again, set `reused_keys: false` on the table", options.Version.Text)
 }
 
 func (w write) checkBounds(c *schema.Column, counter settings.Counter) error {
@@ -114,7 +117,7 @@ func (w write) checkBounds(c *schema.Column, counter settings.Counter) error {
 	}
 	for _, a := range w.Set {
 		switch {
-		case w.column(a) != c:
+		case a.In(w.table) != c:
 		case lowest != nil && !serverKeepsMin && !effect.AtLeast(a.To, effect.Constant(*lowest), guards):
 			return passes("below its min of", *lowest)
 		case highest != nil && !effect.AtMost(a.To, effect.Constant(*highest), guards):
@@ -135,7 +138,7 @@ func wholeNumber(bound settings.Bound) *int64 {
 
 func (w write) checkDecimals() error {
 	for _, a := range w.Set {
-		if c := w.column(a); a.UsesBareParam && c != nil && c.Class == schema.Decimal {
+		if c := a.In(w.table); a.UsesBareParam && c != nil && c.Class == schema.Decimal {
 			return problem.At(w.at(), "%s computes %s.%s from a parameter, which arrives as text, so MySQL and MariaDB may work in floats and lose digits", w.query.Name, w.table.FullName(), c.Name).
 				Fix("write the parameter as CAST(sqlc.arg(name) AS DECIMAL(%d, %d)), or make the column a counter and use the repository", c.Precision, c.Scale)
 		}

@@ -1,0 +1,2 @@
+-- name: EmptyBaskets :exec
+DELETE FROM baskets;
