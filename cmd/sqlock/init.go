@@ -45,7 +45,7 @@ Migrations go to standard output, and the summary to standard error.`,
 }
 
 func initialize(command *cobra.Command, project *generate.Project, request propose.Request) (err error) {
-	if request.Updates, err = updatesIn(project); err != nil {
+	if request.Queries, err = queriesIn(project); err != nil {
 		return err
 	}
 	proposal, err := propose.For(project.Project, project.Sources, request)
@@ -74,8 +74,8 @@ func initialize(command *cobra.Command, project *generate.Project, request propo
 	return nil
 }
 
-func updatesIn(project *generate.Project) (propose.Updates, error) {
-	updates := propose.Updates{}
+func queriesIn(project *generate.Project) (propose.Queries, error) {
+	queries := propose.Queries{}
 	for _, unit := range project.Units {
 		catalog := project.Catalog(unit)
 		for i := 0; catalog != nil && i < len(unit.Queries); i++ {
@@ -83,8 +83,8 @@ func updatesIn(project *generate.Project) (propose.Updates, error) {
 			if err != nil {
 				return nil, err
 			}
-			updates.Read(catalog, file)
+			queries[catalog] = append(queries[catalog], file)
 		}
 	}
-	return updates, nil
+	return queries, nil
 }

@@ -12,7 +12,7 @@ func vetCommand(flags *projectFlags) *cobra.Command {
 
   a query that writes a versioned table and does not raise the version
       silence it with "-- sqlock: ignore_version" on the query
-  an INSERT that starts each row at the same version, in a table with reused_keys
+  with reused_keys, a query that lets a stale version match a new row
       silence it in the same way
   a query that can take a counter out of its bounds
       silence it with "-- sqlock: ignore_bounds" on the query

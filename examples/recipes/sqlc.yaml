@@ -14,7 +14,7 @@ options:
     out: gen/store
     tables:
       products: {counters: {stock: {min: 0}}}
-      orders: {version: version}
+      orders: {version: version, reused_keys: true}
       order_lines: {parent: {table: orders, by: [order_id]}}
       rooms: {}
       bookings: {}

@@ -25,6 +25,8 @@ type Description struct {
 	ModifyLock, NoTriggers bool
 	// ReusedKeys is set if a new row may get the key that another has had, and so must not get its versions.
 	ReusedKeys bool
+	// FreshKey, if set, is a part of the key for which the server never chooses a value twice.
+	FreshKey string
 	// Combine lets queued calls on one row share a transaction. CombineTable also lets calls on different rows share one.
 	Combine, CombineTable bool
 	// PGX is set if the rows and keys have pgx's own types, and so need a runner from pgxtx.

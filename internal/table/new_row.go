@@ -53,7 +53,7 @@ func (t *Table) NewRow(fields []any) (row NewRow, err error) {
 		}
 	}
 	row = NewRow{Values: fields, Key: Key{Pointer: t.Model.KeyOf(model), Values: Pick(fields, t.Key)}, model: model}
-	if t.reusedKeys && !t.hasOnlyNewKey(row) {
+	if hasFreshKey := t.freshKey != nil && row.Leaves(t.freshKey); t.reusedKeys && !hasFreshKey {
 		row.Values[t.Version.Index] = 1 + rand.Int64N(firstVersions)
 	}
 	return row, nil
@@ -61,11 +61,6 @@ func (t *Table) NewRow(fields []any) (row NewRow, err error) {
 
 // firstVersions is how many versions a row with a reused key can start at. It leaves a 32-bit column room for a billion writes.
 const firstVersions = 1 << 30
-
-// hasOnlyNewKey reports whether a row can be named only by a number that the server has never given out.
-func (t *Table) hasOnlyNewKey(row NewRow) bool {
-	return len(t.FurtherKeys) == 0 && slices.ContainsFunc(t.Key, func(c *Column) bool { return c.AutoIncrement && row.Leaves(c) })
-}
 
 // NewRows converts the fields of n new rows, and checks each row.
 func (t *Table) NewRows(n int, fields func(i int) []any) (rows []NewRow, err error) {

@@ -30,8 +30,9 @@ type Table struct {
 	TrustsVersion       bool
 	// LocksToModify is the setting that has Modify lock its row before it reads it.
 	LocksToModify bool
-	// reusedKeys is the description's ReusedKeys.
+	// reusedKeys and freshKey are the description's. freshKey may be nil.
 	reusedKeys bool
+	freshKey   *Column
 	Relations  []Relation
 	// Link has the columns that hold the parent's key. Depth counts the tables above this one.
 	Link  []*Column
@@ -59,7 +60,7 @@ type Column struct {
 
 // New returns the table that a description has for one of its layouts. native is nil unless the description is for pgx.
 func New(d *Description, layout *Layout, model Model, native value.NativeTypes, habitsOf func(ColumnSpec) value.Habits) *Table {
-	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX, LocksToModify: d.ModifyLock, reusedKeys: d.ReusedKeys}
+	t := &Table{Name: d.Name, Layout: layout, Model: model, Native: d.PGX, LocksToModify: d.ModifyLock}
 	samples, labels := model.Fields(model.New()), cmp.Or(d.PostgreSQL, d.MySQL, d.SQLite).Columns
 	for i, spec := range layout.Columns {
 		form := value.Form{Type: spec.Type, Precision: spec.Precision, Scale: spec.Scale, Size: spec.Size, Unsigned: spec.Unsigned, Nullable: spec.Nullable}
@@ -87,6 +88,7 @@ func (t *Table) assignRoles(d *Description) {
 	if d.Version != "" {
 		t.Version = t.fix(d.Version, "it is the version, which every write raises")
 		t.TrustsVersion = !d.ModifyLock
+		t.reusedKeys, t.freshKey = d.ReusedKeys, t.Column(d.FreshKey)
 	}
 	if d.SoftDelete != "" {
 		t.SoftDelete = t.fix(d.SoftDelete, "Delete sets it")

@@ -7,7 +7,7 @@ options:
   sqlock:
     out: gen/post
     tables:
-      boxes: {version: version, counters: {credit: {min: 0}}, combine: true}
+      boxes: {version: version, reused_keys: true, counters: {credit: {min: 0}}, combine: true}
       letters:
         parent: {table: boxes, by: [box_id]}
         claims:

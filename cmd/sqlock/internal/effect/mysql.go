@@ -43,6 +43,7 @@ func mysqlInsert(s *ast.InsertStmt, values []ast.ExprNode) Write {
 				continue
 			}
 			set.To, set.From = MySQLSum(values[i], ""), mysqlMentions(values[i])
+			set.IsUnrepeated = syntax.UnrepeatedOnMySQL(values[i])
 		}
 		w.Set = append(w.Set, set)
 	}

@@ -61,7 +61,7 @@ func postgresInsert(table *pg.RangeVar, columns, values []*pg.Node) Write {
 				continue
 			}
 			set.To = PostgreSQLSum(cmp.Or(values[i].GetResTarget().GetVal(), values[i]), "")
-			set.From = postgresMentions(values[i])
+			set.From, set.IsUnrepeated = postgresMentions(values[i]), syntax.UnrepeatedOnPostgreSQL(values[i])
 		}
 		w.Set = append(w.Set, set)
 	}

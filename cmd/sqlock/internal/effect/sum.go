@@ -131,8 +131,8 @@ func (s *Sum) takeChoices(from Sum, add func(Sum) Sum) {
 // IsAtLeast reports whether s is a constant, and n or more.
 func (s Sum) IsAtLeast(n int64) bool { return len(s.terms) == 0 && s.constant >= n }
 
-// IsConstant reports whether the sum is the same number for every row.
-func (s Sum) IsConstant() bool { return len(s.terms) == 0 }
+// IsZero reports whether the sum is 0, or NULL, for every row.
+func (s Sum) IsZero() bool { return len(s.terms) == 0 && s.constant == 0 }
 
 // Reads reports whether a column of the written table is one of the terms.
 func (s Sum) Reads(column string) bool { return s.terms[strings.ToLower(column)] != 0 }

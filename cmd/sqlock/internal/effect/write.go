@@ -29,6 +29,8 @@ type Assignment struct {
 	Index  int
 	To     Sum
 	From   Mentions
+	// IsUnrepeated is set in an INSERT if the value is known to be another each time, as a random number is.
+	IsUnrepeated bool
 	// UsesBareParam is set on MySQL if a parameter with no CAST is an operand of arithmetic.
 	UsesBareParam bool
 }

@@ -21,9 +21,9 @@ func (p *Project) Vet() error {
 
 // vetQueries returns the queries that can store a wrong value, and those that it cannot read.
 func (p *Project) vetQueries() (findings, unread []error) {
-	for _, unit := range p.Units {
+	for i, unit := range p.Units {
 		catalog := p.Catalog(unit)
-		checker := vet.Checker{Catalog: catalog, Settings: plan.SettingsIn(catalog, p.Tables)}
+		checker := vet.Checker{Catalog: catalog, Settings: plan.SettingsIn(catalog, p.Tables), ReusingKeys: plan.ReusingKeysIn(p.Sources[i], p.Tables)}
 		for _, path := range unit.Queries {
 			file, err := source.ReadSQL(path)
 			if err != nil {

@@ -26,7 +26,7 @@ type Repository struct {
 
 	Fields                                                         []*Field
 	Key                                                            []*Field
-	Version, SoftDelete                                            *Field
+	Version, SoftDelete, FreshKey                                  *Field
 	Further                                                        []*Access
 	Combine, CombineTable, ModifyLock, NoTriggers, AppendOnly, PGX bool
 	ReusedKeys                                                     bool
@@ -54,7 +54,6 @@ func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Reposi
 	r := &Repository{Name: first.FullName(), Model: ensureExported(models.Own.Name), Combine: t.Settings.Combine, position: t.Settings.Name.Position}
 	r.home, r.sqlcModel, r.PGX, r.CombineTable = h, models.Own.Name, p.PGX, t.Settings.CombineTable
 	r.ModifyLock, r.NoTriggers, r.AppendOnly = t.Settings.Modify.Text == settings.ModifyLock, t.Settings.NoTriggers, t.Settings.AppendOnly
-	r.ReusedKeys = t.Settings.ReusesKeys()
 	r.Member = h.exported(inSqlc(first, strings.Replace(first.FullName(), ".", "_", 1)))
 	if slices.Contains(memberNames, r.Member) || p.PGX && slices.Contains(pgxMemberNames, r.Member) {
 		r.Member += "Table"
@@ -96,6 +95,9 @@ func (p *Package) newRepository(t *Table, h *home, models *sqlc.Models) (*Reposi
 	}
 	if err := r.findRoles(t); err != nil {
 		return nil, err
+	}
+	if r.ReusedKeys = t.Settings.ReusesKeys(); r.ReusedKeys {
+		r.FreshKey = r.findFreshKey(t)
 	}
 	r.addLayouts(t)
 	for _, claim := range t.Settings.Claims {

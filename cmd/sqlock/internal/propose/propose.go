@@ -14,6 +14,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
@@ -23,8 +24,11 @@ type Request struct {
 	Tables []string
 	// Version is the tables' version column, if the user has named it.
 	Version string
-	Updates Updates
+	Queries Queries
 }
+
+// Queries has the files of queries for each schema.
+type Queries map[*schema.Catalog][]*source.File
 
 // A Proposal is settings, and what the user should know of them.
 type Proposal struct {
@@ -35,10 +39,10 @@ type Proposal struct {
 	// unsure has a column of each table that may be its version, and leftOut why tables cannot be opted in.
 	unsure  []settings.NewTable
 	leftOut []string
-	// ignored has a warning for each new version that some query does not raise, or starts again.
-	ignored []string
-	// reusing has the tables that can have no version, since their keys are given out again.
-	reusing []string
+	// ignored has a warning for each new version that some query would undo, and narrow for each column that is too narrow to be one.
+	ignored, narrow []string
+	// versioned has the settings of the tables that get a version.
+	versioned []*settings.Table
 }
 
 // For proposes settings. It leaves alone those that are there.
@@ -59,10 +63,11 @@ func For(project *settings.Project, sources []plan.Source, request Request) (*Pr
 	if len(names) == 0 {
 		names = tableNames(sources)
 	}
+	updates := updatesIn(sources, request.Queries)
 	var errs []error
 	for _, name := range names {
 		if own := settingsOf(name, sources, done); own != nil {
-			errs = append(errs, p.addVersion(*own, sources, request))
+			errs = append(errs, p.addVersion(*own, sources, request.Version, updates))
 			continue
 		}
 		at := problem.Position{File: project.File}
@@ -71,7 +76,7 @@ func For(project *settings.Project, sources []plan.Source, request Request) (*Pr
 		switch refusal, _ := errors.AsType[*problem.Problem](err); {
 		case err == nil:
 			done[t.Sides[0].Table] = options
-			p.add(t, sources, request.Updates)
+			p.add(t, sources, updates)
 		case refusal == nil:
 			errs = append(errs, err)
 		case len(request.Tables) == 0:
@@ -83,6 +88,7 @@ func For(project *settings.Project, sources []plan.Source, request Request) (*Pr
 	if len(request.Tables) == 0 && len(p.Migrations) > maxUnasked {
 		p.Migrations = nil
 	}
+	p.noteRefused(sources, request.Queries)
 	return p, errors.Join(errs...)
 }
 
@@ -148,23 +154,22 @@ func (p *Proposal) add(t *plan.Table, sources []plan.Source, updates Updates) {
 	}
 	version, certain := guessVersion(t, sources, updates)
 	switch {
-	case slices.ContainsFunc(t.Sides, (*plan.Side).RepeatsNumbers):
-		p.reusing = append(p.reusing, added.Name)
 	case certain:
 		added.Version, added.ReusedKeys = version, true
+		p.versioned = append(p.versioned, withVersion(*t.Settings, version))
 		p.noteIgnored(t, version, updates)
 	case version != "":
 		p.unsure = append(p.unsure, settings.NewTable{Name: added.Name, Version: version})
 		fallthrough
 	default:
+		p.noteNarrow(first)
 		p.Migrations = append(p.Migrations, versionMigrations(t)...)
 	}
 	p.Tables = append(p.Tables, added)
 }
 
 // addVersion takes a table that is opted in.
-func (p *Proposal) addVersion(options settings.Table, sources []plan.Source, request Request) error {
-	version := request.Version
+func (p *Proposal) addVersion(options settings.Table, sources []plan.Source, version string, updates Updates) error {
 	switch own := options.Version; {
 	case version == "" || strings.EqualFold(own.Text, version):
 		return nil
@@ -178,7 +183,8 @@ func (p *Proposal) addVersion(options settings.Table, sources []plan.Source, req
 	if options.AppendOnly {
 		return problem.At(options.Name.Position, "%s is append_only, so a version has no use", options.Name.Text).Fix("remove that setting first")
 	}
-	p.noteIgnored(t, t.Sides[0].Version.Name, request.Updates)
+	p.versioned = append(p.versioned, t.Settings)
+	p.noteIgnored(t, t.Sides[0].Version.Name, updates)
 	p.Versions = append(p.Versions, settings.NewTable{Name: options.Name.Text, Version: t.Sides[0].Version.Name, ReusedKeys: options.ReusedKeys == nil})
 	return nil
 }

@@ -53,9 +53,6 @@ func (p *Proposal) Summary(file string, upgraded bool) (lines []string) {
 		}
 		say("A version is optional. To give a table one, add %s to your schema, and run `sqlock init --version COLUMN TABLE`.", migration)
 	}
-	if len(p.reusing) > 0 {
-		say("SQLite gives the key of a deleted row out again, so these tables need AUTOINCREMENT or soft_delete before they can have a version: %s.", problem.OneOf(p.reusing))
-	}
 	if decisions := p.decisions(); len(decisions) > 0 {
 		say("\nTo decide:")
 		for _, decision := range decisions {
@@ -73,7 +70,8 @@ func (p *Proposal) decisions() []string {
 	return slices.Concat(
 		shorten(p.leftOut, "%d more are left out. `sqlock init TABLE` says why, and what to do."),
 		shorten(unsure, "%d more tables have such a column."),
-		shorten(p.ignored, "%d more tables have such queries. `sqlock vet` lists them all."))
+		shorten(p.narrow, "%d more are too narrow."),
+		shorten(p.ignored, "There are %d more such findings. `sqlock vet` lists them all."))
 }
 
 func shorten(lines []string, more string) []string {

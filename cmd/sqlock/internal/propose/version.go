@@ -20,15 +20,6 @@ var (
 	vagueNames = []string{"version", "revision", "rev"}
 )
 
-// withVersion returns a table's settings as init would leave them. No schema can show that a key never comes back.
-func withVersion(options settings.Table, column string) *settings.Table {
-	options.Version = settings.Word{Text: column, Position: options.Name.Position}
-	if column != "" && options.ReusedKeys == nil {
-		options.ReusedKeys = new(true)
-	}
-	return &options
-}
-
 // guessVersion returns a column that could be the table's version, or "". It is certain only on evidence.
 func guessVersion(t *plan.Table, sources []plan.Source, updates Updates) (column string, certain bool) {
 	if given := t.Sides[0].Version; given != nil {
@@ -58,27 +49,29 @@ type Update struct {
 	Query string
 	// Raises has the columns that it raises by 1.
 	Raises []*schema.Column
-	// Insert is set if the query adds a row instead.
-	Insert *effect.Write
 }
 
 // Updates has those of a project's queries, for each table.
 type Updates map[*schema.Table][]Update
 
-// Read adds a file's. It passes over a query that does not parse.
-func (u Updates) Read(catalog *schema.Catalog, file *source.File) {
+func updatesIn(sources []plan.Source, queries Queries) Updates {
+	updates := Updates{}
+	for _, s := range sources {
+		for _, file := range queries[s.Catalog] {
+			updates.read(s.Catalog, file)
+		}
+	}
+	return updates
+}
+
+// read adds a file's. It passes over a query that does not parse.
+func (u Updates) read(catalog *schema.Catalog, file *source.File) {
 	queries, _ := query.Read(catalog.Engine, file)
 	for _, q := range queries {
 		writes, _ := effect.Writes(catalog.Engine, file, q.Start(), q.End())
 		for _, w := range writes {
 			t := catalog.Table(w.Schema, w.Table)
-			if t == nil || q.Has(query.Versioned) || q.Has(query.IgnoreVersion) {
-				continue
-			}
-			if w.Inserts {
-				u[t] = append(u[t], Update{Query: q.Name, Insert: &w})
-			}
-			if !w.Updates || len(w.Set) == 0 {
+			if t == nil || !w.Updates || len(w.Set) == 0 || q.Has(query.Versioned) || q.Has(query.IgnoreVersion) {
 				continue
 			}
 			update := Update{Query: q.Name}
@@ -97,11 +90,9 @@ func (u Updates) Read(catalog *schema.Catalog, file *source.File) {
 func (u Updates) ofColumn(t *plan.Table, column string) (raising, ignoring []string) {
 	for _, side := range t.Sides {
 		for _, update := range u[side.Table] {
-			switch {
-			case update.Insert != nil:
-			case slices.Contains(update.Raises, side.Column(column)):
+			if slices.Contains(update.Raises, side.Column(column)) {
 				raising = append(raising, update.Query)
-			case !slices.Contains(ignoring, update.Query):
+			} else if !slices.Contains(ignoring, update.Query) {
 				ignoring = append(ignoring, update.Query)
 			}
 		}
@@ -109,27 +100,8 @@ func (u Updates) ofColumn(t *plan.Table, column string) (raising, ignoring []str
 	return raising, ignoring
 }
 
-// restarting returns the names of the queries that may give a new row both the key and the version of an old one.
-func (u Updates) restarting(t *plan.Table, options *settings.Table) (names []string) {
-	for _, side := range t.Sides {
-		for _, update := range u[side.Table] {
-			if update.Insert != nil && plan.RestartsVersion(*update.Insert, side.Table, options) && !slices.Contains(names, update.Query) {
-				names = append(names, update.Query)
-			}
-		}
-	}
-	return names
-}
-
-// noteIgnored warns of the queries that generate will refuse, now that their table has a version.
+// noteIgnored warns of queries whose writes Modify could overwrite, now that it trusts a version.
 func (p *Proposal) noteIgnored(t *plan.Table, version string, updates Updates) {
-	if options := withVersion(*t.Settings, version); options.ReusesKeys() {
-		if restarting := updates.restarting(t, options); len(restarting) > 0 {
-			p.ignored = append(p.ignored, fmt.Sprintf("%s.%s starts again in each row of %s, so a stale write can match a new row that has an old one's key, and `sqlock generate` refuses that. "+
-				"Set `reused_keys: false` if no key is ever used again, as with new UUIDs; otherwise use the repository's Insert.",
-				t.Sides[0].FullName(), version, problem.OneOf(restarting)))
-		}
-	}
 	if _, ignoring := updates.ofColumn(t, version); len(ignoring) > 0 && t.Settings.Modify.Text != settings.ModifyLock {
 		p.ignored = append(p.ignored, fmt.Sprintf("%s.%s is not raised by %s, so Modify can overwrite those writes, and `sqlock generate` refuses them. "+
 			"Raise it there, add `-- sqlock: ignore_version` to them, or set `modify: lock` on the table.",

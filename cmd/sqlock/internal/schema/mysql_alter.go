@@ -108,7 +108,7 @@ func (m mysql) alter(t *Table, c clause, dropped []*Column) {
 		}
 	case ast.AlterTableAlterColumn:
 		if column := t.Column(c.NewColumns[0].Name.Name.O); column != nil {
-			column.HasDefault, column.Default, column.Constant = column.AutoIncrement, "", nil
+			column.HasDefault, column.Default, column.Constant, column.DefaultIsUnrepeated = column.AutoIncrement, "", nil, false
 			for _, option := range c.NewColumns[0].Options {
 				setMySQLDefault(column, option.Expr)
 			}

@@ -47,6 +47,7 @@ func (p postgres) newColumn(name string, typeName *pg.TypeName) *Column {
 	case own != nil:
 		c.Type, c.NotNull = own.Type, own.NotNull
 		c.HasDefault, c.DefaultIsComputed, c.Constant = own.HasDefault, own.DefaultIsComputed, own.Constant
+		c.DefaultIsUnrepeated = own.DefaultIsUnrepeated
 	case postgresIntegerBits[base] > 0:
 		c.Class, c.Bits = Integer, postgresIntegerBits[base]
 	case postgresSerialBits[base] > 0:
@@ -130,6 +131,7 @@ func setPostgresDefault(c *Column, expression *pg.Node) {
 	c.HasDefault = expression != nil && !literal.GetIsnull()
 	_, function := syntax.Qualified(expression.GetFuncCall().GetFuncname())
 	c.AutoIncrement, c.DefaultIsComputed = function == "nextval", c.HasDefault && literal == nil
+	c.DefaultIsUnrepeated = c.HasDefault && syntax.UnrepeatedOnPostgreSQL(expression)
 	switch {
 	case literal.GetIval() != nil:
 		c.Constant = big.NewRat(int64(literal.GetIval().GetIval()), 1)

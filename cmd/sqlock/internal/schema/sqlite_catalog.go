@@ -61,6 +61,7 @@ func (s sqlite) readColumns(t *Table) error {
 		c := &Column{Name: row[0], Type: sqliteType(row[1]), NotNull: row[2] == "1", Default: row[3], Generated: row[4] == "1", AutoIncrement: row[5] == "1"}
 		c.HasDefault = c.AutoIncrement || c.Default != "" && !strings.EqualFold(c.Default, "NULL")
 		c.DefaultIsComputed = strings.Contains(c.Default, "(") && c.Default[0] != '\'' || strings.HasPrefix(strings.ToUpper(c.Default), "CURRENT_")
+		c.DefaultIsUnrepeated = c.DefaultIsComputed && syntax.UnrepeatedOnSQLite(c.Default)
 		c.Constant = c.constant(strings.ToLower(strings.Trim(c.Default, "'")))
 		if t.Columns = append(t.Columns, c); c.AutoIncrement {
 			t.addIndex(&Index{Columns: []*Column{c}, Primary: true, Unique: true})
@@ -183,11 +184,8 @@ func (c *Catalog) sqliteWay(t *Table) (way, reason string) {
 	return "in_turn", "as always on SQLite"
 }
 
-// ReusesIDs reports whether SQLite gives a new row the value that a deleted one had in this column. It does
-// so with the highest of the numbers that it chooses. A column that refers to another row gets its value from the program.
-func (t *Table) ReusesIDs(c *Column) bool {
-	return c.AutoIncrement && !t.remembersIDs && !t.Refers(c)
-}
+// IsPlainRowID reports whether a column of a SQLite table is numbered with no AUTOINCREMENT, so that a new row can get a deleted one's number.
+func (t *Table) IsPlainRowID(c *Column) bool { return c.AutoIncrement && !t.remembersIDs }
 
 // QuotesName reports whether SQLite's DDL has the table's name, or a column's, in double quotes. sqlc puts any other in lower case.
 func (t *Table) QuotesName(name string) bool {

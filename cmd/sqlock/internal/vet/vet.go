@@ -18,6 +18,8 @@ type Checker struct {
 	Catalog *schema.Catalog
 	// Settings has the settings of each table in the catalog that is opted in.
 	Settings plan.TableSettings
+	// ReusingKeys has those of them that have `reused_keys: true`.
+	ReusingKeys map[*schema.Table]*plan.Side
 }
 
 // Findings returns what is wrong with a file's queries, each thing once, and why any could not be read.
@@ -29,6 +31,7 @@ func (c Checker) Findings(file *source.File) (findings, unread []error) {
 			unread = append(unread, err)
 		}
 		own := append(c.checkParents(q, writes), c.checkDecimalTexts(q, len(writes) > 0))
+		own = append(own, c.checkReusedKeys(q, writes)...)
 		for _, w := range writes {
 			t := c.Catalog.Table(w.Schema, w.Table)
 			if t != nil {
@@ -60,9 +63,6 @@ func (w write) findings(options *settings.Table) (findings []error) {
 	if version := w.table.Column(options.Version.Text); version != nil && !exempt {
 		findings = append(findings, w.checkVersion(version))
 	}
-	if options.ReusesKeys() && !w.query.Has(query.IgnoreVersion) {
-		findings = append(findings, w.checkFirstVersion(options))
-	}
 	for _, counter := range options.Counters {
 		if c := w.table.Column(counter.Column.Text); c != nil && !w.query.Has(query.IgnoreBounds) {
 			findings = append(findings, w.checkBounds(c, counter))
@@ -90,14 +90,6 @@ func (w write) checkVersion(version *schema.Column) error {
 	}
 	return problem.At(w.at(), "%s writes %s without raising %s, so another writer can overwrite it unawares", w.query.Name, w.table.FullName(), version.Name).
 		Fix("set %s = %s + 1; if it is meant, add `-- sqlock: %s`", version.Name, old, query.IgnoreVersion)
-}
-
-func (w write) checkFirstVersion(options *settings.Table) error {
-	if !plan.RestartsVersion(w.Write, w.table, options) {
-		return nil
-	}
-	return problem.At(w.at(), "%s starts each row of %s at the same %s, so a stale write can match a new row that has an old one's key", w.query.Name, w.table.FullName(), options.Version.Text).
-		Fix("use the repository's Insert, or set %s to a random number; if no key is ever used again, set `reused_keys: false` on the table", options.Version.Text)
 }
 
 func (w write) checkBounds(c *schema.Column, counter settings.Counter) error {

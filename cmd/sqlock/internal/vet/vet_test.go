@@ -20,9 +20,6 @@ CREATE TABLE n (id int PRIMARY KEY, b int, v int);
 CREATE TABLE c (id int PRIMARY KEY, low int, both_ends int);
 CREATE TABLE other (id int PRIMARY KEY, x int, v int, d decimal(19, 4));
 CREATE TABLE child (id int PRIMARY KEY, t_id int, y int);
-CREATE TABLE reused (id int PRIMARY KEY, v int NOT NULL DEFAULT 1);
-CREATE TABLE numbered (id serial, code int NOT NULL UNIQUE, v int NOT NULL DEFAULT 1, PRIMARY KEY (id));
-CREATE TABLE coded (id serial, code int NOT NULL UNIQUE, v int NOT NULL DEFAULT 1, PRIMARY KEY (id));
 CREATE TABLE locked (id int PRIMARY KEY, a int, v int NOT NULL);`
 
 func findings(t *testing.T, engine syntax.Engine, sql string) []error {
@@ -32,15 +29,11 @@ func findings(t *testing.T, engine syntax.Engine, sql string) []error {
 		t.Fatal(err)
 	}
 	versioned := &settings.Table{Version: settings.Word{Text: "V"}}
-	reused, code := &settings.Table{Version: versioned.Version, ReusedKeys: new(true)}, []settings.Word{{Text: "code"}}
 	checker := Checker{Catalog: catalog, Settings: plan.TableSettings{
-		catalog.Table("", "t"):        versioned,
-		catalog.Table("", "n"):        versioned,
-		catalog.Table("", "reused"):   reused,
-		catalog.Table("", "numbered"): reused,
-		catalog.Table("", "coded"):    {Version: versioned.Version, ReusedKeys: new(true), Keys: []settings.Key{{Name: code[0], Columns: code}}},
-		catalog.Table("", "child"):    {Parent: &settings.Parent{Table: settings.Word{Text: "T"}}},
-		catalog.Table("", "locked"):   {Version: versioned.Version, Modify: settings.Word{Text: settings.ModifyLock}},
+		catalog.Table("", "t"):      versioned,
+		catalog.Table("", "n"):      versioned,
+		catalog.Table("", "child"):  {Parent: &settings.Parent{Table: settings.Word{Text: "T"}}},
+		catalog.Table("", "locked"): {Version: versioned.Version, Modify: settings.Word{Text: settings.ModifyLock}},
 		catalog.Table("", "c"): {Counters: []settings.Counter{
 			{Column: settings.Word{Text: "low"}, Min: settings.Bound{Number: big.NewRat(0, 1)}},
 			{Column: settings.Word{Text: "both_ends"}, Min: settings.Bound{Number: big.NewRat(1, 1)}, Max: settings.Bound{Number: big.NewRat(9, 1)}},
@@ -68,15 +61,6 @@ func TestFindings(t *testing.T) {
 		{mysql, "UPDATE child JOIN t ON t.id = t_id SET y = 1, v = v + 1", clean},
 		{postgres, "WITH raised AS (UPDATE t SET v = v + 1 RETURNING id) DELETE FROM child USING raised WHERE t_id = raised.id", clean},
 		{postgres, "DELETE FROM other USING child WHERE other.id = child.id", clean},
-		{both, "INSERT INTO reused (id) VALUES (1)", "Q starts each row of reused at the same V"},
-		{both, "INSERT INTO reused VALUES (1, 1)", "at the same V"},
-		{both, "INSERT INTO reused VALUES (1, DEFAULT)", "at the same V"},
-		{both, "INSERT INTO reused (id) SELECT id FROM t", "at the same V"},
-		{both, "INSERT INTO reused (id, v) VALUES (1, sqlc.arg(random))", clean},
-		{both, "-- sqlock: ignore_version\nINSERT INTO reused (id) VALUES (1)", clean},
-		{both, "INSERT INTO numbered (code) VALUES (1)", clean},
-		{both, "INSERT INTO numbered (id, code) VALUES (1, 1)", "at the same V"},
-		{both, "INSERT INTO coded (code) VALUES (1)", "at the same V"},
 		{both, "update T x set a = 1, V = 1 + x.v", clean},
 		{both, "UPDATE t SET v = v", version},
 		{both, "UPDATE t SET v = v - 1", version},

@@ -195,9 +195,11 @@ func (r OrderTxRepository) Verify(ctx context.Context, row Order) error {
 }
 
 var orderTable = support.Table[Order, int64]{
-	Name:    "orders",
-	Key:     []string{"id"},
-	Version: "version",
+	Name:       "orders",
+	Key:        []string{"id"},
+	Version:    "version",
+	ReusedKeys: true,
+	FreshKey:   "id",
 	Fields: func(row *Order) []any {
 		return []any{
 			&row.ID,

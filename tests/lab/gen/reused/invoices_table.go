@@ -217,6 +217,7 @@ var invoiceTable = support.Table[Invoice, int64]{
 	Key:        []string{"id"},
 	Version:    "version",
 	ReusedKeys: true,
+	FreshKey:   "id",
 	Fields: func(row *Invoice) []any {
 		return []any{
 			&row.ID,

@@ -1,0 +1,72 @@
+package vet
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/plan"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/settings"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
+)
+
+func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
+	const sameVersion, otherKey, movesRow, clean = "at a random v", "does not find its row of t by id", "changes t.id", ""
+	const chosen, insert, versioned = "id bigint PRIMARY KEY", "INSERT INTO t (code) VALUES (1)", "-- sqlock: versioned\n"
+	numbered := map[syntax.Engine]string{
+		syntax.PostgreSQL: "id bigserial PRIMARY KEY", syntax.MySQL: "id bigint AUTO_INCREMENT PRIMARY KEY", syntax.SQLite: "id integer PRIMARY KEY AUTOINCREMENT",
+	}
+	type example struct {
+		engine                  syntax.Engine
+		key, further, sql, want string
+	}
+	examples := []example{
+		{syntax.PostgreSQL, "id uuid PRIMARY KEY DEFAULT gen_random_uuid()", "", insert, clean},
+		{syntax.PostgreSQL, "id text PRIMARY KEY DEFAULT gen_random_uuid()::text", "", insert, clean},
+		{syntax.PostgreSQL, "id uuid PRIMARY KEY DEFAULT current_setting('app.tenant')::uuid", "", insert, sameVersion},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "INSERT INTO t (id) VALUES (nextval('t_id_seq'))", clean},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "INSERT INTO t (id) VALUES (0)", sameVersion},
+		{syntax.MySQL, "id binary(16) PRIMARY KEY DEFAULT (uuid_to_bin(uuid()))", "", insert, clean},
+		{syntax.MySQL, numbered[syntax.MySQL], "", "INSERT INTO t (id) VALUES (NULL)", clean},
+		{syntax.MySQL, numbered[syntax.MySQL], "", insert + " ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id), v = v + 1", clean},
+		{syntax.SQLite, "id blob NOT NULL PRIMARY KEY DEFAULT (randomblob(16))", "", insert, clean},
+		{syntax.SQLite, "id integer PRIMARY KEY", "", insert, sameVersion},
+	}
+	for _, engine := range syntax.Engines {
+		examples = append(examples, []example{
+			{engine, chosen, "", "INSERT INTO t (id) VALUES (1)", sameVersion},
+			{engine, chosen, "", "INSERT INTO t VALUES (1, 1, 1)", sameVersion},
+			{engine, chosen, "", "INSERT INTO t (id) SELECT code FROM t", sameVersion},
+			{engine, chosen, "", "INSERT INTO t (id, v) VALUES (1, sqlc.arg(version))", sameVersion},
+			{engine, chosen, "", "INSERT INTO t (id, v) VALUES (1, " + randomVersion[engine] + ")", clean},
+			{engine, chosen, "", "-- sqlock: ignore_version\nINSERT INTO t (id) VALUES (1)", clean},
+			{engine, chosen, "", versioned + "UPDATE t SET code = 2 WHERE code = 1", clean},
+			{engine, numbered[engine], "", insert, clean},
+			{engine, numbered[engine], "", "INSERT INTO t (id) VALUES (1)", sameVersion},
+			{engine, numbered[engine], "code", insert, sameVersion},
+			{engine, numbered[engine], "", "UPDATE t SET id = 2, v = v + 1", movesRow},
+			{engine, numbered[engine], "", versioned + "UPDATE t SET code = 2 WHERE t.id = 1", clean},
+			{engine, numbered[engine], "", versioned + "UPDATE t SET code = id WHERE code = 1", otherKey},
+			{engine, numbered[engine], "", versioned + "DELETE FROM t WHERE code = 1", otherKey},
+			{engine, numbered[engine], "code", versioned + "DELETE FROM t WHERE code = 1", clean},
+		}...)
+	}
+	for _, e := range examples {
+		catalog, err := schema.Replay(e.engine, []*source.File{source.New("schema.sql", "CREATE TABLE t ("+e.key+", code int NOT NULL UNIQUE, v int NOT NULL DEFAULT 1);")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		options := &settings.Table{Name: settings.Word{Text: "t"}, Version: settings.Word{Text: "v"}, ReusedKeys: new(true)}
+		if name := (settings.Word{Text: e.further}); e.further != "" {
+			options.Keys = []settings.Key{{Name: name, Columns: []settings.Word{name}}}
+		}
+		tables := plan.ReusingKeysIn(plan.Source{Entry: &settings.Entry{Engine: e.engine}, Catalog: catalog}, []*settings.Table{options})
+		found, unread := Checker{Catalog: catalog, ReusingKeys: tables}.Findings(source.New("q.sql", "-- name: Q :exec\n"+e.sql+";"))
+		got := errors.Join(append(found, unread...)...)
+		if len(tables) != 1 || (got == nil) != (e.want == clean) || got != nil && !strings.Contains(got.Error(), e.want) {
+			t.Errorf("%+v: %d tables gave %v", e, len(tables), got)
+		}
+	}
+}
