@@ -29,7 +29,7 @@ func mysqlWrites(statement ast.StmtNode) (writes []Write) {
 }
 
 func mysqlInsert(s *ast.InsertStmt, values []ast.ExprNode) Write {
-	w := Write{Inserts: true, Updates: s.IsReplace}
+	w := Write{Inserts: true, Updates: s.IsReplace, CopiesRows: s.Select != nil && len(s.Columns) == 0}
 	if name, ok := syntax.MySQLSources(s.Table)[0].Source.(*ast.TableName); ok {
 		w.Schema, w.Table = name.Schema.O, name.Name.O
 	}
@@ -38,12 +38,15 @@ func mysqlInsert(s *ast.InsertStmt, values []ast.ExprNode) Write {
 		if i < len(s.Columns) {
 			set.Column = s.Columns[i].Name.O
 		}
+		if from, ok := s.Select.(*ast.SelectStmt); ok && from.Fields != nil && len(from.Fields.Fields) == len(s.Columns) && from.Fields.Fields[i].Expr != nil {
+			set.Variety = syntax.MySQLVariety(from.Fields.Fields[i].Expr)
+		}
 		if i < len(values) {
 			if _, isDefault := values[i].(*ast.DefaultExpr); isDefault {
 				continue
 			}
 			set.To, set.From = MySQLSum(values[i], ""), mysqlMentions(values[i])
-			set.IsUnrepeated = syntax.UnrepeatedOnMySQL(values[i])
+			set.Variety = syntax.MySQLVariety(values[i])
 		}
 		w.Set = append(w.Set, set)
 	}

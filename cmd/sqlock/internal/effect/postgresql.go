@@ -19,7 +19,9 @@ func postgresWrites(statement *pg.Node) (writes []Write) {
 			writes = append(writes, postgresUpdate(s.GetRelation(), s.GetTargetList(), s.GetWhereClause()))
 		case *pg.InsertStmt:
 			for _, row := range postgresRows(s.GetSelectStmt().GetSelectStmt()) {
-				writes = append(writes, postgresInsert(s.GetRelation(), s.GetCols(), row))
+				w := postgresInsert(s.GetRelation(), s.GetCols(), row)
+				w.CopiesRows = s.GetCols() == nil && s.GetSelectStmt().GetSelectStmt().GetValuesLists() == nil
+				writes = append(writes, w)
 			}
 			if conflict := s.GetOnConflictClause(); len(conflict.GetTargetList()) > 0 {
 				writes = append(writes, postgresUpdate(s.GetRelation(), conflict.GetTargetList(), conflict.GetWhereClause()))
@@ -37,6 +39,18 @@ func postgresWrites(statement *pg.Node) (writes []Write) {
 		return true
 	})
 	return writes
+}
+
+func postgresDeletions(statement *pg.Node) (deletions []Write) {
+	syntax.WalkPostgreSQL(statement, func(node proto.Message) bool {
+		if s, ok := node.(*pg.DeleteStmt); ok {
+			table := s.GetRelation()
+			reference := cmp.Or(table.GetAlias().GetAliasname(), table.GetRelname())
+			deletions = append(deletions, Write{Schema: table.GetSchemaname(), Table: table.GetRelname(), Guards: postgresGuards(s.GetWhereClause(), reference)})
+		}
+		return true
+	})
+	return deletions
 }
 
 func postgresRows(s *pg.SelectStmt) (rows [][]*pg.Node) {
@@ -61,7 +75,7 @@ func postgresInsert(table *pg.RangeVar, columns, values []*pg.Node) Write {
 				continue
 			}
 			set.To = PostgreSQLSum(cmp.Or(values[i].GetResTarget().GetVal(), values[i]), "")
-			set.From, set.IsUnrepeated = postgresMentions(values[i]), syntax.UnrepeatedOnPostgreSQL(values[i])
+			set.From, set.Variety = postgresMentions(values[i]), syntax.PostgreSQLVariety(values[i])
 		}
 		w.Set = append(w.Set, set)
 	}

@@ -162,15 +162,17 @@ func mysqlFilter(where ast.ExprNode) Filter {
 	return f
 }
 
-func mysqlDeletions(statement ast.Node) []Source {
+func mysqlDeletions(statement ast.Node) (deletions []Write) {
 	deletion, ok := statement.(*ast.DeleteStmt)
 	if !ok {
 		return nil
 	}
-	return slices.DeleteFunc(mysqlSources(deletion.TableRefs), func(from Source) bool {
-		isFrom := func(target *ast.TableName) bool {
-			return strings.EqualFold(target.Name.O, cmp.Or(from.Alias, from.Table))
+	for _, from := range mysqlSources(deletion.TableRefs) {
+		reference := cmp.Or(from.Alias, from.Table)
+		isFrom := func(target *ast.TableName) bool { return strings.EqualFold(target.Name.O, reference) }
+		if !deletion.IsMultiTable || slices.ContainsFunc(deletion.Tables.Tables, isFrom) {
+			deletions = append(deletions, Write{Schema: from.Schema, Table: from.Table, Guards: mysqlGuards(deletion.Where, reference)})
 		}
-		return deletion.IsMultiTable && !slices.ContainsFunc(deletion.Tables.Tables, isFrom)
-	})
+	}
+	return deletions
 }

@@ -13,7 +13,9 @@ type Write struct {
 	Schema, Table string
 	// Inserts is set for a new row, and Updates for one that may exist. REPLACE has both.
 	Inserts, Updates bool
-	Set              []Assignment
+	// CopiesRows is set for an INSERT of a SELECT that names no columns. Set may then lack some that it gives.
+	CopiesRows bool
+	Set        []Assignment
 	// Guards has the statement's conditions, as sums that are at least 0 for each row that is written.
 	Guards []Sum
 	Where  Filter
@@ -29,8 +31,8 @@ type Assignment struct {
 	Index  int
 	To     Sum
 	From   Mentions
-	// IsUnrepeated is set in an INSERT if the value is known to be another each time, as a random number is.
-	IsUnrepeated bool
+	// Variety is set in an INSERT.
+	Variety syntax.Variety
 	// UsesBareParam is set on MySQL if a parameter with no CAST is an operand of arithmetic.
 	UsesBareParam bool
 }
@@ -117,20 +119,26 @@ func follows(margin Sum, guards []Sum) bool {
 	return false
 }
 
-// Deletions is Writes for the tables that a statement deletes from.
-func Deletions(engine syntax.Engine, file *source.File, start, end int) (tables []Source, _ error) {
+// Deletions is Writes for the tables that a statement deletes from. Each has only its name and its guards.
+func Deletions(engine syntax.Engine, file *source.File, start, end int) (deletions []Write, _ error) {
 	if engine == syntax.MySQL {
 		statements, err := syntax.ParseMySQL(file, start, end)
 		for _, statement := range statements {
-			tables = append(tables, mysqlDeletions(statement.Node)...)
+			deletions = append(deletions, mysqlDeletions(statement.Node)...)
 		}
-		return tables, err
+		return deletions, err
 	}
 	statements, err := engine.Parse(file, start, end)
 	for _, statement := range statements {
-		for _, scan := range postgresRead(statement.Node).Deletes {
-			tables = append(tables, scan.Sources...)
-		}
+		deletions = append(deletions, postgresDeletions(statement.Node)...)
 	}
-	return tables, err
+	return deletions, err
+}
+
+// Pins reports whether the statement requires a column of its table to equal something.
+func (w Write) Pins(column string) bool {
+	return slices.ContainsFunc(w.Guards, func(guard Sum) bool {
+		isOpposite := func(other Sum) bool { return guard.plus(other, 1).IsZero() }
+		return guard.Reads(column) && slices.ContainsFunc(w.Guards, isOpposite)
+	})
 }

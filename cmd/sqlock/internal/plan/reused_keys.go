@@ -16,7 +16,7 @@ func HoldsRandomVersions(c *schema.Column) bool { return c.Bits >= 32 }
 // It returns nil if there is none, or if a further key can name the row too.
 func (s *Side) FreshKey() *schema.Column {
 	for _, c := range s.Key {
-		isFresh := c.DefaultIsUnrepeated || c.AutoIncrement && !s.isPlainRowID(c)
+		isFresh := c.DefaultVariety == syntax.Unique || c.AutoIncrement && !s.isPlainRowID(c)
 		if isFresh && !s.Refers(c) && len(s.Keys) == 0 {
 			return c
 		}
@@ -69,10 +69,7 @@ func (r *Repository) findFreshKey(t *Table) *Field {
 
 // WarnOfReusedKeys names the versioned tables whose keys the program chooses, unless their settings say whether one can come back.
 func WarnOfReusedKeys(tables []*Table) []error {
-	keyCanComeBack := func(s *Side) bool {
-		staysTaken := s.SoftDelete != nil && len(s.Keys) == 0
-		return s.Version != nil && s.FreshKey() == nil && !staysTaken
-	}
+	keyCanComeBack := func(s *Side) bool { return s.Version != nil && s.FreshKey() == nil }
 	silent := slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool {
 		return t.Settings.ReusedKeys != nil || !slices.ContainsFunc(t.Sides, keyCanComeBack)
 	})
@@ -83,6 +80,6 @@ func WarnOfReusedKeys(tables []*Table) []error {
 	for _, t := range silent {
 		names = append(names, t.Settings.Name.Text)
 	}
-	return []error{problem.At(silent[0].Settings.Name.Position, "if a new row gets an old one's key, its version starts again, and a stale write can match it in: %s", problem.OneOf(names)).
+	return []error{problem.At(silent[0].Settings.Name.Position, "a stale write can match a new row that has an old one's key, in %s", problem.OneOf(names)).
 		Fix("give each table `reused_keys: true`, which starts its rows at a random version, or `reused_keys: false` if no key is ever used again")}
 }

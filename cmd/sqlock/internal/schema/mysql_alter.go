@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // A clause is one of an ALTER TABLE, with what its names meant before the statement, so that two can swap.
@@ -108,7 +110,7 @@ func (m mysql) alter(t *Table, c clause, dropped []*Column) {
 		}
 	case ast.AlterTableAlterColumn:
 		if column := t.Column(c.NewColumns[0].Name.Name.O); column != nil {
-			column.HasDefault, column.Default, column.Constant, column.DefaultIsUnrepeated = column.AutoIncrement, "", nil, false
+			column.HasDefault, column.Default, column.Constant, column.DefaultVariety = column.AutoIncrement, "", nil, syntax.MayRepeat
 			for _, option := range c.NewColumns[0].Options {
 				setMySQLDefault(column, option.Expr)
 			}

@@ -53,7 +53,7 @@ func setMySQLDefault(c *Column, expression ast.ExprNode) {
 		return // DEFAULT NULL is what a nullable column has anyway.
 	}
 	_, c.DefaultIsComputed = expression.(*ast.FuncCallExpr)
-	c.HasDefault, c.DefaultIsUnrepeated = true, syntax.UnrepeatedOnMySQL(expression)
+	c.HasDefault, c.DefaultVariety = true, syntax.MySQLVariety(expression)
 	if sql, err := syntax.FormatMySQL(expression); err == nil {
 		c.Default, c.Constant = sql, c.constant(strings.Trim(sql, "'()"))
 	}

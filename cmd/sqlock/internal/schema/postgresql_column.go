@@ -47,7 +47,7 @@ func (p postgres) newColumn(name string, typeName *pg.TypeName) *Column {
 	case own != nil:
 		c.Type, c.NotNull = own.Type, own.NotNull
 		c.HasDefault, c.DefaultIsComputed, c.Constant = own.HasDefault, own.DefaultIsComputed, own.Constant
-		c.DefaultIsUnrepeated = own.DefaultIsUnrepeated
+		c.DefaultVariety = own.DefaultVariety
 	case postgresIntegerBits[base] > 0:
 		c.Class, c.Bits = Integer, postgresIntegerBits[base]
 	case postgresSerialBits[base] > 0:
@@ -131,7 +131,7 @@ func setPostgresDefault(c *Column, expression *pg.Node) {
 	c.HasDefault = expression != nil && !literal.GetIsnull()
 	_, function := syntax.Qualified(expression.GetFuncCall().GetFuncname())
 	c.AutoIncrement, c.DefaultIsComputed = function == "nextval", c.HasDefault && literal == nil
-	c.DefaultIsUnrepeated = c.HasDefault && syntax.UnrepeatedOnPostgreSQL(expression)
+	c.DefaultVariety = syntax.PostgreSQLVariety(expression)
 	switch {
 	case literal.GetIval() != nil:
 		c.Constant = big.NewRat(int64(literal.GetIval().GetIval()), 1)

@@ -61,7 +61,9 @@ func (s sqlite) readColumns(t *Table) error {
 		c := &Column{Name: row[0], Type: sqliteType(row[1]), NotNull: row[2] == "1", Default: row[3], Generated: row[4] == "1", AutoIncrement: row[5] == "1"}
 		c.HasDefault = c.AutoIncrement || c.Default != "" && !strings.EqualFold(c.Default, "NULL")
 		c.DefaultIsComputed = strings.Contains(c.Default, "(") && c.Default[0] != '\'' || strings.HasPrefix(strings.ToUpper(c.Default), "CURRENT_")
-		c.DefaultIsUnrepeated = c.DefaultIsComputed && syntax.UnrepeatedOnSQLite(c.Default)
+		if c.DefaultIsComputed {
+			c.DefaultVariety = syntax.SQLiteVariety(c.Default)
+		}
 		c.Constant = c.constant(strings.ToLower(strings.Trim(c.Default, "'")))
 		if t.Columns = append(t.Columns, c); c.AutoIncrement {
 			t.addIndex(&Index{Columns: []*Column{c}, Primary: true, Unique: true})

@@ -60,8 +60,7 @@ type Column struct {
 	HasDefault bool
 	// DefaultIsComputed is set if the default is more than a literal.
 	DefaultIsComputed bool
-	// DefaultIsUnrepeated is set if the default is known to be another value each time, as a new UUID is.
-	DefaultIsUnrepeated bool
+	DefaultVariety    syntax.Variety
 	// Default is the default's SQL, on MySQL and SQLite.
 	Default string
 	// Constant is the default if that is a number or, as 0 or 1, a boolean.

@@ -2,7 +2,6 @@ package vet
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/effect"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/plan"
@@ -19,35 +18,49 @@ func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (finding
 	if q.Has(query.IgnoreVersion) {
 		return nil
 	}
-	at := q.File.At(q.Start())
-	var named []*plan.Side
-	for _, w := range writes {
-		s := c.ReusingKeys[c.Catalog.Table(w.Schema, w.Table)]
-		switch named = append(named, s); {
-		case s == nil:
-		case w.Inserts && repeatsVersion(w, s):
-			findings = append(findings, problem.At(at, "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key", q.Name, s.FullName(), s.Version.Name).
-				Fix("use the repository's Insert, or set %s to %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessKeysStayGone))
-		case !w.Inserts && changesFreshKey(w, s):
-			findings = append(findings, problem.At(at, "%s changes %s.%s, so its row can get both the key and the version of an old one", q.Name, s.FullName(), s.FreshKey().Name).
-				Fix("delete the row, and use the repository's Insert; %s", unlessKeysStayGone))
+	deletions, _ := effect.Deletions(c.Catalog.Engine, q.File, q.Start(), q.End()) // Reading its writes has given the same error.
+	for _, w := range slices.Concat(writes, deletions) {
+		if s := c.ReusingKeys[c.Catalog.Table(w.Schema, w.Table)]; s != nil {
+			findings = append(findings, checkStaleMatch(q, w, s))
 		}
 	}
-	if !q.Has(query.Versioned) {
-		return findings
+	return append(findings, c.checkRenumbering(q))
+}
+
+func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
+	// Rows with a fresh key all start at one version, so only that key tells them apart.
+	at, key := q.File.At(q.Start()), s.FreshKey()
+	changesKey := func(a effect.Assignment) bool {
+		return a.In(s.Table) == key && !a.To.Minus(effect.Column(key.Name)).IsZero()
 	}
-	deleted, _ := effect.Deletions(c.Catalog.Engine, q.File, q.Start(), q.End()) // Reading its writes has given the same error.
-	for _, from := range deleted {
-		named = append(named, c.ReusingKeys[c.Catalog.Table(from.Schema, from.Table)])
+	switch {
+	case w.Inserts && repeatsVersion(w, s):
+		return problem.At(at, "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key", q.Name, s.FullName(), s.Version.Name).
+			Fix("use the repository's Insert or InsertMany, or give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessKeysStayGone)
+	case w.Inserts || key == nil:
+	case slices.ContainsFunc(w.Set, changesKey):
+		return problem.At(at, "%s changes %s.%s, so its row can get both the key and the version of an old one", q.Name, s.FullName(), key.Name).
+			Fix("delete the row, and use the repository's Insert; %s", unlessKeysStayGone)
+	case q.Has(query.Versioned) && !w.Pins(key.Name):
+		return problem.At(at, "%s does not find its row of %s by %s, so its version can match a new row that has taken an old one's place", q.Name, s.FullName(), key.Name).
+			Fix("require %s to equal a value in WHERE, or list the columns that it goes by under `keys`; %s", key.Name, unlessKeysStayGone)
 	}
-	for _, s := range named {
-		// Rows with a fresh key all start at one version, so only that key tells them apart.
-		if s != nil && s.FreshKey() != nil && !whereNames(q, s.FreshKey()) {
-			findings = append(findings, problem.At(at, "%s does not find its row of %s by %s, so its version can match a new row that has taken an old one's place", q.Name, s.FullName(), s.FreshKey().Name).
-				Fix("test %s in WHERE, or list the columns that it goes by under `keys`; %s", s.FreshKey().Name, unlessKeysStayGone))
+	return nil
+}
+
+// checkRenumbering finds a TRUNCATE after which the server gives out its numbers again.
+func (c Checker) checkRenumbering(q *query.Query) error {
+	restarts := c.Catalog.Engine == syntax.MySQL || slices.ContainsFunc(q.Code, func(t syntax.Token) bool { return t.Is("RESTART") })
+	if !restarts || len(q.Code) == 0 || !q.Code[0].Is("TRUNCATE") {
+		return nil
+	}
+	for _, token := range q.Code {
+		if s := c.ReusingKeys[c.Catalog.Table("", token.Name())]; s != nil && s.FreshKey() != nil && s.FreshKey().AutoIncrement {
+			return problem.At(q.File.At(q.Start()), "%s has the server number the rows of %s anew, so a stale write can match one of them", q.Name, s.FullName()).
+				Fix("use DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreVersion)
 		}
 	}
-	return findings
+	return nil
 }
 
 // randomVersion has SQL for a version like those that the runtime chooses.
@@ -59,33 +72,18 @@ var randomVersion = map[syntax.Engine]string{
 
 // repeatsVersion reports whether an INSERT may give its row both the key and the version of an old one.
 func repeatsVersion(w effect.Write, s *plan.Side) bool {
-	isNew := func(c *schema.Column) bool {
+	variety := func(c *schema.Column) syntax.Variety {
 		i := slices.IndexFunc(w.Set, func(a effect.Assignment) bool { return a.In(s.Table) == c })
-		asksForNumber := i >= 0 && c.AutoIncrement && w.Set[i].To.IsZero() && s.Engine() != syntax.PostgreSQL
-		if i < 0 || asksForNumber {
-			return c.AutoIncrement || c.DefaultIsUnrepeated
+		switch {
+		case w.CopiesRows:
+			return syntax.MayRepeat
+		case c.AutoIncrement && (i < 0 || w.Set[i].To.IsZero() && s.Engine() != syntax.PostgreSQL): // NULL asks for a number there.
+			return syntax.Unique
+		case i < 0:
+			return c.DefaultVariety
 		}
-		return w.Set[i].IsUnrepeated
+		return w.Set[i].Variety
 	}
-	hasFreshKey := s.FreshKey() != nil && isNew(s.FreshKey())
-	return !hasFreshKey && !isNew(s.Version)
-}
-
-func changesFreshKey(w effect.Write, s *plan.Side) bool {
-	key := s.FreshKey()
-	return key != nil && slices.ContainsFunc(w.Set, func(a effect.Assignment) bool {
-		return a.In(s.Table) == key && !a.To.Minus(effect.Column(key.Name)).IsZero()
-	})
-}
-
-// whereNames reports whether a column's name stands between a query's WHERE and its RETURNING.
-func whereNames(q *query.Query, c *schema.Column) bool {
-	inWhere := false
-	for _, token := range q.Code {
-		inWhere = (inWhere || token.Is("WHERE")) && !token.Is("RETURNING")
-		if inWhere && strings.EqualFold(token.Name(), c.Name) {
-			return true
-		}
-	}
-	return false
+	hasFreshKey := s.FreshKey() != nil && variety(s.FreshKey()) == syntax.Unique
+	return !hasFreshKey && variety(s.Version) == syntax.MayRepeat
 }
