@@ -283,12 +283,12 @@ func TestTenThousandCombinedCallersStayWithinEveryLimit(t *testing.T) {
 			callers, funds = 1_500, 900 // The race detector makes it slow.
 		}
 		counter := withFunds(e, funds)
-		e.SetTurn(time.Minute) // The race detector makes a full batch slow.
+		e.SetTurn(time.Hour) // Under the race detector a reply can wait seconds behind so many goroutines, and the batch would be taken for stuck.
 		e.Must(errors.Join(harness.Together(callers, func(i int) error {
 			p := load.NthPayment(int64(i), int64(funds))
 			return p.Make(e.Ctx, e.Runner, retry.IdempotencyKey(p.Reference))
 		})...))
-		require.EqualValues(e, []int64{int64(callers), int64(callers)}, []int64{load.Audit(e), counter.combined.Load()}, "no batch may have failed")
+		require.EqualValues(e, []int64{int64(callers), int64(callers)}, []int64{load.Audit(e), counter.combined.Load()}, "no batch may have failed: %v", counter)
 		require.LessOrEqual(e, counter.largest.Load(), int64(1024))
 	})
 }
