@@ -15,7 +15,7 @@ const unlessKeysStayGone = "if no key is ever used again, set `reused_keys: fals
 
 // checkReusedKeys finds the ways in which a query lets a stale write match a new row that has an old one's key.
 func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (findings []error) {
-	if q.Has(query.IgnoreVersion) {
+	if len(c.ReusingKeys) == 0 || q.Has(query.IgnoreVersion) {
 		return nil
 	}
 	deletions, _ := effect.Deletions(c.Catalog.Engine, q.File, q.Start(), q.End()) // Reading its writes has given the same error.
