@@ -28,20 +28,21 @@ func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (finding
 }
 
 func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
-	// Rows with a fresh key all start at one version, so only that key tells them apart.
 	at, key := q.File.At(q.Start()), s.FreshKey()
 	changesKey := func(a effect.Assignment) bool {
-		return a.In(s.Table) == key && !a.To.Minus(effect.Column(key.Name)).IsZero()
+		c := a.In(s.Table)
+		return slices.Contains(s.Key, c) && !a.To.Minus(effect.Column(c.Name)).IsZero()
 	}
 	switch {
 	case w.Inserts && repeatsVersion(w, s):
 		return problem.At(at, "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key", q.Name, s.FullName(), s.Version.Name).
 			Fix("use the repository's Insert or InsertMany, or give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessKeysStayGone)
-	case w.Inserts || key == nil:
+	case w.Inserts:
 	case slices.ContainsFunc(w.Set, changesKey):
-		return problem.At(at, "%s changes %s.%s, so its row can get both the key and the version of an old one", q.Name, s.FullName(), key.Name).
+		return problem.At(at, "%s changes the key of %s, so its row can get both the key and the version of an old one", q.Name, s.FullName()).
 			Fix("delete the row, and use the repository's Insert; %s", unlessKeysStayGone)
-	case q.Has(query.Versioned) && !w.Pins(key.Name):
+	case key != nil && q.Has(query.Versioned) && !w.Pins(key.Name):
+		// Rows with a fresh key all start at one version, so only that key tells them apart.
 		return problem.At(at, "%s does not find its row of %s by %s, so its version can match a new row that has taken an old one's place", q.Name, s.FullName(), key.Name).
 			Fix("require %s to equal a value in WHERE, or list the columns that it goes by under `keys`; %s", key.Name, unlessKeysStayGone)
 	}

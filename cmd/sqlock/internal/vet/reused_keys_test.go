@@ -13,7 +13,7 @@ import (
 )
 
 func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
-	const sameVersion, otherKey, movesRow, clean = "at a random v", "does not find its row of t by id", "changes t.id", ""
+	const sameVersion, otherKey, movesRow, clean = "at a random v", "does not find its row of t by id", "changes the key of t", ""
 	const chosen, insert, versioned = "id bigint PRIMARY KEY", "INSERT INTO t (code) VALUES (1)", "-- sqlock: versioned\n"
 	numbered := map[syntax.Engine]string{
 		syntax.PostgreSQL: "id bigserial PRIMARY KEY", syntax.MySQL: "id bigint AUTO_INCREMENT PRIMARY KEY", syntax.SQLite: "id integer PRIMARY KEY AUTOINCREMENT",
@@ -52,6 +52,7 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 			{engine, chosen, "", "-- sqlock: ignore_version\nINSERT INTO t (id) VALUES (1)", clean},
 			{engine, chosen, "", versioned + "UPDATE t SET code = 2 WHERE code = 1", clean},
 			{engine, chosen, "", "INSERT INTO t (id, v) SELECT code, " + randomVersion[engine] + " FROM t", clean},
+			{engine, chosen, "", "UPDATE t SET id = 2, v = v + 1", movesRow},
 			{engine, numbered[engine], "", insert, clean},
 			{engine, numbered[engine], "", "INSERT INTO t SELECT * FROM t", sameVersion},
 			{engine, numbered[engine], "", versioned + "UPDATE t SET code = 2 WHERE code = (SELECT o.id FROM o)", otherKey},
