@@ -17,7 +17,7 @@ func HoldsRandomVersions(c *schema.Column) bool { return c.Bits >= 32 }
 func (s *Side) FreshKey() *schema.Column {
 	for _, c := range s.Key {
 		isFresh := c.DefaultVariety == syntax.Unique || c.AutoIncrement && !s.isPlainRowID(c)
-		if isFresh && !s.Refers(c) && len(s.Keys) == 0 {
+		if isFresh && !c.Cycles() && !s.Refers(c) && len(s.Keys) == 0 {
 			return c
 		}
 	}

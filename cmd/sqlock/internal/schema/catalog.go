@@ -27,7 +27,8 @@ type Catalog struct {
 	// aggregates are the names of the schema's own aggregate functions.
 	aggregates map[string]bool
 	// routines has the bodies of its functions and procedures, by their names in lower case.
-	routines map[string]string
+	routines  map[string]string
+	sequences sequences
 	// triggers has those of dropped tables too.
 	triggers []*Trigger
 	// path is where the server looks for a name with no schema, after SET search_path or USE.
@@ -39,7 +40,10 @@ type Catalog struct {
 type objectName struct{ schema, name string }
 
 func newCatalog(engine syntax.Engine) *Catalog {
-	return &Catalog{Engine: engine, tables: map[objectName]*Table{}, folded: map[string][]*Table{}, aggregates: map[string]bool{}, routines: map[string]string{}}
+	return &Catalog{
+		Engine: engine, tables: map[objectName]*Table{}, folded: map[string][]*Table{},
+		aggregates: map[string]bool{}, routines: map[string]string{}, sequences: sequences{},
+	}
 }
 
 // Replay applies schema files in order.

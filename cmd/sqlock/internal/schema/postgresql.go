@@ -36,6 +36,7 @@ func replayPostgreSQL(files []*source.File) (*Catalog, error) {
 		}
 		for _, statement := range statements {
 			p.followTriggers(statement.Node, statement.Position)
+			p.followSequences(statement.Node)
 			p.apply(statement.Node, statement.Position)
 		}
 	}
@@ -87,7 +88,7 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 		domain := p.newColumn("", s.CreateDomainStmt.GetTypeName())
 		domain.UserDefined = domain.UserDefined || domain.Class == Enum
 		for _, constraint := range s.CreateDomainStmt.GetConstraints() {
-			constrainColumn(domain, constraint.GetConstraint())
+			p.constrainColumn(&Table{}, domain, constraint.GetConstraint())
 		}
 		p.types[p.nameOf(syntax.Qualified(s.CreateDomainStmt.GetDomainname()))] = domain
 	case *pg.Node_DefineStmt:

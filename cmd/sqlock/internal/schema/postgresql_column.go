@@ -47,7 +47,7 @@ func (p postgres) newColumn(name string, typeName *pg.TypeName) *Column {
 	case own != nil:
 		c.Type, c.NotNull = own.Type, own.NotNull
 		c.HasDefault, c.DefaultIsComputed, c.Constant = own.HasDefault, own.DefaultIsComputed, own.Constant
-		c.DefaultVariety = own.DefaultVariety
+		c.DefaultVariety, c.sequences = own.DefaultVariety, own.sequences
 	case postgresIntegerBits[base] > 0:
 		c.Class, c.Bits = Integer, postgresIntegerBits[base]
 	case postgresSerialBits[base] > 0:
@@ -101,28 +101,32 @@ func (p postgres) defineColumn(t *Table, definition *pg.ColumnDef) *Column {
 	if c == nil {
 		c = p.newColumn(definition.GetColname(), definition.GetTypeName())
 		t.Columns = append(t.Columns, c)
+		if c.AutoIncrement {
+			p.giveSequence(t, c, nil)
+		}
 	}
 	for _, node := range definition.GetConstraints() {
-		constrainColumn(c, node.GetConstraint())
+		p.constrainColumn(t, c, node.GetConstraint())
 	}
 	return c
 }
 
-func constrainColumn(c *Column, constraint *pg.Constraint) {
+func (p postgres) constrainColumn(t *Table, c *Column, constraint *pg.Constraint) {
 	switch constraint.GetContype() {
 	case pg.ConstrType_CONSTR_NOTNULL:
 		c.NotNull, c.notNullName = true, constraint.GetConname()
 	case pg.ConstrType_CONSTR_DEFAULT:
-		setPostgresDefault(c, constraint.GetRawExpr())
+		p.setDefault(c, constraint.GetRawExpr())
 	case pg.ConstrType_CONSTR_IDENTITY:
 		c.identity, c.NotNull, c.HasDefault, c.AutoIncrement = true, true, true, true
 		c.Generated = constraint.GetGeneratedWhen() == "a"
+		p.giveSequence(t, c, constraint.GetOptions())
 	case pg.ConstrType_CONSTR_GENERATED:
 		c.Generated = true
 	}
 }
 
-func setPostgresDefault(c *Column, expression *pg.Node) {
+func (p postgres) setDefault(c *Column, expression *pg.Node) {
 	for expression.GetTypeCast() != nil {
 		expression = expression.GetTypeCast().GetArg()
 	}
@@ -131,7 +135,7 @@ func setPostgresDefault(c *Column, expression *pg.Node) {
 	c.HasDefault = expression != nil && !literal.GetIsnull()
 	_, function := syntax.Qualified(expression.GetFuncCall().GetFuncname())
 	c.AutoIncrement, c.DefaultIsComputed = function == "nextval", c.HasDefault && literal == nil
-	c.DefaultVariety = syntax.PostgreSQLVariety(expression)
+	c.DefaultVariety, c.sequences = syntax.PostgreSQLVariety(expression), p.sequencesIn(expression)
 	switch {
 	case literal.GetIval() != nil:
 		c.Constant = big.NewRat(int64(literal.GetIval().GetIval()), 1)
@@ -145,7 +149,7 @@ func setPostgresDefault(c *Column, expression *pg.Node) {
 func (p postgres) alterColumn(t *Table, c *Column, command *pg.AlterTableCmd) {
 	switch definition := command.GetDef(); command.GetSubtype() {
 	case pg.AlterTableType_AT_ColumnDefault:
-		setPostgresDefault(c, definition)
+		p.setDefault(c, definition)
 	case pg.AlterTableType_AT_SetNotNull:
 		c.NotNull = true
 	case pg.AlterTableType_AT_DropNotNull:
@@ -153,12 +157,14 @@ func (p postgres) alterColumn(t *Table, c *Column, command *pg.AlterTableCmd) {
 	case pg.AlterTableType_AT_AlterColumnType:
 		c.Type = p.newColumn(c.Name, definition.GetColumnDef().GetTypeName()).Type
 	case pg.AlterTableType_AT_AddIdentity:
-		constrainColumn(c, definition.GetConstraint())
+		p.constrainColumn(t, c, definition.GetConstraint())
 	case pg.AlterTableType_AT_SetIdentity:
-		for _, option := range definition.GetList().GetItems() {
-			if option.GetDefElem().GetDefname() == "generated" {
-				c.Generated = option.GetDefElem().GetArg().GetInteger().GetIval() == 'a'
-			}
+		options := definition.GetList().GetItems()
+		if when := option(options, "generated"); when != nil {
+			c.Generated = when.GetInteger().GetIval() == 'a'
+		}
+		for _, s := range c.sequences {
+			s.take(options)
 		}
 	case pg.AlterTableType_AT_DropIdentity:
 		if c.identity {

@@ -17,6 +17,7 @@ func (p postgres) do(code string, at problem.Position) {
 	for _, r := range runs {
 		for _, s := range r.statements {
 			p.followTriggers(s.node, at)
+			p.followSequences(s.node)
 		}
 	}
 	if !plain {

@@ -80,6 +80,8 @@ type Column struct {
 	Assumed bool
 
 	identity bool
+	// sequences are those that its default takes numbers from, on PostgreSQL.
+	sequences []*sequence
 	// sources are the columns that it is generated from, on PostgreSQL.
 	sources []*Column
 }

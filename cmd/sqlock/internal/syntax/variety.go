@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -29,7 +30,7 @@ func varietyOf(calls []string) (variety Variety) {
 			return MayRepeat
 		case "random", "rand":
 			variety = max(variety, Random)
-		case "nextval", "randomblob", "random_bytes", "gen_random_bytes", "gen_random_uuid", "uuid", "uuid_short",
+		case "randomblob", "random_bytes", "gen_random_bytes", "gen_random_uuid", "uuid", "uuid_short",
 			"uuidv4", "uuidv7", "uuid_generate_v1", "uuid_generate_v1mc", "uuid_generate_v4", "uuid_generate_v7":
 			variety = Unique
 		}
@@ -40,6 +41,7 @@ func varietyOf(calls []string) (variety Variety) {
 // PostgreSQLVariety returns an expression's variety.
 func PostgreSQLVariety(expression *pg.Node) Variety {
 	var calls []string
+	mayDropDigits := false
 	WalkPostgreSQL(expression, func(node proto.Message) bool {
 		switch node := node.(type) {
 		case *pg.FuncCall:
@@ -47,9 +49,16 @@ func PostgreSQLVariety(expression *pg.Node) Variety {
 			calls = append(calls, name)
 		case *pg.CaseExpr, *pg.CoalesceExpr:
 			calls = append(calls, "case")
+		case *pg.A_Expr:
+			_, operator := Qualified(node.GetName())
+			mayDropDigits = mayDropDigits || !slices.Contains([]string{"||", "+", "-", "*"}, operator)
 		}
 		return true
 	})
+	// Any other function or operator may drop digits of a sequence's number, as lpad and % do.
+	if slices.Equal(calls, []string{"nextval"}) && !mayDropDigits {
+		return Unique
+	}
 	return varietyOf(calls)
 }
 

@@ -1,0 +1,107 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
+)
+
+// A sequence stands for all those of one name, in any schema and letter case.
+type sequence struct {
+	// cycles stays set after NO CYCLE, since the numbers may have started over by then.
+	cycles bool
+}
+
+// sequences are known by each name that they have had, in lower case.
+type sequences map[string]*sequence
+
+func (all sequences) named(name string) *sequence {
+	name = strings.ToLower(name)
+	if all[name] == nil {
+		all[name] = &sequence{}
+	}
+	return all[name]
+}
+
+// Cycles reports whether a column's default comes from a sequence that starts over at its end.
+func (c *Column) Cycles() bool {
+	return slices.ContainsFunc(c.sequences, func(s *sequence) bool { return s.cycles })
+}
+
+// IsNumberedBy reports whether a column's default comes from the sequence of a name.
+func (c *Catalog) IsNumberedBy(column *Column, name string) bool {
+	return slices.Contains(column.sequences, c.sequences[strings.ToLower(name)])
+}
+
+// followSequences notes CYCLE wherever it may take effect, as in a branch of a DO block.
+func (p postgres) followSequences(statement *pg.Node) {
+	if s := statement.GetCreateSeqStmt(); s != nil {
+		p.sequences.named(s.GetSequence().GetRelname()).take(s.GetOptions())
+	}
+	if s := statement.GetAlterSeqStmt(); s != nil {
+		for _, altered := range p.sequencesThatMayBe(s.GetSequence().GetRelname()) {
+			altered.take(s.GetOptions())
+		}
+	}
+	// ALTER TABLE renames a sequence too.
+	if s := statement.GetRenameStmt(); s.GetRenameType() == pg.ObjectType_OBJECT_SEQUENCE || s.GetRenameType() == pg.ObjectType_OBJECT_TABLE {
+		if renamed := p.sequences[strings.ToLower(s.GetRelation().GetRelname())]; renamed != nil {
+			p.sequences[strings.ToLower(s.GetNewname())] = renamed
+		}
+	}
+}
+
+// sequencesThatMayBe returns them all for an unknown name, since the server shortens or numbers a name that it chooses.
+func (p postgres) sequencesThatMayBe(name string) (found []*sequence) {
+	if known := p.sequences[strings.ToLower(name)]; known != nil {
+		return []*sequence{known}
+	}
+	for _, s := range p.sequences {
+		found = append(found, s)
+	}
+	return found
+}
+
+func (s *sequence) take(options []*pg.Node) {
+	s.cycles = s.cycles || option(options, "cycle").GetBoolean().GetBoolval()
+}
+
+func option(options []*pg.Node, name string) *pg.Node {
+	for _, node := range options {
+		if node.GetDefElem().GetDefname() == name {
+			return node.GetDefElem().GetArg()
+		}
+	}
+	return nil
+}
+
+// giveSequence gives a serial or an identity column a sequence of its own.
+func (p postgres) giveSequence(t *Table, c *Column, options []*pg.Node) {
+	name := t.Name + "_" + c.Name + "_seq"
+	if chosen := option(options, "sequence_name"); chosen != nil {
+		_, name = syntax.Qualified(chosen.GetList().GetItems())
+	}
+	c.sequences = []*sequence{p.sequences.named(name)}
+	c.sequences[0].take(options)
+}
+
+// sequencesIn returns those from which an expression takes numbers.
+func (p postgres) sequencesIn(expression *pg.Node) (found []*sequence) {
+	syntax.WalkPostgreSQL(expression, func(node proto.Message) bool {
+		call, _ := node.(*pg.FuncCall)
+		if _, function := syntax.Qualified(call.GetFuncname()); function == "nextval" && len(call.GetArgs()) > 0 {
+			argument := call.GetArgs()[0]
+			for argument.GetTypeCast() != nil {
+				argument = argument.GetTypeCast().GetArg()
+			}
+			qualified := argument.GetAConst().GetSval().GetSval()
+			found = append(found, p.sequences.named(strings.Trim(qualified[strings.LastIndex(qualified, ".")+1:], `" `)))
+		}
+		return true
+	})
+	return found
+}
