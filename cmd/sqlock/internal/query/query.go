@@ -18,11 +18,12 @@ const (
 	Versioned = "versioned"
 	Portable  = "portable"
 	// These silence a finding of `sqlock vet`, which would stop `sqlock generate`.
-	IgnoreVersion = "ignore_version"
-	IgnoreBounds  = "ignore_bounds"
+	IgnoreVersion    = "ignore_version"
+	IgnoreBounds     = "ignore_bounds"
+	IgnoreReusedKeys = "ignore_reused_keys"
 )
 
-var annotations = []string{ForUpdate, ForShare, Versioned, Portable, IgnoreVersion, IgnoreBounds}
+var annotations = []string{ForUpdate, ForShare, Versioned, Portable, IgnoreVersion, IgnoreBounds, IgnoreReusedKeys}
 
 // A Query is one named statement of a query file.
 type Query struct {

@@ -11,11 +11,11 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-const unlessKeysStayGone = "if no key is ever used again, set `reused_keys: false` on the table; if it is meant, add `-- sqlock: " + query.IgnoreVersion + "`"
+const unlessKeysStayGone = "if no key is ever used again, set `reused_keys: false` on the table; if it is meant, add `-- sqlock: " + query.IgnoreReusedKeys + "`"
 
 // checkReusedKeys finds the ways in which a query lets a stale write match a new row that has an old one's key.
 func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (findings []error) {
-	if len(c.ReusingKeys) == 0 || q.Has(query.IgnoreVersion) {
+	if len(c.ReusingKeys) == 0 || q.Has(query.IgnoreReusedKeys) {
 		return nil
 	}
 	deletions, _ := effect.Deletions(c.Catalog.Engine, q.File, q.Start(), q.End()) // Reading its writes has given the same error.
@@ -58,7 +58,7 @@ func (c Checker) checkRenumbering(q *query.Query) error {
 	for _, token := range q.Code {
 		if s := c.ReusingKeys[c.Catalog.Table("", token.Name())]; s != nil && s.FreshKey() != nil && s.FreshKey().AutoIncrement {
 			return problem.At(q.File.At(q.Start()), "%s has the server number the rows of %s anew, so a stale write can match one of them", q.Name, s.FullName()).
-				Fix("use DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreVersion)
+				Fix("use DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreReusedKeys)
 		}
 	}
 	return nil
