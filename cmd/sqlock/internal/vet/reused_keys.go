@@ -2,6 +2,7 @@ package vet
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/effect"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/plan"
@@ -28,7 +29,7 @@ func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (finding
 }
 
 func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
-	at, key := q.File.At(q.Start()), s.FreshKey()
+	at := q.File.At(q.Start())
 	changesKey := func(a effect.Assignment) bool {
 		c := a.In(s.Table)
 		return slices.Contains(s.Key, c) && !a.To.Minus(effect.Column(c.Name)).IsZero()
@@ -41,12 +42,19 @@ func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
 	case slices.ContainsFunc(w.Set, changesKey):
 		return problem.At(at, "%s changes the key of %s, so its row can get both the key and the version of an old one", q.Name, s.FullName()).
 			Fix("delete the row, and use the repository's Insert; %s", unlessKeysStayGone)
-	case key != nil && q.Has(query.Versioned) && !w.Pins(key.Name):
-		// Rows with a fresh key all start at one version, so only that key tells them apart.
-		return problem.At(at, "%s does not find its row of %s by %s, so its version can match a new row that has taken an old one's place", q.Name, s.FullName(), key.Name).
-			Fix("require %s to equal a value in WHERE, or list the columns that it goes by under `keys`; %s", key.Name, unlessKeysStayGone)
+	case q.Has(query.Versioned) && !pinsKey(w, s):
+		key := strings.Join(schema.Names(s.Key), " and ")
+		return problem.At(at, "%s does not find its row of %s by %s, so its version can match another row that has taken the old one's place", q.Name, s.FullName(), key).
+			Fix("require %s to equal a value in WHERE; %s", key, unlessKeysStayGone)
 	}
 	return nil
+}
+
+// pinsKey reports whether a write goes by the table's own key. No other tells apart two rows that share a version,
+// as do those with a fresh key, and those that are older than the setting.
+func pinsKey(w effect.Write, s *plan.Side) bool {
+	isOpen := func(c *schema.Column) bool { return !w.Pins(c.Name) }
+	return !slices.ContainsFunc(s.Key, isOpen) || s.FreshKey() != nil && !isOpen(s.FreshKey())
 }
 
 // checkRenumbering finds a TRUNCATE after which the server gives out its numbers again.

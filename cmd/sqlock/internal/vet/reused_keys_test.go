@@ -15,6 +15,7 @@ import (
 func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 	const sameVersion, otherKey, movesRow, clean = "at a random v", "does not find its row of t by id", "changes the key of t", ""
 	const chosen, insert, versioned = "id bigint PRIMARY KEY", "INSERT INTO t (code) VALUES (1)", "-- sqlock: versioned\n"
+	const twoParts = "id int NOT NULL, part int NOT NULL"
 	numbered := map[syntax.Engine]string{
 		syntax.PostgreSQL: "id bigserial PRIMARY KEY", syntax.MySQL: "id bigint AUTO_INCREMENT PRIMARY KEY", syntax.SQLite: "id integer PRIMARY KEY AUTOINCREMENT",
 	}
@@ -56,7 +57,10 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 			{engine, chosen, "", "INSERT INTO t (id, v) VALUES (1, " + randomVersion[engine] + ")", clean},
 			{engine, chosen, "", "-- sqlock: ignore_reused_keys\nINSERT INTO t (id) VALUES (1)", clean},
 			{engine, chosen, "", "-- sqlock: ignore_version\nINSERT INTO t (id) VALUES (1)", sameVersion},
-			{engine, chosen, "", versioned + "UPDATE t SET code = 2 WHERE code = 1", clean},
+			{engine, chosen, "", versioned + "UPDATE t SET code = 2 WHERE code = 1", otherKey},
+			{engine, chosen, "", versioned + "UPDATE t SET code = 2 WHERE id = 1", clean},
+			{engine, twoParts, "", versioned + "DELETE FROM t WHERE id = 1", otherKey},
+			{engine, twoParts, "", versioned + "DELETE FROM t WHERE id = 1 AND part = 2", clean},
 			{engine, chosen, "", "INSERT INTO t (id, v) SELECT code, " + randomVersion[engine] + " FROM t", clean},
 			{engine, chosen, "", "UPDATE t SET id = 2, v = v + 1", movesRow},
 			{engine, numbered[engine], "", insert, clean},
@@ -70,11 +74,15 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 			{engine, numbered[engine], "", versioned + "UPDATE t SET code = 2 WHERE t.id = 1", clean},
 			{engine, numbered[engine], "", versioned + "UPDATE t SET code = id WHERE code = 1", otherKey},
 			{engine, numbered[engine], "", versioned + "DELETE FROM t WHERE code = 1", otherKey},
-			{engine, numbered[engine], "code", versioned + "DELETE FROM t WHERE code = 1", clean},
+			{engine, numbered[engine], "code", versioned + "DELETE FROM t WHERE code = 1", otherKey},
 		}...)
 	}
 	for _, e := range examples {
-		catalog, err := schema.Replay(e.engine, []*source.File{source.New("schema.sql", "CREATE TABLE t ("+e.key+", code int NOT NULL UNIQUE, v int NOT NULL DEFAULT 1);")})
+		columns := e.key + ", code int NOT NULL UNIQUE, v int NOT NULL DEFAULT 1"
+		if e.key == twoParts {
+			columns += ", PRIMARY KEY (id, part)"
+		}
+		catalog, err := schema.Replay(e.engine, []*source.File{source.New("schema.sql", "CREATE TABLE t ("+columns+");")})
 		if err != nil {
 			t.Fatal(err)
 		}
