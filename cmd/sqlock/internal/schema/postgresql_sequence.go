@@ -32,6 +32,9 @@ func (c *Column) Cycles() bool {
 	return slices.ContainsFunc(c.sequences, func(s *sequence) bool { return s.cycles })
 }
 
+// IsNumbered reports whether the server counts up for a column.
+func (c *Column) IsNumbered() bool { return c.AutoIncrement || len(c.sequences) > 0 }
+
 // IsNumberedBy reports whether a column's default comes from the sequence of a name.
 func (c *Catalog) IsNumberedBy(column *Column, name string) bool {
 	return slices.Contains(column.sequences, c.sequences[strings.ToLower(name)])

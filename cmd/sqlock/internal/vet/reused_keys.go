@@ -57,21 +57,6 @@ func pinsKey(w effect.Write, s *plan.Side) bool {
 	return !slices.ContainsFunc(s.Key, isOpen) || s.FreshKey() != nil && !isOpen(s.FreshKey())
 }
 
-// checkRenumbering finds a TRUNCATE after which the server gives out its numbers again.
-func (c Checker) checkRenumbering(q *query.Query) error {
-	restarts := c.Catalog.Engine == syntax.MySQL || slices.ContainsFunc(q.Code, func(t syntax.Token) bool { return t.Is("RESTART") })
-	if !restarts || len(q.Code) == 0 || !q.Code[0].Is("TRUNCATE") {
-		return nil
-	}
-	for _, token := range q.Code {
-		if s := c.ReusingKeys[c.Catalog.Table("", token.Name())]; s != nil && s.FreshKey() != nil && s.FreshKey().AutoIncrement {
-			return problem.At(q.File.At(q.Start()), "%s has the server number the rows of %s anew, so a stale write can match one of them", q.Name, s.FullName()).
-				Fix("use DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreReusedKeys)
-		}
-	}
-	return nil
-}
-
 // randomVersion has SQL for a version like those that the runtime chooses.
 var randomVersion = map[syntax.Engine]string{
 	syntax.PostgreSQL: "1 + floor(random() * 1073741824)",
