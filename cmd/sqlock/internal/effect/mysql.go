@@ -63,6 +63,7 @@ func mysqlUpdates(tables *ast.TableRefsClause, list []*ast.Assignment, where ast
 		}
 		reference := cmp.Or(source.AsName.O, name.Name.O)
 		w := Write{Schema: name.Schema.O, Table: name.Name.O, Updates: true, Guards: mysqlGuards(where, reference), Where: mysqlFilter(where)}
+		w.Pinned = mysqlPinned(where, reference)
 		for _, set := range list {
 			if set.Column.Table.O == "" || strings.EqualFold(set.Column.Table.O, reference) {
 				w.Set = append(w.Set, Assignment{

@@ -46,7 +46,7 @@ func postgresDeletions(statement *pg.Node) (deletions []Write) {
 		if s, ok := node.(*pg.DeleteStmt); ok {
 			table := s.GetRelation()
 			reference := cmp.Or(table.GetAlias().GetAliasname(), table.GetRelname())
-			deletions = append(deletions, Write{Schema: table.GetSchemaname(), Table: table.GetRelname(), Guards: postgresGuards(s.GetWhereClause(), reference)})
+			deletions = append(deletions, Write{Schema: table.GetSchemaname(), Table: table.GetRelname(), Pinned: postgresPinned(s.GetWhereClause(), reference)})
 		}
 		return true
 	})
@@ -85,6 +85,7 @@ func postgresInsert(table *pg.RangeVar, columns, values []*pg.Node) Write {
 func postgresUpdate(table *pg.RangeVar, targets []*pg.Node, where *pg.Node) Write {
 	reference := cmp.Or(table.GetAlias().GetAliasname(), table.GetRelname())
 	w := Write{Schema: table.GetSchemaname(), Table: table.GetRelname(), Updates: true, Guards: postgresGuards(where, reference), Where: postgresFilter(where)}
+	w.Pinned = postgresPinned(where, reference)
 	for _, item := range targets {
 		value := item.GetResTarget().GetVal()
 		if row, i := value.GetMultiAssignRef().GetSource().GetRowExpr().GetArgs(), int(value.GetMultiAssignRef().GetColno()); 0 < i && i <= len(row) {

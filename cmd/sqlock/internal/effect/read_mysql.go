@@ -171,7 +171,7 @@ func mysqlDeletions(statement ast.Node) (deletions []Write) {
 		reference := cmp.Or(from.Alias, from.Table)
 		isFrom := func(target *ast.TableName) bool { return strings.EqualFold(target.Name.O, reference) }
 		if !deletion.IsMultiTable || slices.ContainsFunc(deletion.Tables.Tables, isFrom) {
-			deletions = append(deletions, Write{Schema: from.Schema, Table: from.Table, Guards: mysqlGuards(deletion.Where, reference)})
+			deletions = append(deletions, Write{Schema: from.Schema, Table: from.Table, Pinned: mysqlPinned(deletion.Where, reference)})
 		}
 	}
 	return deletions

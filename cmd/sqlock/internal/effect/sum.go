@@ -71,10 +71,14 @@ func unknown(node any) Sum { return term(fmt.Sprintf("%p", node)) }
 
 // column returns the term for a column. reference is the name or alias by which the statement refers to the written table.
 func column(qualifier, name, reference string) Sum {
-	if qualifier != "" && !strings.EqualFold(qualifier, reference) {
+	if !isOwn(qualifier, reference) {
 		name = qualifier + "." + name
 	}
 	return Column(name)
+}
+
+func isOwn(qualifier, reference string) bool {
+	return qualifier == "" || strings.EqualFold(qualifier, reference)
 }
 
 // call returns a function's result. whole is the whole call as an unknown term.

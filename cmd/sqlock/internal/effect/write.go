@@ -8,7 +8,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// A Write is one way in which a statement stores a row.
+// A Write is one way in which a statement stores a row or, from Deletions, deletes one.
 type Write struct {
 	Schema, Table string
 	// Inserts is set for a new row, and Updates for one that may exist. REPLACE has both.
@@ -18,6 +18,8 @@ type Write struct {
 	Set        []Assignment
 	// Guards has the statement's conditions, as sums that are at least 0 for each row that is written.
 	Guards []Sum
+	// Pinned has the columns of which Pins holds.
+	Pinned []string
 	Where  Filter
 }
 
@@ -119,7 +121,7 @@ func follows(margin Sum, guards []Sum) bool {
 	return false
 }
 
-// Deletions is Writes for the tables that a statement deletes from. Each has only its name and its guards.
+// Deletions is Writes for the tables that a statement deletes from. Each has only its name and Pinned.
 func Deletions(engine syntax.Engine, file *source.File, start, end int) (deletions []Write, _ error) {
 	if engine == syntax.MySQL {
 		statements, err := syntax.ParseMySQL(file, start, end)
@@ -133,12 +135,4 @@ func Deletions(engine syntax.Engine, file *source.File, start, end int) (deletio
 		deletions = append(deletions, postgresDeletions(statement.Node)...)
 	}
 	return deletions, err
-}
-
-// Pins reports whether the statement requires a column of its table to equal something.
-func (w Write) Pins(column string) bool {
-	return slices.ContainsFunc(w.Guards, func(guard Sum) bool {
-		isOpposite := func(other Sum) bool { return guard.plus(other, 1).IsZero() }
-		return guard.Reads(column) && slices.ContainsFunc(w.Guards, isOpposite)
-	})
 }

@@ -45,7 +45,7 @@ func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
 	case q.Has(query.Versioned) && !pinsKey(w, s):
 		key := strings.Join(schema.Names(s.Key), " and ")
 		return problem.At(at, "%s does not find its row of %s by %s, so its version can match another row that has taken the old one's place", q.Name, s.FullName(), key).
-			Fix("require %s to equal a value in WHERE; %s", key, unlessKeysStayGone)
+			Fix("require %s to equal a parameter in WHERE; %s", key, unlessKeysStayGone)
 	}
 	return nil
 }
