@@ -18,7 +18,7 @@ func mysqlWrites(statement ast.StmtNode) (writes []Write) {
 	case *ast.InsertStmt:
 		rows := s.Lists
 		if s.Select != nil {
-			rows = [][]ast.ExprNode{nil}
+			rows = [][]ast.ExprNode{mysqlSelected(s.Select)}
 		}
 		for _, row := range rows {
 			writes = append(writes, mysqlInsert(s, row))
@@ -26,6 +26,21 @@ func mysqlWrites(statement ast.StmtNode) (writes []Write) {
 		return append(writes, mysqlUpdates(s.Table, s.OnDuplicate, nil)...)
 	}
 	return nil
+}
+
+// mysqlSelected returns the list of a plain SELECT. It returns nil for a UNION, or if the list has a star.
+func mysqlSelected(from ast.ResultSetNode) (values []ast.ExprNode) {
+	selection, isPlain := from.(*ast.SelectStmt)
+	if !isPlain || selection.Fields == nil {
+		return nil
+	}
+	for _, field := range selection.Fields.Fields {
+		if field.WildCard != nil {
+			return nil
+		}
+		values = append(values, field.Expr)
+	}
+	return values
 }
 
 func mysqlInsert(s *ast.InsertStmt, values []ast.ExprNode) Write {
@@ -37,9 +52,6 @@ func mysqlInsert(s *ast.InsertStmt, values []ast.ExprNode) Write {
 		set := Assignment{Index: i, To: unknown(s)}
 		if i < len(s.Columns) {
 			set.Column = s.Columns[i].Name.O
-		}
-		if from, ok := s.Select.(*ast.SelectStmt); ok && from.Fields != nil && len(from.Fields.Fields) == len(s.Columns) && from.Fields.Fields[i].Expr != nil {
-			set.Variety = syntax.MySQLVariety(from.Fields.Fields[i].Expr)
 		}
 		if i < len(values) {
 			if _, isDefault := values[i].(*ast.DefaultExpr); isDefault {

@@ -20,7 +20,7 @@ func postgresWrites(statement *pg.Node) (writes []Write) {
 		case *pg.InsertStmt:
 			for _, row := range postgresRows(s.GetSelectStmt().GetSelectStmt()) {
 				w := postgresInsert(s.GetRelation(), s.GetCols(), row)
-				w.CopiesRows = s.GetCols() == nil && s.GetSelectStmt().GetSelectStmt().GetValuesLists() == nil
+				w.CopiesRows = s.GetCols() == nil && s.GetSelectStmt() != nil && s.GetSelectStmt().GetSelectStmt().GetValuesLists() == nil
 				writes = append(writes, w)
 			}
 			if conflict := s.GetOnConflictClause(); len(conflict.GetTargetList()) > 0 {
@@ -53,11 +53,15 @@ func postgresDeletions(statement *pg.Node) (deletions []Write) {
 	return deletions
 }
 
+// postgresRows returns the values of each row that an INSERT gives. DEFAULT VALUES is one row with none.
 func postgresRows(s *pg.SelectStmt) (rows [][]*pg.Node) {
+	if s.GetOp() == pg.SetOperation_SETOP_UNION {
+		return append(postgresRows(s.GetLarg()), postgresRows(s.GetRarg())...)
+	}
 	for _, row := range s.GetValuesLists() {
 		rows = append(rows, row.GetList().GetItems())
 	}
-	if rows == nil && s != nil {
+	if rows == nil {
 		return [][]*pg.Node{s.GetTargetList()}
 	}
 	return rows

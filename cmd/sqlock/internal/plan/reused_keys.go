@@ -16,8 +16,8 @@ func HoldsRandomVersions(c *schema.Column) bool { return c.Bits >= 32 }
 // It returns nil if there is none, or if a further key can name the row too.
 func (s *Side) FreshKey() *schema.Column {
 	for _, c := range s.Key {
-		isFresh := c.DefaultVariety == syntax.Unique || c.AutoIncrement && !s.isPlainRowID(c)
-		if isFresh && !c.Cycles() && !s.Refers(c) && len(s.Keys) == 0 {
+		isFresh := c.DefaultVariety == syntax.Unique || c.IsNumbered() && !c.Cycles() && !s.isPlainRowID(c)
+		if isFresh && !s.Refers(c) && len(s.Keys) == 0 {
 			return c
 		}
 	}

@@ -127,6 +127,7 @@ func (p postgres) constrainColumn(t *Table, c *Column, constraint *pg.Constraint
 }
 
 func (p postgres) setDefault(c *Column, expression *pg.Node) {
+	c.DefaultVariety, c.sequences = syntax.PostgreSQLVariety(expression), p.sequencesIn(expression)
 	for expression.GetTypeCast() != nil {
 		expression = expression.GetTypeCast().GetArg()
 	}
@@ -135,7 +136,6 @@ func (p postgres) setDefault(c *Column, expression *pg.Node) {
 	c.HasDefault = expression != nil && !literal.GetIsnull()
 	_, function := syntax.Qualified(expression.GetFuncCall().GetFuncname())
 	c.AutoIncrement, c.DefaultIsComputed = function == "nextval", c.HasDefault && literal == nil
-	c.DefaultVariety, c.sequences = syntax.PostgreSQLVariety(expression), p.sequencesIn(expression)
 	switch {
 	case literal.GetIval() != nil:
 		c.Constant = big.NewRat(int64(literal.GetIval().GetIval()), 1)

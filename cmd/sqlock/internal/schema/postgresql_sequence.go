@@ -32,13 +32,24 @@ func (c *Column) Cycles() bool {
 	return slices.ContainsFunc(c.sequences, func(s *sequence) bool { return s.cycles })
 }
 
-// IsNumbered reports whether the server counts up for a column.
-func (c *Column) IsNumbered() bool { return c.AutoIncrement || len(c.sequences) > 0 }
+// IsNumbered reports whether the server counts up for a column. MariaDB's sequences are not followed, and so do not count.
+func (c *Column) IsNumbered() bool {
+	return c.AutoIncrement || c.DefaultVariety == syntax.Numbered && len(c.sequences) > 0
+}
 
 // IsNumberedBy reports whether a column's default comes from the sequence of a name.
 func (c *Catalog) IsNumberedBy(column *Column, name string) bool {
-	return slices.Contains(column.sequences, c.sequences[strings.ToLower(name)])
+	return slices.Contains(column.sequences, c.sequences[strings.ToLower(BareName(name))])
 }
+
+// HasRelation reports whether a table or a sequence has a name, in any schema.
+func (c *Catalog) HasRelation(name string) bool {
+	name = strings.ToLower(BareName(name))
+	return c.sequences[name] != nil || c.folded[name] != nil
+}
+
+// BareName takes the schema and the quotes from a name in a string, as nextval is given it.
+func BareName(name string) string { return strings.Trim(name[strings.LastIndex(name, ".")+1:], `" `) }
 
 // followSequences notes CYCLE wherever it may take effect, as in a branch of a DO block.
 func (p postgres) followSequences(statement *pg.Node) {
@@ -101,8 +112,9 @@ func (p postgres) sequencesIn(expression *pg.Node) (found []*sequence) {
 			for argument.GetTypeCast() != nil {
 				argument = argument.GetTypeCast().GetArg()
 			}
-			qualified := argument.GetAConst().GetSval().GetSval()
-			found = append(found, p.sequences.named(strings.Trim(qualified[strings.LastIndex(qualified, ".")+1:], `" `)))
+			if name := BareName(argument.GetAConst().GetSval().GetSval()); name != "" {
+				found = append(found, p.sequences.named(name))
+			}
 		}
 		return true
 	})

@@ -1,13 +1,9 @@
 package syntax
 
 import (
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	pg "github.com/pganalyze/pg_query_go/v6"
-	"github.com/pingcap/tidb/pkg/parser/ast"
-	"google.golang.org/protobuf/proto"
 )
 
 // A Variety is how far an expression is known to give another value each time.
@@ -16,70 +12,82 @@ type Variety int
 const (
 	// MayRepeat is any expression of which nothing is known.
 	MayRepeat Variety = iota
-	// Random may be drawn from few values. That serves for a version, and not for a key.
+	// Random may repeat by chance. That serves for a version, and not for a key.
 	Random
+	// Numbered is a sequence's number, which comes twice only if the sequence starts over.
+	Numbered
 	// Unique never comes twice.
 	Unique
 )
 
-// varietyOf returns that of an expression which calls these functions. Each is in lower case, and CASE counts as one.
-func varietyOf(calls []string) (variety Variety) {
-	for _, name := range calls {
-		switch name {
-		case "case", "coalesce", "ifnull", "if", "iif": // Another branch may be chosen.
+const (
+	uuidBytes = 16
+	// uniqueBytes is how many random bytes never come twice.
+	uniqueBytes = 8
+	// randomRange is the least number by which a random one must be scaled or masked.
+	randomRange = 1_000_000
+)
+
+var (
+	branching   = []string{"case", "coalesce", "ifnull", "if", "iif"}
+	randomBytes = []string{"randomblob", "random_bytes", "gen_random_bytes"}
+	uuids       = []string{
+		"gen_random_uuid", "uuid", "uuid_short", "uuidv4", "uuidv7", "uuid_generate_v1", "uuid_generate_v1mc", "uuid_generate_v4", "uuid_generate_v7",
+	}
+	// keepingApart give different results for different values, unlike substr, lpad or %.
+	keepingApart = []string{"||", "+", "-", "*", "concat", "hex", "unhex", "lower", "upper", "replace", "encode", "decode", "md5", "uuid_to_bin", "bin_to_uuid"}
+)
+
+// An operation is a call or an operator. CASE counts as one too.
+type operation struct {
+	name string
+	// size is its first argument, if that is a whole number.
+	size int64
+}
+
+// A recipe is what an expression is made of.
+type recipe struct {
+	operations []operation
+	// largest is the largest number in it.
+	largest float64
+}
+
+func (r *recipe) add(name string, size int64) {
+	r.operations = append(r.operations, operation{strings.ToLower(name), size})
+}
+
+func (r *recipe) addNumber(text string) {
+	if n, err := strconv.ParseFloat(text, 64); err == nil {
+		r.largest = max(r.largest, n)
+	}
+}
+
+func (r *recipe) variety() Variety {
+	var bytes, sources int64
+	var isRandom, isNumbered, mayShorten bool
+	for _, o := range r.operations {
+		switch {
+		case slices.Contains(branching, o.name): // Another branch may be chosen.
 			return MayRepeat
-		case "random", "rand":
-			variety = max(variety, Random)
-		case "randomblob", "random_bytes", "gen_random_bytes", "gen_random_uuid", "uuid", "uuid_short",
-			"uuidv4", "uuidv7", "uuid_generate_v1", "uuid_generate_v1mc", "uuid_generate_v4", "uuid_generate_v7":
-			variety = Unique
+		case slices.Contains(uuids, o.name):
+			bytes, sources = bytes+uuidBytes, sources+1
+		case slices.Contains(randomBytes, o.name):
+			bytes, sources = bytes+o.size, sources+1
+		case o.name == "random" || o.name == "rand" && o.size == 0: // RAND(7) is seeded.
+			isRandom = r.largest >= randomRange
+		case o.name == "nextval":
+			isNumbered = true
+		case !slices.Contains(keepingApart, o.name) && o.name != "pg_get_serial_sequence":
+			mayShorten = true
 		}
 	}
-	return variety
-}
-
-// PostgreSQLVariety returns an expression's variety.
-func PostgreSQLVariety(expression *pg.Node) Variety {
-	var calls []string
-	mayDropDigits := false
-	WalkPostgreSQL(expression, func(node proto.Message) bool {
-		switch node := node.(type) {
-		case *pg.FuncCall:
-			_, name := Qualified(node.GetFuncname())
-			calls = append(calls, name)
-		case *pg.CaseExpr, *pg.CoalesceExpr:
-			calls = append(calls, "case")
-		case *pg.A_Expr:
-			_, operator := Qualified(node.GetName())
-			mayDropDigits = mayDropDigits || !slices.Contains([]string{"||", "+", "-", "*"}, operator)
-		}
-		return true
-	})
-	// Any other function or operator may drop digits of a sequence's number, as lpad and % do.
-	if slices.Equal(calls, []string{"nextval"}) && !mayDropDigits {
+	switch {
+	case bytes >= uniqueBytes && (!mayShorten || sources > 1): // SQLite's usual UUID is pieces, some of which are cut.
 		return Unique
+	case isNumbered && !mayShorten:
+		return Numbered
+	case isRandom:
+		return Random
 	}
-	return varietyOf(calls)
-}
-
-// MySQLVariety returns an expression's variety.
-func MySQLVariety(expression ast.ExprNode) Variety {
-	var calls []string
-	WalkMySQL(expression, func(node ast.Node) bool {
-		switch node := node.(type) {
-		case *ast.FuncCallExpr:
-			calls = append(calls, node.FnName.L)
-		case *ast.CaseExpr:
-			calls = append(calls, "case")
-		}
-		return true
-	})
-	return varietyOf(calls)
-}
-
-var word = regexp.MustCompile(`\w+`)
-
-// SQLiteVariety returns the variety of a computed default, which SQLite gives as text.
-func SQLiteVariety(expression string) Variety {
-	return varietyOf(word.FindAllString(strings.ToLower(expression), -1))
+	return MayRepeat
 }

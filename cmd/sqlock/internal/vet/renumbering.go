@@ -1,56 +1,83 @@
 package vet
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/plan"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/query"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/schema"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
 // checkRenumbering finds a query after which the server may give out a fresh key's numbers again.
 func (c Checker) checkRenumbering(q *query.Query) error {
-	if !restartsNumbers(c.Catalog.Engine, q) {
+	code := words(q.Code)
+	if code[0].Is("DO") { // Its body is one string.
+		for _, body := range q.Code {
+			code = append(code, c.Catalog.Engine.Code(textOf(body))...)
+		}
+	}
+	names, restarts := code.renumbered(c.Catalog.Engine)
+	if !restarts {
 		return nil
 	}
-	// A table or a sequence may be named in a string, as for setval.
-	names := word.FindAllString(q.File.Text[q.Start():q.End()], -1)
-	reachesAny := hasWord(q, "CASCADE") || hasWord(q, "sqlite_sequence") && !hasWord(q, "WHERE")
+	// If nothing that it names is known, as with a parameter, it may be any.
+	reachesAny := !slices.ContainsFunc(names, c.Catalog.HasRelation)
 	for _, t := range c.Catalog.Tables() {
 		s := c.ReusingKeys[t]
-		if s == nil || !isNumbered(s) {
+		if s == nil || s.FreshKey() == nil || !s.FreshKey().IsNumbered() {
 			continue
 		}
-		isMeant := func(name string) bool {
-			return strings.EqualFold(name, t.Name) || c.Catalog.IsNumberedBy(s.FreshKey(), name)
-		}
-		if reachesAny || slices.ContainsFunc(names, isMeant) {
-			return problem.At(q.File.At(q.Start()), "%s can have the server number the rows of %s anew, so a stale write can match one of them", q.Name, s.FullName()).
+		isChild := slices.ContainsFunc(t.Constraints, func(key schema.Constraint) bool { return key.Parent != nil })
+		if reachesAny || isChild && code.has("CASCADE") || slices.ContainsFunc(names, func(name string) bool { return namesNumbers(name, s) }) {
+			return problem.At(q.File.At(q.Start()), "%s may have the server number the rows of %s anew, so a stale write could match one of them", q.Name, s.FullName()).
 				Fix("leave the numbers alone, and empty a table with DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreReusedKeys)
 		}
 	}
 	return nil
 }
 
-var word = regexp.MustCompile(`[\pL\pN_]+`)
-
-func isNumbered(s *plan.Side) bool { return s.FreshKey() != nil && s.FreshKey().IsNumbered() }
-
-func restartsNumbers(engine syntax.Engine, q *query.Query) bool {
-	first := q.Code[0]
-	switch engine {
-	case syntax.MySQL:
-		return first.Is("TRUNCATE") || first.Is("ALTER") && hasWord(q, "AUTO_INCREMENT")
-	case syntax.SQLite:
-		return !first.Is("SELECT") && hasWord(q, "sqlite_sequence")
-	default:
-		return hasWord(q, "setval") || (first.Is("TRUNCATE") || first.Is("ALTER")) && hasWord(q, "RESTART")
-	}
+// namesNumbers reports whether a name is that of a table with a fresh key, or of that key's sequence.
+func namesNumbers(name string, s *plan.Side) bool {
+	return strings.EqualFold(schema.BareName(name), s.Name) || s.Catalog.IsNumberedBy(s.FreshKey(), name)
 }
 
-func hasWord(q *query.Query, word string) bool {
-	return slices.ContainsFunc(q.Code, func(t syntax.Token) bool { return t.Is(word) })
+type words []syntax.Token
+
+func (code words) has(word string) bool {
+	return slices.ContainsFunc(code, func(t syntax.Token) bool { return t.Is(word) })
+}
+
+// renumbered reports whether code restarts numbers, and returns what may be the names of their tables or sequences.
+func (code words) renumbered(engine syntax.Engine) (names []string, restarts bool) {
+	var byName, byText bool
+	switch engine {
+	case syntax.MySQL: // TRUNCATE is also a function there.
+		byName = code[0].Is("TRUNCATE") || code[0].Is("ALTER") && (code.has("AUTO_INCREMENT") || code.has("TRUNCATE"))
+	case syntax.SQLite:
+		byText = !code[0].Is("SELECT") && code.has("sqlite_sequence")
+	default:
+		byName, byText = (code.has("TRUNCATE") || code.has("ALTER")) && code.has("RESTART"), code.has("setval")
+	}
+	for _, t := range code {
+		if text := textOf(t); text != "" && byText {
+			names = append(names, text)
+		} else if byName {
+			names = append(names, t.Name())
+		}
+	}
+	return names, byName || byText
+}
+
+// textOf returns what is in a string literal, or "" for any other token.
+func textOf(t syntax.Token) string {
+	if parts := strings.SplitN(t.Text, "$", 3); len(parts) == 3 && parts[0] == "" {
+		return strings.TrimSuffix(parts[2], "$"+parts[1]+"$")
+	}
+	if len(t.Text) > 1 && t.Text[0] == '\'' {
+		return strings.ReplaceAll(t.Text[1:len(t.Text)-1], "''", "'")
+	}
+	return ""
 }

@@ -35,13 +35,16 @@ func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
 		return slices.Contains(s.Key, c) && !a.To.Minus(effect.Column(c.Name)).IsZero()
 	}
 	switch {
+	case w.Inserts && w.CopiesRows:
+		return problem.At(at, "%s names no columns, so it may not start its rows of %s at a random %s, and a stale write could match one", q.Name, s.FullName(), s.Version.Name).
+			Fix("name the columns that it inserts; %s", unlessKeysStayGone)
 	case w.Inserts && repeatsVersion(w, s):
 		return problem.At(at, "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key", q.Name, s.FullName(), s.Version.Name).
 			Fix("use the repository's Insert or InsertMany, or give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessKeysStayGone)
-	case w.Inserts:
+	case w.Inserts: // The rest is about rows that exist.
 	case slices.ContainsFunc(w.Set, changesKey):
-		return problem.At(at, "%s changes the key of %s, so its row can get both the key and the version of an old one", q.Name, s.FullName()).
-			Fix("delete the row, and use the repository's Insert; %s", unlessKeysStayGone)
+		return problem.At(at, "%s sets the key of %s, so its row can get both the key and the version of an old one", q.Name, s.FullName()).
+			Fix("leave the key out of SET; to move a row, delete it and use the repository's Insert; %s", unlessKeysStayGone)
 	case q.Has(query.Versioned) && !pinsKey(w, s):
 		key := strings.Join(schema.Names(s.Key), " and ")
 		return problem.At(at, "%s does not find its row of %s by %s, so its version can match another row that has taken the old one's place", q.Name, s.FullName(), key).
@@ -57,27 +60,47 @@ func pinsKey(w effect.Write, s *plan.Side) bool {
 	return !slices.ContainsFunc(s.Key, isOpen) || s.FreshKey() != nil && !isOpen(s.FreshKey())
 }
 
-// randomVersion has SQL for a version like those that the runtime chooses.
+// randomVersion has SQL for a version like those that the runtime chooses. Each also serves as a default, for the server and for sqlc.
 var randomVersion = map[syntax.Engine]string{
-	syntax.PostgreSQL: "1 + floor(random() * 1073741824)",
-	syntax.MySQL:      "1 + FLOOR(RAND() * 1073741824)",
-	syntax.SQLite:     "1 + (random() & 1073741823)",
+	syntax.PostgreSQL: "(1 + floor(random() * 1073741824))",
+	syntax.MySQL:      "(FLOOR(1 + RAND() * 1073741824))",
+	syntax.SQLite:     "(1 + (random() & 1073741823))",
 }
 
-// repeatsVersion reports whether an INSERT may give its row both the key and the version of an old one.
+// repeatsVersion reports whether an INSERT of known columns may give its row both the key and the version of an old one.
 func repeatsVersion(w effect.Write, s *plan.Side) bool {
-	variety := func(c *schema.Column) syntax.Variety {
-		i := slices.IndexFunc(w.Set, func(a effect.Assignment) bool { return a.In(s.Table) == c })
-		switch {
-		case w.CopiesRows:
-			return syntax.MayRepeat
-		case c.AutoIncrement && (i < 0 || w.Set[i].To.IsZero() && s.Engine() != syntax.PostgreSQL): // NULL asks for a number there.
-			return syntax.Unique
-		case i < 0:
-			return c.DefaultVariety
-		}
-		return w.Set[i].Variety
+	return !givesNewKey(w, s) && varietyOf(s.Version, w, s) == syntax.MayRepeat
+}
+
+func givesNewKey(w effect.Write, s *plan.Side) bool {
+	isUnique := func(c *schema.Column) bool { return varietyOf(c, w, s) == syntax.Unique }
+	key := s.FreshKey()
+	if key == nil {
+		return len(s.Keys) == 0 && slices.ContainsFunc(s.Key, isUnique)
 	}
-	hasFreshKey := s.FreshKey() != nil && variety(s.FreshKey()) == syntax.Unique
-	return !hasFreshKey && variety(s.Version) == syntax.MayRepeat
+	set, isGiven := assignmentOf(key, w, s)
+	switch {
+	case !isGiven, key.AutoIncrement && set.To.IsZero() && s.Engine() != syntax.PostgreSQL: // NULL asks for a number there.
+		return true
+	case set.Variety == syntax.Numbered:
+		return slices.ContainsFunc(set.From.Texts, func(name string) bool { return namesNumbers(name, s) })
+	}
+	return isUnique(key)
+}
+
+// varietyOf returns that of the value which an INSERT gives a column.
+func varietyOf(c *schema.Column, w effect.Write, s *plan.Side) syntax.Variety {
+	if set, isGiven := assignmentOf(c, w, s); isGiven {
+		return set.Variety
+	}
+	return c.DefaultVariety
+}
+
+func assignmentOf(c *schema.Column, w effect.Write, s *plan.Side) (_ effect.Assignment, isGiven bool) {
+	for _, a := range w.Set {
+		if a.In(s.Table) == c {
+			return a, true
+		}
+	}
+	return effect.Assignment{}, false
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
-	const sameVersion, otherKey, movesRow, clean = "at a random v", "does not find its row of t by id", "changes the key of t", ""
+	const sameVersion, otherKey, movesRow, clean = "at a random v", "does not find its row of t by id", "sets the key of t", ""
 	const chosen, insert, versioned = "id bigint PRIMARY KEY", "INSERT INTO t (code) VALUES (1)", "-- sqlock: versioned\n"
 	const twoParts = "id int NOT NULL, part int NOT NULL"
 	numbered := map[syntax.Engine]string{
@@ -45,11 +45,36 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 		{syntax.SQLite, chosen, "", versioned + "DELETE FROM t WHERE id = :id", clean},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE t", clean},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE t RESTART IDENTITY", "anew"},
-		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE parents RESTART IDENTITY CASCADE", "anew"},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE o RESTART IDENTITY CASCADE", clean},
+		{syntax.PostgreSQL, "id serial PRIMARY KEY, o_id int REFERENCES o", "", "TRUNCATE o RESTART IDENTITY CASCADE", "anew"},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "DO $do$ BEGIN TRUNCATE \"t\" RESTART IDENTITY; END $do$", "anew"},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "DO $$ BEGIN TRUNCATE o RESTART IDENTITY; END $$", clean},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "SELECT setval(pg_get_serial_sequence(sqlc.arg(name)::text, 'id'), 1)", "anew"},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "INSERT INTO t (id) VALUES (nextval(pg_get_serial_sequence('t', 'id')))", clean},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "INSERT INTO t (id) VALUES (nextval('o_id_seq'))", sameVersion},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "INSERT INTO t DEFAULT VALUES", clean},
+		{syntax.PostgreSQL, "id int PRIMARY KEY DEFAULT 1", "", "INSERT INTO t DEFAULT VALUES", sameVersion},
+		{syntax.SQLite, "id integer PRIMARY KEY", "", "INSERT INTO t DEFAULT VALUES", sameVersion},
+		{syntax.PostgreSQL, "id text PRIMARY KEY DEFAULT substr(gen_random_uuid()::text, 1, 6)", "", insert, sameVersion},
+		{syntax.PostgreSQL, "id text PRIMARY KEY DEFAULT gen_random_uuid()::varchar(6)", "", insert, sameVersion},
+		{syntax.PostgreSQL, "id text PRIMARY KEY DEFAULT encode(gen_random_bytes(2), 'hex')", "", insert, sameVersion},
+		{syntax.PostgreSQL, "id text PRIMARY KEY DEFAULT encode(gen_random_bytes(12), 'hex')", "", insert, clean},
+		{syntax.MySQL, "id char(6) PRIMARY KEY", "", "INSERT INTO t (id) VALUES (LEFT(UUID(), 6))", sameVersion},
+		{syntax.SQLite, "id text NOT NULL PRIMARY KEY DEFAULT (hex(randomblob(3)))", "", insert, sameVersion},
+		{syntax.SQLite, "id text NOT NULL PRIMARY KEY DEFAULT (hex(randomblob(6)) || '-4' || substr(hex(randomblob(8)), 2))", "", insert, clean},
+		{syntax.PostgreSQL, "id uuid PRIMARY KEY", "", "INSERT INTO t (id) VALUES (gen_random_uuid())", clean},
+		{syntax.PostgreSQL, "id uuid PRIMARY KEY", "code", "INSERT INTO t (id) VALUES (gen_random_uuid())", sameVersion},
+		{syntax.MySQL, "id char(36) PRIMARY KEY", "", "INSERT INTO t (id) VALUES (UUID())", clean},
+		{syntax.PostgreSQL, chosen, "", "INSERT INTO t (id, v) VALUES (1, 1 + random())", sameVersion},
+		{syntax.MySQL, chosen, "", "INSERT INTO t (id, v) VALUES (1, RAND(7) * 1073741824)", sameVersion},
+		{syntax.PostgreSQL, chosen, "", "INSERT INTO t (id, v) SELECT 1, random() * 1e9 UNION ALL SELECT 2, random() * 1e9", clean},
+		{syntax.PostgreSQL, chosen, "", "INSERT INTO t (id, v) SELECT 1, random() * 1e9 UNION ALL SELECT 2, 1", sameVersion},
+		{syntax.MySQL, numbered[syntax.MySQL], "", "INSERT INTO t (id, code) SELECT NULL, id FROM o", clean},
+		{syntax.MySQL, numbered[syntax.MySQL], "", "ALTER TABLE t TRUNCATE PARTITION ALL", "anew"},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "ALTER SEQUENCE t_id_seq RESTART WITH 1", "anew"},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "SELECT SETVAL('public.t_id_seq', 1)", "anew"},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "SELECT setval(pg_get_serial_sequence('t', 'id'), 1)", "anew"},
-		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "SELECT setval('tickets', 1)", clean},
+		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "SELECT setval('o_id_seq', (SELECT count(*) FROM t))", clean},
 		{syntax.PostgreSQL, "id text PRIMARY KEY DEFAULT 'A-' || nextval('s')", "", "SELECT setval('s', 1)", "anew"},
 		{syntax.MySQL, numbered[syntax.MySQL], "", "ALTER TABLE t AUTO_INCREMENT = 1", "anew"},
 		{syntax.SQLite, numbered[syntax.SQLite], "", "DELETE FROM sqlite_sequence", "anew"},
@@ -87,7 +112,7 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 			{engine, chosen, "", "INSERT INTO t (id, v) SELECT code, " + randomVersion[engine] + " FROM t", clean},
 			{engine, chosen, "", "UPDATE t SET id = 2, v = v + 1", movesRow},
 			{engine, numbered[engine], "", insert, clean},
-			{engine, numbered[engine], "", "INSERT INTO t SELECT * FROM t", sameVersion},
+			{engine, numbered[engine], "", "INSERT INTO t SELECT * FROM t", "names no columns"},
 			{engine, numbered[engine], "", versioned + "UPDATE t SET code = 2 WHERE code = (SELECT o.id FROM o)", otherKey},
 			{engine, numbered[engine], "", versioned + "UPDATE t SET code = 2 WHERE code = 1 AND id > 1", otherKey},
 			{engine, numbered[engine], "", versioned + "DELETE FROM t WHERE id = sqlc.arg(id) AND code = 1", clean},
@@ -105,7 +130,7 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 		if e.key == twoParts {
 			columns += ", PRIMARY KEY (id, part)"
 		}
-		catalog, err := schema.Replay(e.engine, []*source.File{source.New("schema.sql", "CREATE TABLE t ("+columns+");")})
+		catalog, err := schema.Replay(e.engine, []*source.File{source.New("schema.sql", "CREATE TABLE o ("+numbered[e.engine]+"); CREATE TABLE t ("+columns+");")})
 		if err != nil {
 			t.Fatal(err)
 		}
