@@ -71,6 +71,9 @@ func Replay(engine syntax.Engine, files []*source.File) (*Catalog, error) {
 	for _, t := range c.Tables() {
 		c.doubtHeirs(t)
 		doubtPartitions(t)
+		for _, child := range t.children {
+			child.Behind = append(child.Behind, t)
+		}
 		for _, name := range slices.Compact([]string{t.Name, cmp.Or(t.Schema, "public") + "." + t.Name, cmp.Or(t.Schema, t.Home, "public") + "." + t.Name}) {
 			c.folded[strings.ToLower(name)] = append(c.folded[strings.ToLower(name)], t)
 		}

@@ -43,7 +43,9 @@ func (m mysql) apply(statement ast.StmtNode, at problem.Position) {
 			m.createTable(s, at)
 		}
 	case *ast.CreateViewStmt:
-		m.create(&Table{Schema: s.ViewName.Schema.O, Name: s.ViewName.Name.O, Position: at, View: true})
+		view := &Table{Schema: s.ViewName.Schema.O, Name: s.ViewName.Name.O, Position: at, View: true}
+		m.followView(view, s)
+		m.create(view)
 	case *ast.DropTableStmt:
 		for _, name := range s.Tables {
 			if t := m.table(name); t != nil && t.View == s.IsView && s.TemporaryKeyword == ast.TemporaryNone {

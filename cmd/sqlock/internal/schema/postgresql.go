@@ -65,6 +65,7 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 	case *pg.Node_ViewStmt:
 		view := newPostgresTable(s.ViewStmt.GetView(), at)
 		view.View = true
+		p.followView(view, s.ViewStmt)
 		p.create(view)
 	case *pg.Node_AlterTableStmt:
 		p.alterTable(s.AlterTableStmt)

@@ -18,6 +18,9 @@ type Table struct {
 	Indexes         []*Index
 	Constraints     []Constraint
 	View, Partition bool
+	// Behind has the tables that a write of this one also writes: that of a view of one table, or the parents of a partition or an heir.
+	Behind []*Table
+	shows  []shown
 	// Storage is MySQL's ENGINE, if it was named.
 	Storage string
 	// Virtual, ResolvesConflicts and defersForeignKey are SQLite's. The second is as in support.Layout.

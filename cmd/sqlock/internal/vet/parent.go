@@ -11,7 +11,7 @@ import (
 
 // checkParents finds the tables that a query writes or deletes from without writing their parents.
 // An update of a parent that leaves its version alone is a finding of its own.
-func (c Checker) checkParents(q *query.Query, writes []effect.Write) (findings []error) {
+func (c Checker) checkParents(q *query.Query, writes, deletions []effect.Write) (findings []error) {
 	if q.Has(query.IgnoreVersion) {
 		return nil
 	}
@@ -23,8 +23,7 @@ func (c Checker) checkParents(q *query.Query, writes []effect.Write) (findings [
 			written = append(written, t)
 		}
 	}
-	deleted, _ := effect.Deletions(c.Catalog.Engine, q.File, q.Start(), q.End()) // Reading its writes has given the same error.
-	for _, from := range deleted {
+	for _, from := range deletions {
 		written = append(written, c.Catalog.Table(from.Schema, from.Table))
 	}
 	for _, t := range written {

@@ -19,8 +19,7 @@ func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (finding
 	if len(c.ReusingKeys) == 0 || q.Has(query.IgnoreReusedKeys) {
 		return nil
 	}
-	deletions, _ := effect.Deletions(c.Catalog.Engine, q.File, q.Start(), q.End()) // Reading its writes has given the same error.
-	for _, w := range slices.Concat(writes, deletions) {
+	for _, w := range writes {
 		if s := c.ReusingKeys[c.Catalog.Table(w.Schema, w.Table)]; s != nil {
 			findings = append(findings, checkStaleMatch(q, w, s))
 		}

@@ -2,6 +2,7 @@ package vet
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -130,19 +131,32 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 		if e.key == twoParts {
 			columns += ", PRIMARY KEY (id, part)"
 		}
-		catalog, err := schema.Replay(e.engine, []*source.File{source.New("schema.sql", "CREATE TABLE o ("+numbered[e.engine]+"); CREATE TABLE t ("+columns+");")})
-		if err != nil {
-			t.Fatal(err)
-		}
-		options := &settings.Table{Name: settings.Word{Text: "t"}, Version: settings.Word{Text: "v"}, ReusedKeys: new(true)}
-		if name := (settings.Word{Text: e.further}); e.further != "" {
-			options.Keys = []settings.Key{{Name: name, Columns: []settings.Word{name}}}
-		}
-		tables := plan.ReusingKeysIn(plan.Source{Entry: &settings.Entry{Engine: e.engine}, Catalog: catalog}, []*settings.Table{options})
-		found, unread := Checker{Catalog: catalog, ReusingKeys: tables}.Findings(source.New("q.sql", "-- name: Q :exec\n"+e.sql+";"))
-		got := errors.Join(append(found, unread...)...)
-		if len(tables) != 1 || (got == nil) != (e.want == clean) || got != nil && !strings.Contains(got.Error(), e.want) {
-			t.Errorf("%+v: %d tables gave %v", e, len(tables), got)
+		ddl := "CREATE TABLE o (" + numbered[e.engine] + "); CREATE TABLE t (" + columns + ");"
+		if got := reuseFindings(t, e.engine, ddl, e.further, e.sql); (got == "") != (e.want == clean) || !strings.Contains(got, e.want) {
+			t.Errorf("%+v gave %q", e, got)
 		}
 	}
+}
+
+// reuseFindings vets a schema and a query, where t has the version v, reused_keys and maybe a further key.
+func reuseFindings(t *testing.T, engine syntax.Engine, ddl, further, sql string) string {
+	t.Helper()
+	catalog, err := schema.Replay(engine, []*source.File{source.New("schema.sql", ddl)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := []*settings.Table{{Name: settings.Word{Text: "t"}, Version: settings.Word{Text: "v"}, ReusedKeys: new(true)}}
+	if name := (settings.Word{Text: further}); further != "" {
+		options[0].Keys = []settings.Key{{Name: name, Columns: []settings.Word{name}}}
+	}
+	tables := plan.ReusingKeysIn(plan.Source{Entry: &settings.Entry{Engine: engine}, Catalog: catalog}, options)
+	if len(tables) != 1 {
+		t.Fatalf("the settings do not fit %s", ddl)
+	}
+	checker := Checker{Catalog: catalog, Settings: plan.SettingsIn(catalog, options), ReusingKeys: tables}
+	found, unread := checker.Findings(source.New("q.sql", "-- name: Q :exec\n"+sql+";"))
+	if err := errors.Join(slices.Concat(found, unread)...); err != nil {
+		return err.Error()
+	}
+	return ""
 }

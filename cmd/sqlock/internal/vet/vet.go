@@ -30,8 +30,10 @@ func (c Checker) Findings(file *source.File) (findings, unread []error) {
 		if err != nil {
 			unread = append(unread, err)
 		}
-		own := append(c.checkParents(q, writes), c.checkDecimalTexts(q, len(writes) > 0))
-		own = append(own, c.checkReusedKeys(q, writes)...)
+		deletions, _ := effect.Deletions(c.Catalog.Engine, file, q.Start(), q.End()) // Reading its writes has given the same error.
+		writes, deletions = c.withTablesBehind(writes), c.withTablesBehind(deletions)
+		own := append(c.checkParents(q, writes, deletions), c.checkDecimalTexts(q, len(writes) > 0))
+		own = append(own, c.checkReusedKeys(q, slices.Concat(writes, deletions))...)
 		for _, w := range writes {
 			t := c.Catalog.Table(w.Schema, w.Table)
 			if t != nil {
