@@ -19,19 +19,21 @@ func withVersion(options settings.Table, column string) *settings.Table {
 	return &options
 }
 
-// noteRefused names the queries that generate will refuse because their tables now have reused_keys.
+// noteRefused names the queries and routines that generate will refuse because their tables now have reused_keys.
 func (p *Proposal) noteRefused(sources []plan.Source, queries Queries) {
 	for _, source := range sources {
 		checker := vet.Checker{Catalog: source.Catalog, ReusingKeys: plan.ReusingKeysIn(source, p.versioned)}
 		if len(checker.ReusingKeys) == 0 {
 			continue
 		}
+		findings := checker.RoutineFindings()
 		for _, file := range queries[source.Catalog] {
-			findings, _ := checker.Findings(file) // generate warns of what cannot be read.
-			for _, finding := range findings {
-				if !slices.Contains(p.ignored, finding.Error()) {
-					p.ignored = append(p.ignored, finding.Error())
-				}
+			own, _ := checker.Findings(file) // generate warns of what cannot be read.
+			findings = append(findings, own...)
+		}
+		for _, finding := range findings {
+			if !slices.Contains(p.ignored, finding.Error()) {
+				p.ignored = append(p.ignored, finding.Error())
 			}
 		}
 	}

@@ -26,8 +26,8 @@ type Catalog struct {
 	folded map[string][]*Table
 	// aggregates are the names of the schema's own aggregate functions.
 	aggregates map[string]bool
-	// routines has the bodies of its functions and procedures, by their names in lower case.
-	routines  map[string]string
+	// routines are known by their names in lower case.
+	routines  map[string]Routine
 	sequences sequences
 	// triggers has those of dropped tables too.
 	triggers []*Trigger
@@ -42,7 +42,7 @@ type objectName struct{ schema, name string }
 func newCatalog(engine syntax.Engine) *Catalog {
 	return &Catalog{
 		Engine: engine, tables: map[objectName]*Table{}, folded: map[string][]*Table{},
-		aggregates: map[string]bool{}, routines: map[string]string{}, sequences: sequences{},
+		aggregates: map[string]bool{}, routines: map[string]Routine{}, sequences: sequences{},
 	}
 }
 

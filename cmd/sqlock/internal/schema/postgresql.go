@@ -107,7 +107,7 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 		_, name := syntax.Qualified(s.CreateFunctionStmt.GetFuncname())
 		for _, option := range s.CreateFunctionStmt.GetOptions() {
 			if body := option.GetDefElem(); body.GetDefname() == "as" {
-				p.routines[strings.ToLower(name)] = strings.Join(syntax.Names(body.GetArg().GetList().GetItems()), " ")
+				p.routines[strings.ToLower(name)] = Routine{Name: name, Body: strings.Join(syntax.Names(body.GetArg().GetList().GetItems()), " "), Position: at}
 			}
 		}
 	case *pg.Node_SelectStmt, *pg.Node_CallStmt:
@@ -195,6 +195,9 @@ func (p postgres) dropObject(kind pg.ObjectType, object *pg.Node) {
 		for _, t := range p.tables {
 			t.children = slices.DeleteFunc(t.children, func(child *Table) bool { return !p.has(child) })
 		}
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+		_, name = syntax.Qualified(object.GetObjectWithArgs().GetObjname())
+		p.dropRoutine(strings.ToLower(name))
 	case pg.ObjectType_OBJECT_INDEX:
 		if t, index := p.index(schema, name); index != nil {
 			dropPostgresIndex(t, index)

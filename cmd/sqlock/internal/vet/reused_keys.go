@@ -12,7 +12,11 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-const unlessKeysStayGone = "if no key is ever used again, set `reused_keys: false` on the table; if it is meant, add `-- sqlock: " + query.IgnoreReusedKeys + "`"
+const (
+	repeatedVersion    = "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key"
+	unlessKeysStayGone = "if no key is ever used again, set `reused_keys: false` on the table"
+	unlessMeant        = unlessKeysStayGone + "; if it is meant, add `-- sqlock: " + query.IgnoreReusedKeys + "`"
+)
 
 // checkReusedKeys finds the ways in which a query lets a stale write match a new row that has an old one's key.
 func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (findings []error) {
@@ -36,18 +40,18 @@ func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
 	switch {
 	case w.Inserts && w.CopiesRows:
 		return problem.At(at, "%s names no columns, so it may not start its rows of %s at a random %s, and a stale write could match one", q.Name, s.FullName(), s.Version.Name).
-			Fix("name the columns that it inserts; %s", unlessKeysStayGone)
+			Fix("name the columns that it inserts; %s", unlessMeant)
 	case w.Inserts && repeatsVersion(w, s):
-		return problem.At(at, "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key", q.Name, s.FullName(), s.Version.Name).
-			Fix("use the repository's Insert or InsertMany, or give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessKeysStayGone)
+		return problem.At(at, repeatedVersion, q.Name, s.FullName(), s.Version.Name).
+			Fix("use the repository's Insert or InsertMany, or give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessMeant)
 	case w.Inserts: // The rest is about rows that exist.
 	case slices.ContainsFunc(w.Set, changesKey):
 		return problem.At(at, "%s sets the key of %s, so its row can get both the key and the version of an old one", q.Name, s.FullName()).
-			Fix("leave the key out of SET; to move a row, delete it and use the repository's Insert; %s", unlessKeysStayGone)
+			Fix("leave the key out of SET; to move a row, delete it and use the repository's Insert; %s", unlessMeant)
 	case q.Has(query.Versioned) && !pinsKey(w, s):
 		key := strings.Join(schema.Names(s.Key), " and ")
 		return problem.At(at, "%s does not find its row of %s by %s, so its version can match another row that has taken the old one's place", q.Name, s.FullName(), key).
-			Fix("require %s to equal a parameter in WHERE; %s", key, unlessKeysStayGone)
+			Fix("require %s to equal a parameter in WHERE; %s", key, unlessMeant)
 	}
 	return nil
 }

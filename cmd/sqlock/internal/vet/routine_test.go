@@ -1,0 +1,40 @@
+package vet
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
+)
+
+func TestARoutineMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
+	function := func(body string) string {
+		return "CREATE FUNCTION f(n int) RETURNS void LANGUAGE plpgsql AS $$ DECLARE x int; BEGIN " + body + "; END $$;"
+	}
+	const insert = "INSERT INTO t (id) VALUES (n)"
+	for _, e := range []struct {
+		engine    syntax.Engine
+		routine   string
+		isRefused bool
+	}{
+		{syntax.PostgreSQL, function("IF n > 0 THEN " + insert + " RETURNING id INTO x; END IF"), true},
+		{syntax.PostgreSQL, function("INSERT INTO o VALUES (1); insert into public.t (id) values (NEW.id)"), true},
+		{syntax.PostgreSQL, function("WITH w AS (" + insert + ") SELECT 1 INTO x"), true},
+		{syntax.PostgreSQL, function("INSERT INTO t SELECT * FROM t"), true},
+		{syntax.PostgreSQL, "CREATE FUNCTION f(n int) RETURNS void LANGUAGE sql AS '" + insert + "';", true},
+		{syntax.PostgreSQL, function("INSERT INTO o SELECT id FROM t; RAISE 'INSERT INTO t'"), false},
+		{syntax.PostgreSQL, function(insert) + "DROP FUNCTION f(int);", false},
+		{syntax.PostgreSQL, function(insert) + function("NULL"), false},
+		{syntax.PostgreSQL, function(insert) + "ALTER TABLE t ALTER v SET DEFAULT " + randomVersion[syntax.PostgreSQL], false},
+		{syntax.PostgreSQL, "CREATE FUNCTION f() RETURNS void LANGUAGE plpython3u AS $$ # it's not ) SQL: insert into $$;", false},
+		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN " + insert + "; END;", true},
+		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN " + insert + "; END; DROP PROCEDURE f;", false},
+		{syntax.SQLite, "CREATE TRIGGER f AFTER INSERT ON o BEGIN INSERT OR IGNORE INTO t (id) VALUES (new.id); END;", true},
+		{syntax.SQLite, "CREATE TRIGGER f AFTER INSERT ON t BEGIN INSERT INTO o (id) VALUES (new.id); END;", false},
+	} {
+		got := reuseFindings(t, e.engine, "CREATE TABLE o (id int); CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL DEFAULT 1);\n"+e.routine, "", "SELECT 1")
+		if (got != "") != e.isRefused || e.isRefused && !strings.HasPrefix(got, "schema.sql:2: f does not start its row of t at a random v") {
+			t.Errorf("%s gave %q", e.routine, got)
+		}
+	}
+}
