@@ -110,12 +110,12 @@ func (p *Proposal) noteIgnored(t *plan.Table, version string, updates Updates) {
 }
 
 func versionMigrations(t *plan.Table) (lines []string) {
-	column := "version"
+	column, condition := "version", ""
 	if t.Sides[0].Column(column) != nil {
-		column = "lock_version"
+		column, condition = "lock_version", ", only if the column named version is data"
 	}
 	for _, side := range t.Sides {
-		lines = append(lines, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s bigint NOT NULL DEFAULT 1; -- %s", side.Quoted(side.Engine()), column, side.Engine()))
+		lines = append(lines, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s bigint NOT NULL DEFAULT 1; -- %s%s", side.Quoted(side.Engine()), column, side.Engine(), condition))
 	}
 	return lines
 }
