@@ -138,6 +138,15 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 	}
 }
 
+func TestTheSuggestedVersionServesAsADefault(t *testing.T) {
+	for _, engine := range syntax.Engines {
+		ddl := "CREATE TABLE t (id int NOT NULL PRIMARY KEY, v int NOT NULL DEFAULT " + randomVersion[engine] + ");"
+		if got := reuseFindings(t, engine, ddl, "", "INSERT INTO t (id) VALUES (1)"); got != "" {
+			t.Errorf("%s: %s", engine, got)
+		}
+	}
+}
+
 // reuseFindings vets a schema and a query, where t has the version v, reused_keys and maybe a further key.
 func reuseFindings(t *testing.T, engine syntax.Engine, ddl, further, sql string) string {
 	t.Helper()
