@@ -13,7 +13,7 @@ func vetCommand(flags *projectFlags) *cobra.Command {
   a query that writes a versioned table and does not raise the version
       silence it with "-- sqlock: ignore_version" on the query
   with reused_keys, a query or a function that lets a stale version match a new row
-      silence a query with "-- sqlock: ignore_reused_keys"
+      silence it with "-- sqlock: ignore_reused_keys"
   a query that can take a counter out of its bounds
       silence it with "-- sqlock: ignore_bounds" on the query
   a MySQL query that computes a decimal from a parameter with no CAST

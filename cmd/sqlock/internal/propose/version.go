@@ -69,7 +69,7 @@ func (u Updates) read(catalog *schema.Catalog, file *source.File) {
 	queries, _ := query.Read(catalog.Engine, file)
 	for _, q := range queries {
 		writes, _ := effect.Writes(catalog.Engine, file, q.Start(), q.End())
-		for _, w := range writes {
+		for _, w := range effect.WithTablesBehind(catalog, writes) {
 			t := catalog.Table(w.Schema, w.Table)
 			if t == nil || !w.Updates || len(w.Set) == 0 || q.Has(query.Versioned) || q.Has(query.IgnoreVersion) {
 				continue

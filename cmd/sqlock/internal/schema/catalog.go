@@ -26,8 +26,9 @@ type Catalog struct {
 	folded map[string][]*Table
 	// aggregates are the names of the schema's own aggregate functions.
 	aggregates map[string]bool
-	// routines are known by their names in lower case.
-	routines  map[string]Routine
+	// routines has the last body of each function and procedure, by its name in lower case. live has those that exist.
+	routines  map[string]string
+	live      map[objectName]overloads
 	sequences sequences
 	// triggers has those of dropped tables too.
 	triggers []*Trigger
@@ -42,7 +43,7 @@ type objectName struct{ schema, name string }
 func newCatalog(engine syntax.Engine) *Catalog {
 	return &Catalog{
 		Engine: engine, tables: map[objectName]*Table{}, folded: map[string][]*Table{},
-		aggregates: map[string]bool{}, routines: map[string]Routine{}, sequences: sequences{},
+		aggregates: map[string]bool{}, routines: map[string]string{}, live: map[objectName]overloads{}, sequences: sequences{},
 	}
 }
 
@@ -67,6 +68,7 @@ func Replay(engine syntax.Engine, files []*source.File) (*Catalog, error) {
 		return nil, err
 	}
 	c.findParents()
+	c.readBodies(files)
 	c.path = nil
 	for _, t := range c.Tables() {
 		c.doubtHeirs(t)

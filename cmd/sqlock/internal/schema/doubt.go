@@ -82,8 +82,8 @@ func (c *Catalog) doubtCalled(code string, at problem.Position, what string) {
 	seen := map[string]bool{}
 	for pending := []string{code}; len(pending) > 0; pending = pending[1:] {
 		for word := range wordsOf(pending[0]) {
-			if routine, ok := c.routines[word]; ok && !seen[word] {
-				seen[word], pending, code = true, append(pending, routine.Body), code+" "+routine.Body
+			if body, ok := c.routines[word]; ok && !seen[word] {
+				seen[word], pending, code = true, append(pending, body), code+" "+body
 			}
 		}
 	}

@@ -75,9 +75,10 @@ func (m mysql) apply(statement ast.StmtNode, at problem.Position) {
 			m.drop(t)
 		}
 	case *ast.ProcedureInfo:
-		m.routines[s.ProcedureName.Name.L] = Routine{Name: s.ProcedureName.Name.O, Body: s.OriginalText(), Position: at}
+		m.routines[s.ProcedureName.Name.L] = s.OriginalText()
+		m.addRoutine(m.nameOf(s.ProcedureName.Schema.O, s.ProcedureName.Name.L), "", &Routine{Name: s.ProcedureName.Name.O, Position: at})
 	case *ast.DropProcedureStmt:
-		m.dropRoutine(s.ProcedureName.Name.L)
+		delete(m.live, m.nameOf(s.ProcedureName.Schema.O, s.ProcedureName.Name.L))
 	case *ast.CallStmt:
 		m.doubtCalled(s.OriginalText(), at, "a procedure")
 	case *ast.PrepareStmt:

@@ -104,12 +104,7 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 			}
 		}
 	case *pg.Node_CreateFunctionStmt:
-		_, name := syntax.Qualified(s.CreateFunctionStmt.GetFuncname())
-		for _, option := range s.CreateFunctionStmt.GetOptions() {
-			if body := option.GetDefElem(); body.GetDefname() == "as" {
-				p.routines[strings.ToLower(name)] = Routine{Name: name, Body: strings.Join(syntax.Names(body.GetArg().GetList().GetItems()), " "), Position: at}
-			}
-		}
+		p.createRoutine(s.CreateFunctionStmt, at)
 	case *pg.Node_SelectStmt, *pg.Node_CallStmt:
 		p.doubtCalled(postgresStrings(statement), at, "a function")
 	case *pg.Node_VariableSetStmt:
@@ -146,6 +141,8 @@ func (p postgres) rename(s *pg.RenameStmt) {
 		} else if owner, index := p.index(s.GetRelation().GetSchemaname(), s.GetRelation().GetRelname()); index != nil {
 			p.nameIndex(owner, index, s.GetNewname())
 		}
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+		p.renameRoutines(s.GetObject().GetObjectWithArgs(), s.GetNewname())
 	case pg.ObjectType_OBJECT_TABCONSTRAINT:
 		if t != nil && t.constraint(s.GetSubname()) != nil {
 			p.nameIndex(t, t.constraint(s.GetSubname()), s.GetNewname())
@@ -196,8 +193,7 @@ func (p postgres) dropObject(kind pg.ObjectType, object *pg.Node) {
 			t.children = slices.DeleteFunc(t.children, func(child *Table) bool { return !p.has(child) })
 		}
 	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
-		_, name = syntax.Qualified(object.GetObjectWithArgs().GetObjname())
-		p.dropRoutine(strings.ToLower(name))
+		p.takeRoutines(object.GetObjectWithArgs())
 	case pg.ObjectType_OBJECT_INDEX:
 		if t, index := p.index(schema, name); index != nil {
 			dropPostgresIndex(t, index)

@@ -32,7 +32,7 @@ func (s sqlite) readCatalog() error {
 				}
 			}
 		case "trigger":
-			s.routines[strings.ToLower(name)] = Routine{Name: name, Body: sql, Position: at}
+			s.addRoutine(objectName{name: name}, "", &Routine{Name: name, Body: sql, Position: at})
 			if t := s.Table("", on); t != nil && !strings.HasPrefix(name, versionTrigger+"_") {
 				s.triggers = append(s.triggers, &Trigger{Name: name, Table: t, Position: at})
 			}

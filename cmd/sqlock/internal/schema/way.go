@@ -65,7 +65,7 @@ func (c *Catalog) Way(t *Table, noTriggers bool) (way, reason string) {
 	}
 	var causes []cause
 	for _, trigger := range c.triggersOn(t) {
-		body := lineComment.ReplaceAllString(c.routines[strings.ToLower(trigger.function.name)].Body, "")
+		body := lineComment.ReplaceAllString(c.routines[strings.ToLower(trigger.function.name)], "")
 		if trigger.Rule {
 			causes = append(causes, cause{"the rule " + trigger.Name, "", true})
 		} else if !trigger.isPlain || trigger.function.name != "moddatetime" && !onlySetsClocks.MatchString(body) {
@@ -107,7 +107,7 @@ func (c *Catalog) tellsSharing(name string, seen map[string]bool) (function, wor
 		return "", ""
 	}
 	seen[name] = true
-	body := lineComment.ReplaceAllString(c.routines[name].Body, "")
+	body := lineComment.ReplaceAllString(c.routines[name], "")
 	if words := strings.Fields(strings.TrimPrefix(tellsSharing.FindString(body), ";")); len(words) > 0 {
 		return name, strings.ToLower(words[len(words)-1])
 	}

@@ -38,6 +38,14 @@ func New(path, text string) *File {
 	return f
 }
 
+// FromLine returns the text from the start of a line on. Lines count from 1.
+func (f *File) FromLine(line int) string {
+	if line <= 1 {
+		return f.Text
+	}
+	return f.Text[f.lineEnds[line-2]+1:]
+}
+
 // Read reads a file of at most MaxSize.
 func Read(path string) (*File, error) {
 	text, err := ReadText(path)

@@ -10,7 +10,8 @@ import (
 func TestAWriteOfAViewOrAPartitionIsCheckedAsOneOfItsTable(t *testing.T) {
 	const table = "CREATE TABLE t (id int PRIMARY KEY, code int, v int NOT NULL DEFAULT 1)"
 	const views = table + `; CREATE VIEW every AS SELECT * FROM t; CREATE VIEW part (n, c) AS SELECT id, code FROM every WHERE code > 0;
-		CREATE VIEW renamed AS SELECT code + 1 AS x, t.id AS n, v FROM t; CREATE VIEW joined AS SELECT t.code FROM t JOIN part ON n = id;`
+		CREATE VIEW renamed AS SELECT code + 1 AS x, t.id AS n, v FROM t; CREATE VIEW aliased AS SELECT id, code, v AS w FROM t;
+		CREATE VIEW joined AS SELECT t.code FROM t JOIN part ON n = id;`
 	const partitions = table + ` PARTITION BY RANGE (id); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (9) PARTITION BY RANGE (id);
 		CREATE TABLE lowest (v int NOT NULL, code int, id int NOT NULL); ALTER TABLE low ATTACH PARTITION lowest DEFAULT;`
 	const notRaised, sameVersion = "writes t without raising v", "its row of t at a random v"
@@ -29,6 +30,8 @@ func TestAWriteOfAViewOrAPartitionIsCheckedAsOneOfItsTable(t *testing.T) {
 		examples = append(examples, []example{
 			{engine, views, "UPDATE every SET code = 1", notRaised},
 			{engine, views, "UPDATE every SET code = 1, v = v + 1", ""},
+			{engine, views, "UPDATE aliased SET code = 1, w = w + 1", ""},
+			{engine, views, "UPDATE aliased SET code = 1, w = w", notRaised},
 			{engine, views, "UPDATE part SET c = 1", notRaised},
 			{engine, views, "INSERT INTO part VALUES (1, 1)", sameVersion},
 			{engine, views, "INSERT INTO renamed (n, v) VALUES (1, " + randomVersion[engine] + ")", ""},

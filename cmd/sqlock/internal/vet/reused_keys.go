@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	repeatedVersion    = "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key"
-	unlessKeysStayGone = "if no key is ever used again, set `reused_keys: false` on the table"
-	unlessMeant        = unlessKeysStayGone + "; if it is meant, add `-- sqlock: " + query.IgnoreReusedKeys + "`"
+	repeatedVersion = "%s does not start its row of %s at a random %s, so a stale write can match a new row that has an old one's key"
+	unlessMeant     = "if no key is ever used again, set `reused_keys: false` on the table; if it is meant, add `-- sqlock: " + query.IgnoreReusedKeys + "`"
 )
 
 // checkReusedKeys finds the ways in which a query lets a stale write match a new row that has an old one's key.

@@ -2,9 +2,11 @@ package vet
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/effect"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/problem"
+	"github.com/sqlock/sqlock/cmd/sqlock/internal/query"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/source"
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
@@ -15,11 +17,21 @@ func (c Checker) RoutineFindings() (findings []error) {
 		return nil
 	}
 	for _, routine := range c.Catalog.Routines() {
-		for _, w := range c.withTablesBehind(insertsIn(c.Catalog.Engine, routine.Body)) {
+		if strings.Contains(routine.Body, query.IgnoreReusedKeys) {
+			continue
+		}
+		inserts := insertsIn(c.Catalog.Engine, routine.Body)
+		for i, w := range inserts {
+			// A routine may have a search path of its own.
+			if others := c.Catalog.Match(w.Table); w.Schema == "" && c.Catalog.Table("", w.Table) == nil && len(others) == 1 {
+				inserts[i].Schema = others[0].Schema
+			}
+		}
+		for _, w := range effect.WithTablesBehind(c.Catalog, inserts) {
 			s := c.ReusingKeys[c.Catalog.Table(w.Schema, w.Table)]
 			if s != nil && w.Inserts && (w.CopiesRows || repeatsVersion(w, s)) {
 				findings = append(findings, problem.At(routine.Position, repeatedVersion, routine.Name, s.FullName(), s.Version.Name).
-					Fix("name the columns that it inserts, and give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessKeysStayGone))
+					Fix("name the columns that it inserts, and give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessMeant+" to its body"))
 				break
 			}
 		}
@@ -29,10 +41,11 @@ func (c Checker) RoutineFindings() (findings []error) {
 
 // insertsIn reads each INSERT of a body by itself, since what surrounds them is no SQL. It passes over one that does not parse.
 func insertsIn(engine syntax.Engine, body string) (writes []effect.Write) {
-	file, code := source.New("", body), engine.Code(body)
+	file := source.New("", strings.ReplaceAll(body, "\r", "\n"))
+	code := engine.Code(file.Text)
 	for len(code) > 1 {
 		first := code[0]
-		if !first.Is("INSERT") && !first.Is("REPLACE") && !first.Is("MERGE") || !slices.ContainsFunc(code[1:min(4, len(code))], isInto) {
+		if !slices.ContainsFunc([]string{"INSERT", "REPLACE", "MERGE"}, first.Is) || code[1].Is("(") || code[1].Is("ON") { // Those are a call, and a trigger's event.
 			code = code[1:]
 			continue
 		}
@@ -58,5 +71,3 @@ func insertLength(code []syntax.Token) int {
 	}
 	return len(code)
 }
-
-func isInto(t syntax.Token) bool { return t.Is("INTO") }

@@ -27,13 +27,25 @@ func TestARoutineMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 		{syntax.PostgreSQL, function(insert) + function("NULL"), false},
 		{syntax.PostgreSQL, function(insert) + "ALTER TABLE t ALTER v SET DEFAULT " + randomVersion[syntax.PostgreSQL], false},
 		{syntax.PostgreSQL, "CREATE FUNCTION f() RETURNS void LANGUAGE plpython3u AS $$ # it's not ) SQL: insert into $$;", false},
+		{syntax.PostgreSQL, function("-- A note.\r" + insert), true},
+		{syntax.PostgreSQL, function("-- sqlock: ignore_reused_keys\n" + insert), false},
+		{syntax.PostgreSQL, function(insert) + "DROP FUNCTION f;", false},
+		{syntax.PostgreSQL, function(insert) + "DROP FUNCTION IF EXISTS f(text);", true},
+		{syntax.PostgreSQL, function(insert) + "CREATE FUNCTION f() RETURNS void LANGUAGE sql AS 'SELECT f(1)';", true},
+		{syntax.PostgreSQL, function(insert) + "CREATE FUNCTION other.f(n int) RETURNS void LANGUAGE sql AS 'SELECT 1';", true},
+		{syntax.PostgreSQL, function(insert) + "ALTER FUNCTION f(integer) RENAME TO g; DROP FUNCTION g(int4);", false},
+		{syntax.PostgreSQL, "ALTER TABLE t SET SCHEMA app;" + function(insert), true},
+		{syntax.PostgreSQL, "CREATE FUNCTION f(n int) RETURNS void LANGUAGE sql BEGIN ATOMIC SELECT 1; " + insert + "; END;", true},
+		{syntax.PostgreSQL, "CREATE FUNCTION f() RETURNS int LANGUAGE sql RETURN 1; INSERT INTO t VALUES (1, 1);", false},
+		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN DECLARE x int; BEGIN SELECT 1; END; IF n > 0 THEN SELECT 2; END IF;\nINSERT t (id) VALUES (n); END;", true},
+		{syntax.MySQL, "CREATE PROCEDURE f() BEGIN SELECT CASE WHEN 1 THEN 2 END; END; INSERT INTO t VALUES (1, 1);", false},
 		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN " + insert + "; END;", true},
 		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN " + insert + "; END; DROP PROCEDURE f;", false},
 		{syntax.SQLite, "CREATE TRIGGER f AFTER INSERT ON o BEGIN INSERT OR IGNORE INTO t (id) VALUES (new.id); END;", true},
 		{syntax.SQLite, "CREATE TRIGGER f AFTER INSERT ON t BEGIN INSERT INTO o (id) VALUES (new.id); END;", false},
 	} {
 		got := reuseFindings(t, e.engine, "CREATE TABLE o (id int); CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL DEFAULT 1);\n"+e.routine, "", "SELECT 1")
-		if (got != "") != e.isRefused || e.isRefused && !strings.HasPrefix(got, "schema.sql:2: f does not start its row of t at a random v") {
+		if (got != "") != e.isRefused || e.isRefused && !strings.HasPrefix(got, "schema.sql:2: f does not start its row of ") {
 			t.Errorf("%s gave %q", e.routine, got)
 		}
 	}

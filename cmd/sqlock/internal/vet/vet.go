@@ -31,7 +31,7 @@ func (c Checker) Findings(file *source.File) (findings, unread []error) {
 			unread = append(unread, err)
 		}
 		deletions, _ := effect.Deletions(c.Catalog.Engine, file, q.Start(), q.End()) // Reading its writes has given the same error.
-		writes, deletions = c.withTablesBehind(writes), c.withTablesBehind(deletions)
+		writes, deletions = effect.WithTablesBehind(c.Catalog, writes), effect.WithTablesBehind(c.Catalog, deletions)
 		own := append(c.checkParents(q, writes, deletions), c.checkDecimalTexts(q, len(writes) > 0))
 		own = append(own, c.checkReusedKeys(q, slices.Concat(writes, deletions))...)
 		for _, w := range writes {
