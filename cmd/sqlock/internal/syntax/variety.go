@@ -45,6 +45,8 @@ type operation struct {
 	size int64
 }
 
+func isPower(o operation) bool { return slices.Contains([]string{"^", "<<", "pow", "power"}, o.name) }
+
 // A recipe is what an expression is made of.
 type recipe struct {
 	operations []operation
@@ -74,7 +76,7 @@ func (r *recipe) variety() Variety {
 		case slices.Contains(randomBytes, o.name):
 			bytes, sources = bytes+o.size, sources+1
 		case o.name == "random" || o.name == "rand" && o.size == 0: // RAND(7) is seeded.
-			isRandom = r.largest >= randomRange
+			isRandom = r.largest >= randomRange || slices.ContainsFunc(r.operations, isPower)
 		case o.name == "nextval":
 			isNumbered = true
 		case !slices.Contains(keepingApart, o.name) && o.name != "pg_get_serial_sequence":

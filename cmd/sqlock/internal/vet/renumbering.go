@@ -30,13 +30,27 @@ func (c Checker) checkRenumbering(q *query.Query) error {
 		if s == nil || s.FreshKey() == nil || !s.FreshKey().IsNumbered() {
 			continue
 		}
-		isChild := slices.ContainsFunc(t.Constraints, func(key schema.Constraint) bool { return key.Parent != nil })
-		if reachesAny || isChild && code.has("CASCADE") || slices.ContainsFunc(names, func(name string) bool { return namesNumbers(name, s) }) {
+		if reachesAny || code.has("CASCADE") && descendsFrom(t, names) || slices.ContainsFunc(names, func(name string) bool { return namesNumbers(name, s) }) {
 			return problem.At(q.File.At(q.Start()), "%s may have the server number the rows of %s anew, so a stale write could match one of them", q.Name, s.FullName()).
 				Fix("leave the numbers alone, and empty a table with DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreReusedKeys)
 		}
 	}
 	return nil
+}
+
+// descendsFrom reports whether foreign keys lead from a table to one of those that are named.
+func descendsFrom(t *schema.Table, names []string) bool {
+	reached := []*schema.Table{t}
+	for i := 0; i < len(reached); i++ {
+		for _, key := range reached[i].Constraints {
+			if key.Parent != nil && !slices.Contains(reached, key.Parent) {
+				reached = append(reached, key.Parent)
+			}
+		}
+	}
+	return slices.ContainsFunc(reached, func(parent *schema.Table) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, parent.Name) })
+	})
 }
 
 // namesNumbers reports whether a name is that of a table with a fresh key, or of that key's sequence.

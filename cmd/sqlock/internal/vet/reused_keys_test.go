@@ -47,6 +47,8 @@ func TestAQueryMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE t", clean},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE t RESTART IDENTITY", "anew"},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "TRUNCATE o RESTART IDENTITY CASCADE", clean},
+		{syntax.PostgreSQL, "id serial PRIMARY KEY, up int REFERENCES t", "", "TRUNCATE o RESTART IDENTITY CASCADE", clean},
+		{syntax.PostgreSQL, chosen, "", "INSERT INTO t (id, v) VALUES (1, floor(random() * 2^30))", clean},
 		{syntax.PostgreSQL, "id serial PRIMARY KEY, o_id int REFERENCES o", "", "TRUNCATE o RESTART IDENTITY CASCADE", "anew"},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "DO $do$ BEGIN TRUNCATE \"t\" RESTART IDENTITY; END $do$", "anew"},
 		{syntax.PostgreSQL, numbered[syntax.PostgreSQL], "", "DO $$ BEGIN TRUNCATE o RESTART IDENTITY; END $$", clean},
