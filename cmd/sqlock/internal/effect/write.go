@@ -18,7 +18,7 @@ type Write struct {
 	Set        []Assignment
 	// Guards has the statement's conditions, as sums that are at least 0 for each row that is written.
 	Guards []Sum
-	// Pinned has the columns of which Pins holds.
+	// Pinned has the columns that must equal a value which the caller gives. Unlike Where.Pins, it takes named parameters and constants too.
 	Pinned []string
 	Where  Filter
 }

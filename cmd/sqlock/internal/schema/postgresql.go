@@ -98,11 +98,7 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 			p.aggregates[name] = true
 		}
 	case *pg.Node_DoStmt:
-		for _, arg := range s.DoStmt.GetArgs() {
-			if arg.GetDefElem().GetDefname() == "as" {
-				p.do(arg.GetDefElem().GetArg().GetString_().GetSval(), at)
-			}
-		}
+		p.do(option(s.DoStmt.GetArgs(), "as").GetString_().GetSval(), at)
 	case *pg.Node_CreateFunctionStmt:
 		p.createRoutine(s.CreateFunctionStmt, at)
 	case *pg.Node_SelectStmt, *pg.Node_CallStmt:
@@ -117,6 +113,23 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 			}
 		}
 	}
+}
+
+// option returns the value of one of a statement's options, or nil.
+func option(options []*pg.Node, name string) *pg.Node {
+	for _, node := range options {
+		if node.GetDefElem().GetDefname() == name {
+			return node.GetDefElem().GetArg()
+		}
+	}
+	return nil
+}
+
+func withoutCasts(expression *pg.Node) *pg.Node {
+	for expression.GetTypeCast() != nil {
+		expression = expression.GetTypeCast().GetArg()
+	}
+	return expression
 }
 
 // postgresStrings returns the names and the text values in a statement.

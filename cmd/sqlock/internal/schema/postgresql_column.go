@@ -128,9 +128,7 @@ func (p postgres) constrainColumn(t *Table, c *Column, constraint *pg.Constraint
 
 func (p postgres) setDefault(c *Column, expression *pg.Node) {
 	c.DefaultVariety, c.sequences = syntax.PostgreSQLVariety(expression), p.sequencesIn(expression)
-	for expression.GetTypeCast() != nil {
-		expression = expression.GetTypeCast().GetArg()
-	}
+	expression = withoutCasts(expression)
 	// DEFAULT NULL is what a nullable column has anyway.
 	literal := expression.GetAConst()
 	c.HasDefault = expression != nil && !literal.GetIsnull()

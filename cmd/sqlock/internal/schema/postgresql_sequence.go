@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -70,27 +71,15 @@ func (p postgres) followSequences(statement *pg.Node) {
 }
 
 // sequencesThatMayBe returns them all for an unknown name, since the server shortens or numbers a name that it chooses.
-func (p postgres) sequencesThatMayBe(name string) (found []*sequence) {
+func (p postgres) sequencesThatMayBe(name string) []*sequence {
 	if known := p.sequences[strings.ToLower(name)]; known != nil {
 		return []*sequence{known}
 	}
-	for _, s := range p.sequences {
-		found = append(found, s)
-	}
-	return found
+	return slices.Collect(maps.Values(p.sequences))
 }
 
 func (s *sequence) take(options []*pg.Node) {
 	s.cycles = s.cycles || option(options, "cycle").GetBoolean().GetBoolval()
-}
-
-func option(options []*pg.Node, name string) *pg.Node {
-	for _, node := range options {
-		if node.GetDefElem().GetDefname() == name {
-			return node.GetDefElem().GetArg()
-		}
-	}
-	return nil
 }
 
 // giveSequence gives a serial or an identity column a sequence of its own.
@@ -108,11 +97,7 @@ func (p postgres) sequencesIn(expression *pg.Node) (found []*sequence) {
 	syntax.WalkPostgreSQL(expression, func(node proto.Message) bool {
 		call, _ := node.(*pg.FuncCall)
 		if _, function := syntax.Qualified(call.GetFuncname()); function == "nextval" && len(call.GetArgs()) > 0 {
-			argument := call.GetArgs()[0]
-			for argument.GetTypeCast() != nil {
-				argument = argument.GetTypeCast().GetArg()
-			}
-			if name := BareName(argument.GetAConst().GetSval().GetSval()); name != "" {
+			if name := BareName(withoutCasts(call.GetArgs()[0]).GetAConst().GetSval().GetSval()); name != "" {
 				found = append(found, p.sequences.named(name))
 			}
 		}

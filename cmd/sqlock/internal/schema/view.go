@@ -27,7 +27,7 @@ func (t *Table) NameBehind(name string, index int) string {
 	return ""
 }
 
-// showing takes a table to show its own columns.
+// showing returns a view's columns, or a table's own.
 func (t *Table) showing() (all []shown) {
 	for _, c := range t.Columns {
 		all = append(all, shown{c.Name, c})

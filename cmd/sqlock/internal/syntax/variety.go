@@ -24,7 +24,7 @@ const (
 	uuidBytes = 16
 	// uniqueBytes is how many random bytes never come twice.
 	uniqueBytes = 8
-	// randomRange is the least number by which a random one must be scaled or masked.
+	// randomRange is how large a factor or a mask must be for random() to serve as a version.
 	randomRange = 1_000_000
 )
 
