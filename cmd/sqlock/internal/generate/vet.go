@@ -24,7 +24,7 @@ func (p *Project) vetQueries() (findings, unread []error) {
 	for i, unit := range p.Units {
 		catalog := p.Catalog(unit)
 		checker := vet.Checker{Catalog: catalog, Settings: plan.SettingsIn(catalog, p.Tables), ReusingKeys: plan.ReusingKeysIn(p.Sources[i], p.Tables)}
-		findings = append(findings, checker.RoutineFindings()...)
+		findings = append(findings, checker.SchemaFindings()...)
 		for _, path := range unit.Queries {
 			file, err := source.ReadSQL(path)
 			if err != nil {

@@ -26,7 +26,7 @@ func (p *Proposal) noteRefused(sources []plan.Source, queries Queries) {
 		if len(checker.ReusingKeys) == 0 {
 			continue
 		}
-		findings := checker.RoutineFindings()
+		findings := checker.SchemaFindings()
 		for _, file := range queries[source.Catalog] {
 			own, _ := checker.Findings(file) // generate warns of what cannot be read.
 			findings = append(findings, own...)

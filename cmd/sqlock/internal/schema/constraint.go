@@ -18,6 +18,8 @@ type Constraint struct {
 	// Parent is nil for a CHECK. Restricts is set if a parent's row cannot be deleted while a row refers to it.
 	Parent    *Table
 	Restricts bool
+	// cascades is set by ON UPDATE CASCADE.
+	cascades bool
 	// Referenced has the parent's columns as the DDL names them. It is empty if that names none.
 	Referenced []string
 
@@ -25,6 +27,18 @@ type Constraint struct {
 	name string
 	// parentSchema and parentName name a foreign key's parent, which may not have been created yet.
 	parentSchema, parentName string
+}
+
+// CascadesFrom returns the parent's column whose changes the foreign key copies to a column, or nil.
+func (key Constraint) CascadesFrom(column *Column) *Column {
+	switch i := slices.Index(key.Columns, column); {
+	case i < 0 || !key.cascades:
+	case i < len(key.Referenced):
+		return key.Parent.Column(key.Referenced[i])
+	case i < len(key.Parent.Key()):
+		return key.Parent.Key()[i]
+	}
+	return nil
 }
 
 // findParents comes after the last statement. It drops the foreign keys to tables that the schema lacks.
@@ -53,6 +67,7 @@ func (p postgres) noteConstraint(t *Table, c *pg.Constraint) {
 		}
 		noted.parentSchema, noted.parentName = c.GetPktable().GetSchemaname(), c.GetPktable().GetRelname()
 		noted.Referenced = syntax.Names(c.GetPkAttrs())
+		noted.cascades = c.GetFkUpdAction() == "c"
 		// The letters stand for NO ACTION and RESTRICT.
 		noted.Parent, noted.Restricts, ending = p.table(c.GetPktable()), strings.Contains("ar", c.GetFkDelAction()), "fkey"
 	default:
@@ -95,6 +110,7 @@ func (m mysql) noteConstraint(t *Table, c *ast.Constraint) {
 				noted.Referenced = append(noted.Referenced, part.Column.Name.O)
 			}
 		}
+		noted.cascades = c.Refer.OnUpdate.ReferOpt == ast.ReferOptionCascade
 		action := c.Refer.OnDelete.ReferOpt
 		noted.Parent, noted.Restricts, stem = m.table(c.Refer.Table), action != ast.ReferOptionCascade && action != ast.ReferOptionSetNull, t.Name+"_ibfk_"
 	default:

@@ -101,6 +101,8 @@ func (p postgres) apply(statement *pg.Node, at problem.Position) {
 		p.do(option(s.DoStmt.GetArgs(), "as").GetString_().GetSval(), at)
 	case *pg.Node_CreateFunctionStmt:
 		p.createRoutine(s.CreateFunctionStmt, at)
+	case *pg.Node_RuleStmt:
+		p.addRoutine(ruleName(s.RuleStmt.GetRelation().GetRelname(), s.RuleStmt.GetRulename()), "", &Routine{Name: s.RuleStmt.GetRulename(), Position: at})
 	case *pg.Node_SelectStmt, *pg.Node_CallStmt:
 		p.doubtCalled(postgresStrings(statement), at, "a function")
 	case *pg.Node_VariableSetStmt:
@@ -207,6 +209,8 @@ func (p postgres) dropObject(kind pg.ObjectType, object *pg.Node) {
 		}
 	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
 		p.takeRoutines(object.GetObjectWithArgs())
+	case pg.ObjectType_OBJECT_RULE: // Its table stands where a schema would.
+		delete(p.live, ruleName(schema, name))
 	case pg.ObjectType_OBJECT_INDEX:
 		if t, index := p.index(schema, name); index != nil {
 			dropPostgresIndex(t, index)

@@ -13,7 +13,7 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// A Routine is code that the server runs: a function, a procedure, or one of SQLite's triggers.
+// A Routine is code that the server runs: a function, a procedure, a rule, or one of SQLite's triggers.
 type Routine struct {
 	Name, Body string
 	Position   problem.Position
@@ -92,6 +92,9 @@ func (p postgres) renameRoutines(object *pg.ObjectWithArgs, name string) {
 		p.addRoutine(p.nameOf(schema, name), types, routine)
 	}
 }
+
+// ruleName keeps a rule apart from the functions, and from the rules of other tables.
+func ruleName(table, name string) objectName { return objectName{"rule on " + table, name} }
 
 func signature(types []*pg.TypeName) string {
 	names := make([]string, len(types))

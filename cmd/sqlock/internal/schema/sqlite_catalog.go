@@ -142,10 +142,11 @@ func readIndexText(t *Table, index *Index, sql string) {
 }
 
 func (s sqlite) readForeignKeys(t *Table) error {
-	rows, err := s.rows(`SELECT seq, "table", "from", "to", on_delete IN ('NO ACTION', 'RESTRICT') FROM pragma_foreign_key_list(?) ORDER BY id, seq`, t.Name)
+	rows, err := s.rows(`SELECT seq, "table", "from", "to", on_delete IN ('NO ACTION', 'RESTRICT'), on_update = 'CASCADE'
+		FROM pragma_foreign_key_list(?) ORDER BY id, seq`, t.Name)
 	for _, row := range rows {
 		if row[0] == "0" {
-			t.Constraints = append(t.Constraints, Constraint{parentName: row[1], Restricts: row[4] == "1"})
+			t.Constraints = append(t.Constraints, Constraint{parentName: row[1], Restricts: row[4] == "1", cascades: row[5] == "1"})
 		}
 		key := &t.Constraints[len(t.Constraints)-1]
 		if key.Columns = append(key.Columns, t.Column(row[2])); row[3] != "" {

@@ -22,9 +22,9 @@ func (e Engine) RoutineText(text, name string) string {
 		case start < 0 && strings.EqualFold(t.Name(), name):
 			start = t.Start
 		case start < 0:
-		case t.Is("BEGIN"):
+		case t.Is("BEGIN"), t.Is("("): // A rule has its statements in parentheses.
 			blocks++
-		case followsEnd && !slices.ContainsFunc(endsNoBlock, t.Is):
+		case t.Is(")"), followsEnd && !slices.ContainsFunc(endsNoBlock, t.Is):
 			blocks--
 		}
 		if start >= 0 && t.Is(";") && blocks <= 0 {

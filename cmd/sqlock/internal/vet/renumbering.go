@@ -11,11 +11,10 @@ import (
 	"github.com/sqlock/sqlock/cmd/sqlock/internal/syntax"
 )
 
-// checkRenumbering finds a query after which the server may give out a fresh key's numbers again.
-func (c Checker) checkRenumbering(q *query.Query) error {
-	code := words(q.Code)
+// checkRenumbering finds a statement after which the server may give out a fresh key's numbers again.
+func (c Checker) checkRenumbering(code words, at problem.Position, name string) error {
 	if code[0].Is("DO") { // Its body is one string.
-		for _, body := range q.Code {
+		for _, body := range code {
 			code = append(code, c.Catalog.Engine.Code(textOf(body))...)
 		}
 	}
@@ -31,7 +30,7 @@ func (c Checker) checkRenumbering(q *query.Query) error {
 			continue
 		}
 		if reachesAny || code.has("CASCADE") && descendsFrom(t, names) || slices.ContainsFunc(names, func(name string) bool { return namesNumbers(name, s) }) {
-			return problem.At(q.File.At(q.Start()), "%s may have the server number the rows of %s anew, so a stale write could match one of them", q.Name, s.FullName()).
+			return problem.At(at, "%s may have the server number the rows of %s anew, so a stale write could match one of them", name, s.FullName()).
 				Fix("leave the numbers alone, and empty a table with DELETE; if it is meant, add `-- sqlock: %s`", query.IgnoreReusedKeys)
 		}
 	}
@@ -64,12 +63,14 @@ func (code words) has(word string) bool {
 	return slices.ContainsFunc(code, func(t syntax.Token) bool { return t.Is(word) })
 }
 
+func (code words) startsWith(word string) bool { return len(code) > 0 && code[0].Is(word) }
+
 // renumbered reports whether code restarts numbers, and returns what may be the names of their tables or sequences.
 func (code words) renumbered(engine syntax.Engine) (names []string, restarts bool) {
 	var byName, byText bool
 	switch engine {
 	case syntax.MySQL: // TRUNCATE is also a function there.
-		byName = code[0].Is("TRUNCATE") || code[0].Is("ALTER") && (code.has("AUTO_INCREMENT") || code.has("TRUNCATE"))
+		byName = code[0].Is("TRUNCATE") && !code[1:].startsWith("(") || code[0].Is("ALTER") && (code.has("AUTO_INCREMENT") || code.has("TRUNCATE"))
 	case syntax.SQLite:
 		byText = !code[0].Is("SELECT") && code.has("sqlite_sequence")
 	default:

@@ -17,24 +17,24 @@ const (
 )
 
 // checkReusedKeys finds the ways in which a query lets a stale write match a new row that has an old one's key.
-func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write) (findings []error) {
+func (c Checker) checkReusedKeys(q *query.Query, writes []effect.Write, sources keySources) (findings []error) {
 	if len(c.ReusingKeys) == 0 || q.Has(query.IgnoreReusedKeys) {
 		return nil
 	}
 	for _, w := range writes {
-		if s := c.ReusingKeys[c.Catalog.Table(w.Schema, w.Table)]; s != nil {
+		t := c.Catalog.Table(w.Schema, w.Table)
+		if moved := sources.movedBy(w, t); moved != nil {
+			findings = append(findings, problem.At(q.File.At(q.Start()), movedKey, q.Name, moved.FullName()).
+				Fix("leave the key out of SET; to move a row, delete it and use the repository's Insert; %s", unlessMeant))
+		} else if s := c.ReusingKeys[t]; s != nil {
 			findings = append(findings, checkStaleMatch(q, w, s))
 		}
 	}
-	return append(findings, c.checkRenumbering(q))
+	return append(findings, c.checkRenumbering(q.Code, q.File.At(q.Start()), q.Name))
 }
 
 func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
 	at := q.File.At(q.Start())
-	changesKey := func(a effect.Assignment) bool {
-		c := a.In(s.Table)
-		return slices.Contains(s.Key, c) && !a.To.Minus(effect.Column(c.Name)).IsZero()
-	}
 	switch {
 	case w.Inserts && w.CopiesRows:
 		return problem.At(at, "%s names no columns, so it may not start its rows of %s at a random %s, and a stale write could match one", q.Name, s.FullName(), s.Version.Name).
@@ -43,9 +43,6 @@ func checkStaleMatch(q *query.Query, w effect.Write, s *plan.Side) error {
 		return problem.At(at, repeatedVersion, q.Name, s.FullName(), s.Version.Name).
 			Fix("use the repository's Insert or InsertMany, or give %s the value or the default %s; %s", s.Version.Name, randomVersion[s.Engine()], unlessMeant)
 	case w.Inserts: // The rest is about rows that exist.
-	case slices.ContainsFunc(w.Set, changesKey):
-		return problem.At(at, "%s sets the key of %s, so its row can get both the key and the version of an old one", q.Name, s.FullName()).
-			Fix("leave the key out of SET; to move a row, delete it and use the repository's Insert; %s", unlessMeant)
 	case q.Has(query.Versioned) && !pinsKey(w, s):
 		key := strings.Join(schema.Names(s.Key), " and ")
 		return problem.At(at, "%s does not find its row of %s by %s, so its version can match another row that has taken the old one's place", q.Name, s.FullName(), key).

@@ -166,7 +166,7 @@ func reuseFindings(t *testing.T, engine syntax.Engine, ddl, further, sql string)
 	}
 	checker := Checker{Catalog: catalog, Settings: plan.SettingsIn(catalog, options), ReusingKeys: tables}
 	found, unread := checker.Findings(source.New("q.sql", "-- name: Q :exec\n"+sql+";"))
-	if err := errors.Join(slices.Concat(checker.RoutineFindings(), found, unread)...); err != nil {
+	if err := errors.Join(slices.Concat(checker.SchemaFindings(), found, unread)...); err != nil {
 		return err.Error()
 	}
 	return ""

@@ -41,6 +41,9 @@ func TestARoutineMayNotLetAStaleVersionMatchANewRow(t *testing.T) {
 		{syntax.MySQL, "CREATE PROCEDURE f() BEGIN SELECT CASE WHEN 1 THEN 2 END; END; INSERT INTO t VALUES (1, 1);", false},
 		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN " + insert + "; END;", true},
 		{syntax.MySQL, "CREATE PROCEDURE f(IN n int) BEGIN " + insert + "; END; DROP PROCEDURE f;", false},
+		{syntax.PostgreSQL, "CREATE RULE f AS ON INSERT TO o DO ALSO (SELECT 1; INSERT INTO t (id) VALUES (NEW.id));", true},
+		{syntax.PostgreSQL, "CREATE RULE f AS ON INSERT TO o DO ALSO INSERT INTO t (id) VALUES (NEW.id); DROP RULE f ON o;", false},
+		{syntax.SQLite, "CREATE TRIGGER f AFTER UPDATE OF id ON o BEGIN INSERT INTO t (id) VALUES (new.id); END;", true},
 		{syntax.SQLite, "CREATE TRIGGER f AFTER INSERT ON o BEGIN INSERT OR IGNORE INTO t (id) VALUES (new.id); END;", true},
 		{syntax.SQLite, "CREATE TRIGGER f AFTER INSERT ON t BEGIN INSERT INTO o (id) VALUES (new.id); END;", false},
 	} {

@@ -25,6 +25,7 @@ type Checker struct {
 // Findings returns what is wrong with a file's queries, each thing once, and why any could not be read.
 func (c Checker) Findings(file *source.File) (findings, unread []error) {
 	queries, unread := query.Read(c.Catalog.Engine, file)
+	sources := c.keySources()
 	for _, q := range queries {
 		writes, err := effect.Writes(c.Catalog.Engine, file, q.Start(), q.End())
 		if err != nil {
@@ -33,7 +34,7 @@ func (c Checker) Findings(file *source.File) (findings, unread []error) {
 		deletions, _ := effect.Deletions(c.Catalog.Engine, file, q.Start(), q.End()) // Reading its writes has given the same error.
 		writes, deletions = effect.WithTablesBehind(c.Catalog, writes), effect.WithTablesBehind(c.Catalog, deletions)
 		own := append(c.checkParents(q, writes, deletions), c.checkDecimalTexts(q, len(writes) > 0))
-		own = append(own, c.checkReusedKeys(q, slices.Concat(writes, deletions))...)
+		own = append(own, c.checkReusedKeys(q, slices.Concat(writes, deletions), sources)...)
 		for _, w := range writes {
 			t := c.Catalog.Table(w.Schema, w.Table)
 			if t != nil {
